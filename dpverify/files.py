@@ -1,0 +1,52 @@
+"""Reading text as people save it, and writing so that no one ever sees half a file."""
+
+import codecs
+import contextlib
+import os
+import stat
+
+from dpverify.errors import InputError
+
+MAX_BYTES = 4 * 2**20
+
+_MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+
+
+def read_text(path: str, limit: int = MAX_BYTES) -> str:
+    """The file's text, with every line ending as a newline. Bytes that are not UTF-8 become U+FFFD."""
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}", path) from None
+    if len(data) > limit:
+        raise InputError(f"the file is larger than the limit of {limit // 2**20} MiB", path)
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    return data.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: str, text: str) -> None:
+    """Replaces the file in one step, keeping its permissions. A device or a pipe is written in place."""
+    data = text.encode("utf-8", errors="backslashreplace")
+    try:
+        mode = os.stat(path).st_mode if os.path.exists(path) else None
+        if mode is not None and not stat.S_ISREG(mode):
+            with open(path, "wb") as stream:
+                stream.write(data)
+        else:
+            _replace(os.path.realpath(path), data, mode)
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror or error}", path) from None
+
+
+def _replace(path: str, data: bytes, mode: int | None) -> None:
+    scratch = os.path.join(os.path.dirname(path), f".dpverify-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(scratch, "xb") as stream:
+            stream.write(data)
+            if mode is not None:
+                os.fchmod(stream.fileno(), stat.S_IMODE(mode))
+        os.replace(scratch, path)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(scratch)

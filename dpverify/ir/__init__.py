@@ -1,0 +1,1 @@
+"""The loop language: terms, and programs made of loops and stores."""

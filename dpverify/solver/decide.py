@@ -1,0 +1,81 @@
+"""Satisfiability of one formula: linearly first, which is quick and steady, then with real products.
+
+Budgets are in Z3's resource units, so a verdict does not depend on how busy the machine is. They are
+not a hard stop: call this inside `workers.run_tasks`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import Literal
+
+from dpverify.ir.terms import FALSE, Sort, Term
+from dpverify.solver import z3lib
+from dpverify.solver.smtlib import Encoding, Script, encode, symbol
+
+Status = Literal["sat", "unsat", "unknown"]
+
+# (encoding, random seed, budget). A million units take roughly a third of a second.
+_PLAN = (
+    (Encoding.LINEAR, 0, 3_000_000),
+    (Encoding.PRODUCTS, 0, 150_000),
+    (Encoding.LINEAR_WIDE, 0, 3_000_000),
+    (Encoding.NATIVE, 0, 300_000),
+    (Encoding.PRODUCTS, 1, 1_500_000),
+    (Encoding.NATIVE, 2, 1_500_000),
+)
+_LINEAR = (Encoding.LINEAR, Encoding.LINEAR_WIDE)
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Status
+    model: dict[str, int] = field(default_factory=dict)  # if sat: each integer variable's value, by name
+    script: str = ""  # the SMT-LIB that gave the answer
+
+
+def decide(formula: Term, *, linear_only: bool = False, effort: float = 1.0) -> Answer:
+    """Whether some values make the formula true. `effort` scales every budget.
+
+    With `linear_only` the answer comes sooner, and is `unknown` more often.
+    """
+    if formula is FALSE:
+        return Answer("unsat", script="(assert false)\n")
+    names = sorted(v.data for v in formula.free if v.sort is Sort.INT)
+    for encoding, seed, budget in _PLAN:
+        if linear_only and encoding not in _LINEAR:
+            continue
+        script = encode(formula, encoding)
+        z3lib.run(f"(set-option :rlimit 0)(set-option :smt.random_seed {seed})(push)")
+        try:
+            status = _check(script, max(1, int(budget * effort)))
+            if status == "unsat":
+                return Answer("unsat", script=script.text)
+            if status == "sat" and (script.exact or _products_are_right(script)):
+                values = _values([symbol(name) for name in names])
+                return Answer("sat", dict(zip(names, values, strict=True)), script.text)
+        finally:
+            z3lib.run("(set-option :rlimit 0)(pop)")
+    return Answer("unknown")
+
+
+def _check(script: Script, budget: int) -> Status:
+    # Z3 reports a bad command and carries on without it, so anything printed here must stop the check.
+    if complaint := z3lib.run(script.text):
+        raise RuntimeError(f"Z3 refused a query: {complaint.strip()}")
+    output = z3lib.run(f"(set-option :rlimit {budget})(check-sat)(set-option :rlimit 0)").strip()
+    return "sat" if output == "sat" else "unsat" if output == "unsat" else "unknown"
+
+
+def _values(expressions: Sequence[str]) -> list[int]:
+    lines = z3lib.run("".join(f"(eval {e} :completion true)" for e in expressions)).splitlines()
+    return [int(re.sub(r"[() ]", "", line)) for line in lines]
+
+
+def _products_are_right(script: Script) -> bool:
+    names = sorted({name for stand_in, factors in script.products for name in (stand_in, *factors)})
+    value = dict(zip(names, _values(names), strict=True))
+    return all(value[stand_in] == prod(value[f] for f in factors) for stand_in, factors in script.products)

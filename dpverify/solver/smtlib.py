@@ -1,0 +1,219 @@
+"""Formulas as SMT-LIB, with products and quotients either as they are or made linear.
+
+In the linear form a quotient and a product are fresh variables, tied to the rest only by facts that are
+true of real quotients and products. So it has every model of the formula, and perhaps more:
+`unsat` carries over, `sat` does not.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+
+from dpverify.ir.rewrite import subterms
+from dpverify.ir.terms import Monomial, Polynomial, Sort, Term, constant
+
+
+class Encoding(enum.Enum):
+    LINEAR = enum.auto()  # products are ordered as their factors are
+    LINEAR_WIDE = enum.auto()  # and also where the factors differ by 2, or the common one is negative
+    NATIVE = enum.auto()  # the solver's own products, div and mod
+    PRODUCTS = enum.auto()  # LINEAR, with each product's definition as well
+
+
+@dataclass(frozen=True)
+class Script:
+    """Declarations and assertions, without check-sat."""
+
+    text: str
+    exact: bool  # a model of the text is a model of the formula
+    products: tuple[tuple[str, tuple[str, ...]], ...]  # each stand-in variable, with its factors
+
+
+_RESERVED = frozenset(
+    [
+        "abs",
+        "and",
+        "as",
+        "distinct",
+        "div",
+        "exists",
+        "false",
+        "forall",
+        "implies",
+        "ite",
+        "iff",
+        "let",
+        "match",
+        "mod",
+        "not",
+        "or",
+        "par",
+        "rem",
+        "select",
+        "store",
+        "true",
+        "xor",
+        "exp",
+        "sin",
+        "cos",
+        "tan",
+        "sqrt",
+        "pi",
+    ]
+)
+
+
+def symbol(name: str) -> str:
+    """A name that SMT-LIB accepts. Different names get different symbols, and none starts with `$`."""
+    safe = re.sub(r"[^A-Za-z0-9_.!]|^[^A-Za-z]", lambda match: f"?{ord(match[0]):x}?", name)
+    return safe + "~" if name in _RESERVED else safe
+
+
+def _numeral(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"
+
+
+def _apply(head: str, parts: list[str], empty: str = "") -> str:
+    return f"({head} {' '.join(parts)})" if len(parts) > 1 else parts[0] if parts else empty
+
+
+def encode(formula: Term, encoding: Encoding) -> Script:
+    return _Encoder(encoding).encode(formula)
+
+
+class _Encoder:
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+        self.lines: list[str] = []
+        self.text: dict[Term, str] = {}
+        self.declared: set[str] = set()
+        self.quotients: dict[tuple[Term, ...], tuple[str, str]] = {}
+        self.products: dict[tuple[str, ...], str] = {}
+
+    def encode(self, formula: Term) -> Script:
+        terms = list(subterms([formula]))
+        uses = Counter(arg for term in terms for arg in term.args)
+        if any(term.sort is Sort.WORD for term in terms):
+            self.lines.append("(declare-sort Word 0)")
+        for term in terms:
+            if term.op == "poly":
+                continue  # written where it is used, so that a comparison can put each monomial on its own side
+            text = self._term(term)
+            if term.op == "ite" and term.sort is Sort.INT or (uses[term] > 1 and len(text) > 24):
+                name = f"$t{len(self.lines)}"
+                self.lines.append(f"(define-fun {name} () {term.sort} {text})")
+                text = name
+            self.text[term] = text
+        conjuncts = formula.args if formula.op == "and" else (formula,)
+        claims = [f"(assert {self.text[conjunct]})" for conjunct in conjuncts]
+        self._order_products()
+        exact = self.encoding is Encoding.PRODUCTS or not self.products
+        products = tuple((name, factors) for factors, name in self.products.items())
+        return Script("\n".join(self.lines + claims) + "\n", exact, products)
+
+    def _of(self, term: Term) -> str:
+        if term not in self.text:
+            self.text[term] = self._sum(term.poly)
+        return self.text[term]
+
+    def _term(self, term: Term) -> str:
+        match term.op:
+            case "const":
+                return str(term.data).lower() if term.sort is Sort.BOOL else _numeral(term.data)
+            case "var" | "app":
+                name = symbol(term.data)
+                if name not in self.declared:
+                    self.declared.add(name)
+                    self.lines.append(f"(declare-fun {name} ({' '.join(a.sort for a in term.args)}) {term.sort})")
+                return f"({name} {' '.join(map(self._of, term.args))})" if term.args else name
+            case "div" | "mod":
+                return self._division(*term.args)[term.op == "mod"]
+            case "nonneg" | "zero":
+                poly = term.args[0].poly
+                left = self._sum({m: c for m, c in poly.items() if c > 0})
+                right = self._sum({m: -c for m, c in poly.items() if c < 0})
+                return f"({'=' if term.op == 'zero' else '>='} {left} {right})"
+        return f"({'=' if term.op == 'same' else term.op} {' '.join(map(self._of, term.args))})"
+
+    def _sum(self, poly: Polynomial) -> str:
+        return _apply("+", [self._scaled(c, monomial) for monomial, c in poly.items()], "0")
+
+    def _scaled(self, coefficient: int, monomial: Monomial, *more: str) -> str:
+        factors = [*(self.text[atom] for atom in monomial), *more]
+        if not factors:
+            return _numeral(coefficient)
+        text = self._product(factors)
+        return text if coefficient == 1 else f"(* {_numeral(coefficient)} {text})"
+
+    def _product(self, factors: list[str]) -> str:
+        if len(factors) == 1 or self.encoding is Encoding.NATIVE:
+            return _apply("*", factors)
+        key = tuple(sorted(factors))
+        if key not in self.products:
+            name = self.products[key] = f"$p{len(self.products)}"
+            self.lines.append(f"(declare-fun {name} () Int) ; {' * '.join(key)}")
+            if self.encoding is Encoding.PRODUCTS:
+                self.lines.append(f"(assert (= {name} {_apply('*', list(key))}))")
+            for position in range(len(key)):
+                self._product([*key[:position], *key[position + 1 :]])
+        return self.products[key]
+
+    def _division(self, dividend: Term, divisor: Term) -> tuple[str, str]:
+        """a = b*q + r, with r between 0 and b; q = 0 where b = 0."""
+        if (dividend, divisor) not in self.quotients:
+            a, b, known = self._of(dividend), self._of(divisor), constant(divisor)
+            q, r = f"$q{len(self.quotients)}", f"$r{len(self.quotients)}"
+            self.quotients[dividend, divisor] = q, r
+            self.lines.append(f"(declare-fun {q} () Int) (declare-fun {r} () Int) ; divmod {a} {b}")
+            if self.encoding is Encoding.NATIVE and known is None:
+                facts = [
+                    f"(=> (> {b} 0) (and (= {q} (div {a} {b})) (= {r} (mod {a} {b}))))",
+                    f"(=> (< {b} 0) (and (= {q} (div (- {a}) (- {b}))) (= {r} (- (mod (- {a}) (- {b}))))))",
+                    f"(=> (= {b} 0) (and (= {q} 0) (= {r} {a})))",
+                ]
+            else:
+                multiple = [self._scaled(c, monomial, q) for monomial, c in divisor.poly.items()]
+                facts = [
+                    f"(= {a} (+ {' '.join(multiple)} {r}))",
+                    f"(=> (> {b} 0) (and (<= 0 {r}) (< {r} {b})))",
+                    f"(=> (< {b} 0) (and (< {b} {r}) (<= {r} 0)))",
+                    f"(=> (= {b} 0) (and (= {q} 0) (= {r} {a})))",
+                ]
+            self.lines += [f"(assert {fact})" for fact in facts]
+        return self.quotients[dividend, divisor]
+
+    def _order_products(self) -> None:
+        """For each two products a*f and b*f, with b = 0 among them, says how they are ordered."""
+        by_factor: dict[str, dict[str, str]] = {}
+        for factors, name in self.products.items():
+            for position, factor in enumerate(factors):
+                cofactor = self._product([*factors[:position], *factors[position + 1 :]])
+                by_factor.setdefault(factor, {"0": "0"})[cofactor] = name
+        if by_factor:
+            self.lines.append(ordering_lemma(wide=self.encoding is Encoding.LINEAR_WIDE))
+        for factor, multiples in by_factor.items():
+            for (b, bf), (a, af) in combinations(multiples.items(), 2):
+                d, df = (a, af) if b == "0" else (f"(- {a} {b})", f"(- {af} {bf})")
+                self.lines.append(f"(assert ($ordered {d} {factor} {df}))")
+
+
+def ordering_lemma(*, wide: bool) -> str:
+    """Defines `$ordered d f df`, which is true whenever df = d*f.
+
+    For f >= 0: d >= t implies df >= t*f, and d <= t implies df <= t*f. For f <= 0 the conclusions turn round.
+    """
+    times = {-2: "(* (- 2) f)", -1: "(- f)", 0: "0", 1: "f", 2: "(* 2 f)"}
+    steps = (
+        [(order, t) for order in (">=", "<=") for t in times] if wide else [(">=", 0), (">=", 1), ("<=", 0), ("<=", -1)]
+    )
+    signs = [(">=", {">=": ">=", "<=": "<="}), ("<=", {">=": "<=", "<=": ">="})][: 1 + wide]
+    clauses = [
+        f"(=> (and ({sign} f 0) ({order} d {_numeral(t)})) ({turned[order]} df {times[t]}))"
+        for sign, turned in signs
+        for order, t in steps
+    ]
+    return f"(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and {' '.join(clauses)}))"
