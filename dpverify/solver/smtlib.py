@@ -33,44 +33,16 @@ class Script:
     products: tuple[tuple[str, tuple[str, ...]], ...]  # each stand-in variable, with its factors
 
 
-_RESERVED = frozenset(
-    [
-        "abs",
-        "and",
-        "as",
-        "distinct",
-        "div",
-        "exists",
-        "false",
-        "forall",
-        "implies",
-        "ite",
-        "iff",
-        "let",
-        "match",
-        "mod",
-        "not",
-        "or",
-        "par",
-        "rem",
-        "select",
-        "store",
-        "true",
-        "xor",
-        "exp",
-        "sin",
-        "cos",
-        "tan",
-        "sqrt",
-        "pi",
-    ]
+_RESERVED = re.compile(
+    "abs|and|as|distinct|div|exists|false|forall|implies|ite|iff|let|match|mod|not|or|par|rem|select|store|true|xor"
+    "|exp|sin|cos|tan|sqrt|pi|to_int|to_real|is_int|divisible"
 )
 
 
 def symbol(name: str) -> str:
     """A name that SMT-LIB accepts. Different names get different symbols, and none starts with `$`."""
     safe = re.sub(r"[^A-Za-z0-9_.!]|^[^A-Za-z]", lambda match: f"?{ord(match[0]):x}?", name)
-    return safe + "~" if name in _RESERVED else safe
+    return safe + "~" if _RESERVED.fullmatch(name) else safe
 
 
 def _numeral(value: int) -> str:
