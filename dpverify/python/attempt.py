@@ -1,0 +1,49 @@
+"""What one try at a proof comes to: a proof, a candidate that must still be run, or the reason for neither."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import TypeAlias
+
+from dpverify.results import Method
+
+# Asked like a property, and false wherever `requires` holds. So its Candidate is the least size that `requires`
+# admits, and its Proof says that there is none.
+NOTHING_ADMITTED = "nothing-admitted"
+
+
+@dataclass(frozen=True)
+class Proof:
+    method: Method
+    scope: Mapping[str, str]  # size name -> range, as shown; less than was asked only where floats stop being exact
+    assumptions: tuple[str, ...] = ()  # library helpers that were modelled rather than read
+    preconditions: tuple[str, ...] = ()  # sentences, beyond the declaration's own
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Where the solver says that a property fails. It is no counterexample until it has been run."""
+
+    values: Mapping[str, int]  # k, owners and the extras; for a mean, owners and microbatches
+    smallest: bool = True  # False if some smaller size could not be ruled out
+    ranks: tuple[int, ...] = ()  # those at fault, if known: they are run first when owners is huge
+    coordinate: int | None = None
+    counts: tuple[tuple[int, ...], ...] = ()  # for a mean: [rank][microbatch]
+    sums: tuple[tuple[Fraction, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Undecided:
+    reason: str  # a clause that names the construct, such as "a while loop is not modelled"; no place, no advice
+    file: str | None = None
+    line: int | None = None
+    scope: Mapping[str, str] = field(default_factory=dict)  # how far it did get
+    # The function reads something besides its arguments (random numbers, the clock, state that calls change),
+    # so running it once at each size would prove nothing either.
+    impure: bool = False
+
+
+Attempt: TypeAlias = Proof | Candidate | Undecided
