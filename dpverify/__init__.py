@@ -1,3 +1,33 @@
 """Proves data-parallel partitioning and reduction code correct, for all sizes."""
 
+from importlib import import_module
+
+TYPE_CHECKING = False  # importing typing for this would cost more than the rest of the file
+if TYPE_CHECKING:
+    from dpverify.api import check
+    from dpverify.errors import InputError
+    from dpverify.python.declarations import mean, optimizer, partition
+    from dpverify.results import Report, Verdict
+
 __version__ = "0.1.0"
+__all__ = ["InputError", "Report", "Verdict", "check", "mean", "optimizer", "partition"]
+
+_HOMES = {
+    "InputError": "errors",
+    "Report": "results",
+    "Verdict": "results",
+    "check": "api",
+    "mean": "python.declarations",
+    "optimizer": "python.declarations",
+    "partition": "python.declarations",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dpverify' has no attribute {name!r}")
+        return getattr(import_module(f"dpverify.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -101,3 +101,85 @@ class Result:
 def name_of(result: Result) -> str:
     """What `--only` and `known-failures` match."""
     return f"{result.subject}/{result.property}"
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Where a refuted property fails: `fails[row][column]` is for `owners[row]` and `k[column]`; None if not run."""
+
+    k: tuple[int, ...]
+    owners: tuple[int, ...]
+    fails: tuple[tuple[bool | None, ...], ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """One run of `check`."""
+
+    description: str  # what was checked
+    results: tuple[Result, ...]
+    targets: tuple[str, ...] = ()  # none for the built-in model
+    directory: str = ""  # what relative paths start from
+    k: str = "1.."  # the ranges asked for
+    owners: str = "1.."
+    strict: bool = False
+    warnings: tuple[str, ...] = ()
+    known_failures: frozenset[str] = frozenset()  # the names of the failing results that are allowed to fail
+    mended: tuple[str, ...] = ()  # entries of known-failures that hold now
+    surveys: Mapping[int, Survey] = field(default_factory=dict)  # by position in `results`
+
+    @property
+    def verdict(self) -> Verdict:
+        """The worst of the results, known failures included."""
+        return Verdict.worst(result.verdict for result in self.results)
+
+    @property
+    def exit_code(self) -> int:
+        """0 if the gate passes, 1 if something is refuted, 2 if nothing was checked, 3 if something is undecided."""
+        worst = Verdict.worst(result.verdict for result in self.results if not self.excuses(result))
+        if self.mended or worst is Verdict.REFUTED:
+            return 1
+        return 3 if worst is Verdict.UNDECIDED else 2 if self.verdict is Verdict.VACUOUS else 0
+
+    @property
+    def ok(self) -> bool:
+        """Whether everything but the known failures is proved."""
+        return self.exit_code == 0
+
+    def excuses(self, result: Result) -> bool:
+        return result.verdict in (Verdict.REFUTED, Verdict.UNDECIDED) and name_of(result) in self.known_failures
+
+    def __bool__(self) -> bool:
+        """`assert dv.check(f)` must not pass on a refutation."""
+        return self.ok
+
+    def __repr__(self) -> str:
+        lines = [f"{self.verdict}: {self.description}"]
+        for result in self.results:
+            if found := result.counterexample:
+                lines.append(f"{name_of(result)} at {assignments(found.values)}: {found.message}")
+            elif result.verdict is Verdict.UNDECIDED:
+                lines.append(f"{name_of(result)} is undecided: {result.reason}")
+        return "<Report " + "\n  ".join(lines) + ">"
+
+
+def assignments(values: Mapping[str, int]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def root_causes(results: Sequence[Result]) -> list[list[int]]:
+    """The positions of the refuted results, grouped by fault. The first of each group shows the fault best.
+
+    Results share a fault if they fail at one line with one message, or if one names the other as its cause.
+    """
+    found = {at: result.counterexample for at, result in enumerate(results) if result.counterexample}
+    by_name = {name_of(results[at]): example for at, example in found.items()}
+    groups: dict[tuple[str, int, str], list[int]] = {}
+    for at, example in found.items():
+        root = by_name.get(example.data.get("cause", ""), example)
+        groups.setdefault((root.file, root.line, root.message), []).append(at)
+
+    def order(at: int) -> tuple[bool, int, int]:
+        return "cause" in found[at].data, found[at].values.get("owners", 0), found[at].values.get("k", 0)
+
+    return [sorted(group, key=order) for group in groups.values()]

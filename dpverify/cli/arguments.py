@@ -1,0 +1,101 @@
+"""Arguments that several commands share. The command line overrides pyproject.toml."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from dpverify import config, targets
+from dpverify.cli import terminal
+from dpverify.errors import InputError, nearest
+from dpverify.ranges import EVERY, Range
+from dpverify.suite import Options, cores
+
+if TYPE_CHECKING:
+    from dpverify.listing.source import Source
+
+
+def add_targets(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "targets",
+        nargs="*",
+        default=[],
+        metavar="TARGET",
+        help="what to read (default: targets under [tool.dpverify] in pyproject.toml, else the built-in model)",
+    )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="refuse any built-in routine, and an unused def whose name nearly matches a known one",
+    )
+
+
+def add_solving(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--k", metavar="RANGE", help="numbers of coordinates: 8, 1..64, 1.. or 2,4,8..16 (default: 1..)")
+    add("--owners", metavar="RANGE", help="numbers of owners (default: 1..)")
+    add("--only", metavar="GLOB", action="append", help="only the matching subject/property; repeatable")
+    add("--timeout", metavar="SECONDS", type=float, help=f"for each property (default: {Options.timeout:g})")
+    add("--jobs", metavar="N", type=int, help="processes at a time (default: one a core)")
+
+
+def project(args: Namespace) -> config.Config:
+    if "project" not in args:
+        args.project = config.load()
+    found: config.Config = args.project
+    return found
+
+
+def options(args: Namespace) -> Options:
+    base = project(args)
+    k, owners, timeout, jobs = (getattr(args, name, None) for name in ("k", "owners", "timeout", "jobs"))
+    return Options(
+        k=base.k or EVERY if k is None else config.sizes(k, "--k"),
+        owners=base.owners or EVERY if owners is None else config.sizes(owners, "--owners"),
+        only=tuple(getattr(args, "only", None) or ()),
+        timeout=base.timeout or Options.timeout if timeout is None else config.seconds(timeout, "--timeout"),
+        jobs=base.jobs or cores() if jobs is None else config.count(jobs, "--jobs"),
+    )
+
+
+def routine_source(args: Namespace) -> Source:
+    """The routines of the step, for a command that has no use for Python targets."""
+    from dpverify.listing import source
+
+    given = args.targets or project(args).targets
+    listings, python = targets.split(given)
+    refused = [target for target in python if target not in listings]
+    if refused and (args.targets or not listings):
+        raise InputError("this command reads listings, and only `check` reads Python", str(refused[0]))
+    found = source.load(listings, strict=args.strict or project(args).strict)
+    for warning in found.warnings:
+        terminal.say(f"warning: {warning}")
+    return found
+
+
+def settings(pairs: Sequence[str], known: Iterable[str]) -> dict[str, int]:
+    """The values of `--set NAME=VALUE`. The last of a name counts."""
+    names = list(known)
+    values = {}
+    for pair in pairs:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {pair!r}")
+        if name not in names:
+            raise InputError(
+                f"--set: unknown name {name!r}; the nearest is {nearest(name, names)}, of {', '.join(names)}"
+            )
+        values[name] = number(value, f"--set {name}")
+    return values
+
+
+def number(text: str, name: str, least: int = 0) -> int:
+    """One size, in any spelling that a range allows: 8, 1_000_000 or 7e9."""
+    try:
+        sizes = Range.parse(text, name)
+    except InputError:
+        sizes = EVERY
+    if sizes.count != 1 or sizes.low < least:
+        raise InputError(f"{name} must be one whole number, {least} or more, not {text!r}")
+    return sizes.low

@@ -1,0 +1,141 @@
+"""`[tool.dpverify]` in pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dpverify.errors import InputError, nearest
+from dpverify.files import read_text
+from dpverify.ranges import Range
+from dpverify.targets import path_of
+
+
+@dataclass(frozen=True)
+class Config:
+    file: str | None = None
+    targets: tuple[str, ...] = ()  # relative to the working directory
+    k: Range | None = None
+    owners: Range | None = None
+    timeout: float | None = None
+    jobs: int | None = None
+    strict: bool = False
+    known_failures: tuple[str, ...] = ()
+
+
+def load(start: str = ".") -> Config:
+    """The nearest table at or above the folder `start`, within its git repository."""
+    folder = os.path.abspath(start)
+    while True:
+        file = os.path.relpath(os.path.join(folder, "pyproject.toml"))
+        if os.path.isfile(file) and (config := _read(file)):
+            return config
+        if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
+            return Config()
+        folder = os.path.dirname(folder)
+
+
+def seconds(value: object, name: str = "timeout") -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < float("inf"):
+        raise InputError(f"{name} must be a number of seconds above 0, not {value!r}")
+    return float(min(value, 10**9))
+
+
+def count(value: object, name: str = "jobs") -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise InputError(f"{name} must be a whole number, 1 or more, not {value!r}")
+    return value
+
+
+def sizes(value: Any, name: str) -> Range:
+    """A range as text, a number, a Python range, or a list of numbers and texts."""
+    if isinstance(value, range) and value.step == 1 and value:
+        value = f"{value.start}..{value.stop - 1}"
+    elif isinstance(value, list | tuple | range):
+        value = ",".join(map(str, value))
+    elif isinstance(value, float) and value.is_integer():  # TOML and Python read 7e9 as a float
+        value = int(value)
+    return Range.parse(value, name, least=1 if name.endswith("owners") else 0)
+
+
+def _flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return value
+
+
+def _texts(value: object, name: str) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(isinstance(item, str) and item.strip() for item in items):
+        raise InputError(f"{name} must be a list of strings, none of them empty, not {value!r}")
+    if name == "targets" and not items:
+        raise InputError("targets is empty, so there is nothing to check")
+    return tuple(item.strip() for item in items)
+
+
+_KEYS: dict[str, Callable[[Any, str], Any]] = {
+    "targets": _texts,
+    "k": sizes,
+    "owners": sizes,
+    "timeout": seconds,
+    "jobs": count,
+    "strict": _flag,
+    "known-failures": _texts,
+}
+
+
+def _read(file: str) -> Config | None:
+    text = read_text(file)
+    if not re.search(r"tool.{0,8}verif|^\W*dp.?verify", text, re.IGNORECASE | re.MULTILINE):
+        return None  # another project's file need not even be valid
+    table = _table(text, file)
+    if table is None:
+        return None
+    fields = {}
+    for key, value in table.items():
+        try:
+            if key not in _KEYS:
+                raise InputError(f"unknown key {key!r} in [tool.dpverify]; did you mean {nearest(key, _KEYS)!r}?")
+            fields[key.replace("-", "_")] = _KEYS[key](value, key)
+        except InputError as error:
+            raise InputError(error.cause, file, _line_of(key, text)) from None
+    fields["targets"] = tuple(_from_here(target, os.path.dirname(file)) for target in fields.get("targets", ()))
+    return Config(file, **fields)
+
+
+def _table(text: str, file: str) -> dict[str, Any] | None:
+    import tomllib
+
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise InputError(f"not valid TOML: {error}", file, int(line[1]) if line else None) from None
+    tool = document.get("tool")
+    table = tool.get("dpverify") if isinstance(tool, dict) else None
+    if isinstance(table, dict):
+        return table
+    if table is not None:
+        raise InputError("tool.dpverify must be one table, written [tool.dpverify]", file)
+    # Under a misspelt heading the targets would go unread, and the built-in model would pass in their place.
+    for match in re.finditer(r"^[ \t]*\[([^\[\]\n]*verif[^\[\]\n]*)\]", text, re.IGNORECASE | re.MULTILINE):
+        if nearest(match[1], ["tool.dpverify", "dpverify"], cutoff=0.9):
+            line = text.count("\n", 0, match.start()) + 1
+            raise InputError(f"unknown table [{match[1]}]; did you mean [tool.dpverify]?", file, line)
+    return None
+
+
+def _line_of(key: str, text: str) -> int | None:
+    start = max(text.find("tool.dpverify"), 0)
+    match = re.compile(rf"(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=.\]]").search(text, start)
+    return text.count("\n", 0, match.start()) + 1 if match else None
+
+
+def _from_here(target: str, folder: str) -> str:
+    """A path is relative to its pyproject.toml; a module's name is left alone."""
+    joined = os.path.join(folder, target.replace("\\", "/"))
+    is_path = os.path.exists(path_of(joined)) or "/" in target or ".py::" in target or target.endswith(".py")
+    return os.path.relpath(joined) if is_path and not os.path.isabs(joined) else target

@@ -1,0 +1,1 @@
+"""Collects proof obligations as pytest items."""

@@ -1,0 +1,65 @@
+"""Finds the source lines that results point at."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+import dpverify
+from dpverify.errors import InputError
+from dpverify.files import read_text
+from dpverify.report.escape import visible
+from dpverify.results import Counterexample
+
+_WIDTH = 400  # a listing may be all on one line
+
+
+class Line(NamedTuple):
+    number: int  # as reports cite it
+    text: str
+    marked: bool
+
+
+def position(example: Counterexample) -> int:
+    """The line's position in its file, which is what editors and CI systems count."""
+    return max(example.file_line or example.line, 1)
+
+
+def excerpt(example: Counterexample, context: int = 0) -> list[Line]:
+    """The line at fault, with `context` lines on each side. Empty if the file cannot be read."""
+    path = example.file
+    if not os.path.exists(path):  # the built-in model is named from the installed package's parent
+        path = os.path.join(os.path.dirname(dpverify.__path__[0]), path)
+    try:
+        lines = read_text(path).removesuffix("\n").split("\n") if os.path.isfile(path) else []
+    except InputError:
+        lines = []
+    at = position(example)
+    if at > len(lines):
+        return []
+    numbered = not path.endswith(".py") and _own_number(lines[at - 1])[0] == example.line
+    found = []
+    for index in range(max(at - context, 1), min(at + context, len(lines)) + 1):
+        number, text = _own_number(lines[index - 1]) if numbered else (None, lines[index - 1])
+        text = " ".join(text.expandtabs(4).rstrip().split("\N{NO-BREAK SPACE}"))
+        text = visible(text if len(text) <= _WIDTH else text[:_WIDTH] + " ...")
+        found.append(Line(number or example.line + index - at, text, index == at))
+    indent = min((len(line.text) - len(line.text.lstrip()) for line in found if line.text), default=0)
+    return [line._replace(text=line.text[indent:]) for line in found]
+
+
+def _own_number(line: str) -> tuple[int | None, str]:
+    match = re.match(r"\s*([0-9]{1,9})", line)
+    return (int(match[1]), line[match.end() :]) if match else (None, line)
+
+
+def repository_path(file: str) -> str:
+    """The path from the root of the git repository that we run in, else from the working directory."""
+    root = os.getcwd()
+    while not os.path.exists(os.path.join(root, ".git")):
+        if root == os.path.dirname(root):
+            root = os.getcwd()
+            break
+        root = os.path.dirname(root)
+    return os.path.relpath(file, root)

@@ -1,0 +1,157 @@
+"""The phrases that every format shares, so that they all say the same thing. Nothing here is escaped."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dpverify.results import Counterexample, Report, Result, Survey, Verdict, assignments, name_of, root_causes
+
+_METHODS = {"per-owners": " (each number of owners in turn)", "enumerated": " (enumerated: each size in turn)"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One root cause."""
+
+    results: tuple[Result, ...]  # every property that it breaks
+    example: Counterexample  # that of the first
+    known: bool  # all of them are known failures
+    survey: Survey | None
+
+    @property
+    def names(self) -> str:
+        return ", ".join(name_of(result) for result in self.results)
+
+
+def faults(report: Report) -> list[Fault]:
+    found = []
+    for group in root_causes(report.results):
+        results = tuple(report.results[at] for at in group)
+        assert results[0].counterexample
+        known = all(report.excuses(result) for result in results)
+        found.append(Fault(results, results[0].counterexample, known, report.surveys.get(group[0])))
+    return found
+
+
+def doubts(report: Report) -> dict[str, list[Result]]:
+    """The undecided results by reason, but for those that only rest on another result."""
+    groups: dict[str, list[Result]] = {}
+    for result in report.results:
+        if result.verdict is Verdict.UNDECIDED and not is_dependent(result):
+            groups.setdefault(result.reason or "no reason was given", []).append(result)
+    return groups
+
+
+def is_dependent(result: Result) -> bool:
+    return result.verdict is Verdict.UNDECIDED and (result.reason or "").startswith("rests on ")
+
+
+def heading(report: Report) -> str:
+    return f"Checked {report.description}, for k {report.k} and owners {report.owners}"
+
+
+def scope(result: Result) -> str:
+    return ", ".join(f"{name} {sizes}" for name, sizes in result.scope.items())
+
+
+def outcome(report: Report, result: Result) -> str:
+    """What follows a property's name in a list: the sizes for which it holds or fails."""
+    if result.counterexample:
+        text = f"at {assignments(result.counterexample.values)}"
+    elif result.verdict is Verdict.PROVED:
+        text = (scope(result) or "all sizes") + _METHODS.get(result.method or "", "")
+    elif result.verdict is Verdict.VACUOUS:
+        text = f"not counted: {result.reason or 'it speaks of no size in the range'}"
+    elif is_dependent(result):
+        text = result.reason or ""
+    else:
+        text = f"shown only for {scope(result)}" if result.scope else "shown for no size"
+    return text + " (known failure)" * report.excuses(result)
+
+
+def one_line(result: Result) -> str:
+    """A result that is not proved, whole, for a reader that shows a single line."""
+    if example := result.counterexample:
+        return f"{place(example)}: {example.message} (at {assignments(example.values)})"
+    return (result.reason or str(result.verdict)) + (f" (shown for {scope(result)})" if result.scope else "")
+
+
+def place(example: Counterexample) -> str:
+    return f"{example.file}:{example.line}"
+
+
+def facts(example: Counterexample) -> list[tuple[str, str]]:
+    sizes = assignments(example.values)
+    moved = example.file_line not in (None, example.line)
+    pairs = [
+        ("smallest", sizes) if example.smallest else ("sizes", f"{sizes} (a smaller case was not ruled out)"),
+        ("cell", example.cell),
+        ("expected", example.expected),
+        ("found", example.found),
+        ("position", f"line {example.file_line} of the file, which numbers it {example.line}" if moved else None),
+    ]
+    return [(label, value) for label, value in pairs if value]
+
+
+def mended(entry: str) -> str:
+    return f"{entry} holds now: remove it from known-failures in pyproject.toml"
+
+
+def assumptions(report: Report) -> list[str]:
+    return sorted(_once(name for result in report.results for name in result.assumptions), key=str.casefold)
+
+
+def preconditions(report: Report) -> list[str]:
+    """Each once. Where there are several subjects, one that only some of them need names those."""
+    needs: dict[str, list[str]] = {}
+    for result in report.results:
+        for sentence in result.preconditions:
+            needs.setdefault(sentence, []).append(result.subject)
+    return _attributed(needs, report)
+
+
+def notes(report: Report) -> list[str]:
+    about: dict[str, list[str]] = {}
+    for result in report.results:
+        for note in result.notes:
+            about.setdefault(note, []).append(result.subject)
+    return _attributed(about, report)
+
+
+def _attributed(sentences: dict[str, list[str]], report: Report) -> list[str]:
+    everyone = {result.subject for result in report.results}
+    return [
+        sentence if set(subjects) == everyone else f"{', '.join(_once(subjects))}: {sentence}"
+        for sentence, subjects in sentences.items()
+    ]
+
+
+def _once(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def summary(report: Report) -> str:
+    """`3 refuted by 1 fault, 27 proved`."""
+    counts = Counter(result.verdict for result in report.results if not report.excuses(result))
+    parts = [f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]]
+    if counts[Verdict.REFUTED] > (roots := sum(not fault.known for fault in faults(report))):
+        parts[0] += f" by {counted(roots, 'fault')}"
+    if known := len(report.results) - counts.total():
+        parts.append(counted(known, "known failure"))
+    if report.mended:
+        parts.append(f"{len(report.mended)} to remove from known-failures")
+    return ", ".join(parts)
+
+
+def status(report: Report) -> str:
+    """The run in a word or two. It is `proved` only if nothing at all failed."""
+    if report.ok:
+        return "proved" if report.verdict is Verdict.PROVED else "passed with known failures"
+    worst = Verdict.worst(result.verdict for result in report.results if not report.excuses(result))
+    return "failed" if report.mended and worst is not Verdict.REFUTED else str(worst)
