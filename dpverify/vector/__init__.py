@@ -1,0 +1,1 @@
+"""Loop nests as whole-array operations. Derived from a program and its sizes alone, with nothing of the prover."""
