@@ -1,0 +1,1 @@
+"""Reads users' listings, and evaluates them into the loop language."""
