@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from dpverify import config, targets
@@ -91,6 +90,7 @@ class Gate:
                 and any(_matches(name_of(result), entry) for entry in self.project.known_failures)
             ),
             mended=tuple(entry for entry in self.project.known_failures if self._holds(entry, results)),
+            config_file=self.project.file,
             surveys={at: _survey(*checked[at], self.options) for at in mapped},
         )
 

@@ -112,8 +112,8 @@ def _table(text: str, file: str) -> dict[str, Any] | None:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        line = re.search(r"at line (\d+)", str(error))
-        raise InputError(f"not valid TOML: {error}", file, int(line[1]) if line else None) from None
+        where = re.search(r"at line (\d+)", str(error))
+        raise InputError(f"not valid TOML: {error}", file, int(where[1]) if where else None) from None
     tool = document.get("tool")
     table = tool.get("dpverify") if isinstance(tool, dict) else None
     if isinstance(table, dict):

@@ -53,6 +53,17 @@ class Layout:
     rows: tuple[Row, ...]
     hidden_rows: int = 0
 
+    @property
+    def columns(self) -> range:
+        """The indices of the slots drawn; empty if the rows' windows start at different ones."""
+        starts = {row.first for row in self.rows if row.slots}
+        width = max(len(row.slots) for row in self.rows) if len(starts) == 1 else 0
+        return range(min(starts, default=0), min(starts, default=0) + width)
+
+    @property
+    def marks(self) -> set[Mark]:
+        return {slot.mark for row in self.rows for slot in row.slots}
+
 
 def window(centre: int, total: int, width: int) -> range:
     """At most `width` consecutive indices below `total`, around `centre`."""
@@ -126,6 +137,7 @@ class Report:
     warnings: tuple[str, ...] = ()
     known_failures: frozenset[str] = frozenset()  # the names of the failing results that are allowed to fail
     mended: tuple[str, ...] = ()  # entries of known-failures that hold now
+    config_file: str | None = None  # the pyproject.toml that was read
     surveys: Mapping[int, Survey] = field(default_factory=dict)  # by position in `results`
 
     @property

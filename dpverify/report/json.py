@@ -21,6 +21,7 @@ def render(report: Report) -> str:
         "directory": report.directory,
         "ranges": {"k": report.k, "owners": report.owners},
         "strict": report.strict,
+        "config_file": report.config_file,
         "warnings": report.warnings,
         "mended": report.mended,
         "results": [_result(report, result) for result in report.results],
@@ -29,7 +30,8 @@ def render(report: Report) -> str:
 
 
 def _result(report: Report, result: Result) -> dict[str, Any]:
-    fields = _present(asdict(result)) | {"seconds": round(result.seconds, 3)}
+    fields = _present(asdict(result))
+    fields["seconds"] = round(result.seconds, 3)
     if result.counterexample:
         fields["counterexample"] = _present(fields["counterexample"])
     else:

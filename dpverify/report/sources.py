@@ -26,19 +26,23 @@ def position(example: Counterexample) -> int:
     return max(example.file_line or example.line, 1)
 
 
+def lines_of(file: str) -> list[str]:
+    """Empty if the file cannot be read, which is no reason to withhold a report."""
+    if not os.path.exists(file):  # the built-in model is named from the installed package's parent
+        file = os.path.join(os.path.dirname(dpverify.__path__[0]), file)
+    try:
+        return read_text(file).removesuffix("\n").split("\n") if os.path.isfile(file) else []
+    except InputError:
+        return []
+
+
 def excerpt(example: Counterexample, context: int = 0) -> list[Line]:
     """The line at fault, with `context` lines on each side. Empty if the file cannot be read."""
-    path = example.file
-    if not os.path.exists(path):  # the built-in model is named from the installed package's parent
-        path = os.path.join(os.path.dirname(dpverify.__path__[0]), path)
-    try:
-        lines = read_text(path).removesuffix("\n").split("\n") if os.path.isfile(path) else []
-    except InputError:
-        lines = []
+    lines = lines_of(example.file)
     at = position(example)
     if at > len(lines):
         return []
-    numbered = not path.endswith(".py") and _own_number(lines[at - 1])[0] == example.line
+    numbered = not example.file.endswith(".py") and _own_number(lines[at - 1])[0] == example.line
     found = []
     for index in range(max(at - context, 1), min(at + context, len(lines)) + 1):
         number, text = _own_number(lines[index - 1]) if numbered else (None, lines[index - 1])

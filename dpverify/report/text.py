@@ -6,14 +6,13 @@ from collections.abc import Callable, Sequence
 
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
-from dpverify.results import Counterexample, Layout, Report, Slot, Verdict, name_of
+from dpverify.results import Counterexample, Layout, Report, Result, Slot, Verdict, name_of
 
 Paint = Callable[[str, str], str]  # (text, SGR code)
 
-_BOLD, _DIM, _RED, _GREEN, _YELLOW = "1", "2", "1;31", "32", "33"
-_COLOURS = {Verdict.PROVED: _GREEN, Verdict.REFUTED: _RED, Verdict.UNDECIDED: _YELLOW, Verdict.VACUOUS: _DIM}
-_BRACKETS = {"ok": "  ", "padding": "  ", "wrong": "[]", "lost": "<>", "doubled": "{}"}
-_WIDTH = 100
+_BOLD, _DIM, RED, GREEN, _YELLOW = "1", "2", "1;31", "32", "33"
+_COLOURS = {Verdict.PROVED: GREEN, Verdict.REFUTED: RED, Verdict.UNDECIDED: _YELLOW, Verdict.VACUOUS: _DIM}
+_BRACKETS = {"wrong": "[]", "lost": "<>", "doubled": "{}"}
 
 
 def _plain(text: str, _: str) -> str:
@@ -24,8 +23,12 @@ def _coloured(text: str, code: str) -> str:
     return f"\x1b[{code}m{visible(text)}\x1b[0m"
 
 
+def painter(colour: bool) -> Paint:
+    return _coloured if colour else _plain
+
+
 def render(report: Report, *, colour: bool = False) -> str:
-    paint = _coloured if colour else _plain
+    paint = painter(colour)
     blocks = [
         [visible(wording.heading(report)), *(paint(f"warning: {text}", _YELLOW) for text in report.warnings)],
         table(report, paint),
@@ -35,12 +38,15 @@ def render(report: Report, *, colour: bool = False) -> str:
     for reason, results in wording.doubts(report).items():
         names = ", ".join(name_of(result) for result in results)
         blocks.append([f"{paint('undecided', _YELLOW)} {visible(names)}", f"  {visible(reason)}"])
-    blocks.append([paint(wording.mended(entry), _RED) for entry in report.mended])
-    blocks.append(_section("Notes", wording.notes(report), paint))
-    blocks.append(_section("Assumptions", _packed(wording.assumptions(report)), paint))
-    blocks.append(_section("Preconditions", wording.preconditions(report), paint))
-    code = {0: _GREEN, 3: _YELLOW}.get(report.exit_code, _RED)
+    blocks.append([paint(wording.mended(entry), RED) for entry in report.mended])
+    for title, items in wording.small_print(report).items():
+        blocks.append([paint(title, _BOLD), *(f"  {visible(item)}" for item in items)])
+    code = {0: GREEN, 3: _YELLOW}.get(report.exit_code, RED)
     blocks.append([f"{paint(wording.status(report).capitalize(), code)}: {wording.summary(report)}"])
+    return paragraphs(blocks)
+
+
+def paragraphs(blocks: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
@@ -57,7 +63,7 @@ def table(report: Report, paint: Paint = _plain) -> list[str]:
 
 def explain(example: Counterexample, breaks: str, paint: Paint = _plain) -> list[str]:
     """Where the fault is, what it breaks, at which sizes, and how it looks."""
-    lines = [f"{paint(wording.place(example), _BOLD)}: {paint(example.message, _RED)}"]
+    lines = [f"{paint(wording.place(example), _BOLD)}: {paint(example.message, RED)}"]
     lines += [f"  {paint(f'{line.number} |', _DIM)} {line.text}" for line in sources.excerpt(example)]
     pairs = [("breaks", breaks), *wording.facts(example)]
     lines += [f"  {paint(f'{label:<9}', _DIM)} {visible(value)}" for label, value in pairs]
@@ -69,24 +75,30 @@ def explain(example: Counterexample, breaks: str, paint: Paint = _plain) -> list
     return lines
 
 
+def account(result: Result) -> str:
+    """All that is known of one result that failed, for a format that gives each its own entry."""
+    lines = explain(result.counterexample, name_of(result)) if result.counterexample else [wording.one_line(result)]
+    return "\n".join(visible(line) for line in [*lines, *result.notes])
+
+
 def draw(layout: Layout, paint: Paint = _plain) -> list[str]:
     """Owners by slots, as found. Under a row that differs stands what was expected."""
     slots = [slot for row in layout.rows for slot in row.slots]
-    starts = {row.first for row in layout.rows if row.slots}
-    columns = range(min(starts), max(row.first + len(row.slots) for row in layout.rows)) if len(starts) == 1 else ()
+    columns = layout.columns
     texts = [*(visible(text) for slot in slots for text in (slot.found, slot.expected)), *map(str, columns)]
     width = max(map(len, texts), default=0)
     margin = max(len(label) for label in ["expected", *(visible(row.label) for row in layout.rows)])
-    lead = "... " if any(starts) else ""
+    lead = "... " if any(row.first for row in layout.rows) else ""
 
     def line(label: str, cells: Sequence[str], before: str = "", after: str = "") -> str:
         return f"{visible(label):>{margin}}  {before:<{len(lead)}}{''.join(cells)}{after}".rstrip()
 
     def cell(text: str, slot: Slot | None = None) -> str:
         mark = slot.mark if slot else "ok"
-        left, right = _BRACKETS[mark]
-        shown = f"{left}{visible(text):>{width}}{right}"
-        return shown if mark == "ok" else paint(shown, _DIM if mark == "padding" else _RED)
+        shown = f"{visible(text):>{width}}"
+        if mark in _BRACKETS:
+            return paint(shown.join(_BRACKETS[mark]), RED)
+        return f" {paint(shown, _DIM) if mark == 'padding' else shown} "
 
     lines = [visible(layout.title)]
     if columns:
@@ -99,22 +111,7 @@ def draw(layout: Layout, paint: Paint = _plain) -> list[str]:
             lines.append(line("expected", [cell("" if s.expected == s.found else s.expected) for s in row.slots]))
     if layout.hidden_rows:
         lines.append(line("", [f" and {wording.counted(layout.hidden_rows, 'more row')}"]))
-    used = [mark for mark in ("wrong", "lost", "doubled") if any(slot.mark == mark for slot in slots)]
+    used = [mark for mark in _BRACKETS if mark in layout.marks]
     if used:
         lines.append(paint(line("", ["  ".join(" ".join(_BRACKETS[mark]) + f" {mark}" for mark in used)]), _DIM))
     return lines
-
-
-def _section(title: str, items: Sequence[str], paint: Paint) -> list[str]:
-    return [paint(title, _BOLD), *(f"  {visible(item)}" for item in items)] if items else []
-
-
-def _packed(items: Sequence[str]) -> list[str]:
-    """Names run on, comma after comma; a sentence gets a line of its own."""
-    lines: list[str] = []
-    for name in (item for item in items if " " not in item):
-        if lines and len(lines[-1]) + len(name) < _WIDTH:
-            lines[-1] += f" {name},"
-        else:
-            lines.append(f"{name},")
-    return [*lines[:-1], *(line[:-1] for line in lines[-1:]), *(item for item in items if " " in item)]

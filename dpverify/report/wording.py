@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from dpverify.report.sources import position
 from dpverify.results import Counterexample, Report, Result, Survey, Verdict, assignments, name_of, root_causes
 
+_WIDTH = 100
 _METHODS = {"per-owners": " (each number of owners in turn)", "enumerated": " (enumerated: each size in turn)"}
 
 
@@ -99,37 +101,35 @@ def mended(entry: str) -> str:
     return f"{entry} holds now: remove it from known-failures in pyproject.toml"
 
 
-def assumptions(report: Report) -> list[str]:
-    return sorted(_once(name for result in report.results for name in result.assumptions), key=str.casefold)
+def small_print(report: Report) -> dict[str, list[str]]:
+    """The notes, assumptions and preconditions that there are, each once, under their headings."""
+    assumed = sorted({name for result in report.results for name in result.assumptions}, key=lambda s: (s.lower(), s))
+    sections = {
+        "Notes": _attributed(report, lambda result: result.notes),
+        "Assumptions": _packed([name for name in assumed if " " not in name]) + [s for s in assumed if " " in s],
+        "Preconditions": _attributed(report, lambda result: result.preconditions),
+    }
+    return {title: items for title, items in sections.items() if items}
 
 
-def preconditions(report: Report) -> list[str]:
-    """Each once. Where there are several subjects, one that only some of them need names those."""
-    needs: dict[str, list[str]] = {}
+def _attributed(report: Report, sentences: Callable[[Result], Iterable[str]]) -> list[str]:
+    """A sentence that is not said of every subject names those of which it is."""
+    said_of: dict[str, dict[str, None]] = {}
     for result in report.results:
-        for sentence in result.preconditions:
-            needs.setdefault(sentence, []).append(result.subject)
-    return _attributed(needs, report)
-
-
-def notes(report: Report) -> list[str]:
-    about: dict[str, list[str]] = {}
-    for result in report.results:
-        for note in result.notes:
-            about.setdefault(note, []).append(result.subject)
-    return _attributed(about, report)
-
-
-def _attributed(sentences: dict[str, list[str]], report: Report) -> list[str]:
+        for sentence in sentences(result):
+            said_of.setdefault(sentence, {})[result.subject] = None
     everyone = {result.subject for result in report.results}
-    return [
-        sentence if set(subjects) == everyone else f"{', '.join(_once(subjects))}: {sentence}"
-        for sentence, subjects in sentences.items()
-    ]
+    return [text if set(who) == everyone else f"{', '.join(who)}: {text}" for text, who in said_of.items()]
 
 
-def _once(items: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(items))
+def _packed(names: Iterable[str]) -> list[str]:
+    lines: list[str] = []
+    for name in names:
+        if lines and len(lines[-1]) + len(name) < _WIDTH:
+            lines[-1] += f", {name}"
+        else:
+            lines.append(name)
+    return lines
 
 
 def counted(number: int, noun: str) -> str:
@@ -155,3 +155,10 @@ def status(report: Report) -> str:
         return "proved" if report.verdict is Verdict.PROVED else "passed with known failures"
     worst = Verdict.worst(result.verdict for result in report.results if not report.excuses(result))
     return "failed" if report.mended and worst is not Verdict.REFUTED else str(worst)
+
+
+def location(report: Report, result: Result) -> tuple[str, int]:
+    """The file, and the position in it, that a CI system should point at for this result."""
+    if example := result.counterexample:
+        return example.file, position(example)
+    return result.file or report.config_file or "pyproject.toml", result.line or 1

@@ -1,0 +1,120 @@
+import re
+from dataclasses import replace
+
+import pytest
+
+from dpverify.report import FORMATS, render, text
+from dpverify.results import Layout, Report, Row, Slot, Verdict, name_of
+
+RED = """\
+Checked 1 listing, for k 1.. and owners 1..
+
+refuted    step/equal          at k=3, owners=2, g=1
+refuted    spread/zero         at k=3, owners=2, g=1
+refuted    spread/rows         at k=3, owners=2, g=1
+undecided  step/again          rests on spread/zero
+undecided  hashed/covered      shown only for k 1..8
+proved     ownership/once      k 1.., owners 1..
+proved     ownership/balanced  k 1.., owners 1..
+proved     split/once          k 1..64, owners 1..16 (enumerated: each size in turn)
+vacuous    split/padding       not counted: no size in the range has padding
+
+spread.txt:42: row[1] is padding and should be +0, but holds the mass
+  42 | (dpCopy to from dpWord tail))
+  breaks    spread/zero, spread/rows, step/equal
+  smallest  k=3, owners=2, g=1
+  cell      row[1]
+  expected  +0
+  found     the mass
+  position  line 4 of the file, which numbers it 42
+
+  The rows
+      slot      0     1     2
+   owner 0      0 {   2} mass
+   owner 1      1 [mass]   +0
+  expected           +0
+    no one  <    >
+  expected      3
+            [ ] wrong  < > lost  { } doubled
+
+  to see it again:
+    dpverify trace spread
+      --k 3
+
+undecided hashed/covered
+  hash() has no model
+
+Assumptions
+  dpoOwns
+
+Preconditions
+  ownership: The total mass is positive.
+
+Refuted: 3 refuted by 1 fault, 2 undecided, 3 proved, 1 vacuous
+"""
+
+
+def test_a_fault_is_explained_once(red):
+    assert render(red, "text") == RED
+
+
+def test_colour_adds_nothing_but_colour(red):
+    coloured = text.render(red, colour=True)
+    assert "\x1b[" in coloured
+    assert re.sub("\x1b\\[[0-9;]+m", "", coloured) == RED
+
+
+def test_a_window_says_what_it_leaves_out():
+    rows = (Row("owner 9", (Slot("70", "70"), Slot("99", "80", "wrong")), first=7, more=True),)
+    assert text.draw(Layout("Slots", rows, hidden_rows=9))[1:5] == [
+        "    slot        7   8",
+        " owner 9  ...  70 [99] ...",
+        "expected           80",
+        "           and 9 more rows",
+    ]
+
+
+def test_windows_that_start_apart_each_say_where():
+    rows = (Row("a", (Slot("1", "1"),)), Row("b", (Slot("9", "9"),), first=5), Row("c", ()))
+    drawn = "\n".join(text.draw(Layout("Slots", rows)))
+    assert "(from slot 5)" in drawn
+    assert "(nothing)" in drawn
+    assert "    slot  " not in drawn
+
+
+def test_a_missing_source_does_not_stop_the_report(red, tmp_path):
+    (tmp_path / "spread.txt").unlink()
+    for name in FORMATS:
+        assert "holds the mass" in render(red, name)
+
+
+def test_a_size_that_may_not_be_least_is_not_called_smallest(red):
+    result = replace(red.results[1], counterexample=replace(red.results[1].counterexample, smallest=False))
+    assert "smallest" not in render(replace(red, results=(result,)), "text")
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_lists_every_property(red, name):
+    written = render(red, name)
+    assert all(result.subject in written and result.property in written for result in red.results)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_no_format_passes_on_a_control_character(hostile, name):
+    assert render(hostile, name).replace("\n", "").isprintable()
+
+
+def test_exit_codes(red, green):
+    only = {verdict: tuple(r for r in red.results if r.verdict is verdict) for verdict in Verdict}
+    assert [Report("", only[verdict]).exit_code for verdict in Verdict] == [1, 3, 0, 2]
+    assert Report("", ()).exit_code == 2
+    assert green and green.ok and not red and not red.ok
+
+
+def test_known_failures_pass_but_are_never_called_proved(red):
+    failing = frozenset(name_of(result) for result in red.results[:5])
+    excused = replace(red, known_failures=failing)
+    assert (excused.exit_code, excused.verdict) == (0, "refuted")
+    assert render(excused, "text").endswith("Passed with known failures: 3 proved, 1 vacuous, 5 known failures\n")
+    assert replace(red, known_failures=failing - {"hashed/covered"}).exit_code == 3
+    assert replace(excused, mended=("ownership/once",)).exit_code == 1
