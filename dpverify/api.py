@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
 
 from dpverify import config, targets
 from dpverify.errors import InputError, nearest
 from dpverify.ranges import Range
 from dpverify.results import Report, Result, Survey, Verdict, name_of, root_causes
-from dpverify.suite import Options, Suite, cores
+from dpverify.suite import Options, Suite
 from dpverify.targets import Target
 
-Sizes = str | int | Iterable[int]
+Sizes = str | int | Sequence[int]
 
 _MAP_K, _MAP_OWNERS, _MAPS = 24, 12, 20  # a survey's columns and rows, and how many faults get one
 
@@ -42,13 +41,7 @@ def check(
         if not (isinstance(item, str | os.PathLike | type(os)) or callable(item)):
             raise InputError(f"a target is a decorated function, a module or a path, not {item!r}")
         named.append(os.fspath(item) if isinstance(item, os.PathLike) else item)
-    options = Options(
-        k=config.sizes(k, "k"),
-        owners=config.sizes(owners, "owners"),
-        only=(only,) if isinstance(only, str) else tuple(only),
-        timeout=config.seconds(timeout),
-        jobs=cores() if jobs is None else config.count(jobs),
-    )
+    options = config.Config().options(k=k, owners=owners, only=only, timeout=timeout, jobs=jobs)
     return Gate(named, options, strict=strict).check()
 
 
@@ -87,7 +80,7 @@ class Gate:
                 name_of(result)
                 for result in results
                 if result.verdict in (Verdict.REFUTED, Verdict.UNDECIDED)
-                and any(_matches(name_of(result), entry) for entry in self.project.known_failures)
+                and any(matches(name_of(result), entry) for entry in self.project.known_failures)
             ),
             mended=tuple(entry for entry in self.project.known_failures if self._holds(entry, results)),
             config_file=self.project.file,
@@ -96,8 +89,8 @@ class Gate:
 
     def _holds(self, entry: str, results: Sequence[Result]) -> bool:
         """Whether all that an entry of known-failures names is proved, wherever the project asks for it."""
-        matched = [result for result in results if _matches(name_of(result), entry)]
-        if len(matched) < sum(_matches(name, entry) for name in self.names):
+        matched = [result for result in results if matches(name_of(result), entry)]
+        if len(matched) < sum(matches(name, entry) for name in self.names):
             return False
         if Verdict.worst(result.verdict for result in matched) is not Verdict.PROVED:
             return False
@@ -110,13 +103,14 @@ class Gate:
         return True
 
 
-def _matches(name: str, glob: str) -> bool:
-    return fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[0], glob)
+def matches(name: str, glob: str) -> bool:
+    subject, _, prop = name.rpartition("/")
+    return Options(only=(glob,), jobs=1).selects(subject, prop)
 
 
 def _require_matches(globs: Sequence[str], names: Sequence[str], what: str, file: str | None = None) -> None:
     for glob in globs:
-        if not any(_matches(name, glob) for name in names):
+        if not any(matches(name, glob) for name in names):
             close = nearest(glob, [*names, *(name.rpartition("/")[0] for name in names)])
             raise InputError(f"{what}: {glob!r} matches no subject/property; the nearest is {close}", file)
 

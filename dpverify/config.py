@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from dpverify.errors import InputError, nearest
 from dpverify.files import read_text
-from dpverify.ranges import Range
+from dpverify.ranges import EVERY, Range
+from dpverify.suite import Options, cores
 from dpverify.targets import path_of
 
 
@@ -25,6 +26,24 @@ class Config:
     strict: bool = False
     known_failures: tuple[str, ...] = ()
 
+    def options(
+        self,
+        *,
+        k: object = None,
+        owners: object = None,
+        only: str | Iterable[str] | None = None,
+        timeout: object = None,
+        jobs: object = None,
+    ) -> Options:
+        """What is given overrides the table, and the table the defaults."""
+        return Options(
+            k=(self.k or EVERY) if k is None else sizes(k, "k"),
+            owners=(self.owners or EVERY) if owners is None else sizes(owners, "owners"),
+            only=(only,) if isinstance(only, str) else tuple(only or ()),
+            timeout=(self.timeout or Options.timeout) if timeout is None else seconds(timeout, "timeout"),
+            jobs=(self.jobs or cores()) if jobs is None else _count(jobs, "jobs"),
+        )
+
 
 def load(start: str = ".") -> Config:
     """The nearest table at or above the folder `start`, within its git repository."""
@@ -38,13 +57,13 @@ def load(start: str = ".") -> Config:
         folder = os.path.dirname(folder)
 
 
-def seconds(value: object, name: str = "timeout") -> float:
+def seconds(value: object, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < float("inf"):
         raise InputError(f"{name} must be a number of seconds above 0, not {value!r}")
     return float(min(value, 10**9))
 
 
-def count(value: object, name: str = "jobs") -> int:
+def _count(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise InputError(f"{name} must be a whole number, 1 or more, not {value!r}")
     return value
@@ -52,13 +71,17 @@ def count(value: object, name: str = "jobs") -> int:
 
 def sizes(value: Any, name: str) -> Range:
     """A range as text, a number, a Python range, or a list of numbers and texts."""
-    if isinstance(value, range) and value.step == 1 and value:
-        value = f"{value.start}..{value.stop - 1}"
-    elif isinstance(value, list | tuple | range):
-        value = ",".join(map(str, value))
-    elif isinstance(value, float) and value.is_integer():  # TOML and Python read 7e9 as a float
-        value = int(value)
-    return Range.parse(value, name, least=1 if name.endswith("owners") else 0)
+    match value:
+        case range(step=1) if value:
+            value = f"{value.start}..{value.stop - 1}"
+        case [int(low), int(high)] if low + 1 < high and not isinstance(value, range):
+            # Taken for a list, a pair that was meant as two ends would check far too little.
+            raise InputError(f'{name}: {value} could be two sizes or two ends; write "{low}..{high}" or "{low},{high}"')
+        case [*items]:
+            value = ",".join(map(str, items))
+        case float() if value.is_integer():  # TOML and Python read 7e9 as a float
+            value = int(value)
+    return Range.parse(value, name, least=1 if name == "owners" else 0)
 
 
 def _flag(value: object, name: str) -> bool:
@@ -81,7 +104,7 @@ _KEYS: dict[str, Callable[[Any, str], Any]] = {
     "k": sizes,
     "owners": sizes,
     "timeout": seconds,
-    "jobs": count,
+    "jobs": _count,
     "strict": _flag,
     "known-failures": _texts,
 }
@@ -89,7 +112,7 @@ _KEYS: dict[str, Callable[[Any, str], Any]] = {
 
 def _read(file: str) -> Config | None:
     text = read_text(file)
-    if not re.search(r"tool.{0,8}verif|^\W*dp.?verify", text, re.IGNORECASE | re.MULTILINE):
+    if not re.search(r"dp.?v", text, re.IGNORECASE):
         return None  # another project's file need not even be valid
     table = _table(text, file)
     if table is None:
@@ -121,7 +144,7 @@ def _table(text: str, file: str) -> dict[str, Any] | None:
     if table is not None:
         raise InputError("tool.dpverify must be one table, written [tool.dpverify]", file)
     # Under a misspelt heading the targets would go unread, and the built-in model would pass in their place.
-    for match in re.finditer(r"^[ \t]*\[([^\[\]\n]*verif[^\[\]\n]*)\]", text, re.IGNORECASE | re.MULTILINE):
+    for match in re.finditer(r"^[ \t]*\[([\w. -]*dp[\w. -]*)\]", text, re.IGNORECASE | re.MULTILINE):
         if nearest(match[1], ["tool.dpverify", "dpverify"], cutoff=0.9):
             line = text.count("\n", 0, match.start()) + 1
             raise InputError(f"unknown table [{match[1]}]; did you mean [tool.dpverify]?", file, line)

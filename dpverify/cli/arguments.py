@@ -10,7 +10,7 @@ from dpverify import config, targets
 from dpverify.cli import terminal
 from dpverify.errors import InputError, nearest
 from dpverify.ranges import EVERY, Range
-from dpverify.suite import Options, cores
+from dpverify.suite import Options
 
 if TYPE_CHECKING:
     from dpverify.listing.source import Source
@@ -48,15 +48,8 @@ def project(args: Namespace) -> config.Config:
 
 
 def options(args: Namespace) -> Options:
-    base = project(args)
-    k, owners, timeout, jobs = (getattr(args, name, None) for name in ("k", "owners", "timeout", "jobs"))
-    return Options(
-        k=base.k or EVERY if k is None else config.sizes(k, "--k"),
-        owners=base.owners or EVERY if owners is None else config.sizes(owners, "--owners"),
-        only=tuple(getattr(args, "only", None) or ()),
-        timeout=base.timeout or Options.timeout if timeout is None else config.seconds(timeout, "--timeout"),
-        jobs=base.jobs or cores() if jobs is None else config.count(jobs, "--jobs"),
-    )
+    given = {name: getattr(args, name, None) for name in ("k", "owners", "only", "timeout", "jobs")}
+    return project(args).options(**given)
 
 
 def routine_source(args: Namespace) -> Source:

@@ -32,14 +32,13 @@ exit status: 0 all are mended, 1 one still fails, 2 bad usage or input, 3 one co
 
 def run(args: Namespace) -> int:
     report = reader.read(args.report)
-    timeout = config.seconds(args.timeout, "--timeout")
     stored = [result for result in report.results if result.counterexample]
     if not stored:
         terminal.write(visible(f"{args.report} holds no counterexample; its verdict is {report.verdict}") + "\n")
         return 0
     if not report.directory:
         raise InputError("the report does not record its targets; write it with `check --format json`", args.report)
-    options = Options(k=config.sizes(report.k, "k"), owners=config.sizes(report.owners, "owners"), timeout=timeout)
+    options = config.Config().options(k=report.k, owners=report.owners, timeout=args.timeout)
     with contextlib.chdir(_directory(report)):
         suites = targets.load(report.targets, options, strict=report.strict)
         today = [

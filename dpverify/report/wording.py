@@ -51,7 +51,7 @@ def is_dependent(result: Result) -> bool:
 
 
 def heading(report: Report) -> str:
-    return f"Checked {report.description}, for k {report.k} and owners {report.owners}"
+    return f"Checked {report.description} (k {report.k}, owners {report.owners})"
 
 
 def scope(result: Result) -> str:

@@ -7,7 +7,7 @@ from dpverify.report import FORMATS, render, text
 from dpverify.results import Layout, Report, Row, Slot, Verdict, name_of
 
 RED = """\
-Checked 1 listing, for k 1.. and owners 1..
+Checked 1 listing (k 1.., owners 1..)
 
 refuted    step/equal          at k=3, owners=2, g=1
 refuted    spread/zero         at k=3, owners=2, g=1
@@ -70,7 +70,7 @@ def test_a_window_says_what_it_leaves_out():
         "    slot        7   8",
         " owner 9  ...  70 [99] ...",
         "expected           80",
-        "           and 9 more rows",
+        "               and 9 more rows",
     ]
 
 
