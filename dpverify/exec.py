@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dpverify.ir.evaluate import Values, evaluate
 from dpverify.ir.program import Block, Call, If, Leave, Loop, Program, statements
-from dpverify.ir.unroll import Issued, _Unroller, shapes, unroll
+from dpverify.ir.unroll import Issued, Unroller, shapes, unroll
 from dpverify.vector.plan import Unsure, plan
 from dpverify.vector.sweeps import run_sweeps
 
@@ -83,7 +83,7 @@ def _copy_run(command: Issued, memory: Memory) -> None:
     memory[to.region][to.copy, to.word : to.word + words] = origin
 
 
-class _Vectoriser(_Unroller):
+class _Vectoriser(Unroller):
     """Runs what it can of each loop by itself, and issues the rest as commands.
 
     Commands are issued lazily, so all earlier ones have been performed by the time that a loop is reached.

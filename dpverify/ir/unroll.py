@@ -72,10 +72,10 @@ def shapes(program: Program, values: Values) -> dict[str, tuple[int, int]]:
 
 def unroll(program: Program, values: Values) -> Iterator[Issued]:
     """Raises ProgramFault at the first command that is out of bounds or otherwise illegal."""
-    return _Unroller(program, values).block(program.body)
+    return Unroller(program, values).block(program.body)
 
 
-class _Unroller:
+class Unroller:
     def __init__(self, program: Program, values: Values) -> None:
         self.values: dict[str, Any] = dict(values)
         self.shapes = shapes(program, values)
