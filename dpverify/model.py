@@ -178,6 +178,17 @@ ROUTINES: Mapping[str, Callable[[Builder, Helpers], None]] = {
     "dpoOffer": offer,
 }
 
+
+def ownership(out: Builder, helpers: Helpers) -> None:
+    """Issues no commands. It asks the ownership helpers all that a step can, so that a fault in them shows."""
+    helpers.per_owner(out)
+    with out.each("owner", owners) as owner, out.each("c", k) as c:
+        helpers.owns(out, owner, c)
+
+
+SUBJECTS = {"ownership": ownership, **ROUTINES}
+CALLBACKS = ("contribution", "update")  # each has the region of its own name as its frame
+
 # ---- The step, by p. Every owner runs each routine; `reduce` and `assemble` are the collectives, and
 # `adopt` copies `assemble.result` to `parameters`.
 

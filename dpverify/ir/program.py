@@ -119,7 +119,7 @@ Statement: TypeAlias = Command | Fault | Leave | Loop | If
 Block: TypeAlias = tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Program:
     body: Block
     regions: Mapping[str, Region]

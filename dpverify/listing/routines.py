@@ -56,8 +56,8 @@ class Instance:
         self.ev = Evaluator(definitions, self._assumed, eliminate, self.size)
 
     def routine(self, name: str) -> Block:
-        if name not in self.definitions:
-            return model.build(model.ROUTINES[name], self)
+        if name not in self.definitions or name not in SIGNATURES:
+            return model.build(model.SUBJECTS[name], self)
         at = self.definitions[name].at
         arguments = [self._argument(kind) for kind in SIGNATURES[name].split()]
         v = self.ev.fresh()
@@ -80,9 +80,14 @@ class Instance:
     def means(self, out: Builder) -> None:
         out.include(self.routine("dpoMeans"))
 
+    def meaning(self, term: Term) -> Term:
+        """What an application of dpoOwns or dpoPerOwner in a contract stands for."""
+        out = Builder()
+        return self.size(self.owns(out, *term.args) if term.data == "dpoOwns" else self.per_owner(out))
+
     def _number(self, out: Builder, name: str, *arguments: Term) -> Term:
         at = self.definitions[name].at
-        given = [self.size(argument) for argument in arguments]
+        given = map(self.size, arguments)
         result, checks = self.ev.apart(lambda: self.ev.apply(self.ev.named(name), at, *given, name=name))
         out.include(checks)
         return self.ev.natural(result, f"the result of {name}", at)
@@ -95,7 +100,7 @@ class Instance:
                 return ite(positive(self.size(model.p)), base("assemble.result"), base("parameters"))
             case "frame":
                 return base("update")
-            case "contribution" | "update":
+            case _ if kind in model.CALLBACKS:
                 return native(self.ev, kind, "tail", lambda x, tail: tail.after((Call(kind, kind, x.at),)))
         return PASSED[kind]
 

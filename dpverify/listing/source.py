@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,7 +37,7 @@ class Source:
         self.warnings = (*warnings, *(str(_unused(d)) for d in self.unused))
         self.description = self._describe(origin)
         self._programs: dict[str, Program | Unmodelled] = {}
-        for name in model.ROUTINES:
+        for name in model.SUBJECTS:
             try:
                 self._programs[name] = self._program(name, {})
             except Unmodelled as reason:
@@ -62,19 +63,24 @@ class Source:
     def helpers(self, sizes: Mapping[str, int]) -> Instance:
         return Instance(self.definitions, {size: sizes[size.data] for size in model.SIZES if size.data in sizes})
 
-    def position(self, *names: str) -> Position:
-        """Where the first of these that the users define stands; else where the model's first does."""
-        for name in names:
+    def replacing(self, name: str, program: Program) -> Source:
+        changed = copy.copy(self)
+        changed._programs = {**self._programs, name: program}
+        return changed
+
+    def position(self, subject: str) -> Position:
+        """Where the subject is defined."""
+        for name in _names(subject):
             if name in self.definitions:
                 return self.written[name].at
-        line = {**model.ROUTINES, "dpoOwns": model.owns, "dpoPerOwner": model.per_owner}[
-            names[0]
-        ].__code__.co_firstlineno
+        line = model.SUBJECTS[subject].__code__.co_firstlineno
         return Position("dpverify/model.py", line, line)
 
-    def assumptions(self, *names: str) -> tuple[str, ...]:
-        """The helpers that these definitions reach, and whose meaning is ours."""
-        assumed = (name for name in self._reachable(names) if name in HELPERS and name not in self.definitions)
+    def assumptions(self, subject: str) -> tuple[str, ...]:
+        """The helpers that the subject reaches, and whose meaning is ours."""
+        assumed = (
+            name for name in self._reachable(_names(subject)) if name in HELPERS and name not in self.definitions
+        )
         return tuple(sorted(name for name in assumed if name[0].islower()))
 
     def _program(self, name: str, sizes: Mapping[str, int]) -> Program:
@@ -150,6 +156,10 @@ def load(paths: Sequence[str], *, strict: bool = False) -> Source:
             cause = f"--strict: no listing defines {', '.join(source.builtin)}, and the built-in model may not stand in"
             raise InputError(cause, ", ".join(paths) or None)
     return source
+
+
+def _names(subject: str) -> Sequence[str]:
+    return OWNERSHIP if subject == "ownership" else (subject,)
 
 
 def _by_name(definitions: Iterable[Definition]) -> dict[str, Definition]:

@@ -1,0 +1,143 @@
+"""Derives the whole-step theorem from the contracts. It never looks at a program.
+
+Memory after each stage is an unknown function of (owner, copy, word). All that the solver is told about it are
+instances of the stage's claims, and instances of "vectors with equal items are equal". Which instances to give
+is found by walking the two sides of the wanted equation together; a poor choice can lose the proof, never make it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from dpverify import claims, model, theorem
+from dpverify.claims import CALL, OLD, OUT, Calls, Claim, Holds, Property
+from dpverify.ir.rewrite import interpret, rebuild, substitute, substitution
+from dpverify.ir.terms import FALSE, Sort, Term, all_of, app, below, eq, implies, var
+from dpverify.prover.goals import Obligation
+from dpverify.prover.guess import guesses
+
+
+class Derivation:
+    """One mode's step, as a schedule of stages with their claims."""
+
+    def __init__(self, contracts: Sequence[Property], schedule: Sequence[str], mode: Mapping[Term, int]) -> None:
+        self.schedule, self.in_mode = schedule, substitution(mode)
+        self.known: dict[str, list[tuple[int, Holds]]] = {}  # by memory function: its stage, and a claim about it
+        self._facts: dict[tuple[Term, Term], list[Term] | None] = {}
+        self._vectors: dict[Term, Term] = {}
+        self._witnesses = 0
+        self._learn(0, theorem.BEFORE)
+        for stage, name in enumerate(schedule, start=1):
+            own = [claim for contract in contracts if contract.subject == name for claim in contract.claims]
+            self._learn(stage, theorem.COLLECTIVES.get(name, own))
+
+    def obligations(self) -> Iterator[tuple[Obligation, Term]]:
+        """Each obligation, with the facts that it supposes."""
+        for stage, name in enumerate(self.schedule):
+            for claim in theorem.REQUIRES.get(name, ()):
+                yield from self._obligation(stage, claim, f"when {name} runs, {claim.what}, is right")
+        for claim in theorem.AFTER:
+            yield from self._obligation(
+                len(self.schedule), claim, f"after the step, {claim.what} is the replicated one"
+            )
+
+    def _learn(self, stage: int, given: Sequence[Claim]) -> None:
+        # A claim about a callback's frame says something only of the calls that are known to happen.
+        calls = {claim.callback: {CALL: claim.times} for claim in given if isinstance(claim, Calls)}
+        held = [claim for claim in given if isinstance(claim, Holds) and claim.when is None]
+        for callback, each_call in calls.items():
+            inputs = [c for c in given if isinstance(c, Holds) and c.when == callback]
+            for claim in (*(replace(c, region=theorem.FRAME + callback) for c in inputs), *theorem.CALLBACKS[callback]):
+                held.append(replace(claim, copy=CALL, each={**each_call, **claim.each}))
+        for claim in held:
+            self.known.setdefault(_memory(stage, claim.region), []).append((stage, claim))
+
+    def _obligation(self, stage: int, claim: Holds, says: str) -> Iterator[tuple[Obligation, Term]]:
+        claim = claim.changed(self.in_mode)
+        domain = claims.ranges(claim.each) & claim.where
+        if domain is not FALSE:
+            found = app(_memory(stage, claim.region), Sort.WORD, model.role, claim.copy, claim.word)
+            facts = self._closed(all_of(self._relate(found, claim.value) or ()))
+            yield Obligation(says, domain & facts & self._closed(~eq(found, claim.value))), facts
+
+    def _relate(self, a: Term, b: Term) -> list[Term] | None:
+        """Facts that may show a = b; None where the two cannot be equal for any reason that is known."""
+        if (a, b) not in self._facts:
+            self._facts[a, b] = [] if a is b or a.sort is not Sort.WORD else self._work_out(a, b)
+        return self._facts[a, b]
+
+    def _work_out(self, a: Term, b: Term) -> list[Term] | None:
+        if a.op == "ite":
+            return _any([self._relate(side, b) for side in a.args[1:]])
+        if b.op == "ite":
+            return _any([self._relate(a, side) for side in b.args[1:]])
+        if a.data in self.known:
+            related = ((applies, value, self._relate(value, b)) for applies, value in self._instances(a))
+            return _any(
+                [[implies(applies, eq(a, value)), *more] for applies, value, more in related if more is not None]
+            )
+        if a.data != b.data:
+            return None
+        if a.data == "vector":
+            self._witnesses += 1
+            w = var(f"witness{self._witnesses}")  # an index at which they differ, if there is one
+            x, y = (substitute(v.args[2], {v.args[0]: w}) for v in (a, b))
+            more = self._relate(x, y)
+            same = eq(a.args[1], b.args[1]) & implies(below(w, a.args[1]), eq(x, y))
+            return None if more is None else [implies(same, eq(a, b)), *more]
+        parts = [self._relate(x, y) for x, y in zip(a.args, b.args, strict=True)]
+        return None if None in parts else _any([[], *parts])
+
+    def _instances(self, read: Term) -> Iterator[tuple[Term, Term]]:
+        """For each claim that may be about this cell: when it is, and the value that it then gives."""
+        owner, copy, word = read.args
+        for stage, claim in self.known[read.data]:
+            stand_ins = {variable: var(f"?{n}") for n, variable in enumerate(claim.each)}
+            rename = substitution({**stand_ins, model.role: owner, model.samples: theorem.samples_of(owner)})
+            mine = claim.changed(self.in_mode).changed(rename)
+            counts = {stand_ins[variable]: count for variable, count in mine.each.items()}
+            differences = mine.copy - copy, mine.word - word
+            applies = claims.ranges(counts) & mine.where & all_of(eq(d, 0) for d in differences)
+            for values in guesses(counts, mine.where, differences, by_division=False):
+                if (condition := substitute(applies, values)) is not FALSE:
+                    value = _placed(substitute(mine.value, values), stage, owner)
+                    yield condition & below(owner, model.owners), value
+
+    def _closed(self, formula: Term) -> Term:
+        """The formula with a name in place of each vector, whose index is not a variable of the formula."""
+
+        @cache
+        def visit(term: Term) -> Term:
+            if term.op == "app" and term.data == "vector":
+                return self._vectors.setdefault(term, var(f"vector{len(self._vectors)}", Sort.WORD))
+            return term if term.sort is Sort.INT else rebuild(term, [visit(arg) for arg in term.args])
+
+        return visit(formula)
+
+
+def _memory(stage: int, region: str) -> str:
+    return f"stage{stage} {region}"
+
+
+def _placed(value: Term, stage: int, owner: Term) -> Term:
+    """A claim's value, as it reads for this owner at this stage."""
+
+    def place(term: Term) -> Term:
+        name = term.data
+        if name.startswith((OUT, OLD + theorem.FRAME)):
+            return app(_memory(stage, name.removeprefix(OLD)), Sort.WORD, owner, *term.args)
+        if name.startswith(OLD):
+            return app(_memory(stage - 1, name.removeprefix(OLD)), Sort.WORD, owner, *term.args)
+        if name.startswith(theorem.PEER):
+            return app(_memory(stage - 1, name.removeprefix(theorem.PEER)), Sort.WORD, *term.args)
+        return term
+
+    return interpret(value, place)
+
+
+def _any(options: Sequence[list[Term] | None]) -> list[Term] | None:
+    """The facts of all the options that might work."""
+    usable = [facts for facts in options if facts is not None]
+    return list(dict.fromkeys(fact for facts in usable for fact in facts)) if usable else None

@@ -1,0 +1,132 @@
+"""One property of one source, from its goals to its result."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from dpverify import model, smt
+from dpverify.claims import Property
+from dpverify.errors import Unmodelled
+from dpverify.ir.rewrite import interpret
+from dpverify.ir.terms import Term
+from dpverify.listing.source import Source
+from dpverify.results import Counterexample, Result, Verdict, assignments
+from dpverify.smt import Proved, Refuted, Scope, Undecided
+
+_SWEEP_OWNERS, _SWEEP_K = 4, 8  # how many of the smallest sizes are run where the solver gives no lead
+_MOST_K_OUTSIDE = 5_000  # a fault outside the range is only a courtesy, and not worth a long run
+
+
+def blank(source: Source, prop: Property) -> Result:
+    """Undecided, until something better is known."""
+    at = source.position(prop.subject if prop.subject in model.SUBJECTS else "dpoUpdate")
+    return Result(prop.subject, prop.name, Verdict.UNDECIDED, prop.sentence, file=at.file, line=at.file_line)
+
+
+def proved(result: Result, proof: Proved) -> Result:
+    scope = {"k": str(proof.scope.k), "owners": str(proof.scope.owners)}
+    return replace(result, verdict=Verdict.PROVED, method=proof.method, scope=scope)
+
+
+def meaning(source: Source) -> Callable[[Term], Term]:
+    """Fills in the ownership helpers, as this source has them."""
+    return lambda term: interpret(term, source.helpers({}).meaning)
+
+
+def goals(source: Source, prop: Property) -> smt.Goals:
+    return smt.goals_of(prop, source.program(prop.subject), meaning(source))
+
+
+def settle(source: Source, prop: Property, scope: Scope) -> Result:
+    """The result, supposing that the subject never faults. That is a property too, for the caller to combine."""
+    result = replace(blank(source, prop), assumptions=source.assumptions(prop.subject))
+    run = _Runner(source, prop)
+    try:
+        outcome = _symbolically(source, prop, scope, run)
+    except Unmodelled as reason:
+        outcome = Undecided(str(reason))
+    if outcome is None:
+        return replace(result, verdict=Verdict.VACUOUS, reason="no size in the range has anything that it speaks of")
+    if isinstance(outcome, Proved):
+        return replace(proved(result, outcome), notes=_outside(outcome, scope, run))
+    if isinstance(outcome, Undecided):
+        outcome = _sweep(scope, run, outcome)
+    if isinstance(outcome, Undecided):
+        return replace(result, reason=outcome.reason)
+    return replace(result, verdict=Verdict.REFUTED, counterexample=replace(outcome.failure, smallest=outcome.smallest))
+
+
+class _Runner:
+    """Runs the property at given sizes."""
+
+    def __init__(self, source: Source, prop: Property) -> None:
+        self.source, self.prop = source, prop
+
+    def __call__(self, sizes: Mapping[str, int]) -> Counterexample | None:
+        from dpverify.witness.contracts import SIZE_NAMES, breach  # NumPy, which a green run does without
+
+        try:
+            explain = breach(self.source, self.prop, sizes)
+        except Unmodelled as limit:
+            shown = assignments({name: sizes[name] for name in SIZE_NAMES})
+            cause = f"it may fail at {shown}, but that could not be run: {limit.cause}"
+            raise Unmodelled(cause, limit.file, limit.line) from None
+        return explain() if explain else None
+
+
+def _symbolically(
+    source: Source, prop: Property, scope: Scope, run: _Runner
+) -> Proved | Refuted[Counterexample] | Undecided | None:
+    """None if the property is about nothing in the scope."""
+    wanted = goals(source, prop)
+    matter = smt.satisfiable(smt.subject_matter(prop, meaning(source)), scope).status
+    if matter == "unsat":
+        return None
+    outcome = smt.prove(wanted, scope)
+    if not isinstance(outcome, Proved):
+        search = smt.refute(outcome, scope, run)
+        if isinstance(search, Refuted) or not (proof := smt.prove_per_owners(wanted, scope)):
+            return search
+        outcome = proof
+    return outcome if matter == "sat" else Undecided("the solver could not show that any size meets its assumptions")
+
+
+def _outside(proof: Proved, scope: Scope, run: _Runner) -> tuple[str, ...]:
+    def run_if_small(sizes: Mapping[str, int]) -> Counterexample | None:
+        if max(sizes[size.data] for size in model.SIZES) > _MOST_K_OUTSIDE:
+            raise Unmodelled("too large")
+        return run(sizes)
+
+    if not proof.open_elsewhere:
+        return ()
+    try:
+        found = smt.refute(proof.open_elsewhere, scope.widest, run_if_small, effort=0.1)
+    except Unmodelled:
+        found = Undecided("")
+    if isinstance(found, Undecided):
+        return ("not shown outside the range asked for; check with no ranges to learn more",)
+    where = assignments({name: found.failure.values[name] for name in ("k", "owners")})
+    return (f"fails outside the range asked for, at {where} ({found.failure.file}:{found.failure.line})",)
+
+
+def layouts(scope: Scope) -> Iterator[dict[str, int]]:
+    """The smallest few (owners, k), in order."""
+    for owners in itertools.islice(scope.owners, _SWEEP_OWNERS):
+        for k in itertools.islice(scope.k, _SWEEP_K):
+            yield {"owners": owners, "k": k}
+
+
+def _sweep(scope: Scope, run: _Runner, undecided: Undecided) -> Refuted[Counterexample] | Undecided:
+    tried: Sequence[dict[str, int]] = list(layouts(scope))
+    try:
+        for layout in tried:
+            for sizes in smt.small_sizes(layout):
+                if found := run(sizes):
+                    return Refuted(found, smallest=layout is tried[0])
+    except Unmodelled:
+        return undecided
+    last = tried[-1]
+    passed = f"it held when run at small sizes up to k={last['k']}, owners={last['owners']}"
+    return Undecided(f"{undecided.reason}; {passed}. Try plain loops and guards, or `dpverify run` at your sizes")

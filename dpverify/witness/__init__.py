@@ -1,0 +1,1 @@
+"""Concrete runs that confirm a counterexample, and say what went wrong in the users' terms."""
