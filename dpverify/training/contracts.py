@@ -62,9 +62,13 @@ def _contributed(owner: Owner, workload: Workload) -> None:
 
 
 def _projected(owner: Owner, workload: Workload) -> None:
-    k, source = owner.k, owner.words("leaf")
-    owners, words = owner.memory["gradient[].leaf"].shape
-    for to in range(owners):
+    k, source, leaves = owner.k, owner.words("leaf"), owner.memory["gradient[].leaf"]
+    owners, words = leaves.shape
+    if not owners:
+        return
+    table = np.zeros((words, owners), np.uint64)
+    table.reshape(-1)[:k], table[-1] = source[:k], source[k]
+    for to in np.flatnonzero((leaves != table.T).any(axis=1)).tolist():
         dealt, start = range(to, k, owners), Cell("gradient[].leaf", to, 0)
         _expect(owner, start, len(dealt), source[to:k:owners], "the numerator of coordinate {}", dealt)
         _expect(owner, start._replace(word=len(dealt)), words - 1 - len(dealt), 0, "which is padding")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpverify import model
-from dpverify.exec import POISON, Words, allocate, run
+from dpverify.exec import POISON, Callbacks, Words, allocate, run
 from dpverify.ir.program import Program
 from dpverify.ir.unroll import Cell, ProgramFault
 from dpverify.training.difference import Difference, Differs, require
@@ -38,7 +38,7 @@ class Owner:
         self.role, self.k = sizes["role"], sizes["k"]
         self.owned = range(self.role, self.k, sizes["owners"])
         self.per = -(-self.k // sizes["owners"])
-        self.counts: Sequence[int] = ()
+        self.batches: Sequence[Floats] = ()
         self.memory = allocate(Program((), model.REGIONS), self.sizes)
         self.memory["one"][...] = model.ONE_BITS
         for holding in self.holdings(state):
@@ -79,21 +79,23 @@ class Owner:
 
     def take(self, batches: Sequence[Floats]) -> None:
         """Loads this owner's samples, out of all the owners'."""
-        self.counts = [len(batch) for batch in batches]
-        self.sizes = {**self.sizes, "samples": self.counts[self.role]}
+        self.batches = batches
+        self.sizes = {**self.sizes, "samples": len(batches[self.role])}
         self.memory["samples"] = batches[self.role].reshape(1, -1).copy().view(np.uint64)
 
     def run(self, program: Program, workload: Workload) -> None:
         """Raises Differs at a fault."""
         values = model.environment({**self.sizes, "rate": int(np.float64(workload.rate).view(np.uint64))})
         unknown = values[model.SAMPLES_OF]
-        values[model.SAMPLES_OF] = lambda o: self.counts[o] if 0 <= o < len(self.counts) else unknown(o)
-        callbacks = {"contribution": partial(self._contribute, workload), "update": partial(self._update, workload)}
+        values[model.SAMPLES_OF] = lambda o: len(self.batches[o]) if 0 <= o < len(self.batches) else unknown(o)
         try:
-            run(program, values, self.memory, callbacks)
+            run(program, values, self.memory, self.callbacks(workload))
         except ProgramFault as fault:
             message, cell = f"owner {self.role}: {fault.message}", str(fault.cell or "")
             raise Differs(Difference(message, cell, "no fault", fault.message, self.role, at=fault.at)) from None
+
+    def callbacks(self, workload: Workload) -> Callbacks:
+        return {"contribution": partial(self._contribute, workload), "update": partial(self._update, workload)}
 
     def _contribute(self, workload: Workload, frame: Words) -> None:
         floats, inputs = frame.view(np.float64), self.k + self.sizes["s"]

@@ -93,7 +93,7 @@ class _Planner:
         for address, (index, offset) in zip(addresses, places, strict=True):
             access = _locate(self.memory[address.region], box, index, offset, writes=not views)
             earlier = self.accesses[address.region]
-            if (access.writes and _repeats(access)) or any(_clash(access, other) for other in earlier):
+            if any(_clash(access, other) for other in earlier):
                 raise Unsure
             earlier.append(access)
             views.append(access.view)
@@ -105,16 +105,18 @@ def _locate(region: Words, box: Box, index: Affine, offset: Affine, writes: bool
     (first_copy, last_copy), (first_byte, last_byte) = box.ends(index), box.ends(offset)
     aligned = not any(part % WORD for part in (offset.start, *offset.steps))
     in_bounds = first_copy >= 0 and last_copy < copies and first_byte >= 0 and last_byte < length * WORD
-    if not (aligned and in_bounds and region.flags.c_contiguous and len(box.shape) <= _MOST_AXES):
-        raise Unsure
     place = offset.plus(index.times(length * WORD))
+    if not (aligned and in_bounds) or (writes and _repeats(place, box)):
+        raise Unsure
+    if not region.flags.c_contiguous or len(box.shape) > _MOST_AXES:
+        raise Unsure
     return _Access(np.ndarray(box.shape, np.uint64, region.data, place.start, place.steps), box, place, writes)
 
 
-def _repeats(access: _Access) -> bool:
+def _repeats(place: Affine, box: Box) -> bool:
     """Whether two positions may be one word. They are not if each stride clears all the smaller ones together."""
     reach = 0
-    for stride, extent in sorted(zip(map(abs, access.place.steps), access.box.shape, strict=True)):
+    for stride, extent in sorted(zip(map(abs, place.steps), box.shape, strict=True)):
         if extent > 1 and stride <= reach:
             return True
         reach += stride * (extent - 1)

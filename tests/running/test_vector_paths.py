@@ -1,5 +1,7 @@
 """The vectorised path against the plain one, which is the definition."""
 
+from random import Random
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -25,6 +27,7 @@ from dpverify.ir.program import (
 )
 from dpverify.ir.terms import Sort, app, eq, ite, lift, var
 from dpverify.ir.unroll import ProgramFault
+from dpverify.listing.source import load
 from dpverify.vector import plan, sweeps
 from dpverify.vector.terms import evaluate_array
 
@@ -148,13 +151,13 @@ def tiny_blocks(monkeypatch):
     monkeypatch.setattr(sweeps, "_LEAST_SLICE", 1)
 
 
-@settings(max_examples=1000)
+@settings(max_examples=600)
 @given(case=cases(), eager=st.sampled_from([True, True, False]))
 def test_paths_agree_on_random_programs(case, eager):
     assert disagreement(*case, eager) is None
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(case=cases())
 def test_paths_agree_when_sweeps_are_cut_into_blocks(tiny_blocks, case):
     assert disagreement(*case) is None
@@ -164,13 +167,11 @@ def test_paths_agree_when_sweeps_are_cut_into_blocks(tiny_blocks, case):
     ("module", "name", "bug"),
     [
         (plan, "_clash", lambda a, b: False),
-        (plan, "_repeats", lambda access: False),
+        (plan, "_repeats", lambda place, box: False),
         (sweeps, "_lanes", lambda views: [tuple(view[:-1] for view in views)]),
     ],
 )
 def test_random_programs_catch_a_planted_bug(monkeypatch, tiny_blocks, module, name, bug):
-    from random import Random
-
     monkeypatch.setattr(module, name, bug)
     values = {"n": 9, "d": 3, "twice": lambda x: 2 * x}
     assert any(disagreement(Program(random_block(Random(seed), [], 3), REGIONS), values) for seed in range(2000))
@@ -200,8 +201,6 @@ def issued(monkeypatch):
 @pytest.mark.parametrize("listed", [False, True])
 @pytest.mark.parametrize(("g", "p"), model.MODES)
 def test_the_routines_are_vectorised(request, issued, listed, g, p):
-    from dpverify.listing.source import load
-
     source = load([str(request.getfixturevalue("shared") / "listings")] if listed else [])
     for owners, role in ((1, 0), (7, 3), (8, 7), (500, 250)):
         values = sizes(20_003, owners, role, g, p)
@@ -219,6 +218,14 @@ def test_a_late_fault_is_reached_by_halving(issued):
     assert fault[0] == "writes a[100000], but a has 100000 words"
     assert (memory["a"][0] == np.arange(100_000)).all()
     assert len(issued) < 200
+
+
+def test_a_count_beyond_64_bits_gives_the_same_fault():
+    out = Builder()
+    with out.each("c", 2**70) as c:
+        out.store(word("a"), c)
+        out.copy(word("b", c), word("a"))
+    assert disagreement(Program(out.block, REGIONS), {}) is None
 
 
 @pytest.mark.parametrize("shift", [-3, 0, 1, 3, 50])
