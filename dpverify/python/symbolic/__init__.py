@@ -1,0 +1,1 @@
+"""Proves users' Python for all sizes: an interpreter turns a function into terms, and the solver judges them."""

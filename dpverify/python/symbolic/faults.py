@@ -1,0 +1,157 @@
+"""Each property of a partition, as formulas that are true wherever it fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from dpverify.ir.evaluate import evaluate
+from dpverify.ir.rewrite import substitute
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, constant, eq, ite, lift, var
+from dpverify.python.symbolic.cover import COORDINATE, fewest, witnesses
+from dpverify.python.symbolic.layout import RANK, Layout
+from dpverify.python.symbolic.sequences import UNROLLED, length, sites, twins
+from dpverify.python.symbolic.values import Choice, Loop, One, Seq, Sorted, Value, is_int
+
+OTHER = var(f"{RANK.data}~")  # as `twins` names it
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The property can fail only where one of the cases holds. A solution is a real fault unless `excuse` has one."""
+
+    cases: tuple[Term, ...]
+    excuse: Term = FALSE  # over the cases' variables and others of its own
+    ranks: tuple[Term, ...] = ()  # those at fault
+
+
+def _raises(layout: Layout, *ranks: Term) -> Term:
+    """One of these ranks raises, or with none given, any rank."""
+    rank = var("excuse.rank")
+    failures = any_of(failure.condition for failure in layout.failures)
+    own = {v: var(f"excuse.{v.data}") for v in failures.free - set(layout.terms.values())}
+    which = any_of(eq(rank, given) for given in ranks) if ranks else below(rank, layout.owners)
+    return which & substitute(failures, own)
+
+
+def _all_return(layout: Layout, *ranks: Term) -> Term:
+    known = constant(layout.owners)
+    some = map(lift, range(known)) if known and known <= UNROLLED else (ZERO, layout.owners - 1, *ranks)
+    return all_of(map(layout.returns, some))
+
+
+def _of_ranks(layout: Layout, cases: list[Term], *ranks: Term) -> Fault:
+    judged = all_of(below(rank, layout.owners) & layout.returns(rank) for rank in ranks)
+    return Fault(tuple(judged & case for case in cases), _raises(layout, *ranks), ranks)
+
+
+def no_error(layout: Layout) -> Iterator[Fault]:
+    yield Fault(tuple(below(RANK, layout.owners) & failure.condition for failure in layout.failures), ranks=(RANK,))
+
+
+def _outside(layout: Layout, items: Seq) -> list[Term]:
+    found = [site for site in sites(items) if is_int(site.value)]
+    return [site.guard & eq(COORDINATE, site.value) & ~below(site.value, layout.k) for site in found]
+
+
+def in_bounds(layout: Layout) -> Iterator[Fault]:
+    yield _of_ranks(layout, _outside(layout, layout.slots), RANK)
+
+
+def exclusive(layout: Layout) -> Iterator[Fault]:
+    pairs = twins(layout.everything)
+    cases = [a.guard & b.guard & eq(a.value, b.value) & eq(COORDINATE, a.value) for a, b in pairs]
+    yield _of_ranks(layout, cases, RANK, OTHER)
+
+
+def _missing(layout: Layout, items: Seq, wanted: Term) -> Iterator[Fault]:
+    """COORDINATE is wanted and is not among the items: first by a few witnesses, then by all."""
+    every = witnesses(items)
+    points = [
+        {**sizes, COORDINATE.data: c}
+        for sizes in layout.samples
+        for k in [evaluate(layout.k, sizes)]
+        for c in sorted({0, k // 3, k // 2, 2 * k // 3, k - 2, k - 1})
+        if 0 <= c < k
+    ]
+    if wanted.free <= {COORDINATE, *layout.terms.values()}:
+        points = [point for point in points if evaluate(wanted, point)]
+    held = any_of(site.guard & eq(site.value, COORDINATE) for site in sites(items) if is_int(site.value))
+    own = {v: var(f"held.{v.data}") for v in held.free - {COORDINATE, *layout.terms.values()}}
+    few = fewest(every, points)
+    for chosen in (few, every)[: 1 + (len(few) < len(every))]:
+        returns = _all_return(layout, *[witness.indices[RANK] for witness in chosen if RANK in witness.indices])
+        missed = wanted & returns & all_of(witness.misses() for witness in chosen)
+        yield Fault((missed,), substitute(held, own) | _raises(layout))
+
+
+def covered(layout: Layout) -> Iterator[Fault]:
+    declaration, k = layout.declaration, layout.k
+    wanted = below(COORDINATE, k - k % layout.owners if declaration.allow_remainder else k)
+    if declaration.must_cover:
+        wanted = any_of(site.guard & eq(site.value, COORDINATE) for site in sites(layout.wanted))
+    return _missing(layout, layout.everything, wanted)
+
+
+def _gap(layout: Layout, items: Seq, most: int) -> Fault:
+    size = length(layout.run, items)
+    return _of_ranks(layout, [size - substitute(size, {RANK: OTHER}) > most], RANK, OTHER)
+
+
+def equal_lengths(layout: Layout) -> Iterator[Fault]:
+    fault = _gap(layout, layout.slots, 0)
+    yield Fault(tuple(case & _all_return(layout) for case in fault.cases), _raises(layout), fault.ranks)
+
+
+def _is_padding(value: Value) -> Term:
+    if isinstance(value, Choice):
+        return ite(value.condition, _is_padding(value.yes), _is_padding(value.no))
+    return TRUE if value is None else FALSE
+
+
+def _unpadded(items: Seq) -> Seq:
+    return tuple(
+        One(node.guard & ~_is_padding(node.value), node.value)
+        if isinstance(node, One)
+        else Loop(node.index, node.count, _unpadded(node.body))
+        if isinstance(node, Loop)
+        else node
+        for node in items
+    )
+
+
+def balanced(layout: Layout) -> Iterator[Fault]:
+    yield _gap(layout, _unpadded(layout.slots), 1)
+
+
+def non_empty(layout: Layout) -> Iterator[Fault]:
+    yield _of_ranks(layout, [length(layout.run, _unpadded(layout.slots)) <= 0], RANK)
+
+
+def round_trip(layout: Layout) -> Iterator[Fault]:
+    """A sequence is 0, 1, ..., k - 1 if it is in bounds, rises strictly, and misses nothing."""
+    items, failures = layout.gathered
+    ranks = [index for site in sites(items) for index in site.indices]
+    returns = _all_return(layout, *dict.fromkeys(ranks))
+    cases = [failure.condition for failure in failures] + _outside(layout, items)
+    cases += [site.guard for site in sites(items) if site.value is None]
+    is_sorted = len(items) == 1 and isinstance(items[0], Sorted)
+    for a, b in twins(items):
+        cases.append(a.guard & b.guard & (eq(a.value, b.value) if is_sorted else a.value >= b.value))
+    for fault in _missing(layout, items, below(COORDINATE, layout.k)):
+        missed = var("missed")  # tells the excuse which case it is asked about
+        others = [case & returns & eq(missed, 0) for case in cases]
+        excuse = ite(eq(missed, 0), _raises(layout), fault.excuse)
+        yield Fault((*others, *[case & eq(missed, 1) for case in fault.cases]), excuse)
+
+
+FAULTS: dict[str, Callable[[Layout], Iterator[Fault]]] = {
+    "no-error": no_error,
+    "in-bounds": in_bounds,
+    "covered": covered,
+    "exclusive": exclusive,
+    "equal-lengths": equal_lengths,
+    "balanced": balanced,
+    "non-empty": non_empty,
+    "round-trip": round_trip,
+}

@@ -1,0 +1,325 @@
+"""Models of built-in functions, of the standard library's everyday ones, and of torch's scalar helpers."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from abc import ABCMeta
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import TypeVar
+
+from dpverify.errors import Unmodelled
+from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, eq, truth
+from dpverify.python.symbolic import containers, numbers, sequences
+from dpverify.python.symbolic.containers import held, is_a, is_true, items_of, reading, stream
+from dpverify.python.symbolic.loops import each
+from dpverify.python.symbolic.numbers import Number, integer
+from dpverify.python.symbolic.objects import MISSING
+from dpverify.python.symbolic.paths import Paths
+from dpverify.python.symbolic.sequences import between, element, length, sites, spelled_out
+from dpverify.python.symbolic.values import (
+    Array,
+    Bound,
+    Fixed,
+    Function,
+    Host,
+    One,
+    Ref,
+    Seq,
+    Slice,
+    Sorted,
+    Span,
+    Stream,
+    Text,
+    Tuple,
+    Unknown,
+    Value,
+    describe,
+    is_int,
+    kind_of,
+    listed,
+    merge,
+    pack,
+    parts,
+)
+
+Model = Callable[..., Value]  # takes the run, then Python's arguments
+M = TypeVar("M", bound=Model)
+_EMPTY = Tuple(())
+MODELS: dict[str, Model] = {}  # by `objects.identity`, or `class.name` for a method
+
+
+def model(*names: str) -> Callable[[M], M]:
+    def register(function: M) -> M:
+        MODELS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def apply(run: Paths, name: str, /, *args: Value, **keywords: Value) -> Value:
+    """Calls a model, if it takes these arguments."""
+    function = MODELS[name]
+    try:
+        inspect.signature(function).bind(run, *args, **keywords)
+    except TypeError:
+        raise Unmodelled(f"{name.removeprefix('builtins.')}() with these arguments is not modelled") from None
+    return function(run, *args, **keywords)
+
+
+def method(run: Paths, value: Value, name: str) -> Value:
+    """An attribute of a built-in value, or MISSING."""
+    if isinstance(value, Span | Slice) and name in ("start", "stop", "step"):
+        return getattr(value, name)
+    if isinstance(value, Array) and name in ("size", "shape"):
+        return length(run, value.items) if name == "size" else pack(length(run, value.items))
+    owner = "ndarray" if isinstance(value, Array) else "int64" if isinstance(value, Fixed) else None
+    if owner is None and (kind := kind_of(value)) in (list, dict, slice) and not isinstance(value, Host):
+        owner = kind.__name__
+    if f"{owner}.{name}" not in MODELS:
+        return MISSING
+    return Bound(Function((), partial(apply, run, f"{owner}.{name}")), (value,))
+
+
+for _how in ("floor", "ceil", "trunc"):
+    MODELS[f"math.{_how}"] = partial(lambda how, run, x, /: numbers.rounded(run, how, x), _how)
+for _name, _op in (("add", ast.Add), ("sub", ast.Sub), ("mul", ast.Mult), ("floordiv", ast.FloorDiv)):
+    MODELS[f"_operator.{_name}"] = partial(lambda op, run, a, b, /: containers.binary(run, op, a, b), _op)
+MODELS |= {
+    "builtins.int": lambda run, x, /: numbers.rounded(run, "trunc", x),
+    "builtins.round": lambda run, x, /: numbers.rounded(run, "round", x),
+    "builtins.bool": lambda run, x, /: is_true(run, x),
+    "builtins.len": lambda run, x, /: containers.size(run, x),
+    "builtins.list": lambda run, x=_EMPTY, /: run.new(list, items_of(run, x)),
+    "builtins.tuple": lambda run, x=_EMPTY, /: Tuple(items_of(run, x)),
+    "builtins.iter": lambda run, x, /: run.new(Stream, stream(run, x)),
+    "_operator.index": lambda run, x, /: integer(x),
+    "functools.partial": lambda run, f, /, *args, **keywords: Bound(f, args, tuple(keywords.items())),
+    "list.append": lambda run, target, x, /: run.extend(target, listed(x)),
+    "list.extend": lambda run, target, x, /: containers.extend(run, target, x),
+    "list.copy": lambda run, target, /: run.new(list, held(run, target)),
+    "list.clear": lambda run, target, /: run.write(target, ()),
+    "list.reverse": lambda run, target, /: run.write(target, _backwards(run, held(run, target) or ())),
+    "list.sort": lambda run, target, /: run.write(target, _ascending(run, held(run, target) or ())),
+    "builtins.sorted": lambda run, x, /: run.new(list, _ascending(run, items_of(run, x))),
+    "dict.keys": lambda run, table, /: run.new(Stream, containers.dict_view(run, table, lambda key, _: key)),
+    "dict.values": lambda run, table, /: run.new(Stream, containers.dict_view(run, table, lambda _, value: value)),
+    "dict.items": lambda run, table, /: run.new(Stream, containers.dict_view(run, table, pack)),
+}
+
+
+@model("builtins.float")
+def _float(run: Paths, value: Value, /) -> Value:
+    return float(value) if value in ("inf", "-inf") else numbers.to_float(run, value)
+
+
+@model("builtins.range")
+def _range(run: Paths, first: Value, stop: Value = MISSING, step: Value = ONE, /) -> Span:
+    start, stop = (ZERO, first) if stop is MISSING else (first, stop)
+    return sequences.span(run, integer(start), integer(stop), integer(step))
+
+
+@model("builtins.slice")
+def _slice(run: Paths, first: Value, stop: Value = MISSING, step: Value = None, /) -> Slice:
+    return Slice(None, first, None) if stop is MISSING else Slice(first, stop, step)
+
+
+@model("slice.indices")
+def _indices(run: Paths, key: Slice, count: Value, /) -> Tuple:
+    run.require(integer(count) >= 0, ValueError)
+    found = containers.slice_of(run, integer(count), key)
+    return pack(found.start, found.stop, found.step)
+
+
+@model("builtins.divmod")
+def _divmod(run: Paths, a: Value, b: Value, /) -> Tuple:
+    if not (isinstance(a, Number) and isinstance(b, Number)):
+        raise Unmodelled(f"divmod() of {describe(a)} and {describe(b)} is not modelled")
+    return pack(numbers.arithmetic(run, ast.FloorDiv, a, b), numbers.arithmetic(run, ast.Mod, a, b))
+
+
+@model("builtins.abs")
+def _abs(run: Paths, value: Value, /) -> Value:
+    value = integer(value) if isinstance(value, Term) else value
+    return merge(numbers.compare(run, ast.GtE, value, ZERO), value, numbers.negative(run, value))
+
+
+def _extreme(order: type[ast.cmpop], run: Paths, first: Value, /, *others: Value, default: Value = MISSING) -> Value:
+    items = listed(first, *others) if others else items_of(run, first)
+    if others and default is not MISSING:
+        run.fail(TypeError)
+    if default is not MISSING and run.decide(eq(length(run, items), 0)):
+        return default
+    run.require(length(run, items) > 0, ValueError)
+
+    def better(best: Value, other: Value) -> Value:
+        return merge(numbers.compare(run, order, other, best), other, best)
+
+    if (plain := spelled_out(items)) is not None:
+        return reduce(lambda best, other: better(run.force(best), run.force(other)), plain)
+    for end in (ZERO, length(run, items) - 1):  # in a sequence that is in order, it is at one end
+        if is_int(best := element(run, items, end)) and all(
+            is_int(site.value)
+            and run.holds(~site.guard | ~numbers.compare(run, order, site.value, best), thorough=True)
+            for site in sites(items)
+        ):
+            return best
+    raise Unmodelled("the extreme of a sequence that is not in order is not modelled")
+
+
+MODELS |= {"builtins.min": partial(_extreme, ast.Lt), "builtins.max": partial(_extreme, ast.Gt)}
+
+
+def fold(run: Paths, items: Seq, start: Value, step: Callable[[Value, Value], Value]) -> Value:
+    total = run.new(object, start)
+    each(run, items, lambda value: run.write(total, step(run.force(run.read(total)), run.force(value))))
+    return run.read(total)
+
+
+@model("builtins.sum")
+def add_up(run: Paths, values: Value, /, start: Value = ZERO) -> Value:
+    items = items_of(run, values)
+    if not is_a(start, list):
+        return fold(run, items, start, partial(containers.binary, run, ast.Add))
+    run.insist(length(run, items) > 0, "a sum of what may be no lists")
+    total = run.new(list, held(run, start))
+    each(run, items, lambda part: run.extend(total, held(run, _only_list(run.force(part))) or ()))
+    return total
+
+
+def _only_list(value: Value) -> Value:
+    if not is_a(value, list):
+        raise Unmodelled(f"adding {describe(value)} to a list is not modelled")
+    return value
+
+
+@model("math.fsum")
+def _fsum(run: Paths, values: Value, /) -> Value:
+    return numbers.to_float(
+        run, run.force(fold(run, items_of(run, values), 0.0, partial(containers.binary, run, ast.Add)))
+    )
+
+
+@model("_functools.reduce")
+def _reduce(run: Paths, function: Value, values: Value, start: Value = MISSING, /) -> Value:
+    with reading(run, stream(run, values)) as items:
+        if start is MISSING:
+            run.require(length(run, items) > 0, TypeError)
+            start, items = element(run, items, ZERO), between(run, items, ONE, length(run, items))
+        return fold(run, items, start, partial(run.call, function))
+
+
+@model("builtins.any")
+def _any(run: Paths, values: Value, /) -> Term:
+    return _some(run, values, lambda value: is_true(run, value))
+
+
+@model("builtins.all")
+def _all(run: Paths, values: Value, /) -> Term:
+    return ~_some(run, values, lambda value: ~is_true(run, value))
+
+
+def _some(run: Paths, values: Value, test: Callable[[Value], Term]) -> Term:
+    items = items_of(run, values, partly=True)
+    if all(isinstance(node, One) and isinstance(node.value, Number) for node in items):
+        return any_of(node.guard & test(node.value) for node in items if isinstance(node, One))
+    return containers.search(run, items, test)[0]
+
+
+@model("builtins.isinstance")
+def _isinstance(run: Paths, value: Value, classes: Value, /) -> Term:
+    options = spelled_out(classes.items) if isinstance(classes, Tuple) else [classes]
+    kind = kind_of(value)
+    if kind and options is not None and all(isinstance(c, Host) and type(c.thing) in (type, ABCMeta) for c in options):
+        return truth(issubclass(kind, tuple(c.thing for c in options)))
+    raise Unmodelled(f"this isinstance() of {describe(value)} is not modelled")
+
+
+def printable(run: Paths, value: Value) -> None:
+    """Turning the value into text must not run any of the user's code."""
+    for part in parts(value):
+        if is_a(part, list) or is_a(part, dict):
+            printable(run, run.read(part))
+        elif isinstance(part, Ref | Host | Unknown) or (isinstance(part, Tuple) and part.kind is not tuple):
+            raise Unmodelled(f"turning {describe(part)} into text is not modelled")
+
+
+@model("builtins.print")
+def _print(run: Paths, /, *values: Value, flush: Value = FALSE) -> None:
+    printable(run, (*values, flush))
+
+
+@model("builtins.str", "builtins.repr")
+def _text(run: Paths, value: Value, /) -> Text:
+    printable(run, value)
+    return Text()
+
+
+@model(*(f"logging.{owner}{level}" for owner in ("", "Logger.") for level in ("debug", "info", "warning", "error")))
+def _log(run: Paths, /, *_: Value) -> None:
+    run.assumptions.add("logging")
+
+
+@model("list.insert")
+def _insert(run: Paths, target: Ref, at: Value, value: Value, /) -> None:
+    containers.store(run, target, Slice(integer(at), integer(at), None), pack(value))
+
+
+@model("list.pop")
+def _pop(run: Paths, target: Ref, at: Value = -ONE, /) -> Value:
+    items = held(run, target) or ()
+    index = containers.position(run, length(run, items), at)
+    run.write(target, between(run, items, ZERO, index) + between(run, items, index + 1, length(run, items)))
+    return element(run, items, index)
+
+
+@model("dict.get")
+def _get(run: Paths, table: Ref, key: Value, default: Value = None, /) -> Value:
+    found, value = containers.lookup(run, table, key)
+    return value if found is TRUE else default
+
+
+def _backwards(run: Paths, items: Seq) -> Seq:
+    count = length(run, items)
+    return sequences.select(run, items, Span(count - 1, -ONE, -ONE, count))
+
+
+@model("builtins.reversed")
+def _reversed(run: Paths, value: Value, /) -> Ref:
+    if (items := held(run, value)) is None:
+        raise Unmodelled(f"reversed() of {describe(value)} is not modelled")
+    result = _backwards(run, items)
+    return run.iterator(lambda: containers.unchanged(run, value, items, result) if is_a(value, list) else result)
+
+
+def _ascending(run: Paths, items: Seq) -> Seq:
+    for site in sites(items):
+        if not is_int(site.value):
+            run.insist(~site.guard, f"sorting {describe(site.value)}")
+    return items if run.holds(~sequences.disorder(items), thorough=True) else (Sorted(items),)
+
+
+def _on_scalars(name: str, meaning: Model) -> Model:
+    """torch's helpers for symbolic shapes do the plain thing on plain values."""
+
+    def checked(run: Paths, /, *args: Value) -> Value:
+        if not all(isinstance(arg, Term) for arg in args) or len(args) != (2 if "sym_m" in name else 1):
+            raise Unmodelled(f"{name}() with these arguments is not modelled")
+        run.assumptions.add(name)
+        return meaning(run, *args)
+
+    return checked
+
+
+def _guard(run: Paths, condition: Term) -> Term:
+    if is_int(condition):
+        raise Unmodelled("a guard on an int is not modelled")
+    return condition
+
+
+for _name, _meaning in (("torch.sym_min", MODELS["builtins.min"]), ("torch.sym_max", MODELS["builtins.max"])):
+    MODELS[_name] = _on_scalars(_name, _meaning)
+for _name in ("guard_or_false", "guard_or_true"):
+    _name = f"torch.fx.experimental.symbolic_shapes.{_name}"
+    MODELS[_name] = _on_scalars(_name, _guard)

@@ -1,0 +1,328 @@
+"""Loops of any length, summarised by induction.
+
+What the variables hold at the start of iteration i is guessed, and the body is run once from that state. The
+summary stands only if that run ends in the state guessed for i + 1. A variable with no good guess is Unknown.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from dpverify.errors import Unmodelled
+from dpverify.ir.rewrite import substitute, subterms
+from dpverify.ir.terms import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Term,
+    all_of,
+    any_of,
+    below,
+    constant,
+    eq,
+    implies,
+    ite,
+    maximum,
+    minimum,
+)
+from dpverify.python.symbolic.guesses import closed_sum, roots, turning_points
+from dpverify.python.symbolic.paths import Branch, Jump, Paths, merged
+from dpverify.python.symbolic.prove import leaves
+from dpverify.python.symbolic.sequences import UNROLLED, element, length
+from dpverify.python.symbolic.values import (
+    Cell,
+    Choice,
+    Fixed,
+    Hidden,
+    Loop,
+    One,
+    Seq,
+    Unknown,
+    Value,
+    is_int,
+    listed,
+    merge,
+    parts,
+    put,
+    variables,
+)
+
+
+def each(run: Paths, items: Seq, body: Callable[[Value], None]) -> None:
+    """Runs the body on each element in turn."""
+    for node in items:
+        if isinstance(node, One):
+            _once(run, node, body)
+        elif isinstance(node, Loop):
+            _loop(run, node, body)
+        elif isinstance(node, Hidden):
+            raise Unmodelled("reading a list that the same loop is still building is not modelled")
+        else:
+            raise Unmodelled("taking apart a sequence that had to be sorted is not modelled")
+
+
+def _once(run: Paths, node: One, body: Callable[[Value], None]) -> None:
+    run.joined(lambda: body(node.value) if run.decide(node.guard) else None)
+
+
+def _loop(run: Paths, node: Loop, body: Callable[[Value], None]) -> None:
+    def iteration(index: Term) -> None:
+        each(run, put(node.body, {node.index: index}), body)
+
+    if (known := constant(node.count)) is not None and known <= UNROLLED:
+        for position in range(known):
+            iteration(ZERO + position)
+    else:
+        count_up(run, node.count, iteration)
+
+
+def count_up(run: Paths, count: Term | None, iteration: Callable[[Term], None]) -> None:
+    """Runs iterations 0 to count - 1, or with no count until one of them jumps out."""
+    done = _Summary(run, count, iteration).apply()
+    if done is not count and (count is None or run.decide(done < count)):
+        iteration(done)
+        run.insist(FALSE, "a loop whose last iteration cannot be told")
+        raise Jump("failed")
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """What one iteration does, from a given state."""
+
+    after: dict[Cell, Value]  # where it goes on to the next
+    exits: Term
+    facts: Term
+
+
+class _Summary:
+    def __init__(self, run: Paths, count: Term | None, iteration: Callable[[Term], None]) -> None:
+        self.run, self.count, self.iteration = run, count, iteration
+        self.index = run.fresh()
+        self.state: dict[Cell, Value] = {}  # at the start of iteration `index`
+        self.starts: dict[Term, Term] = {}  # each stand-in for an integer that is carried round, and its first value
+
+    def apply(self) -> Term:
+        """Does all iterations before the first that jumps out, and says how many those are."""
+        run, recorded = self.run, len(self.run.hazards)
+        trial = self._pass(self.count)
+        while written := [cell for cell in trial.after if cell not in self.state]:
+            self.state |= {cell: self._stand_in(cell, trial.after[cell]) for cell in written}
+            trial = self._pass(self.count)
+        trial = self._solve(trial)
+        self.state |= {cell: _lost(cell) for cell in self.state if not self._describes(cell, ZERO, cell.value)}
+        done = self._iterations(trial)
+        while True:
+            del run.hazards[recorded:]
+            final = self._pass(done)
+            with run.assuming(below(self.index, done) & final.facts):
+                run.insist(~final.exits, "a loop whose last iteration cannot be told")
+                wrong = [cell for cell in final.after if not self._is_kept(cell, final.after[cell])]
+            if not wrong:
+                break
+            self.state |= {cell: _lost(cell) for cell in wrong}
+        for cell, value in {cell: self._result(cell, after, done) for cell, after in final.after.items()}.items():
+            run.store(cell, value)
+        return done
+
+    def _range(self, count: Term | None) -> Term:
+        return self.index >= 0 if count is None else below(self.index, count)
+
+    def _pass(self, count: Term | None) -> _Pass:
+        run = self.run
+
+        def from_state() -> None:
+            for cell, value in self.state.items():
+                run.store(cell, value)
+            self.iteration(self.index)
+
+        with run.assuming(self._range(count), self.index):
+            branches = run.explore(from_state)
+        onward: list[Branch] = [branch for branch in branches if branch.jump is None]
+        exits = any_of(branch.condition for branch in branches if branch.jump not in (None, "failed"))
+        facts = all_of(implies(branch.condition, branch.facts) for branch in branches)
+        return _Pass(merged(onward).writes if onward else {}, exits, facts)
+
+    def _carried(self, start: Term) -> Term:
+        stand_in = self.run.fresh()
+        self.starts[stand_in] = start
+        return stand_in
+
+    def _stand_in(self, cell: Cell, after: Value) -> Value:
+        """The form of a cell's value in any iteration, going by what one iteration made of it."""
+        run, before = self.run, cell.value
+        family = not set(cell.indices) <= set(run.indices)
+        if is_int(before) and is_int(after) and not family:
+            return self._carried(before)
+        if not (isinstance(before, tuple) and isinstance(after, tuple)):
+            return _lost(cell)
+        if after[: len(before)] != before:
+            return _lost(cell) if family else self._pointwise(cell, after)
+        size = None if family else _length(run, before)
+        last = element(run, before, size - 1) if size is not None and before and run.holds(size > 0) else None
+        carried_last = self._carried(last) if is_int(last) else _lost(cell)
+        return (Hidden(object(), None if size is None else self._carried(size), carried_last),)
+
+    def _pointwise(self, cell: Cell, after: Seq) -> Value:
+        """For a list whose every element is written by at most one iteration."""
+        run, position, size = self.run, self.run.fresh(), _length(self.run, cell.value)
+        if size is None or _length(run, after) is not size:
+            return _lost(cell)
+        with run.assuming(below(position, size) & self._range(self.count)):
+            old, new = element(run, cell.value, position), element(run, after, position)
+        terms = [part for part in parts(new) if isinstance(part, Term)]
+        writers = (root for term in terms for root in roots(term, self.index) if position in root.free)
+        if (writer := next(writers, None)) is None:
+            return _lost(cell)
+        value = merge(below(writer, self.index), put(new, {self.index: writer}), old)
+        return (Loop(position, size, listed(value)),)
+
+    def _solve(self, trial: _Pass) -> _Pass:
+        """Puts a closed form, or Unknown, in place of each stand-in."""
+        steps: dict[Term, Term] = {}
+        with self.run.assuming(self._range(self.count)):
+            for cell, value in self.state.items():
+                pairs = self._integers(value, trial.after.get(cell, value))
+                steps |= {now: then for now, then in pairs if now in self.starts and then is not None}
+        forms: dict[Term, Term] = {}
+        progress = True
+        while progress:
+            progress = False
+            for now in [now for now in steps if now not in forms]:
+                then = substitute(steps[now], forms)
+                if then.free & self.starts.keys() <= {now} and (form := self._closed(now, then, trial)) is not None:
+                    forms[now], progress = form, True
+        for cell, value in self.state.items():
+            value = put(value, forms)
+            if is_int(value) and value in self.starts:
+                value = _lost(cell)
+            elif hidden := _hidden(value):
+                last = _lost(cell) if is_int(hidden.last) and hidden.last in self.starts else hidden.last
+                value = (Hidden(hidden.token, None if hidden.length in self.starts else hidden.length, last),)
+            self.state[cell] = value
+        return trial if trial.exits is FALSE else self._pass(self.count)
+
+    def _integers(self, now: Value, then: Value) -> Iterator[tuple[Term, Term | None]]:
+        """Each integer that describes a cell, before an iteration and after it."""
+        if is_int(now):
+            yield now, then if is_int(then) else None
+        elif (hidden := _hidden(now)) and hidden.length is not None:
+            size = _length(self.run, then) if isinstance(then, tuple) else None
+            yield hidden.length, size
+            if is_int(hidden.last):
+                last = None if size is None else element(self.run, then, size - 1)
+                yield hidden.last, last if is_int(last) else None
+
+    def _closed(self, now: Term, then: Term, trial: _Pass) -> Term | None:
+        """x(index), where x(0) is the stand-in's first value and x(index + 1) is `then`."""
+        run, index, start = self.run, self.index, self.starts[now]
+        if now not in (then - now).free:
+            total = closed_sum(run, index, then - now, self.count)
+            return None if total is None else start + total
+        if now not in then.free:
+            earlier = substitute(then, {index: index - 1})
+            return earlier if run.holds(eq(substitute(earlier, {index: 0}), start)) else ite(index > 0, earlier, start)
+        for form in islice(_recurrences(index, now, start, then), 12):
+            with run.assuming(self._range(self.count) & substitute(~trial.exits, {now: form})):
+                follows = eq(substitute(form, {index: index + 1}), substitute(then, {now: form}))
+                if run.holds(follows & eq(substitute(form, {index: 0}), start), thorough=True):
+                    return form
+        return None
+
+    def _iterations(self, trial: _Pass) -> Term:
+        if trial.exits is FALSE and self.count is not None:
+            return self.count
+        run, index = self.run, self.index
+        for point in [*turning_points(trial.exits, index), ZERO]:
+            done = run.pick(point >= 0, point, 0) if self.count is None else run.clamp(point, 0, self.count)
+            stops = substitute(implies(trial.facts, trial.exits), {index: done})
+            if run.holds(stops if self.count is None else stops | (done >= self.count), thorough=True):
+                with run.assuming(below(index, done) & trial.facts):
+                    if run.holds(~trial.exits, thorough=True):
+                        return done
+        raise Unmodelled("a loop whose last iteration cannot be told is not modelled")
+
+    def _describes(self, cell: Cell, iteration: Term, actual: Value) -> bool:
+        """Whether the guess for the start of that iteration is the actual value."""
+        run, guess, then = self.run, self.state[cell], {self.index: iteration}
+        if isinstance(guess, Unknown):
+            return True
+        if is_int(guess) or _hidden(guess):
+            pairs = self._integers(guess, actual)
+            claim = all_of(FALSE if real is None else eq(substitute(form, then), real) for form, real in pairs)
+            return run.holds(claim, thorough=True)
+        position, size = run.fresh(), length(run, guess)
+        if not isinstance(actual, tuple) or _length(run, actual) is not size:
+            return False
+        with run.assuming(below(position, size)):
+            same = _same(element(run, put(guess, then), position), element(run, actual, position))
+            return run.holds(same, thorough=True)
+
+    def _is_kept(self, cell: Cell, after: Value) -> bool:
+        if cell not in self.state:
+            return False
+        if _hidden(self.state[cell]) and not (isinstance(after, tuple) and after[:1] == self.state[cell]):
+            return False
+        return self._describes(cell, self.index + 1, after)
+
+    def _result(self, cell: Cell, after: Value, done: Term) -> Value:
+        """What a cell holds after `done` iterations."""
+        run, index, now = self.run, self.index, self.state[cell]
+        if _hidden(now):
+            return cell.value + ((Loop(index, done, after[1:]),) if after[1:] else ())
+        if not isinstance(now, Unknown):
+            return put(now, {index: done})
+        if isinstance(after, Choice) and now in (after.yes, after.no):  # written in some iterations only
+            when, value = (after.condition, after.yes) if after.no == now else (~after.condition, after.no)
+            for only in roots(when, index):
+                with run.assuming(below(index, done)):
+                    if run.holds(implies(when, eq(index, only))):
+                        return merge(
+                            below(only, done) & put(when, {index: only}), put(value, {index: only}), cell.value
+                        )
+        return merge(done > 0, put(after, {index: done - 1}), cell.value)
+
+
+def _lost(cell: Cell) -> Unknown:
+    return Unknown(f"the way this loop changes {cell.name} from one iteration to the next is not modelled")
+
+
+def _hidden(value: Value) -> Hidden | None:
+    return value[0] if isinstance(value, tuple) and isinstance(value[0], Hidden) else None
+
+
+def _length(run: Paths, items: Seq) -> Term | None:
+    try:
+        return length(run, items)
+    except Unmodelled:
+        return None
+
+
+def _same(a: Value, b: Value) -> Term:
+    """A condition under which two elements are certainly the same."""
+    if isinstance(a, Choice):
+        return ite(a.condition, _same(a.yes, b), _same(a.no, b))
+    if isinstance(b, Choice):
+        return _same(b, a)
+    if isinstance(a, Fixed) and isinstance(b, Fixed):
+        return _same(a.term, b.term)
+    return eq(a, b) if is_int(a) and is_int(b) else TRUE if a is None and b is None else FALSE
+
+
+def _recurrences(index: Term, now: Term, start: Term, then: Term) -> Iterator[Term]:
+    """Guesses for a variable that moves in equal steps until it meets a bound, or wraps round."""
+    ways = [leaf for _, leaf in leaves(then)]
+    steps = [leaf - now for leaf in ways if not (leaf - now).free & {now, index} and leaf is not now]
+    bounds = [leaf for leaf in ways if not variables(leaf) & {now, index}]
+    for step in steps:
+        for bound in bounds:
+            yield minimum(start + step * index, bound)
+            yield maximum(start + step * index, bound)
+    for part in subterms([then]):
+        if part.op == "mod" and not (part.args[0] - now).free & {now, index}:
+            yield (start + (part.args[0] - now) * index) % part.args[1]
+        if part.op in ("nonneg", "zero") and ONE in steps and ZERO in bounds and now in part.free:
+            for last in turning_points(part, now):
+                yield (start + index) % (last + 1)

@@ -1,0 +1,145 @@
+"""Real numbers, as a mean computes them: linear in the sums, with ratios of polynomials in the counts as weights.
+
+Ratios are kept as products of powers, so that a count that is divided by and multiplied again cancels without
+a solver. That is valid because whoever divides has ruled out 0 first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from math import gcd
+from typing import TypeAlias
+
+from dpverify.errors import Unmodelled
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, lift, polynomial
+
+_MOST_CASES = 256
+_MOST_MONOMIALS = 20_000
+
+
+@dataclass(frozen=True)
+class Weight:
+    """scale * the product of factor ** power"""
+
+    scale: Fraction
+    powers: frozenset[tuple[Term, int]] = frozenset()
+
+    @staticmethod
+    def of(term: Term) -> Weight:
+        if term is ZERO:
+            return _NOTHING
+        (monomial, leading), *others = term.poly.items()
+        if not others:
+            return Weight(Fraction(leading), frozenset((atom, monomial.count(atom)) for atom in monomial))
+        content = gcd(*term.poly.values()) * (1 if leading > 0 else -1)
+        rest = term if content == 1 else polynomial({m: c // content for m, c in term.poly.items()})
+        return Weight(Fraction(content), frozenset({(rest, 1)}))
+
+    def __mul__(self, other: Weight) -> Weight:
+        if not self.scale or not other.scale:
+            return _NOTHING
+        powers = dict(self.powers)
+        for factor, power in other.powers:
+            powers[factor] = powers.get(factor, 0) + power
+        return Weight(self.scale * other.scale, frozenset(item for item in powers.items() if item[1]))
+
+    def __add__(self, other: Weight) -> Weight:
+        if not self.scale or not other.scale:
+            return self if self.scale else other
+        ours, theirs = dict(self.powers), dict(other.powers)
+        lowest = {factor: min(ours.get(factor, 0), theirs.get(factor, 0)) for factor in ours | theirs}
+        common = Weight(Fraction(1, self.scale.denominator * other.scale.denominator), frozenset(lowest.items()))
+        left, right = ((weight * common.inverse()).fraction()[0] for weight in (self, other))
+        return common * Weight.of(left + right)
+
+    def inverse(self) -> Weight:
+        return Weight(1 / self.scale, frozenset((f, -power) for f, power in self.powers)) if self.scale else self
+
+    def fraction(self) -> tuple[Term, Term]:
+        """The numerator and the denominator, multiplied out."""
+        parts = [lift(self.scale.numerator), lift(self.scale.denominator)]
+        for factor, power in self.powers:
+            for _ in range(abs(power)):
+                if len(parts[power < 0].poly) * len(factor.poly) > _MOST_MONOMIALS:
+                    raise Unmodelled("a sum of this many different fractions is not modelled")
+                parts[power < 0] *= factor
+        return parts[0], parts[1]
+
+
+_NOTHING = Weight(Fraction(0))
+Cases: TypeAlias = "tuple[tuple[Term, Weight], ...]"  # exactly one of the conditions holds
+_NEVER: Cases = ((TRUE, _NOTHING),)
+
+
+@dataclass(frozen=True)
+class Real:
+    """Σ weight * sum, by the sum's name. The name "" stands for 1."""
+
+    weights: Mapping[str, Cases]
+
+    @staticmethod
+    def of(number: Term | Fraction, name: str = "") -> Real:
+        return Real({name: ((TRUE, Weight.of(number) if isinstance(number, Term) else Weight(number)),)})
+
+    def weight(self, name: str) -> Cases:
+        return self.weights.get(name, _NEVER)
+
+    def scalar(self, use: str) -> Cases:
+        """The value, which must not depend on the sums."""
+        if not self._is_scalar():
+            raise Unmodelled(f"{use} a value that depends on the sums is not modelled")
+        return self.weight("")
+
+    def _is_scalar(self) -> bool:
+        return all(not name or cases == _NEVER for name, cases in self.weights.items())
+
+    def __add__(self, other: Real) -> Real:
+        total = {**self.weights, **other.weights}
+        for name in self.weights.keys() & other.weights.keys():
+            total[name] = _pairwise(Weight.__add__, self.weights[name], other.weights[name])
+        return Real(total)
+
+    def __mul__(self, other: Real) -> Real:
+        if self._is_scalar() and not other._is_scalar():
+            return other * self
+        factor = other.scalar("multiplying a sum by")
+        return Real({name: _pairwise(Weight.__mul__, cases, factor) for name, cases in self.weights.items()})
+
+    def __neg__(self) -> Real:
+        return self * Real.of(Fraction(-1))
+
+    def inverse(self) -> Real:
+        return Real({"": tuple((when, weight.inverse()) for when, weight in self.scalar("dividing by"))})
+
+    def sign_is(self, test: Callable[[Term], Term]) -> Term:
+        """Applies `test` to an integer that has this number's sign."""
+        signs = []
+        for when, weight in self.scalar("testing"):
+            sign = Fraction((weight.scale > 0) - (weight.scale < 0))
+            kept = frozenset((f, power % 2 or 2) for f, power in weight.powers if power > 0 or power % 2)
+            signs.append(when & test(Weight(sign, kept).fraction()[0]))
+        return any_of(signs)
+
+    def where(self, condition: Term, otherwise: Real) -> Real:
+        merged = {}
+        for name in {**self.weights, **otherwise.weights}:
+            yes, no = self.weight(name), otherwise.weight(name)
+            sides = ((condition, yes), (~condition, no))
+            merged[name] = yes if yes == no else _gathered([(c & d, w) for c, cases in sides for d, w in cases])
+        return Real(merged)
+
+
+def _pairwise(operation: Callable[[Weight, Weight], Weight], left: Cases, right: Cases) -> Cases:
+    return _gathered([(both, operation(a, b)) for c, a in left for d, b in right if (both := c & d) is not FALSE])
+
+
+def _gathered(cases: list[tuple[Term, Weight]]) -> Cases:
+    conditions: dict[Weight, Term] = {}
+    for when, weight in cases:
+        if when is not FALSE:
+            conditions[weight] = conditions.get(weight, FALSE) | when
+    if len(conditions) > _MOST_CASES:
+        raise Unmodelled(f"a weight that has more than {_MOST_CASES} cases is not modelled")
+    return tuple((when if len(conditions) > 1 else TRUE, weight) for weight, when in conditions.items())

@@ -1,0 +1,111 @@
+"""The syntax tree of a function, accepted only if compiling it gives the very code that the function runs."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import linecache
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from types import CodeType, FunctionType
+from typing import TypeAlias
+
+from dpverify.errors import Unmodelled
+
+Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+
+
+def definition(function: FunctionType) -> Definition:
+    code = function.__code__
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    found = _definition(code, text, "@pytest_ar" in function.__globals__) if text else None
+    if found is None:
+        state = "is not the code that runs" if text else "cannot be found"
+        raise Unmodelled(f"{function.__qualname__} is not modelled, because its source {state}")
+    return found
+
+
+@cache
+def _definition(code: CodeType, text: str, rewritten: bool) -> Definition | None:
+    tree, compiled = _module(text, rewritten)
+    if code not in compiled:
+        return None
+    nodes = [node for node in tree.get(code.co_firstlineno, []) if getattr(node, "name", "<lambda>") == code.co_name]
+    if len(nodes) > 1:  # lambdas on one line: the innermost whose body holds all of the code
+        spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if (c or d) and a is not None]
+        nodes = [node for node in nodes if spans and all(_inside(span, node) for span in spans)][-1:]
+    return nodes[0] if nodes else None
+
+
+def _inside(span: tuple[tuple[int | None, ...], ...], node: Definition) -> bool:
+    body = node.body if isinstance(node, ast.Lambda) else node
+    return (body.lineno, body.col_offset) <= span[0] and span[1] <= (body.end_lineno, body.end_col_offset)
+
+
+@cache
+def _module(text: str, rewritten: bool) -> tuple[dict[int, list[Definition]], set[CodeType]]:
+    """The definitions by first line, outer ones first, and the code that they compile to."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = compiled = ast.parse(text)
+            if rewritten:  # pytest compiles a test module's asserts to longer code that means the same
+                compiled = copy.deepcopy(tree)
+                sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(compiled, text.encode())
+            code = compile(compiled, "", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return {}, set()
+    by_line: dict[int, list[Definition]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+            by_line.setdefault(first, []).append(node)
+    return by_line, set(_nested(code))
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """What runs in the node's own scope: not the bodies of inner functions, nor comprehensions' targets."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(node, ast.comprehension) and child is node.target:
+            continue
+        yield child
+        if not isinstance(child, _SCOPES):
+            yield from own_nodes(child)
+
+
+@cache
+def local_names(node: Definition) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    outer: set[str] = set()
+    for part in own_nodes(node):
+        match part:
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
+                names[name] = None
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                names[name] = None
+            case ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
+                names[name] = None
+            case ast.alias(name, alias):
+                names[alias or name.partition(".")[0]] = None
+            case ast.Global(declared) | ast.Nonlocal(declared):
+                outer.update(declared)
+    return tuple(name for name in names if name not in outer)
+
+
+@cache
+def global_names(node: Definition) -> frozenset[str]:
+    return frozenset(name for part in own_nodes(node) if isinstance(part, ast.Global) for name in part.names)
+
+
+@cache
+def contains(node: ast.AST, *kinds: type[ast.AST]) -> bool:
+    return any(isinstance(part, kinds) for part in own_nodes(node))

@@ -1,0 +1,351 @@
+"""The interpreter's values, and how two of them are merged into one.
+
+An int is an integer Term and a bool a boolean one. None, strings and float constants stand for themselves.
+Every value is immutable; all that can change is in a Cell, so aliasing needs no treatment of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeAlias
+
+from dpverify.errors import Unmodelled
+from dpverify.ir.rewrite import substitution
+from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Sort, Term, ite, lift, polynomial, var
+from dpverify.python.symbolic.reals import Real
+
+Value: TypeAlias = Any
+
+
+class Impure(Unmodelled):
+    """The function depends on, or changes, something besides its arguments."""
+
+
+class Compound:
+    """A value made of others, so that substitution goes through all its fields."""
+
+
+@dataclass(frozen=True)
+class One(Compound):
+    """One element, present where `guard` holds."""
+
+    guard: Term
+    value: Value
+
+
+@dataclass(frozen=True)
+class Loop(Compound):
+    """`body` for each index from 0 to count - 1 in turn. The count is never negative."""
+
+    index: Term
+    count: Term
+    body: Seq
+
+
+@dataclass(frozen=True)
+class Hidden(Compound):
+    """What a list held when an iteration began. At most its length and its last element are known."""
+
+    token: object
+    length: Term | None
+    last: Value
+
+
+@dataclass(frozen=True)
+class Sorted(Compound):
+    """The integers of `body`, in ascending order."""
+
+    body: Seq
+
+
+Seq: TypeAlias = "tuple[One | Loop | Hidden | Sorted, ...]"
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """A value that may be carried around but not used."""
+
+    why: str
+
+
+UNBOUND = Unknown("a name that may have no value here is not modelled")
+
+
+@dataclass(eq=False)
+class Cell:
+    """One made inside loops stands for a cell for each iteration: its value is a function of their `indices`."""
+
+    value: Value
+    born: int
+    name: str
+    indices: tuple[Term, ...] = ()
+    frozen: Unmodelled | None = None  # what a write raises
+    attributes: dict[str, Cell] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Ref(Compound):
+    """A list (its cell holds a Seq), a dict (a Seq of pairs), an iterator (a Stream) or an instance of a class."""
+
+    kind: type
+    cell: Cell
+    at: tuple[Term, ...] = ()  # the values of the cell's indices
+
+    def attribute(self, name: str) -> Ref:
+        home = self.cell
+        if name not in home.attributes:
+            home.attributes[name] = Cell(UNBOUND, home.born, name, home.indices, home.frozen)
+        return Ref(object, home.attributes[name], self.at)
+
+
+@dataclass(frozen=True)
+class Tuple(Compound):
+    items: Seq
+    kind: type = tuple  # or a named tuple
+
+
+@dataclass(frozen=True)
+class Array(Compound):
+    """A NumPy array of one dimension. It is never written to, so views of it need no model."""
+
+    items: Seq
+
+
+@dataclass(frozen=True)
+class Fixed(Compound):
+    """A NumPy int64 or bool."""
+
+    term: Term
+
+
+@dataclass(frozen=True)
+class Span(Compound):
+    """A range."""
+
+    start: Term
+    stop: Term
+    step: Term
+    length: Term
+
+
+@dataclass(frozen=True)
+class Slice(Compound):
+    start: Value
+    stop: Value
+    step: Value
+
+
+@dataclass(frozen=True)
+class Ratio(Compound):
+    """The float nearest to top / bottom, both below 2**53 in size. With a bottom of 1 it is exact."""
+
+    top: Term
+    bottom: Term
+
+
+@dataclass(frozen=True)
+class Choice(Compound):
+    """Two values that have no common form. Using it splits the path."""
+
+    condition: Term
+    yes: Value
+    no: Value
+
+
+@dataclass(frozen=True)
+class Bound(Compound):
+    """A function with its first arguments given: a method or a partial application."""
+
+    function: Value
+    args: tuple[Value, ...]
+    keywords: tuple[tuple[str, Value], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    """A real object that existed before the call: a module, a class, a function, a configuration."""
+
+    thing: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Host) and self.thing is other.thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """Code with the variables that it captured. It cannot leave the iteration of the loops that made it."""
+
+    indices: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Deferred):
+    call: Callable[..., Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Deferred):
+    """What an iterator will yield. It is worked out when it is first needed, as Python does."""
+
+    produce: Callable[[], Seq]
+    endless: bool = False  # it yields that again and again
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A string whose characters are not known."""
+
+
+_NUMBERS = (Term, Real)
+
+
+def is_int(value: Value) -> bool:
+    return isinstance(value, Term) and value.sort is Sort.INT
+
+
+def listed(*values: Value) -> Seq:
+    return tuple(One(TRUE, value) for value in values)
+
+
+def pack(*values: Value) -> Tuple:
+    return Tuple(listed(*values))
+
+
+def kind_of(value: Value) -> type | None:
+    """The value's class in Python, where that is known."""
+    if isinstance(value, Term):
+        return int if value.sort is Sort.INT else bool
+    if isinstance(value, Ref | Tuple):
+        return None if value.kind is Stream else value.kind
+    if isinstance(value, Host):
+        return type(value.thing)
+    plain: dict[type, type] = {Span: range, Slice: slice, Text: str, str: str, type(None): type(None)}
+    return plain.get(type(value))
+
+
+def describe(value: Value) -> str:
+    if kind := kind_of(value):
+        return kind.__name__
+    names = {Array: "array", Fixed: "NumPy scalar", Ref: "iterator", Function: "function", Bound: "method"}
+    return names.get(type(value), "float")
+
+
+def parts(value: Value) -> Iterator[Value]:
+    """The value and all that it is made of, not counting what its cells hold."""
+    yield value
+    if isinstance(value, tuple | Compound):
+        for part in value if isinstance(value, tuple) else vars(value).values():
+            yield from parts(part)
+
+
+def variables(value: Value) -> frozenset[Term]:
+    return frozenset().union(*[part.free for part in parts(value) if isinstance(part, Term)])
+
+
+def put(value: Value, mapping: Mapping[Term, IntLike]) -> Value:
+    """The value with terms in place of some variables."""
+    terms = {key: lift(new) for key, new in mapping.items() if new is not key}
+    if not terms:
+        return value
+    rewrite = substitution(terms)
+    incoming = variables(tuple(terms.values()))
+
+    def visit(part: Value) -> Value:
+        if isinstance(part, Term):
+            return rewrite(part)
+        if isinstance(part, tuple):
+            return tuple(map(visit, part))
+        if isinstance(part, Loop) and (part.index in terms or part.index in incoming):
+            index, taken = part.index, incoming | variables(part) | set(terms)
+            while index in taken:
+                index = var(f"{index.data}'")
+            return Loop(index, rewrite(part.count), put(part.body, {**terms, part.index: index}))
+        if isinstance(part, Compound):
+            return type(part)(*[visit(getattr(part, f.name)) for f in fields(part)])  # type: ignore[arg-type]
+        if isinstance(part, Deferred) and not terms.keys().isdisjoint(part.indices):
+            return Unknown("a function or iterator that outlives the iteration that made it is not modelled")
+        if isinstance(part, Real):
+            return Unknown("a real number in a loop of unknown length is not modelled")
+        return part
+
+    return visit(value)
+
+
+def choose(condition: Term, yes: Term, no: Term) -> Term:
+    """ite, with what both sides share moved out, so that `total + 1 if c else total` is a sum."""
+    if yes.sort is not Sort.INT:
+        return ite(condition, yes, no)
+    shared = polynomial({monomial: c for monomial, c in yes.poly.items() if no.poly.get(monomial) == c})
+    return shared + ite(condition, yes - shared, no - shared)
+
+
+def merge(condition: Term, yes: Value, no: Value) -> Value:
+    """`yes if condition else no`"""
+    if condition is TRUE or (type(yes) is type(no) and yes == no):
+        return yes
+    if condition is FALSE:
+        return no
+    match yes, no:
+        case Term(), Term() if yes.sort is no.sort:
+            return choose(condition, yes, no)
+        case Fixed(a), Fixed(b) if a.sort is b.sort:
+            return Fixed(choose(condition, a, b))
+        case tuple(), tuple():
+            return _merge_items(condition, yes, no)
+        case (Tuple(), Tuple()) | (Array(), Array()) if replace(yes, items=()) == replace(no, items=()):
+            return replace(yes, items=_merge_items(condition, yes.items, no.items))
+        case Span(), Span():
+            return Span(*[choose(condition, a, vars(no)[name]) for name, a in vars(yes).items()])
+        case (Real(), _) | (_, Real()) if isinstance(yes, _NUMBERS) and isinstance(no, _NUMBERS):
+            return as_real(yes).where(condition, as_real(no))
+    return Choice(condition, yes, no)
+
+
+def as_real(number: Term | Real) -> Real:
+    if isinstance(number, Real):
+        return number
+    return Real.of(number if number.sort is Sort.INT else ite(number, 1, 0))
+
+
+def _merge_items(condition: Term, yes: Seq, no: Seq) -> Seq:
+    shared = 0
+    while shared < min(len(yes), len(no)) and yes[shared] == no[shared]:
+        shared += 1
+    head, yes, no = yes[:shared], yes[shared:], no[shared:]
+    if len(yes) == len(no):
+        nodes = [_merge_node(condition, a, b) for a, b in zip(yes, no, strict=True)]
+        if all(nodes):
+            return head + tuple(node for node in nodes if node)
+    return head + guarded(condition, yes) + guarded(~condition, no)
+
+
+def _merge_node(condition: Term, yes: Value, no: Value) -> One | Loop | None:
+    match yes, no:
+        case One(), One():
+            return One(ite(condition, yes.guard, no.guard), merge(condition, yes.value, no.value))
+        case Loop(body=(One(),)), Loop(body=(One(),)) if yes.index is no.index or yes.index not in variables(no):
+            body = _merge_items(condition, yes.body, put(no.body, {no.index: yes.index}))
+            return Loop(yes.index, choose(condition, yes.count, no.count), body)
+    return None
+
+
+def guarded(condition: Term, items: Seq) -> Seq:
+    """The items where the condition holds, and none elsewhere."""
+    if condition is TRUE or condition is FALSE:
+        return items if condition is TRUE else ()
+
+    def guard(node: One | Loop | Hidden | Sorted) -> One | Loop | Hidden | Sorted:
+        match node:
+            case One():
+                return One(condition & node.guard, node.value)
+            case Loop():
+                return Loop(node.index, ite(condition, node.count, ZERO), node.body)
+            case Sorted():
+                return Sorted(guarded(condition, node.body))
+        return Hidden(object(), None if node.length is None else ite(condition, node.length, ZERO), node.last)
+
+    return tuple(map(guard, items))
