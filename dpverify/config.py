@@ -57,13 +57,22 @@ def load(start: str = ".") -> Config:
         folder = os.path.dirname(folder)
 
 
+def _unquoted(value: object) -> object:
+    """Ranges are written in quotes, so the numbers beside them often are too."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value):
+        return float(value) if "." in value else int(value)
+    return value
+
+
 def seconds(value: object, name: str) -> float:
+    value = _unquoted(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < float("inf"):
         raise InputError(f"{name} must be a number of seconds above 0, not {value!r}")
     return float(min(value, 10**9))
 
 
 def _count(value: object, name: str) -> int:
+    value = _unquoted(value)
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise InputError(f"{name} must be a whole number, 1 or more, not {value!r}")
     return value
@@ -135,8 +144,13 @@ def _table(text: str, file: str) -> dict[str, Any] | None:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
+        import unicodedata
+
         where = re.search(r"at line (\d+)", str(error))
-        raise InputError(f"not valid TOML: {error}", file, int(where[1]) if where else None) from None
+        line = int(where[1]) if where else None
+        odd = re.search("[\xa0\u200b\u2018-\u201f]", text.split("\n")[line - 1]) if line else None
+        hint = f"; retype the line, which has a {unicodedata.name(odd[0]).lower()}" if odd else ""
+        raise InputError(f"not valid TOML: {error}{hint}", file, line) from None
     tool = document.get("tool")
     table = tool.get("dpverify") if isinstance(tool, dict) else None
     if isinstance(table, dict):

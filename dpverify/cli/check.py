@@ -54,7 +54,7 @@ def run(args: Namespace) -> int:
         for warning in report.warnings:
             terminal.say(f"warning: {warning}")
     if STDOUT not in outputs:
-        terminal.say(f"{wording.summary(report)}; wrote {', '.join(outputs)}")
+        terminal.say(f"{wording.status(report)}: {wording.summary(report)}; wrote {', '.join(outputs)}")
     return report.exit_code
 
 

@@ -11,7 +11,7 @@ from dpverify.results import Report, Verdict, name_of
 def render(report: Report) -> str:
     blocks = [
         f"## dpverify: {wording.status(report)}",
-        f"{_text(wording.heading(report))}: **{wording.summary(report)}**.",
+        f"**{wording.summary(report)}.** {_text(wording.heading(report))}",
         *(f"> **Warning:** {_text(warning)}" for warning in report.warnings),
         *(f"**{_text(wording.mended(entry))}.**" for entry in report.mended),
     ]

@@ -51,7 +51,7 @@ def is_dependent(result: Result) -> bool:
 
 
 def heading(report: Report) -> str:
-    return f"Checked {report.description} (k {report.k}, owners {report.owners})"
+    return f"Checked {report.description} for k {report.k}, owners {report.owners}"
 
 
 def scope(result: Result) -> str:
@@ -136,12 +136,18 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def _properties(number: int) -> str:
+    return "1 property" if number == 1 else f"{number} properties"
+
+
 def summary(report: Report) -> str:
-    """`3 refuted by 1 fault, 27 proved`."""
+    """`1 fault breaks 3 properties, 25 proved`."""
     counts = Counter(result.verdict for result in report.results if not report.excuses(result))
     parts = [f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]]
-    if counts[Verdict.REFUTED] > (roots := sum(not fault.known for fault in faults(report))):
-        parts[0] += f" by {counted(roots, 'fault')}"
+    if roots := sum(not fault.known for fault in faults(report)):
+        parts[0] = f"{counted(roots, 'fault')} break{'s' * (roots == 1)} {_properties(counts[Verdict.REFUTED])}"
+    elif counts[Verdict.PROVED] == len(report.results):
+        parts = [f"{_properties(len(report.results))} hold{'s' * (len(report.results) == 1)}"]
     if known := len(report.results) - counts.total():
         parts.append(counted(known, "known failure"))
     if report.mended:

@@ -7,7 +7,7 @@ from dpverify.report import FORMATS, render, text
 from dpverify.results import Layout, Report, Row, Slot, Verdict, name_of
 
 RED = """\
-Checked 1 listing (k 1.., owners 1..)
+Checked 1 listing for k 1.., owners 1..
 
 refuted    step/equal          at k=3, owners=2, g=1
 refuted    spread/zero         at k=3, owners=2, g=1
@@ -50,7 +50,7 @@ Assumptions
 Preconditions
   ownership: The total mass is positive.
 
-Refuted: 3 refuted by 1 fault, 2 undecided, 3 proved, 1 vacuous
+Refuted: 1 fault breaks 3 properties, 2 undecided, 3 proved, 1 vacuous
 """
 
 

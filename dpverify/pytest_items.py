@@ -1,0 +1,148 @@
+"""Turns properties into pytest items.
+
+The targets of `[tool.dpverify]` are collected under pyproject.toml. Where there are none, every .py file that
+pytest visits is. A file or a folder of listings that is named on the command line is collected in their place.
+"""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from dpverify import config as project_config
+from dpverify.api import Gate, matches
+from dpverify.errors import InputError
+from dpverify.listing.source import holds_listings
+from dpverify.python.discover import NothingDeclared, source_of
+from dpverify.report import text, wording
+from dpverify.results import Report, Result, Verdict, name_of
+
+_PROGRAMS = ("__main__.py", "setup.py")  # importing one runs it
+
+
+class Collection:
+    """The hooks that are active under --dpverify."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        try:
+            self.project = project_config.load(str(config.rootpath))
+            self.options = self.project.options(
+                k=config.getoption("dpverify_k"), owners=config.getoption("dpverify_owners")
+            )
+        except InputError as error:
+            raise pytest.UsageError(f"dpverify: {error}") from None
+        given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
+        self.named = {Path(os.path.abspath(arg.partition("::")[0])) for arg in given}
+        self.table = Path(os.path.abspath(self.project.file)) if self.project.file and self.project.targets else None
+        self.names_files = any(path.is_file() for path in self.named)
+        if self.table and not self.names_files:
+            config.args.append(str(self.table))
+        self.collected = False
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path.suffix == ".py":
+            visited = not self.table and file_path.name not in _PROGRAMS
+            wanted = (visited or file_path in self.named) and b"dpverify" in source_of(str(file_path))
+        else:
+            wanted = file_path in self.named or file_path == self.table
+        return _File.from_parent(parent, path=file_path) if wanted else None
+
+    def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if path in self.named and not self.table and holds_listings(str(path)):
+            return _Folder.from_parent(parent, path=path)
+        return None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if not (self.collected or self.names_files or session.testsfailed):
+            raise pytest.UsageError("--dpverify found nothing to check; list targets under [tool.dpverify]")
+
+    def items(self, parent: pytest.Collector) -> Iterator[Property]:
+        given = [] if parent.path == self.table else [os.path.relpath(parent.path)]
+        try:
+            gate = Gate(given, self.options, project=self.project)
+        except InputError as error:
+            if given and isinstance(error, NothingDeclared):
+                return
+            raise parent.CollectError(f"dpverify: {error}") from None
+        for suite in gate.suites:
+            for warning in suite.warnings:
+                parent.warn(pytest.PytestWarning(f"dpverify: {warning}"))
+        batch, seen = _Batch(gate, parent.session), Counter[str]()
+        for name in gate.names:
+            seen[name] += 1
+            self.collected = True
+            title = name + f"[{seen[name]}]" * (seen[name] > 1)
+            yield Property.from_parent(parent, name=title, batch=batch, checks=name, occurrence=seen[name] - 1)
+
+
+def _collection(node: pytest.Collector) -> Collection:
+    found = node.config.pluginmanager.get_plugin("dpverify-collection")
+    assert isinstance(found, Collection)
+    return found
+
+
+class _File(pytest.File):
+    def collect(self) -> Iterator[Property]:
+        return _collection(self).items(self)
+
+
+class _Folder(pytest.Dir):
+    def collect(self) -> Sequence[pytest.Item | pytest.Collector]:
+        return [*_collection(self).items(self), *super().collect()]
+
+
+class _Batch:
+    """The selected properties of one target, checked together when the first is wanted, since they share work."""
+
+    def __init__(self, gate: Gate, session: pytest.Session) -> None:
+        self.gate, self.session, self.directory = gate, session, os.getcwd()
+
+    @cached_property
+    def report(self) -> Report | InputError:
+        selected = (item.checks for item in self.session.items if isinstance(item, Property) and item.batch is self)
+        self.gate.options = replace(self.gate.options, only=tuple(map(glob.escape, selected)))
+        try:
+            return self.gate.check()
+        except InputError as error:
+            return error
+
+
+class Property(pytest.Item):
+    """Passes only if proved. A known failure is an xfail, and fails once it holds."""
+
+    def __init__(self, *, batch: _Batch, checks: str, occurrence: int, **node: Any) -> None:
+        super().__init__(**node)
+        self.batch, self.checks, self.occurrence = batch, checks, occurrence
+        self.add_marker("dpverify")
+
+    def runtest(self) -> None:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(self.batch.directory)  # an earlier test may have moved
+            report = self.batch.report
+            if isinstance(report, InputError):
+                pytest.fail(f"dpverify: {report}", pytrace=False)
+            self._judge(report, [r for r in report.results if name_of(r) == self.checks][self.occurrence])
+
+    def _judge(self, report: Report, result: Result) -> None:
+        if report.excuses(result):
+            pytest.xfail(f"known failure: {wording.one_line(result)}")
+        if result.verdict is Verdict.VACUOUS:
+            pytest.skip(wording.one_line(result))
+        if result.verdict is not Verdict.PROVED:
+            pytest.fail(f"{result.verdict}: {text.account(result)}", pytrace=False)
+        for entry in report.mended:
+            if matches(self.checks, entry):
+                pytest.fail(wording.mended(entry), pytrace=False)
+        self.user_properties.append(("scope", wording.scope(result)))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
