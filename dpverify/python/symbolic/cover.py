@@ -7,13 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, permutations
+from itertools import islice, pairwise, permutations
 
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import FALSE, ZERO, Term, all_of, below, constant, eq, implies, lift, var
-from dpverify.python.symbolic.guesses import falling, linear, quotient, roots, solutions
-from dpverify.python.symbolic.prove import leaves
+from dpverify.python.symbolic.guesses import exact_quotient, falling, leaves, linear, quotient, roots, solutions
 from dpverify.python.symbolic.sequences import UNROLLED, Site, sites
 from dpverify.python.symbolic.values import Seq, is_int, put
 
@@ -61,9 +60,8 @@ def witnesses(items: Seq) -> list[Witness]:
     """The simplest first."""
     found: dict[Term, Witness] = {}
     for site in sites(items):
-        if is_int(site.value):
-            upright, original = _upright(site)
-            for guess, crossings in islice(_guesses(upright), _MOST_WITNESSES):
+        for form, original in _forms(site) if is_int(site.value) else ():
+            for guess, crossings in islice(_guesses(form), _MOST_WITNESSES):
                 indices = {index: substitute(term, guess) for index, term in original.items()}
                 if (hits := substitute(site.guard & eq(site.value, COORDINATE), indices)) is not FALSE:
                     found.setdefault(hits, Witness(hits, indices, crossings))
@@ -85,20 +83,24 @@ def fewest(candidates: Sequence[Witness], samples: Sequence[Mapping[str, int]]) 
     return chosen
 
 
-def _upright(site: Site) -> tuple[Site, Assignment]:
-    """A site whose values rise with its indices, and the original indices in terms of its own."""
-    original = {index: index for index in site.indices}
+def _forms(site: Site) -> Iterator[tuple[Site, Assignment]]:
+    """The site, then one whose values rise with its indices. Each comes with the original indices in its terms."""
+    original = same = {index: index for index in site.indices}
+    yield site, original
     for position, index in enumerate(site.indices):
         count = site.counts[position]
         turned = [p for p in subterms([site.value]) if p.op == "mod" and p.args[1] is count and index in p.args[0].free]
         if turned and (back := next(solutions(turned[0], index, index), None)) is not None:
             site = _replace(site, {turned[0]: index})
             original = {key: substitute(term, {index: back}) for key, term in original.items()}
-        slopes = [line[0] for _, leaf in leaves(site.value, 8) if (line := linear(leaf, index)) and line[0] is not ZERO]
+        slopes = [
+            line[0] for leaf in leaves(site.value, index) if (line := linear(leaf, index)) and line[0] is not ZERO
+        ]
         if slopes and all(map(falling, slopes)):
             site = _replace(site, {index: count - 1 - index})
             original = {key: substitute(term, {index: count - 1 - index}) for key, term in original.items()}
-    return site, original
+    if original != same:
+        yield site, original
 
 
 def _replace(site: Site, mapping: Assignment) -> Site:
@@ -147,7 +149,7 @@ def _completed(site: Site, solved: Assignment) -> Iterator[tuple[Assignment, tup
 def _digits(value: Term, indices: tuple[Term, ...]) -> Iterator[Assignment]:
     """Reads the coordinate as base + Σ stride * index, in each order of the strides."""
     seen = set()
-    for form in (value, *[leaf for _, leaf in leaves(value, 12)]):
+    for form in (value, *leaves(value, *indices)):
         wraps = [p for p in subterms([form]) if p.op == "mod" and not p.free.isdisjoint(indices)]
         unwrapped = substitute(form, {p: p.args[0] for p in wraps})
         variants = [
@@ -168,9 +170,28 @@ def _peeled(term: Term, target: Term, indices: list[Term]) -> Iterator[Assignmen
         if (line := linear(term, index)) is None or not line[0].free.isdisjoint(indices):
             return
         strides[index], term = line
+    target -= term
+    if all(map(falling, strides.values())):
+        target, strides = -target, {index: -stride for index, stride in strides.items()}
     for order in islice(permutations(indices), 24) if indices else ():
-        rest, solved = target - term, {}
-        for index in order:
-            solved[index] = quotient(rest, strides[index])
-            rest %= strides[index]
-        yield solved
+        yield _smallest_first(target, strides, order) or _largest_first(target, strides, order)
+
+
+def _largest_first(rest: Term, strides: Assignment, order: Sequence[Term]) -> Assignment:
+    solved = {}
+    for index in order:
+        solved[index] = quotient(rest, strides[index])
+        rest %= strides[index]
+    return solved
+
+
+def _smallest_first(target: Term, strides: Assignment, order: Sequence[Term]) -> Assignment | None:
+    """For three or more strides of which each divides the one before. Then no quotient is by a product."""
+    if len(order) < 3:
+        return None
+    solved, rest = {}, quotient(target, strides[order[-1]])
+    for index, larger in pairwise(reversed(order)):
+        if (radix := exact_quotient(strides[larger], strides[index])) is None:
+            return None
+        solved[index], rest = rest - radix * (rest // radix), rest // radix
+    return {**solved, order[0]: rest}

@@ -158,9 +158,10 @@ class Expressions(Paths):
                 given = [self.value(arg, scope) for arg in args]
                 if not given and scope.first and not scope.outer:
                     given = [self.lookup("__class__", scope), self.force(self.lookup(scope.first, scope))]
-                return objects.parent_view(self, *(given if len(given) == 2 else (None, None)), _public(name))
-            case ast.Attribute(owner, name):
-                return self.attribute(self.value(owner, scope), name)
+                owner, instance = given if len(given) == 2 else (None, None)
+                return objects.parent_view(self, owner, instance, _public(name))
+            case ast.Attribute(holder, name):
+                return self.attribute(self.value(holder, scope), name)
             case ast.Call(function, args, keywords):
                 return self._call(self.value(function, scope), args, keywords, scope)
             case ast.Lambda():

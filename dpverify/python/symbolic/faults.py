@@ -12,7 +12,11 @@ from dpverify.python.symbolic.cover import COORDINATE, fewest, witnesses
 from dpverify.python.symbolic.layout import RANK, Layout
 from dpverify.python.symbolic.sequences import UNROLLED, length, sites, twins
 from dpverify.python.symbolic.values import Choice, Loop, One, Seq, Sorted, Value, is_int
+from dpverify.solver.decide import decide
 
+_MOST_ROUNDS = 4
+_SPARE = 3  # witnesses added blindly in a round, if the solver cannot say where the others miss
+_SAMPLING = 0.1
 OTHER = var(f"{RANK.data}~")  # as `twins` names it
 
 
@@ -65,7 +69,7 @@ def exclusive(layout: Layout) -> Iterator[Fault]:
 
 
 def _missing(layout: Layout, items: Seq, wanted: Term) -> Iterator[Fault]:
-    """COORDINATE is wanted and is not among the items: first by a few witnesses, then by all."""
+    """COORDINATE is wanted and is not among the items: first by the witnesses that small sizes need, then by more."""
     every = witnesses(items)
     points = [
         {**sizes, COORDINATE.data: c}
@@ -78,11 +82,19 @@ def _missing(layout: Layout, items: Seq, wanted: Term) -> Iterator[Fault]:
         points = [point for point in points if evaluate(wanted, point)]
     held = any_of(site.guard & eq(site.value, COORDINATE) for site in sites(items) if is_int(site.value))
     own = {v: var(f"held.{v.data}") for v in held.free - {COORDINATE, *layout.terms.values()}}
-    few = fewest(every, points)
-    for chosen in (few, every)[: 1 + (len(few) < len(every))]:
+    chosen = fewest(every, points)
+    for _ in range(_MOST_ROUNDS):
         returns = _all_return(layout, *[witness.indices[RANK] for witness in chosen if RANK in witness.indices])
         missed = wanted & returns & all_of(witness.misses() for witness in chosen)
         yield Fault((missed,), substitute(held, own) | _raises(layout))
+        answer = decide(layout.admitted & missed, effort=_SAMPLING)
+        others = [witness for witness in every if witness not in chosen]
+        if answer.status == "sat":
+            point = {term.data: answer.model.get(term.data, 0) for term in (COORDINATE, *layout.terms.values())}
+            others = fewest(others, [point])
+        if not others:
+            return
+        chosen = chosen + others[:_SPARE]
 
 
 def covered(layout: Layout) -> Iterator[Fault]:

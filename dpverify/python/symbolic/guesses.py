@@ -6,11 +6,25 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from dpverify.ir.rewrite import substitute, subterms
-from dpverify.ir.terms import ONE, TRUE, ZERO, Term, below, constant, eq, ite, maximum, minimum, polynomial
+from dpverify.ir.terms import ONE, TRUE, ZERO, Sort, Term, below, constant, eq, ite, maximum, minimum, polynomial
 from dpverify.python.symbolic.paths import Paths
-from dpverify.python.symbolic.prove import leaves
+from dpverify.python.symbolic.prove import cofactor
 
 _MOST_GUESSES = 12
+
+
+def leaves(term: Term, *unknowns: Term, most: int = 12) -> list[Term]:
+    """The term's value for each way that its choices can go, of those that involve the unknowns."""
+    done: dict[Term, None] = {}
+    pending = [term]
+    while pending:
+        value = pending.pop()
+        choices = [p for p in subterms([value]) if p.op == "ite" and p.sort is Sort.INT and p.free & {*unknowns}]
+        if choices and len(done) + len(pending) < most:
+            pending += [substitute(value, {choices[-1]: side}) for side in reversed(choices[-1].args[1:])]
+        else:
+            done[value] = None
+    return list(done)
 
 
 def linear(term: Term, unknown: Term) -> tuple[Term, Term] | None:
@@ -28,9 +42,19 @@ def quotient(a: Term, b: Term) -> Term:
     return -a // -b if falling(b) else a // b
 
 
+def exact_quotient(a: Term, b: Term) -> Term | None:
+    """q such that a = q * b as polynomials, if dividing by one monomial of b finds it."""
+    for factor, d in b.poly.items():
+        parts = [(cofactor(m, factor), c // d) for m, c in a.poly.items()]
+        q = sum((rest * c for rest, c in parts if rest is not None), ZERO)
+        if q * b is a:
+            return q
+    return None
+
+
 def solutions(term: Term, target: Term, unknown: Term) -> Iterator[Term]:
     """Values of the unknown at which the term may equal the target."""
-    for _, leaf in leaves(term, 4):
+    for leaf in leaves(term, unknown, most=4):
         if (line := linear(leaf, unknown)) and line[0] is not ZERO:
             yield quotient(target - line[1], line[0])
         for atom in leaf.args if leaf.op == "poly" else (leaf,):
@@ -51,7 +75,7 @@ def turning_points(condition: Term, index: Term) -> list[Term]:
     found: dict[Term, None] = {}
     for part in subterms([condition]):
         if part.op in ("nonneg", "zero") and index in part.free:
-            for _, leaf in leaves(part.args[0], 4):
+            for leaf in leaves(part.args[0], index, most=4):
                 if (line := linear(leaf, index)) and line[0] is not ZERO:
                     a, b = line
                     found[(b - a) // -a if falling(a) else (a - 1 - b) // a] = None
@@ -79,7 +103,7 @@ def sums(index: Term, step: Term) -> Iterator[Term]:
     if varying is ZERO:
         yield steady * index
         return
-    ways = [leaf for _, leaf in leaves(step)]
+    ways = leaves(step, index)
     for leaf in ways:  # a step that is cut short at a bound: min(size, bound - index * size)
         if (line := linear(leaf, index)) and -line[0] in ways and line[0] is not ZERO:
             yield (maximum if falling(-line[0]) else minimum)(-line[0] * index, line[1])

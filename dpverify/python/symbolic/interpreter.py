@@ -18,7 +18,7 @@ from dpverify.python.symbolic.expressions import Expressions, Scope, unmodelled
 from dpverify.python.symbolic.loops import count_up, each
 from dpverify.python.symbolic.objects import adopt, identity
 from dpverify.python.symbolic.paths import Jump
-from dpverify.python.symbolic.sequences import UNROLLED
+from dpverify.python.symbolic.sequences import UNROLLED, spelled_out
 from dpverify.python.symbolic.source import Definition
 from dpverify.python.symbolic.values import (
     UNBOUND,
@@ -286,7 +286,7 @@ class Interpreter(Expressions):
                 raise
             for handler in node.handlers:
                 caught = self.value(handler.type, scope) if handler.type else Host(BaseException)
-                classes = [node.value for node in caught.items] if isinstance(caught, Tuple) else [caught]
+                classes = (spelled_out(caught.items) if isinstance(caught, Tuple) else None) or [caught]
                 if not all(isinstance(c, Host) and BaseException in getattr(c.thing, "__mro__", ()) for c in classes):
                     raise Unmodelled("this except clause is not modelled") from None
                 if any(c.thing in jump.kind.__mro__ for c in classes):

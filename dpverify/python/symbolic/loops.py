@@ -28,9 +28,8 @@ from dpverify.ir.terms import (
     maximum,
     minimum,
 )
-from dpverify.python.symbolic.guesses import closed_sum, roots, turning_points
+from dpverify.python.symbolic.guesses import closed_sum, leaves, roots, turning_points
 from dpverify.python.symbolic.paths import Branch, Jump, Paths, merged
-from dpverify.python.symbolic.prove import leaves
 from dpverify.python.symbolic.sequences import UNROLLED, element, length
 from dpverify.python.symbolic.values import (
     Cell,
@@ -162,7 +161,7 @@ class _Summary:
             return _lost(cell) if family else self._pointwise(cell, after)
         size = None if family else _length(run, before)
         last = element(run, before, size - 1) if size is not None and before and run.holds(size > 0) else None
-        carried_last = self._carried(last) if is_int(last) else _lost(cell)
+        carried_last = self._carried(last) if last is not None and is_int(last) else _lost(cell)
         return (Hidden(object(), None if size is None else self._carried(size), carried_last),)
 
     def _pointwise(self, cell: Cell, after: Seq) -> Value:
@@ -313,7 +312,7 @@ def _same(a: Value, b: Value) -> Term:
 
 def _recurrences(index: Term, now: Term, start: Term, then: Term) -> Iterator[Term]:
     """Guesses for a variable that moves in equal steps until it meets a bound, or wraps round."""
-    ways = [leaf for _, leaf in leaves(then)]
+    ways = leaves(then, now)
     steps = [leaf - now for leaf in ways if not (leaf - now).free & {now, index} and leaf is not now]
     bounds = [leaf for leaf in ways if not variables(leaf) & {now, index}]
     for step in steps:

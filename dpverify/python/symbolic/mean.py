@@ -12,8 +12,8 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.rewrite import rebuild, substitute, subterms
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, lift, var
+from dpverify.ir.rewrite import rebuild, substitute, substitution, subterms
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, ite, lift, var
 from dpverify.python.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
 from dpverify.python.declarations import Mean, by_name
 from dpverify.python.symbolic.containers import is_true
@@ -67,11 +67,7 @@ class _Shape:
         return real(result), raises
 
     def rules_out(self, fault: Term) -> bool:
-        fault = _simplified(fault)
-        return (
-            fault is FALSE
-            or status(self.admitted & fault & _signs(fault), effort=_EFFORT, linear_only=False) == "unsat"
-        )
+        return status(self.admitted & _named(_simplified(fault)), effort=_EFFORT, linear_only=False) == "unsat"
 
     def faults(self, prop: str) -> list[tuple[Term, Term | None]]:
         """Where the property fails, each with the count whose sum shows it."""
@@ -81,6 +77,7 @@ class _Shape:
         if prop == "no-error":
             return [(any_of(raises), None)]
         returns = ~any_of(condition for condition in raises if condition.free <= {*self.counts})
+        wrong: list[tuple[Term, Term | None]]
         wrong = [(Real({"": result.weight("")}).sign_is(lambda sign: ~eq(sign, 0)), None)]
         share = Weight.of(self.total)
         for count in self.counts:
@@ -123,10 +120,18 @@ def _simplified(formula: Term) -> Term:
     return done[formula]
 
 
-def _signs(formula: Term) -> Term:
-    """Says which choices are never negative. The solver would find that out for each combination of them."""
+def _named(formula: Term) -> Term:
+    """Names each choice, and says which are never negative: else the solver tries every combination of them."""
     choices = [term for term in subterms([formula]) if term.op == "ite" and term.sort is Sort.INT]
-    return all_of(c >= 0 for c in choices if impossible(all_of(v >= 0 for v in c.free if _is_count(v)) & (c < 0)))
+    names = {choice: var(f"choice.{number}") for number, choice in enumerate(choices)}
+    rename = substitution(names)
+    facts = []
+    for choice, name in names.items():
+        condition, yes, no = map(rename, choice.args)
+        facts.append(ite(condition, eq(name, yes), eq(name, no)))
+        if impossible(all_of(v >= 0 for v in choice.free if _is_count(v)) & (choice < 0)):
+            facts.append(name >= 0)
+    return rename(formula) & all_of(facts)
 
 
 def _is_count(term: Term) -> bool:

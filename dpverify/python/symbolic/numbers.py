@@ -126,10 +126,8 @@ def _numpy_float(result: Value) -> Value:
 
 def _integers(run: Paths, op: type[ast.operator], a: Term, b: Term) -> Term:
     left, right = constant(a), constant(b)
-    result: Term
     if op in _RING:
-        result = _RING[op](a, b)
-        return result
+        return _tidied(_RING[op](a, b))
     if op in (ast.FloorDiv, ast.Mod):
         run.require(~eq(b, 0), ZeroDivisionError)
         if left is None and falling(a) and run.holds(b > 0):  # -(-x // b) and -x % b, in the one form of a ceiling
@@ -142,14 +140,23 @@ def _integers(run: Paths, op: type[ast.operator], a: Term, b: Term) -> Term:
         if mask & (mask + 1) == 0 and mask >= 0:
             return other % (mask + 1)
         if -mask & (-mask - 1) == 0 and mask < 0:
-            return other - other % -mask
+            return other // -mask * -mask
     if right is not None and 0 <= right <= _MOST_BITS:
         if op in (ast.LShift, ast.RShift):
             return a * (1 << right) if op is ast.LShift else a // (1 << right)
         if op is ast.Pow and (right <= 4 or (left is not None and left.bit_length() * right <= _MOST_BITS)):
-            result = math.prod([a] * right, start=ONE)
-            return result
+            return lift(math.prod([a] * right, start=ONE))
     raise Unmodelled(f"{op.__name__} on these integers is not modelled")
+
+
+def _tidied(term: Term) -> Term:
+    """Writes a - a % b as b * (a // b), wherever that is shorter."""
+    for atom in term.args if term.op == "poly" else ():
+        if atom.op == "mod" and (coefficient := term.poly.get((atom,))):
+            a, b = atom.args
+            other = term + (a - b * (a // b) - atom) * coefficient
+            term = other if len(other.poly) < len(term.poly) else term
+    return term
 
 
 def negative(run: Paths, value: Number) -> Value:

@@ -123,7 +123,7 @@ def attribute(run: Paths, value: Value, name: str) -> Value:
         raise Unmodelled(f"the attribute {name} of {describe(value)} is not modelled")
     found = inherited(kind, name)
     if isinstance(value, Tuple) and type(found).__name__ == "_tuplegetter":
-        return value.items[found.__reduce__()[1][0]].value  # type: ignore[union-attr]
+        return value.items[found.__reduce__()[1][0]].value
     if isinstance(found, MemberDescriptorType) and thing is not MISSING and hasattr(thing, name):
         return adopt(run, getattr(thing, name))
     if isinstance(found, MemberDescriptorType) or not inspect.isdatadescriptor(found):

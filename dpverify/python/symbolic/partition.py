@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import islice, product
+from itertools import chain, islice, product
 from math import prod
 
 from dpverify.errors import Unmodelled
@@ -80,21 +80,21 @@ def _attempt(
     try:
         if prop == NOTHING_ADMITTED:
             sizes = Sizes(declaration, ranges)
-            faults = [Fault((TRUE,))]
+            faults = iter([Fault((TRUE,))])
         else:
             sizes = layout_of(declaration, ranges, by_rank)
-            faults = list(FAULTS[prop](sizes))
+            faults = FAULTS[prop](sizes)
+        first = next(faults)  # this interprets gather and must_cover, which may have limits of their own
         exact, obstacle = sizes.exact_ranges()
     except Unmodelled as error:
         return Undecided(error.cause, error.file, error.line, impure=isinstance(error, Impure))
     given = sizes.admitted & sizes.inside(exact)
-    if not any(all(_is_ruled_out(sizes, given & case, nonlinear=False) for case in f.cases) for f in faults):
-        open_cases = [case for case in faults[0].cases if not _is_ruled_out(sizes, given & case, nonlinear=True)]
-        if open_cases:
-            found = (
-                _candidate(sizes, given, fault) for fault in (replace(faults[0], cases=tuple(open_cases)), *faults[1:])
-            )
-            return next(filter(None, found), Undecided("the solver found neither a proof nor a counterexample"))
+    for fault in chain([first], faults):
+        if not (cases := [case for case in fault.cases if not _is_ruled_out(sizes, given & case, nonlinear=False)]):
+            break
+    if cases := [case for case in cases if not _is_ruled_out(sizes, given & case, nonlinear=True)]:
+        found = _candidate(sizes, given, replace(fault, cases=tuple(cases)))
+        return found or Undecided("the solver found neither a proof nor a counterexample")
     if prop != NOTHING_ADMITTED and not may_be_empty and not _is_inhabited(sizes, exact):
         return Undecided("no size was found that `requires` admits")
     scope = {name: str(exact[name]) for name in ("k", "owners", *declaration.over)}

@@ -207,6 +207,8 @@ class Paths(ABC):
     def store(self, cell: Cell, value: Value) -> None:
         if cell.frozen:
             raise type(cell.frozen)(cell.frozen.cause)
+        if isinstance(value, Ref) and value == cell.value:  # as `items += more` does
+            return
         if cell in self.pinned:
             raise Unmodelled(f"changing {cell.name} while a loop reads from it is not modelled")
         self.trail.append((cell, cell.value))

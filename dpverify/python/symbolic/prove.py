@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import combinations, permutations
 
 from dpverify.ir.rewrite import rebuild, substitute, subterms
-from dpverify.ir.terms import FALSE, TRUE, Monomial, Sort, Term, all_of, implies, ite, polynomial
+from dpverify.ir.terms import FALSE, Monomial, Term, all_of, implies, ite, polynomial
 from dpverify.solver.decide import Status, decide
 
 _MOST_LIFTED = 600  # subterms; lifting choices can double a formula for each one
@@ -35,23 +35,8 @@ def _forms(formula: Term) -> Iterator[Term]:
     """Formulas that are equivalent to this one."""
     yield formula
     lifted = _lift_choices(formula)
-    if (helped := lifted & _product_lemmas(lifted)) is not formula:
+    if (helped := lifted & _product_lemmas(lifted) & _quotient_lemmas(lifted)) is not formula:
         yield helped
-
-
-def leaves(term: Term, most: int = 16) -> list[tuple[Term, Term]]:
-    """(condition, value) for each way that the choices in an integer term can go, up to about `most`."""
-    done, pending = [], [(TRUE, term)]
-    while pending:
-        when, value = pending.pop()
-        choice = next((part for part in subterms([value]) if part.op == "ite" and part.sort is Sort.INT), None)
-        if choice is None or len(done) + len(pending) >= most:
-            done.append((when, value))
-            continue
-        condition = choice.args[0]
-        for way, side in ((FALSE, ~condition), (TRUE, condition)):
-            pending.append((when & side, substitute(value, {condition: way})))
-    return done
 
 
 def _lift_choices(formula: Term) -> Term:
@@ -91,10 +76,10 @@ def _product_lemmas(formula: Term) -> Term:
                 multipliers[-(dividend // divisor)] = None
             multipliers.update({atom: None for m in dividend.poly if len(m) > 1 for atom in m})
             leading = next(iter(divisor.poly))
-            multipliers.update({rest: None for m in monomials if (rest := _without(m, leading)) is not None})
+            multipliers.update({rest: None for m in monomials if (rest := cofactor(m, leading)) is not None})
     for monomial in monomials:
         for factor in combinations(monomial, len(monomial) - 1) if len(monomial) > 2 else ():
-            if (rest := _without(monomial, factor)) is not None:
+            if (rest := cofactor(monomial, factor)) is not None:
                 factors.setdefault(polynomial({factor: 1}), {})[rest] = None
     return all_of(
         implies((f >= 0) & (a - b >= gap), (a - b - gap) * f >= 0)
@@ -104,7 +89,19 @@ def _product_lemmas(formula: Term) -> Term:
     )
 
 
-def _without(monomial: Monomial, factor: Monomial) -> Term | None:
+def _quotient_lemmas(formula: Term) -> Term:
+    """(a + d) // b - a // b is d // b or one more, where d is simpler than a + d."""
+    divisions = {term.args: None for term in subterms([formula]) if term.op in ("div", "mod")}
+    lemmas = []
+    for (a, b), (c, divisor) in permutations(divisions, 2):
+        if b is divisor and b.op != "const" and len((c - a).poly) == 1 and len(c.poly) > len(a.poly):
+            excess = c // b - a // b - (c - a) // b
+            lemmas.append(implies(b > 0, (excess >= 0) & (excess <= 1)))
+    return all_of(lemmas)
+
+
+def cofactor(monomial: Monomial, factor: Monomial) -> Term | None:
+    """monomial / factor, if that is a monomial."""
     rest = list(monomial)
     for atom in factor:
         if atom not in rest:
