@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import sys
@@ -195,14 +196,22 @@ _declared: list[tuple[Declaration, dict[str, Any], object]] = []
 
 
 def declared_in(module: ModuleType) -> list[Declaration]:
-    """All that the module's code declared, also on functions that it no longer has a name for."""
+    """All that the module declared, itself or through a helper, also on functions that it no longer names."""
     namespace = vars(module)
-    return [made for made, scope, spec in _declared if scope is namespace and spec is namespace.get("__spec__")]
+    named = {id(value) for value in namespace.values() if inspect.isfunction(value) and value.__globals__ is namespace}
+    return [
+        made
+        for made, scope, spec in _declared
+        if (spec is namespace.get("__spec__") if scope is namespace else id(made.function) in named)
+    ]
 
 
 def declared_on(function: object) -> list[Declaration]:
     """The latest declaration on the function, or on one that it wraps, and those stacked beneath that one."""
-    inner = inspect.unwrap(function, stop=lambda f: bool(_made_on(f))) if callable(function) else function
+    inner = function
+    if callable(function):
+        with contextlib.suppress(ValueError):  # an object that answers to every attribute wraps without end
+            inner = inspect.unwrap(function, stop=lambda f: bool(_made_on(f)))
     found = _made_on(inner)
     code = code_of(inner)
     stack = found[-1:]
@@ -210,6 +219,10 @@ def declared_on(function: object) -> list[Declaration]:
         if code and earlier.file == stack[-1].file and code.co_firstlineno <= stack[-1].line < earlier.line:
             stack.append(earlier)
     return stack
+
+
+def namespace_of(declaration: Declaration) -> dict[str, Any]:
+    return next(scope for made, scope, _ in _declared if made is declaration)
 
 
 def code_of(function: object) -> CodeType | None:

@@ -1,0 +1,72 @@
+"""Sets of sizes in several dimensions. A mapping's order is that of "smallest": owners, k, then the extras."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from math import prod
+from typing import TypeAlias, TypeVar
+
+from dpverify.ranges import Range
+
+Box: TypeAlias = Mapping[str, Range]
+Point: TypeAlias = Mapping[str, int]
+T = TypeVar("T")
+
+
+def points(box: Mapping[str, Iterable[int]]) -> Iterator[Point]:
+    """Smallest first, and lazily: a range may be far too long to hold."""
+    if not box:
+        yield {}
+        return
+    *outer, last = box
+    for start in points({name: box[name] for name in outer}) if all(box.values()) else ():
+        for size in box[last]:
+            yield {**start, last: size}
+
+
+def volume(box: Box) -> int | None:
+    """How many points there are; None if there is no end to them."""
+    counts = [sizes.count for sizes in box.values()]
+    return 0 if 0 in counts else None if None in counts else prod(count for count in counts if count)
+
+
+def rank(box: Box, point: Point) -> tuple[int, ...]:
+    """A key that sorts points smallest first."""
+    return tuple(point[name] for name in box)
+
+
+def holds(box: Box, point: Point) -> bool:
+    return all(name in point and point[name] in sizes for name, sizes in box.items())
+
+
+def inside(inner: Box, outer: Box) -> bool:
+    return all(sizes & outer[name] == sizes for name, sizes in inner.items())
+
+
+def before(box: Box, point: Point) -> list[Box]:
+    """The points of the box that are smaller than `point`, as boxes, smallest first."""
+    found: list[Box] = []
+    rest = dict(box)
+    for name, sizes in box.items():
+        found.append({**rest, name: sizes & Range.between(0, point[name] - 1)})
+        rest[name] = sizes & Range.between(point[name], point[name])
+    return [part for part in found if all(part.values())]
+
+
+def first(sizes: Range, count: int, ceiling: int | None = None) -> Range:
+    """The least `count` sizes, but none above the ceiling."""
+    return Range.of((size, size) for size in islice(sizes & Range.between(0, ceiling), count))
+
+
+def k_first(sizes: Mapping[str, T]) -> dict[str, T]:
+    """The order in which reports give sizes."""
+    return {name: sizes[name] for name in sorted(sizes, key=lambda name: name != "k")}
+
+
+def scope(box: Box) -> dict[str, str]:
+    return {name: str(sizes) for name, sizes in k_first(box).items()}
+
+
+def phrase(box: Box) -> str:
+    return ", ".join(f"{name} {sizes}" for name, sizes in scope(box).items())

@@ -1,0 +1,196 @@
+"""Concrete runs over many sizes: a quick probe, every size of a finite range, or a hunt through an open one."""
+
+from __future__ import annotations
+
+import itertools
+import mmap
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from dpverify.python import boxes
+from dpverify.python.attempt import Undecided
+from dpverify.python.boxes import Box, Point
+from dpverify.python.concrete.partition import PartitionRunner
+from dpverify.python.limits import NotRun, blame, limited
+from dpverify.python.runner import Extent, Failures, Runner
+from dpverify.ranges import Range
+from dpverify.results import assignments
+
+Run = Callable[[Point, Collection[str]], Failures]
+
+_PROBE_SECONDS, _HUNT_SECONDS = 2.0, 2.0  # of processor time
+_CALL_SECONDS, _SLOT_SECONDS = 1e-5, 1e-7  # roughly, for the very cheapest function
+_MARKS = 20_000  # sizes that a hunt chooses among
+_SCANNED = 300_000  # sizes that are put to a precondition one by one
+
+
+@dataclass
+class Findings:
+    failures: Failures = field(default_factory=dict)  # for each property, the smallest seen
+    swept: list[Box] = field(default_factory=list)  # every size in these was run
+    admitted: Point | None = None  # a size that meets the precondition
+    obstacle: Undecided | None = None
+    proved: bool = False  # the whole box was run, and the results depend on the arguments alone
+
+
+class Trail:
+    """The size that a worker is running, in memory that outlives the worker."""
+
+    def __init__(self) -> None:
+        self._page = mmap.mmap(-1, 512)
+
+    def mark(self, point: Point | None) -> None:
+        self._page[:] = (assignments(boxes.k_first(point)).encode() if point else b"")[:512].ljust(512)
+
+    def read(self) -> str:
+        return self._page[:].decode(errors="replace").strip()
+
+
+def cost(runner: Runner[Any], box: Box) -> float:
+    """The least seconds that running each size takes; infinite where that would prove nothing."""
+    count = boxes.volume(box)
+    if count is None or not isinstance(runner, PartitionRunner):
+        return float("inf")
+    calls, slots = (min(box[name].high or 0, most) for name, most in (("owners", 2**62), ("k", 10**4)))
+    return min(count, 2**62) * ((calls + 2) * _CALL_SECONDS + slots * _SLOT_SECONDS) / 2
+
+
+class Search:
+    def __init__(self, runner: Runner[Any], timeout: float, trail: Trail) -> None:
+        self.runner, self.timeout, self.trail = runner, timeout, trail
+        self.patience = min(timeout / 2, max(10.0, timeout / 6))  # for one size
+        self.deadline = time.monotonic() + 0.9 * timeout  # in time to say how far it got
+
+    def probe(self, box: Box, properties: Collection[str]) -> Findings:
+        return self._sweep_corner(box, self.runner.PROBE, properties, self.runner.run, _PROBE_SECONDS)
+
+    def _sweep_corner(
+        self, box: Box, extent: Extent, properties: Collection[str], run: Run, seconds: float
+    ) -> Findings:
+        """Runs the least sizes. If the precondition admits none of them, runs those from one that it does admit."""
+        found = self._sweep(self.runner.corner(box, extent), properties, run, seconds)
+        if found.admitted or found.obstacle:
+            return found
+        sizes = box if self.scans(box) else {name: sorted(self._landmarks(name, box[name])) for name in box}
+        scanned = itertools.islice(boxes.points(sizes), _SCANNED)
+        if start := limited(self.patience, lambda: next(filter(self.runner.admits, scanned), None)):
+            beyond = {name: box[name] & Range.between(start[name]) for name in box}
+            found = self._sweep(self.runner.corner(beyond, extent), properties, run, seconds)
+        return replace(found, admitted=start)
+
+    def scans(self, box: Box) -> bool:
+        """Whether the probe tries the precondition at every size before it gives up."""
+        return isinstance(self.runner, PartitionRunner) and (boxes.volume(box) or _SCANNED + 1) <= _SCANNED
+
+    def exhaust(self, box: Box, properties: Collection[str]) -> Findings:
+        """Runs each size, and each rank twice, under watch."""
+        from dpverify.python.concrete.purity import Impure, Watch
+
+        runner = self.runner
+        assert isinstance(runner, PartitionRunner)
+        made = runner.declaration
+
+        def run(point: Point, pending: Collection[str]) -> Failures:
+            ranks = range(point["owners"])
+            outcome = runner.call_ranks(point, ranks, "round-trip" in pending, watch.after_call)
+            if runner.call_ranks(point, reversed(ranks)).returned() != outcome.returned():
+                raise Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
+            return runner.judge(point, outcome, pending)
+
+        try:
+            watch = Watch([made.function, made.requires, made.must_cover, made.gather], made.file)
+            start = next(filter(runner.admits, boxes.points(box)), None)
+            if start:
+                warm_up = self._sweep({n: Range.between(v, v) for n, v in start.items()}, properties, runner.run)
+                if warm_up.obstacle:
+                    return warm_up
+            with watch:
+                found = self._sweep(box, properties, run)
+        except Impure as sign:
+            reason = f"{sign.reason}, so running each size would prove nothing"
+            return Findings(obstacle=Undecided(reason, sign.file, sign.line, impure=True))
+        found.proved = found.swept == [box]
+        return found
+
+    def hunt(self, box: Box, properties: Collection[str]) -> Findings:
+        """Runs the least sizes, then those at which faults tend to begin, the likeliest and cheapest first."""
+        runner, run = self.runner, partial(self.runner.run, thorough=True)
+        found = self._sweep_corner(box, runner.HUNT, properties, run, _HUNT_SECONDS / 2)
+        if found.obstacle:
+            return found
+        grades = {name: self._landmarks(name, sizes) for name, sizes in box.items()}
+        end = time.process_time() + _HUNT_SECONDS
+
+        def visit(point: Point, wanted: Iterable[str]) -> bool:
+            here = boxes.rank(box, point)
+            pending = [p for p in wanted if p not in found.failures or here < boxes.rank(box, found.failures[p].values)]
+            left = min(end - time.process_time(), self.deadline - time.monotonic())
+            try:
+                failures = self._visit(point, pending, run, left) if pending and left > 0 else None
+            except NotRun:
+                failures = None
+            found.failures.update(failures or {})
+            return bool(failures)
+
+        def priority(point: Point) -> tuple[int, int]:
+            return sum(grades[name][size] for name, size in point.items()), point.get("k", 1) * point["owners"]
+
+        marks = boxes.points({name: sorted(grade, key=grade.__getitem__) for name, grade in grades.items()})
+        for point in sorted(itertools.islice(marks, _MARKS), key=priority):
+            if time.process_time() > end:
+                break
+            if visit(point, properties) and "k" in box:
+                for prop in [p for p, failure in found.failures.items() if failure.values == point]:
+                    self._bisect(box["k"], point, partial(visit, wanted=[prop]))
+        return found
+
+    @staticmethod
+    def _bisect(sizes: Range, point: Point, fails: Callable[[Point], bool]) -> None:
+        low, high = sizes.low, point["k"]
+        while low < high:
+            middle = (low + high) // 2
+            if middle in sizes and fails({**point, "k": middle}):
+                high = middle
+            else:
+                low = middle + 1
+
+    def _landmarks(self, name: str, sizes: Range) -> dict[int, int]:
+        """Sizes at which faults tend to begin, each with a grade: 0 for the likeliest, else 1."""
+        count, ceiling = self.runner.HUNT.get(name, self.runner.HUNT[""])
+        mentioned = [int(c) * times for c in self.runner.constants[-24:] if 2 < c < 2**62 for times in (1, 2)]
+        round_ = [*(2**n for n in range(5, 41)), *(10**n for n in range(2, 13))] if name in self.runner.HUNT else []
+        grades = {}
+        for grade, marks, least in ((1, [*round_, sizes.high or 0], min(count, 16)), (0, mentioned, 2)):
+            near = [mark + step for mark in marks for step in (-1, 0, 1, 2)]
+            grades.update(dict.fromkeys([*itertools.islice(sizes, least), *near], grade))
+        return {size: grade for size, grade in grades.items() if size in sizes and size <= (ceiling or size)}
+
+    def _visit(self, point: Point, properties: Collection[str], run: Run, seconds: float) -> Failures | None:
+        """None if the precondition rules the size out."""
+        self.trail.mark(point)
+        return limited(seconds, lambda: run(point, properties) if self.runner.admits(point) else None)
+
+    def _sweep(self, box: Box, properties: Collection[str], run: Run, seconds: float = float("inf")) -> Findings:
+        """Runs sizes in order, until each property has failed or time is up."""
+        found = Findings(swept=[box] if all(box.values()) else [])
+        pending: Sequence[str] = list(properties)
+        end = time.process_time() + seconds
+        for point in boxes.points(box):
+            if not pending or time.monotonic() > self.deadline or time.process_time() > end:
+                found.swept = boxes.before(box, point)
+                break
+            try:
+                failures = self._visit(point, pending, run, self.patience)
+            except NotRun as stop:
+                reason = f"at {assignments(boxes.k_first(point))}, {stop.reason}"
+                found.obstacle = Undecided(reason, *blame(stop, self.runner.file, self.runner.line))
+                found.swept, found.admitted = boxes.before(box, point), found.admitted or point
+                break
+            if failures is not None:
+                found.admitted = found.admitted or point
+                found.failures.update(failures)
+                pending = [prop for prop in pending if prop not in failures]
+        return found
