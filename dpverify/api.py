@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from dpverify import config, targets
@@ -127,8 +128,14 @@ def _survey(suite: Suite, result: Result, options: Options) -> Survey:
     values = result.counterexample.values if result.counterexample else {}
     ks = _around(values["k"], options.k, _MAP_K) if "k" in values else (options.k.low,)
     owners = _around(values.get("owners", 1), options.owners, _MAP_OWNERS)
-    fails = iter(suite.survey(result, [(k, count) for count in owners for k in ks], options))
-    return Survey(ks, owners, tuple(tuple(itertools.islice(fails, len(ks))) for _ in owners))
+    # Nearest the counterexample first, for a suite that runs out of time.
+    column, row = bisect_left(ks, values.get("k", 0)), bisect_left(owners, values.get("owners", 1))
+    squares = itertools.product(range(len(ks)), range(len(owners)))
+    sizes = [
+        (ks[x], owners[y]) for x, y in sorted(squares, key=lambda at: max(abs(at[0] - column), 2 * abs(at[1] - row)))
+    ]
+    fails = dict(zip(sizes, suite.survey(result, sizes, options), strict=True))
+    return Survey(ks, owners, tuple(tuple(fails[k, count] for k in ks) for count in owners))
 
 
 def _around(size: int, asked: Range, width: int) -> tuple[int, ...]:

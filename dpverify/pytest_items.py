@@ -1,7 +1,7 @@
 """Turns properties into pytest items.
 
 The targets of `[tool.dpverify]` are collected under pyproject.toml. Where there are none, every .py file that
-pytest visits is. A file or a folder of listings that is named on the command line is collected in their place.
+pytest visits is, and each folder of listings that is named. Naming a file collects that file instead.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -45,20 +45,24 @@ class Collection:
         self.names_files = any(path.is_file() for path in self.named)
         if self.table and not self.names_files:
             config.args.append(str(self.table))
+        folders = [] if self.table else [path for path in self.named if path.is_dir()]
+        self.folders = {path for path in folders if holds_listings(str(path))}  # each is one target, its Python too
         self.collected = False
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if file_path.suffix == ".py":
-            visited = not self.table and file_path.name not in _PROGRAMS
+            visited = not (self.table or file_path.name in _PROGRAMS or self.folders & set(file_path.parents))
             wanted = (visited or file_path in self.named) and b"dpverify" in source_of(str(file_path))
         else:
             wanted = file_path in self.named or file_path == self.table
-        return _File.from_parent(parent, path=file_path) if wanted else None
+        return _File.from_parent(parent, path=file_path, collection=self) if wanted else None
 
-    def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        if path in self.named and not self.table and holds_listings(str(path)):
-            return _Folder.from_parent(parent, path=path)
-        return None
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
+        report: pytest.CollectReport = yield
+        if report.passed and isinstance(collector, pytest.Directory) and collector.path in self.folders:
+            report.result.append(_File.from_parent(collector, path=collector.path, collection=self))
+        return report
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -84,20 +88,13 @@ class Collection:
             yield Property.from_parent(parent, name=title, batch=batch, checks=name, occurrence=seen[name] - 1)
 
 
-def _collection(node: pytest.Collector) -> Collection:
-    found = node.config.pluginmanager.get_plugin("dpverify-collection")
-    assert isinstance(found, Collection)
-    return found
-
-
 class _File(pytest.File):
+    def __init__(self, *, collection: Collection, **node: Any) -> None:
+        super().__init__(**node)
+        self.collection = collection
+
     def collect(self) -> Iterator[Property]:
-        return _collection(self).items(self)
-
-
-class _Folder(pytest.Dir):
-    def collect(self) -> Sequence[pytest.Item | pytest.Collector]:
-        return [*_collection(self).items(self), *super().collect()]
+        return self.collection.items(self)
 
 
 class _Batch:

@@ -19,4 +19,4 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("dpverify"):
         from dpverify.pytest_items import Collection
 
-        config.pluginmanager.register(Collection(config), "dpverify-collection")
+        config.pluginmanager.register(Collection(config))

@@ -41,6 +41,11 @@ class Row:
     first: int = 0  # the index of slots[0]
     more: bool = False  # slots follow that are not drawn
 
+    @property
+    def differs(self) -> bool:
+        """Whether some slot is known to have been meant to hold something else."""
+        return any(slot.expected not in ("", slot.found) for slot in self.slots)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -182,16 +187,17 @@ def assignments(values: Mapping[str, int]) -> str:
 def root_causes(results: Sequence[Result]) -> list[list[int]]:
     """The positions of the refuted results, grouped by fault. The first of each group shows the fault best.
 
-    Results share a fault if they fail at one line with one message, or if one names the other as its cause.
+    Results share a fault if they fail at one line, or if one names the other as its cause.
     """
     found = {at: result.counterexample for at, result in enumerate(results) if result.counterexample}
     by_name = {name_of(results[at]): example for at, example in found.items()}
-    groups: dict[tuple[str, int, str], list[int]] = {}
+    groups: dict[tuple[str, int | None, int], list[int]] = {}
     for at, example in found.items():
         root = by_name.get(example.data.get("cause", ""), example)
-        groups.setdefault((root.file, root.line, root.message), []).append(at)
+        groups.setdefault((root.file, root.file_line, root.line), []).append(at)
 
-    def order(at: int) -> tuple[bool, int, int]:
-        return "cause" in found[at].data, found[at].values.get("owners", 0), found[at].values.get("k", 0)
+    def order(at: int) -> tuple[int, ...]:
+        values = found[at].values
+        return "cause" in found[at].data, values.get("owners", 0), values.get("k", 0), sum(values.values())
 
     return [sorted(group, key=order) for group in groups.values()]

@@ -21,10 +21,16 @@ def load(targets: Sequence[Target], options: Options, *, strict: bool = False) -
         from dpverify.stepsuite import StepSuite
 
         suites.append(StepSuite(source.load(listings, strict=strict)))
-    if python:
-        from dpverify.python import suite
+    while python:
+        import dpverify.python.suite
+        from dpverify.python.discover import NothingDeclared
 
-        suites.append(suite.load(python, options, strict=strict))
+        try:
+            return [*suites, dpverify.python.suite.load(python, options, strict=strict)]
+        except NothingDeclared as error:
+            if error.file not in listings:  # beside listings, a .py file may mention dpverify only to call it
+                raise
+            python.remove(error.file)
     return suites
 
 

@@ -6,6 +6,8 @@ Only the command that is asked for is imported.
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -50,6 +52,8 @@ exit status: 0 proved, 1 refuted, 2 bad usage or input, 3 undecided, 4 a bug in 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. Whatever goes wrong, that is never 0 or 1 by accident."""
+    if argv is None:  # the process is ours, and tearing down the heap would be a tenth of a quick check
+        atexit.register(gc.freeze)
     try:
         with terminal.session():
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

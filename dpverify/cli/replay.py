@@ -11,7 +11,7 @@ from dpverify.cli import terminal
 from dpverify.errors import InputError
 from dpverify.report import reader, text, wording
 from dpverify.report.escape import visible
-from dpverify.results import Report, Result, assignments, name_of
+from dpverify.results import Report, Result, name_of
 from dpverify.suite import Options, Suite
 
 
@@ -74,11 +74,11 @@ def _account(stored: Sequence[Result], today: Sequence[Result], description: str
     listed = []
     for old, new in zip(stored, today, strict=True):
         state = paint("still fails", text.RED) if new.counterexample else paint("mended     ", text.GREEN)
-        sizes = assignments(old.counterexample.values) if old.counterexample else ""
+        sizes = wording.brief(old.counterexample.values) if old.counterexample else ""
         listed.append(f"{state}  {visible(name_of(old))} at {visible(sizes)}")
     blocks = [[visible(f"Replayed {wording.counted(len(stored), 'counterexample')} on {description}")], listed]
     faults = wording.faults(Report(description, tuple(today)))
-    blocks += [text.explain(fault.example, fault.names, paint) for fault in faults]
+    blocks += [text.explain(fault, paint) for fault in faults]
     if not faults:
         blocks.append(["All are mended at these sizes. Run `dpverify check` to prove the rest."])
     return text.paragraphs(blocks)

@@ -12,7 +12,7 @@ def render(report: Report) -> str:
     for fault in wording.faults(report):
         level, title = ("warning", "known failure") if fault.known else ("error", "refuted")
         place = wording.location(report, fault.results[0])
-        lines.append(_command(level, f"{title}: {fault.names}", text.explain(fault.example, fault.names), place))
+        lines.append(_command(level, f"{title}: {fault.names}", text.explain(fault), place))
     for results in wording.doubts(report).values():
         level = "warning" if all(report.excuses(result) for result in results) else "error"
         title = f"undecided: {', '.join(name_of(result) for result in results)}"

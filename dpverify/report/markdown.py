@@ -17,7 +17,7 @@ def render(report: Report) -> str:
     ]
     for fault in wording.faults(report):
         blocks.append(f"### {'Known failure' if fault.known else 'Refuted'}: {_text(name_of(fault.results[0]))}")
-        blocks.append(_fenced(text.explain(fault.example, fault.names)))
+        blocks.append(_fenced(text.explain(fault)))
     for reason, results in wording.doubts(report).items():
         blocks += [f"### Undecided: {_text(', '.join(name_of(result) for result in results))}", f"Why: {_text(reason)}"]
     rows = ["| property | verdict | sizes |", "| --- | --- | --- |"]

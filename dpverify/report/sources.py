@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from typing import NamedTuple
@@ -12,11 +13,12 @@ from dpverify.files import read_text
 from dpverify.report.escape import visible
 from dpverify.results import Counterexample
 
+_CALL_LINES = 8
 _WIDTH = 400  # a listing may be all on one line
 
 
 class Line(NamedTuple):
-    number: int  # as reports cite it
+    number: int | None  # as reports cite it; None where a numbered listing has a line without one
     text: str
     marked: bool
 
@@ -37,18 +39,20 @@ def lines_of(file: str) -> list[str]:
 
 
 def excerpt(example: Counterexample, context: int = 0) -> list[Line]:
-    """The line at fault, with `context` lines on each side. Empty if the file cannot be read."""
+    """The line at fault and the rest of the call that it opens, with `context` lines on each side of the first."""
     lines = lines_of(example.file)
     at = position(example)
     if at > len(lines):
         return []
     numbered = not example.file.endswith(".py") and _own_number(lines[at - 1])[0] == example.line
+    depths = itertools.accumulate(line.count("(") - line.count(")") for line in lines[at - 1 : at + _CALL_LINES - 1])
+    after = max(context, next((rest for rest, depth in enumerate(depths) if depth <= 0), _CALL_LINES - 1))
     found = []
-    for index in range(max(at - context, 1), min(at + context, len(lines)) + 1):
-        number, text = _own_number(lines[index - 1]) if numbered else (None, lines[index - 1])
+    for index in range(max(at - context, 1), min(at + after, len(lines)) + 1):
+        number, text = _own_number(lines[index - 1]) if numbered else (example.line + index - at, lines[index - 1])
         text = " ".join(text.expandtabs(4).rstrip().split("\N{NO-BREAK SPACE}"))
         text = visible(text if len(text) <= _WIDTH else text[:_WIDTH] + " ...")
-        found.append(Line(number or example.line + index - at, text, index == at))
+        found.append(Line(number, text, index == at))
     indent = min((len(line.text) - len(line.text.lstrip()) for line in found if line.text), default=0)
     return [line._replace(text=line.text[indent:]) for line in found]
 

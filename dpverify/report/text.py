@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
-from dpverify.results import Counterexample, Layout, Report, Result, Slot, Verdict, name_of
+from dpverify.results import Layout, Report, Result, Slot, Verdict, name_of
 
 Paint = Callable[[str, str], str]  # (text, SGR code)
 
@@ -34,7 +34,7 @@ def render(report: Report, *, colour: bool = False) -> str:
         table(report, paint),
     ]
     for fault in wording.faults(report):
-        blocks.append(explain(fault.example, fault.names + " (known failure)" * fault.known, paint))
+        blocks.append(explain(fault, paint))
     for reason, results in wording.doubts(report).items():
         names = ", ".join(name_of(result) for result in results)
         blocks.append([f"{paint('undecided', _YELLOW)} {visible(names)}", f"  {visible(reason)}"])
@@ -61,11 +61,16 @@ def table(report: Report, paint: Paint = _plain) -> list[str]:
     ]
 
 
-def explain(example: Counterexample, breaks: str, paint: Paint = _plain) -> list[str]:
+def explain(fault: wording.Fault, paint: Paint = _plain) -> list[str]:
     """Where the fault is, what it breaks, at which sizes, and how it looks."""
+    example = fault.example
     lines = [f"{paint(wording.place(example), _BOLD)}: {paint(example.message, RED)}"]
-    lines += [f"  {paint(f'{line.number} |', _DIM)} {line.text}" for line in sources.excerpt(example)]
-    pairs = [("breaks", breaks), *wording.facts(example)]
+    quoted = sources.excerpt(example)
+    for line in quoted:
+        number = str(line.number or "").rjust(max(len(str(other.number or "")) for other in quoted))
+        lines.append(f"  {paint(f'{number} |', _DIM)} {line.text}".rstrip())
+    pairs = [("breaks", fault.names + " (known failure)" * fault.known), *wording.facts(example)]
+    pairs += [("also", symptom) for symptom in fault.symptoms]
     lines += [f"  {paint(f'{label:<9}', _DIM)} {visible(value)}" for label, value in pairs]
     if example.layout:
         lines += ["", *(f"  {line}" for line in draw(example.layout, paint))]
@@ -77,7 +82,8 @@ def explain(example: Counterexample, breaks: str, paint: Paint = _plain) -> list
 
 def account(result: Result) -> str:
     """All that is known of one result that failed, for a format that gives each its own entry."""
-    lines = explain(result.counterexample, name_of(result)) if result.counterexample else [wording.one_line(result)]
+    example = result.counterexample
+    lines = explain(wording.Fault((result,), example)) if example else [wording.one_line(result)]
     return "\n".join(visible(line) for line in [*lines, *result.notes])
 
 
@@ -107,7 +113,7 @@ def draw(layout: Layout, paint: Paint = _plain) -> list[str]:
         after = " ..." * row.more + (f"  (from slot {row.first})" if row.first and not columns else "")
         found = [cell(slot.found, slot) for slot in row.slots] or [" (nothing)"]
         lines.append(line(row.label, found, lead if row.first else "", after))
-        if any(slot.expected not in ("", slot.found) for slot in row.slots):
+        if row.differs:
             lines.append(line("expected", [cell("" if s.expected == s.found else s.expected) for s in row.slots]))
     if layout.hidden_rows:
         lines.append(line("", [f" and {wording.counted(layout.hidden_rows, 'more row')}"]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from dpverify.report.sources import position
@@ -19,12 +19,21 @@ class Fault:
 
     results: tuple[Result, ...]  # every property that it breaks
     example: Counterexample  # that of the first
-    known: bool  # all of them are known failures
-    survey: Survey | None
+    known: bool = False  # all of them are known failures
+    survey: Survey | None = None
 
     @property
     def names(self) -> str:
         return ", ".join(name_of(result) for result in self.results)
+
+    @property
+    def symptoms(self) -> list[str]:
+        """The other ways in which the same line fails."""
+        others = {self.example.message: ""}
+        for example in (result.counterexample for result in self.results):
+            if example and "cause" not in example.data:
+                others.setdefault(example.message, f"at {brief(example.values)}: {example.message}")
+        return list(others.values())[1:]
 
 
 def faults(report: Report) -> list[Fault]:
@@ -54,6 +63,12 @@ def heading(report: Report) -> str:
     return f"Checked {report.description} for k {report.k}, owners {report.owners}"
 
 
+def brief(values: Mapping[str, int]) -> str:
+    """The sizes, with a crowd of zeros folded away."""
+    kept = {name: value for name, value in values.items() if value or name == "k"}
+    return f"{assignments(kept)}, others 0" if len(values) - len(kept) > 2 else assignments(values)
+
+
 def scope(result: Result) -> str:
     return ", ".join(f"{name} {sizes}" for name, sizes in result.scope.items())
 
@@ -61,7 +76,7 @@ def scope(result: Result) -> str:
 def outcome(report: Report, result: Result) -> str:
     """What follows a property's name in a list: the sizes for which it holds or fails."""
     if result.counterexample:
-        text = f"at {assignments(result.counterexample.values)}"
+        text = f"at {brief(result.counterexample.values)}"
     elif result.verdict is Verdict.PROVED:
         text = (scope(result) or "all sizes") + _METHODS.get(result.method or "", "")
     elif result.verdict is Verdict.VACUOUS:
@@ -76,7 +91,7 @@ def outcome(report: Report, result: Result) -> str:
 def one_line(result: Result) -> str:
     """A result that is not proved, whole, for a reader that shows a single line."""
     if example := result.counterexample:
-        return f"{place(example)}: {example.message} (at {assignments(example.values)})"
+        return f"{place(example)}: {example.message} (at {brief(example.values)})"
     return (result.reason or str(result.verdict)) + (f" (shown for {scope(result)})" if result.scope else "")
 
 
@@ -119,7 +134,7 @@ def _attributed(report: Report, sentences: Callable[[Result], Iterable[str]]) ->
         for sentence in sentences(result):
             said_of.setdefault(sentence, {})[result.subject] = None
     everyone = {result.subject for result in report.results}
-    return [text if set(who) == everyone else f"{', '.join(who)}: {text}" for text, who in said_of.items()]
+    return [text if set(who) == everyone else f"{text} [{', '.join(who)}]" for text, who in said_of.items()]
 
 
 def _packed(names: Iterable[str]) -> list[str]:

@@ -5,6 +5,8 @@ import sys
 import pytest
 
 import dpverify as dv
+from dpverify.api import Gate
+from dpverify.config import Config
 from dpverify.report import FORMATS
 
 OWNERSHIP = ("check", "--only", "ownership")
@@ -83,6 +85,18 @@ def test_json_is_the_same_each_run_but_for_the_seconds(project):
     assert first == second
     (refuted,) = (result for result in json.loads(first)["results"] if "counterexample" in result)
     assert refuted["counterexample"]["values"] == {"k": 1, "owners": 2}
+
+
+@pytest.mark.parametrize("first", [1, 10**12])
+def test_the_map_is_of_the_sizes_asked_for_and_around_the_fault(first):
+    @dv.partition
+    def short(k, owners, rank):
+        return range(rank, k - (k == first + 2 and owners == 3), owners)
+
+    options = Config().options(k=f"{first}..{first + 3}", owners="2..3", only="*/covered")
+    (survey,) = Gate([short], options).check(surveys=True).surveys.values()
+    assert (survey.k, survey.owners) == (tuple(range(first, first + 4)), (2, 3))
+    assert survey.fails == ((False,) * 4, (False, False, True, False))
 
 
 def test_a_bare_check_is_the_gate(project):

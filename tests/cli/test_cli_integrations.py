@@ -117,3 +117,13 @@ def test_the_gitlab_job(gated, checkout):
     assert all((gated.root / path).is_file() for path in job["artifacts"]["paths"])
     gated.shards(bug=False)
     assert gated.run("sh", "-c", script).status == 0
+
+
+def test_a_folder_of_listings_may_hold_python_that_declares_nothing(project):
+    project.write(
+        "code/word.txt", "def dpoPerOwner = (lambda unrestricted k : Nat . (lambda unrestricted n : Nat . 0))"
+    )
+    project.write("code/test_own.py", "import dpverify\n\ndef test_own():\n    assert dpverify.check\n")
+    out = run_pytest(project, "--dpverify", "code", "-k", "test_own or slots-one-to-one").out
+    assert "1 failed, 1 passed" in out
+    assert "FAILED code::ownership/slots-one-to-one" in out

@@ -48,7 +48,7 @@ Assumptions
   dpoOwns
 
 Preconditions
-  ownership: The total mass is positive.
+  The total mass is positive. [ownership]
 
 Refuted: 1 fault breaks 3 properties, 2 undecided, 3 proved, 1 vacuous
 """
@@ -62,6 +62,21 @@ def test_colour_adds_nothing_but_colour(red):
     coloured = text.render(red, colour=True)
     assert "\x1b[" in coloured
     assert re.sub("\x1b\\[[0-9;]+m", "", coloured) == RED
+
+
+def test_one_line_that_fails_in_two_ways_is_one_fault(red):
+    first = red.results[1]
+    values = {"k": 1, "owners": 3, "role": 2, "q": 0, "g": 0, "p": 0}
+    second = replace(first, counterexample=replace(first.counterexample, message="out of bounds", values=values))
+    told = render(replace(red, results=(second, first)), "text")
+    assert told.count("spread.txt:42") == 1
+    assert "smallest  k=3, owners=2" in told
+    assert "also      at k=1, owners=3, role=2, others 0: out of bounds" in told
+
+
+def test_a_call_over_several_lines_is_quoted_whole(red, tmp_path):
+    (tmp_path / "spread.txt").write_text("\n\n\n42\t(dpCopy\n43\t  (at to 1)\n\n44\t  tail))\n45 (next)")
+    assert "  42 | (dpCopy\n  43 |   (at to 1)\n     |\n  44 |   tail))\n  breaks" in render(red, "text")
 
 
 def test_a_window_says_what_it_leaves_out():
