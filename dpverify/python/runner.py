@@ -158,8 +158,9 @@ def _wording(function: Function) -> str:
     name = getattr(function, "__name__", "requires")
     if code is None or name != "<lambda>":
         return name
+    text = "".join(linecache.getlines(code.co_filename))
     try:
-        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+        tree = ast.parse(text)
     except (SyntaxError, ValueError):
         return "requires"
     spans = {(line, column) for line, _, column, end in code.co_positions() if column or end}
@@ -167,5 +168,5 @@ def _wording(function: Function) -> str:
         if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
             start, end = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
             if any(start <= span < end for span in spans):
-                return ast.unparse(node.body)
+                return " ".join((ast.get_source_segment(text, node.body) or "requires").split())
     return "requires"

@@ -23,6 +23,7 @@ Run = Callable[[Point, Collection[str]], Failures]
 
 _PROBE_SECONDS, _HUNT_SECONDS = 2.0, 2.0  # of processor time
 _CALL_SECONDS, _SLOT_SECONDS = 1e-5, 1e-7  # roughly, for the very cheapest function
+_PATIENCE = 10.0  # seconds for one size, unless the timeout is short, or long
 _MARKS = 20_000  # sizes that a hunt chooses among
 _SCANNED = 300_000  # sizes that are put to a precondition one by one
 
@@ -61,7 +62,7 @@ def cost(runner: Runner[Any], box: Box) -> float:
 class Search:
     def __init__(self, runner: Runner[Any], timeout: float, trail: Trail) -> None:
         self.runner, self.timeout, self.trail = runner, timeout, trail
-        self.patience = min(timeout / 2, max(10.0, timeout / 6))  # for one size
+        self.patience = min(timeout / 2, max(_PATIENCE, timeout / 6))  # for one size
         self.deadline = time.monotonic() + 0.9 * timeout  # in time to say how far it got
 
     def probe(self, box: Box, properties: Collection[str]) -> Findings:

@@ -33,7 +33,7 @@ class MeanRunner(Runner[Mean]):
     PROVER = "dpverify.python.symbolic.mean"
     ADVICE = (
         "no fault showed at the counts that were run, but runs cannot cover all counts; "
-        "write it with plain lists and arithmetic (docs/python-subset.md)"
+        "try fewer owners, or plain lists and arithmetic"
     )
 
     def space(self, options: Options) -> Box:
@@ -133,7 +133,7 @@ class MeanRunner(Runner[Mean]):
             if value is not None and abs(value - right) <= slack:
                 return prop, None
             found = f"{result!r:.60}" if value is None else repr(value)
-            verb = f"gives {found}, but the mean of all {sum(counts)} samples is {right!r}"
+            verb = f"gives {found}, but the total sum over the total count is {right!r}"
         data = {"counts": _rows(point, counts), "sums": _rows(point, sums), "tolerance": tolerance}
         inputs = f"counts {data['counts']} and sums {data['sums']}" if len(counts) <= 8 else "the counts below"
         call = f"{self.name}({data['sums']}, {data['counts']})"

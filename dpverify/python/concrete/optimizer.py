@@ -46,7 +46,7 @@ class OptimizerRunner(Runner[Optimizer]):
     PROVER = "dpverify.python.tracing.optimizer"
     ADVICE = (
         "no fault showed on the values that were run, but runs cannot cover all values; "
-        "use element-wise NumPy operations only (docs/python.md)"
+        "use element-wise NumPy operations only"
     )
 
     def settles(self, box: Box, swept: Sequence[Box]) -> bool:

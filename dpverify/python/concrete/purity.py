@@ -75,6 +75,7 @@ class Watch:
             self._seed(generator, a, version)
 
         builtins.hash, random.Random.seed = watched_hash, watched_seed  # type: ignore[assignment,method-assign]
+        gc.callbacks.clear()  # others' hooks, which read the clock
         self._profile.enable()
         return self
 

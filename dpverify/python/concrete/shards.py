@@ -34,7 +34,7 @@ def _integer(slot: Any) -> Any:
         return None if slot is None else Stray(f"{slot!r:.40}", type(slot).__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stray:
     """A slot that is neither padding nor an integer."""
 
@@ -83,7 +83,7 @@ class Shards:
         if set(map(type, self.seen)) <= {int} and (not self.seen or 0 <= min(self.seen) <= max(self.seen) < self.k):
             return None
         rank, slot = next((r, slot) for r, slots in self.held.items() for slot in slots if self._strays(slot))
-        bounds = f"the coordinates are 0 to {self.k - 1}" if self.k else "there are no coordinates"
+        bounds = f"coordinates lie in range({self.k})"
         if type(slot) is int:
             message, test = f"rank {rank} holds {slot}, but {bounds}", f"0 <= c < {self.k}"
         else:

@@ -1,0 +1,187 @@
+"""Layouts that the interpreter cannot follow. Each is right at small sizes, but only the pure_ ones for certain."""
+
+import functools
+import itertools
+import logging
+import os
+import random
+import time
+import uuid
+import zlib
+from datetime import datetime
+from pathlib import Path
+from random import random as chance
+
+import numpy as np
+
+import dpverify as dv
+
+log = logging.getLogger(__name__)
+TABLE = {"salt": b"shard"}
+
+
+def hashed(k, owners, rank, salt=b""):
+    return [c for c in range(k) if zlib.crc32(salt + bytes([c])) % owners == rank]
+
+
+@dv.partition
+def pure_checksum(k, owners, rank):
+    log.warning("rank %d", rank)
+    print(rank)
+    return hashed(k, owners, rank, TABLE["salt"])
+
+
+@dv.partition(balanced=True)
+def pure_seeded_shuffle(k, owners, rank):
+    order = list(range(k))
+    random.Random(7).shuffle(order)
+    return order[rank::owners]
+
+
+@dv.partition(balanced=True)
+def pure_seeded_numpy(k, owners, rank):
+    return np.array_split(np.random.default_rng(k).permutation(k), owners)[rank]
+
+
+@functools.cache
+def cached(k, owners, rank):
+    return tuple(hashed(k, owners, rank))
+
+
+@dv.partition
+def pure_cached(k, owners, rank):
+    yield from (c for c in cached(k, owners, rank) if hash((c, k)) is not None)
+
+
+@dv.partition
+def impure_global_generator(k, owners, rank):
+    return hashed(k, owners, rank) if chance() > 1e-15 else []
+
+
+@dv.partition
+def impure_numpy_generator(k, owners, rank):
+    return hashed(k, owners, rank) if np.random.rand() > 1e-15 else []
+
+
+@dv.partition
+def impure_unseeded(k, owners, rank):
+    return hashed(k, owners, rank) if random.Random().random() > 1e-15 else []
+
+
+@dv.partition
+def impure_unseeded_numpy(k, owners, rank):
+    return hashed(k, owners, rank) if np.random.default_rng().random() > 1e-15 else []
+
+
+GENERATOR = np.random.default_rng(0)
+
+
+@dv.partition
+def impure_shared_generator(k, owners, rank):
+    return hashed(k, owners, rank) if GENERATOR.random() > 1e-15 else []
+
+
+@dv.partition
+def impure_at_one_size(k, owners, rank):
+    return hashed(k, owners, rank) if (k, owners) != (5, 2) or uuid.uuid4().int else []
+
+
+@dv.partition
+def impure_clock(k, owners, rank):
+    return hashed(k, owners, rank, bytes([time.time() > 0]))
+
+
+@dv.partition
+def impure_date(k, owners, rank):
+    return hashed(k, owners, rank, bytes([datetime.now().year > 0]))
+
+
+@dv.partition
+def impure_process(k, owners, rank):
+    return hashed(k, owners, rank, str(os.getpid()).encode())
+
+
+@dv.partition
+def impure_environment(k, owners, rank):
+    return hashed(k, owners, rank, os.getenv("SHARD_SALT", "").encode())
+
+
+@dv.partition
+def impure_file(k, owners, rank):
+    return hashed(k, owners, rank, Path(__file__).read_bytes()[:3])
+
+
+@dv.partition
+def impure_string_hash(k, owners, rank):
+    return [c for c in range(k) if hash(f"layer{c}") % owners == rank]
+
+
+@dv.partition
+def impure_address(k, owners, rank):
+    return hashed(k, owners, rank, str(id(TABLE)).encode())
+
+
+@functools.cache
+def start_time():
+    return time.time()
+
+
+@dv.partition
+def impure_cached_clock(k, owners, rank):
+    return hashed(k, owners, rank, str(start_time()).encode())
+
+
+cursor = 0
+
+
+@dv.partition
+def impure_cursor(k, owners, rank):
+    global cursor
+    start = cursor if rank else 0
+    cursor = (rank + 1) * k // owners
+    return range(start, cursor)
+
+
+@dv.partition
+def impure_default(k, owners, rank, calls=[]):  # noqa: B006
+    calls.append(rank)
+    return hashed(k, owners, rank) if len(calls) < 10**9 else []
+
+
+TICKETS = itertools.count()
+STREAM = (n for n in itertools.count())
+
+
+@dv.partition
+def impure_counter(k, owners, rank):
+    return hashed(k, owners, rank) if next(TICKETS) < 10**9 else []
+
+
+@dv.partition
+def impure_stream(k, owners, rank):
+    return hashed(k, owners, rank) if next(STREAM) < 10**9 else []
+
+
+class Epochs:
+    started = 0
+
+    def __init__(self):
+        self.odd = False
+
+    def flip(self):
+        self.odd = not self.odd
+        return True
+
+
+EPOCHS = Epochs()
+
+
+@dv.partition(owners="2")
+def impure_toggle(k, owners, rank):
+    return hashed(k, owners, rank) if EPOCHS.flip() else []
+
+
+@dv.partition
+def impure_class_attribute(k, owners, rank):
+    Epochs.started += 1
+    return hashed(k, owners, rank) if Epochs.started < 10**9 else []

@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes a file, which starts by importing dpverify, into a scratch working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(source, name="layout.py", header="import dpverify as dv\n"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(header + textwrap.dedent(source).lstrip("\n"))
+        return name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs the real command line."""
+
+    def command(*arguments, cwd=None):
+        argv = [sys.executable, "-m", "dpverify", *map(str, arguments)]
+        return subprocess.run(argv, capture_output=True, text=True, input="typed\n", cwd=cwd, timeout=600)
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def results(command):
+    """The JSON results of `check`, by subject and property."""
+
+    def results(*arguments):
+        done = command("check", *arguments, "--format", "json")
+        assert done.stderr == ""
+        found = {}
+        for result in json.loads(done.stdout)["results"]:
+            found.setdefault(result["subject"], {})[result["property"]] = result
+        return found
+
+    return results
