@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dpverify.ir.evaluate import Values, evaluate
 from dpverify.ir.program import Block, Call, If, Leave, Loop, Program, statements
 from dpverify.ir.unroll import Issued, Unroller, shapes, unroll
-from dpverify.vector.plan import Unsure, plan
+from dpverify.vector.plan import Irregular, Unsure, plan
 from dpverify.vector.sweeps import run_sweeps
 
 Words: TypeAlias = NDArray[np.uint64]
@@ -112,10 +112,15 @@ class _Vectoriser(Unroller):
                 if leaving:
                     return leaving
                 start, stretch, patience = stop, count, 4 * patience
-            elif self.sweep(loop, range(start, start + stretch), stretch * weight):
+                continue
+            splits = min(4 * stretch * weight // self.least, _MOST_SPLITS)
+            try:
+                run_sweeps(plan(loop, range(start, start + stretch), self.values, self.memory, splits))
                 start, stretch = start + stretch, 2 * stretch
-            else:
+            except Unsure:
                 stretch //= 2
+            except Irregular:
+                weight = 0
         return None
 
     def rounds(self, loop: Loop, rounds: range) -> Generator[Issued, None, Leave | None]:
@@ -130,14 +135,6 @@ class _Vectoriser(Unroller):
         return not any(
             isinstance(s, Call) or (isinstance(s, Loop) and s.variable.data in self.bound) for s in statements((loop,))
         )
-
-    def sweep(self, loop: Loop, rounds: range, commands: int) -> bool:
-        try:
-            sweeps = plan(loop, rounds, self.values, self.memory, min(4 * commands // self.least, _MOST_SPLITS))
-        except Unsure:
-            return False
-        run_sweeps(sweeps)
-        return True
 
 
 def _weight(block: Block, values: Values) -> int:

@@ -23,7 +23,11 @@ _MOST_AXES = 32  # NumPy's limit before version 2
 
 
 class Unsure(Exception):
-    """The iterations may fault, leave, call or depend on each other, or they are too irregular."""
+    """The iterations may fault, leave, call or depend on each other. Fewer of them may not."""
+
+
+class Irregular(Exception):
+    """The iterations split into so many boxes that sweeps would gain nothing."""
 
 
 class _Access(NamedTuple):
@@ -34,7 +38,7 @@ class _Access(NamedTuple):
 
 
 def plan(loop: Loop, rounds: range, values: Values, memory: Mapping[str, Words], splits: int) -> list[Sweep]:
-    """Sweeps that do what these rounds of the loop do. Raises Unsure, also after more than `splits` splits."""
+    """Sweeps that do what these rounds of the loop do. Raises Unsure, or Irregular after `splits` splits."""
     planner = _Planner(memory, splits)
     planner.block(loop.body, Box(values, (), {}).inside(loop.variable, rounds.start, rounds.stop - rounds.start))
     return planner.sweeps
@@ -55,7 +59,7 @@ class _Planner:
                 except Split as split:
                     self.splits -= 1
                     if self.splits < 0:
-                        raise Unsure from None
+                        raise Irregular from None
                     parts += reversed(split.parts)
 
     def statement(self, s: Statement, box: Box) -> None:
