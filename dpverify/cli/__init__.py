@@ -81,6 +81,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**{"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False, **settings})
+        self._intermixing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Lets targets stand on both sides of options, which argparse cannot do above subcommands or after `--`."""
+        if self._intermixing or "--" in args or any(action.nargs == argparse.PARSER for action in self._actions):
+            return super().parse_known_args(args, namespace)
+        self._intermixing = True  # some versions of argparse come back here for each of their two passes
+        namespace, unknown = self.parse_known_intermixed_args(args, namespace)
+        if unknown:
+            flags = [flag for action in self._actions for flag in action.option_strings]
+            close = nearest(unknown[0].partition("=")[0], flags, cutoff=0.7)
+            self.error(f"unknown argument {unknown[0]!r}" + (f"; did you mean {close}?" if close else ""))
+        return namespace, unknown
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")
@@ -105,20 +118,8 @@ def _dispatch(argv: list[str]) -> int:
     parser = _Parser(prog=f"dpverify {name}")
     command.configure(parser)
     try:
-        args = _parse(parser, rest)
+        args = parser.parse_args(rest)
     except SystemExit:  # --help; errors raise InputError
         return 0
     status: int = command.run(args)
     return status
-
-
-def _parse(parser: _Parser, argv: list[str]) -> argparse.Namespace:
-    """Lets targets stand on both sides of options, which argparse cannot do for subcommands or after `--`."""
-    if "--" in argv or any(action.nargs == argparse.PARSER for action in parser._actions):
-        return parser.parse_args(argv)
-    args, unknown = parser.parse_known_intermixed_args(argv)
-    if unknown:
-        flags = [flag for action in parser._actions for flag in action.option_strings]
-        close = nearest(unknown[0].partition("=")[0], flags, cutoff=0.7)
-        parser.error(f"unknown argument {unknown[0]!r}" + (f"; did you mean {close}?" if close else ""))
-    return args

@@ -31,11 +31,12 @@ def add_targets(parser: ArgumentParser) -> None:
     )
 
 
-def add_solving(parser: ArgumentParser) -> None:
+def add_solving(parser: ArgumentParser, *, only: bool = True) -> None:
     add = parser.add_argument
     add("--k", metavar="RANGE", help="numbers of coordinates: 8, 1..64, 1.. or 2,4,8..16 (default: 1..)")
     add("--owners", metavar="RANGE", help="numbers of owners (default: 1..)")
-    add("--only", metavar="GLOB", action="append", help="only the matching subject/property; repeatable")
+    if only:
+        add("--only", metavar="GLOB", action="append", help="only the matching subject/property; repeatable")
     add("--timeout", metavar="SECONDS", type=float, help=f"for each property (default: {Options.timeout:g})")
     add("--jobs", metavar="N", type=int, help="processes at a time (default: one a core)")
 

@@ -66,6 +66,7 @@ def _outputs(args: Namespace, inputs: list[str]) -> dict[str, str]:
         if not equals:
             raise InputError(f"--report takes FORMAT=FILE, such as html=report.html, not {pair!r}")
         wanted.append((name, os.path.expanduser(file)))  # a shell leaves a ~ after = alone
+    wanted = [(name, STDOUT if file == "/dev/stdout" else file) for name, file in wanted]  # it may be a log to add to
     taken = {os.path.realpath(path): "a target" for path in inputs}
     for name, file in wanted:
         if name not in formats.FORMATS:
