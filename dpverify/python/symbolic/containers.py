@@ -118,7 +118,7 @@ def generate(run: Paths, code: Callable[[Callable[[Value], None]], object]) -> R
         out = run.new(list, ())
 
         def emit(value: Value) -> None:  # the consumer will see the value later than in Python
-            seal(value, out.cell.born, Unmodelled("changing what a generator has yielded is not modelled"))
+            seal(run, value, out.cell.born, Unmodelled("changing what a generator has yielded is not modelled"))
             run.extend(out, listed(value))
 
         code(emit)
@@ -127,7 +127,7 @@ def generate(run: Paths, code: Callable[[Callable[[Value], None]], object]) -> R
     return run.iterator(work)
 
 
-def seal(value: Value, since: int, complaint: Unmodelled) -> None:
+def seal(run: Paths, value: Value, since: int, complaint: Unmodelled) -> None:
     """Forbids changing whatever the value reaches that was made after the clock showed `since`."""
     for part in parts(value):
         if isinstance(part, Deferred):
@@ -135,7 +135,8 @@ def seal(value: Value, since: int, complaint: Unmodelled) -> None:
         for cell in (part.cell, *part.cell.attributes.values()) if isinstance(part, Ref) else ():
             if cell.born > since and not cell.frozen:
                 cell.frozen = complaint
-                seal(cell.value, since, complaint)
+                run.sealed.append(cell)
+                seal(run, cell.value, since, complaint)
 
 
 def size(run: Paths, value: Value) -> Term:

@@ -17,6 +17,7 @@ from dpverify.solver.decide import decide
 _MOST_ROUNDS = 4
 _SPARE = 3  # witnesses added blindly in a round, if the solver cannot say where the others miss
 _SAMPLING = 0.1
+_NEARBY = ((1, 0), (1, 7), (3, 2))  # k * a + b, so that a witness is not chosen for one lucky hit
 OTHER = var(f"{RANK.data}~")  # as `twins` names it
 
 
@@ -71,15 +72,7 @@ def exclusive(layout: Layout) -> Iterator[Fault]:
 def _missing(layout: Layout, items: Seq, wanted: Term) -> Iterator[Fault]:
     """COORDINATE is wanted and is not among the items: first by the witnesses that small sizes need, then by more."""
     every = witnesses(items)
-    points = [
-        {**sizes, COORDINATE.data: c}
-        for sizes in layout.samples
-        for k in [evaluate(layout.k, sizes)]
-        for c in sorted({0, k // 3, k // 2, 2 * k // 3, k - 2, k - 1})
-        if 0 <= c < k
-    ]
-    if wanted.free <= {COORDINATE, *layout.terms.values()}:
-        points = [point for point in points if evaluate(wanted, point)]
+    points = _points(layout, layout.samples, wanted)
     held = any_of(site.guard & eq(site.value, COORDINATE) for site in sites(items) if is_int(site.value))
     own = {v: var(f"held.{v.data}") for v in held.free - {COORDINATE, *layout.terms.values()}}
     chosen = fewest(every, points)
@@ -88,13 +81,30 @@ def _missing(layout: Layout, items: Seq, wanted: Term) -> Iterator[Fault]:
         missed = wanted & returns & all_of(witness.misses() for witness in chosen)
         yield Fault((missed,), substitute(held, own) | _raises(layout))
         answer = decide(layout.admitted & missed, effort=_SAMPLING)
-        others = [witness for witness in every if witness not in chosen]
         if answer.status == "sat":
             point = {term.data: answer.model.get(term.data, 0) for term in (COORDINATE, *layout.terms.values())}
-            others = fewest(others, [point])
-        if not others:
+            if not any(witness.hits_at(point) for witness in every):
+                return
+            nearby = [{**point, layout.k.data: point[layout.k.data] * times + more} for times, more in _NEARBY]
+            points += [point, *_points(layout, nearby, wanted)]
+            better = fewest(every, points)
+        else:
+            better = chosen + [witness for witness in every if witness not in chosen][:_SPARE]
+        if better == chosen:
             return
-        chosen = chosen + others[:_SPARE]
+        chosen = better
+
+
+def _points(layout: Layout, samples: list[dict[str, int]], wanted: Term) -> list[dict[str, int]]:
+    """Some wanted coordinates at each of these sizes."""
+    known = wanted if wanted.free <= {COORDINATE, *layout.terms.values()} else below(COORDINATE, layout.k)
+    points = [
+        {**sizes, COORDINATE.data: c}
+        for sizes in samples
+        for k in [sizes[layout.k.data]]
+        for c in sorted({0, 1, k // 3, k // 2, 2 * k // 3, k - 2, k - 1})
+    ]
+    return [point for point in points if evaluate(layout.admitted & known, point)]
 
 
 def covered(layout: Layout) -> Iterator[Fault]:

@@ -136,7 +136,8 @@ def _counts(condition: Term, index: Term) -> Iterator[Term]:
         return
     if (progression := residue(condition, index)) is not None:
         first, period = progression
-        yield (index - first + period - 1) // period
+        yield (every := (index - first + period - 1) // period)
+        yield ite(substitute(condition, {index: first}), every, 0)
     for start, stop in intervals(condition, index):
         yield maximum(0, (index if stop is None else minimum(index, stop)) - start)
     fixed = [part for part in condition.args if index not in part.free] if condition.op == "and" else []

@@ -84,7 +84,7 @@ class Interpreter(Expressions):
         result = self.call(adopt(self, wrapper.__wrapped__), *args, **keywords)
         if not all(is_int(arg) for arg in (*args, *keywords.values())):
             raise Unmodelled("a cached function of anything but ints is not modelled")
-        containers.seal(result, -1, objects.outside("a cached result"))
+        containers.seal(self, result, -1, objects.outside("a cached result"))
         self.assumptions.add("functools.lru_cache")
         return result
 

@@ -30,6 +30,7 @@ from dpverify.ir.terms import (
 )
 from dpverify.python.symbolic.guesses import closed_sum, leaves, roots, turning_points
 from dpverify.python.symbolic.paths import Branch, Jump, Paths, merged
+from dpverify.python.symbolic.rebinding import Rebinding
 from dpverify.python.symbolic.sequences import UNROLLED, element, length
 from dpverify.python.symbolic.values import (
     Cell,
@@ -100,17 +101,16 @@ class _Summary:
     def __init__(self, run: Paths, count: Term | None, iteration: Callable[[Term], None]) -> None:
         self.run, self.count, self.iteration = run, count, iteration
         self.index = run.fresh()
+        self.rebinding = Rebinding(run)
+        self.sealed = len(run.sealed)
+        self.periods: list[Term] = []  # index % period, for each list that is emptied once a period
         self.state: dict[Cell, Value] = {}  # at the start of iteration `index`
         self.starts: dict[Term, Term] = {}  # each stand-in for an integer that is carried round, and its first value
 
     def apply(self) -> Term:
         """Does all iterations before the first that jumps out, and says how many those are."""
         run, recorded = self.run, len(self.run.hazards)
-        trial = self._pass(self.count)
-        while written := [cell for cell in trial.after if cell not in self.state]:
-            self.state |= {cell: self._stand_in(cell, trial.after[cell]) for cell in written}
-            trial = self._pass(self.count)
-        trial = self._solve(trial)
+        trial = self._solve(self._discover())
         self.state |= {cell: _lost(cell) for cell in self.state if not self._describes(cell, ZERO, cell.value)}
         done = self._iterations(trial)
         while True:
@@ -124,7 +124,24 @@ class _Summary:
             self.state |= {cell: _lost(cell) for cell in wrong}
         for cell, value in {cell: self._result(cell, after, done) for cell, after in final.after.items()}.items():
             run.store(cell, value)
+        self.rebinding.hand_out()
         return done
+
+    def _discover(self) -> _Pass:
+        """Finds every cell that some iteration may write, and gives each a stand-in."""
+        while True:
+            try:
+                trial = self._pass(self.count)
+            except Unmodelled as error:
+                self.run.unseal(self.sealed)
+                needed = [c for c, v in self.state.items() if isinstance(v, Unknown) and v.why == error.cause]
+                if not self.rebinding.adopt(needed):
+                    raise
+                self.state = {}
+                continue
+            if not (written := [cell for cell in trial.after if cell not in self.state]):
+                return trial
+            self.state |= {cell: self._stand_in(cell, trial.after[cell]) for cell in written}
 
     def _range(self, count: Term | None) -> Term:
         return self.index >= 0 if count is None else below(self.index, count)
@@ -133,10 +150,14 @@ class _Summary:
         run = self.run
 
         def from_state() -> None:
+            mark, clock = len(run.trail), run.clock
             for cell, value in self.state.items():
                 run.store(cell, value)
+            self.rebinding.hand_out()
             self.iteration(self.index)
+            self.rebinding.take_back(mark, clock)
 
+        run.unseal(self.sealed)  # only what the last pass yields stays sealed
         with run.assuming(self._range(count), self.index):
             branches = run.explore(from_state)
         onward: list[Branch] = [branch for branch in branches if branch.jump is None]
@@ -157,18 +178,16 @@ class _Summary:
             return self._carried(before)
         if not (isinstance(before, tuple) and isinstance(after, tuple)):
             return _lost(cell)
-        if after[: len(before)] != before:
-            return _lost(cell) if family else self._pointwise(cell, after)
         size = None if family else _length(run, before)
+        if after[: len(before)] != before and size is not None and _length(run, after) is size:
+            return self._pointwise(cell, after, size)
         last = element(run, before, size - 1) if size is not None and before and run.holds(size > 0) else None
         carried_last = self._carried(last) if last is not None and is_int(last) else _lost(cell)
         return (Hidden(object(), None if size is None else self._carried(size), carried_last),)
 
-    def _pointwise(self, cell: Cell, after: Seq) -> Value:
+    def _pointwise(self, cell: Cell, after: Seq, size: Term) -> Value:
         """For a list whose every element is written by at most one iteration."""
-        run, position, size = self.run, self.run.fresh(), _length(self.run, cell.value)
-        if size is None or _length(run, after) is not size:
-            return _lost(cell)
+        run, position = self.run, self.run.fresh()
         with run.assuming(below(position, size) & self._range(self.count)):
             old, new = element(run, cell.value, position), element(run, after, position)
         terms = [part for part in parts(new) if isinstance(part, Term)]
@@ -197,11 +216,24 @@ class _Summary:
             value = put(value, forms)
             if is_int(value) and value in self.starts:
                 value = _lost(cell)
-            elif hidden := _hidden(value):
+            elif (hidden := _hidden(value)) and not _extends(after := trial.after[cell], self.state[cell]):
+                value = self._window(cell, hidden.length, put(after, forms))
+            elif hidden:
                 last = _lost(cell) if is_int(hidden.last) and hidden.last in self.starts else hidden.last
                 value = (Hidden(hidden.token, None if hidden.length in self.starts else hidden.length, last),)
             self.state[cell] = value
         return trial if trial.exits is FALSE else self._pass(self.count)
+
+    def _window(self, cell: Cell, size: Term | None, after: Value) -> Value:
+        """For a list that loses elements at the front, and gains at most one an iteration at the back."""
+        if size is None or size in self.starts or not isinstance(after, tuple):
+            return _lost(cell)
+        run, index, position = self.run, self.index, self.run.fresh()
+        gained = [Loop(index, index + 1, listed(node.value)) for node in after[-1:] if isinstance(node, One)]
+        first = length(run, cell.value) + index * len(gained) - size
+        self.periods += [size] if size.op == "mod" and size.args[0] is index else []
+        with run.assuming(below(position, size) & self._range(self.count)):
+            return (Loop(position, size, listed(element(run, (*cell.value, *gained), first + position))),)
 
     def _integers(self, now: Value, then: Value) -> Iterator[tuple[Term, Term | None]]:
         """Each integer that describes a cell, before an iteration and after it."""
@@ -234,14 +266,23 @@ class _Summary:
         if trial.exits is FALSE and self.count is not None:
             return self.count
         run, index = self.run, self.index
-        for point in [*turning_points(trial.exits, index), ZERO]:
-            done = run.pick(point >= 0, point, 0) if self.count is None else run.clamp(point, 0, self.count)
+        for done in self._ends(trial.exits):
             stops = substitute(implies(trial.facts, trial.exits), {index: done})
             if run.holds(stops if self.count is None else stops | (done >= self.count), thorough=True):
                 with run.assuming(below(index, done) & trial.facts):
                     if run.holds(~trial.exits, thorough=True):
                         return done
         raise Unmodelled("a loop whose last iteration cannot be told is not modelled")
+
+    def _ends(self, exits: Term) -> Iterator[Term]:
+        """Guesses at the first iteration that jumps out. None is negative, or above the count."""
+        run, count = self.run, self.count
+        for point in [*turning_points(exits, self.index), ZERO]:
+            yield run.pick(point >= 0, point, 0) if count is None else run.clamp(point, 0, count)
+        if count is not None:
+            for point in roots(exits, self.index):
+                yield ite(below(point, count) & substitute(exits, {self.index: point}), point, count)
+            yield count
 
     def _describes(self, cell: Cell, iteration: Term, actual: Value) -> bool:
         """Whether the guess for the start of that iteration is the actual value."""
@@ -253,7 +294,10 @@ class _Summary:
             claim = all_of(FALSE if real is None else eq(substitute(form, then), real) for form, real in pairs)
             return run.holds(claim, thorough=True)
         position, size = run.fresh(), length(run, guess)
-        if not isinstance(actual, tuple) or _length(run, actual) is not size:
+        size = substitute(size, then)
+        if not isinstance(actual, tuple) or (real_size := _length(run, actual)) is None:
+            return False
+        if not run.holds(eq(size, real_size), thorough=True):
             return False
         with run.assuming(below(position, size)):
             same = _same(element(run, put(guess, then), position), element(run, actual, position))
@@ -262,7 +306,7 @@ class _Summary:
     def _is_kept(self, cell: Cell, after: Value) -> bool:
         if cell not in self.state:
             return False
-        if _hidden(self.state[cell]) and not (isinstance(after, tuple) and after[:1] == self.state[cell]):
+        if _hidden(self.state[cell]) and not _extends(after, self.state[cell]):
             return False
         return self._describes(cell, self.index + 1, after)
 
@@ -270,7 +314,7 @@ class _Summary:
         """What a cell holds after `done` iterations."""
         run, index, now = self.run, self.index, self.state[cell]
         if _hidden(now):
-            return cell.value + ((Loop(index, done, after[1:]),) if after[1:] else ())
+            return cell.value + ((self._appended(after[1:], done),) if after[1:] else ())
         if not isinstance(now, Unknown):
             return put(now, {index: done})
         if isinstance(after, Choice) and now in (after.yes, after.no):  # written in some iterations only
@@ -282,6 +326,23 @@ class _Summary:
                             below(only, done) & put(when, {index: only}), put(value, {index: only}), cell.value
                         )
         return merge(done > 0, put(after, {index: done - 1}), cell.value)
+
+    def _appended(self, body: Seq, done: Term) -> Loop:
+        """The body for each iteration, or for each period if only a period's last iteration adds anything."""
+        run, index = self.run, self.index
+        for phase in self.periods:
+            period = phase.args[1]
+            last = eq(phase, period - 1)
+            with run.assuming(below(index, done)):
+                size = _length(run, body)
+                if size is not None and run.holds((period > 0) & (last | eq(size, 0)), thorough=True):
+                    body = put(put(body, {phase: period - 1}), {index: index * period + period - 1})
+                    return Loop(index, ite(done > 0, done // period, 0), body)
+        return Loop(index, done, body)
+
+
+def _extends(after: Value, before: Seq) -> bool:
+    return isinstance(after, tuple) and after[: len(before)] == before
 
 
 def _lost(cell: Cell) -> Unknown:

@@ -73,6 +73,7 @@ class Paths(ABC):
         self.tentative = False  # in code that Python might not run, or run later, so it must not fail
         self.reads: set[Cell] = set()
         self.pinned: frozenset[Cell] = frozenset()
+        self.sealed: list[Cell] = []  # frozen during the run
         self.clock = 0
         self.trail: list[tuple[Cell, Value]] = []
         self._names = 0
@@ -211,6 +212,9 @@ class Paths(ABC):
             return
         if cell in self.pinned:
             raise Unmodelled(f"changing {cell.name} while a loop reads from it is not modelled")
+        self._put(cell, value)
+
+    def _put(self, cell: Cell, value: Value) -> None:
         self.trail.append((cell, cell.value))
         cell.value = value
 
@@ -218,7 +222,7 @@ class Paths(ABC):
         """Each way through the code, with its writes undone."""
         branches, names, most = [], self._names, self._names
         mark, clock, depth, known = len(self.trail), self.clock, len(self.path), len(self.facts)
-        outer = self._script
+        outer, sealed, seals = self._script, len(self.sealed), {}
         pending: list[list[tuple[Term, bool]]] = [[]]
         while pending:
             self.step()
@@ -234,9 +238,21 @@ class Paths(ABC):
                     if cell.born <= clock:
                         cell.value = old
                 del self.trail[mark:], self.path[depth:], self.facts[known:]
+                seals |= self.unseal(sealed)
                 self._script = outer
                 self._names = most = max(most, self._names)
+        for cell, complaint in seals.items():
+            cell.frozen = complaint
+            self.sealed.append(cell)
         return branches
+
+    def unseal(self, keep: int) -> dict[Cell, Unmodelled | None]:
+        """Lifts all but the first `keep` seals, and gives them."""
+        lifted = {cell: cell.frozen for cell in self.sealed[keep:]}
+        for cell in lifted:
+            cell.frozen = None
+        del self.sealed[keep:]
+        return lifted
 
     def _outcome(self, code: Callable[[], Value]) -> tuple[str | type[BaseException] | None, Value]:
         try:
@@ -261,7 +277,7 @@ class Paths(ABC):
         *others, last = exits.values()
         outcome = merged(next((g for g in others if self.decide(any_of(b.condition for b in g))), last))
         for cell, value in outcome.writes.items():
-            self.store(cell, value)
+            self._put(cell, value)
         if outcome.jump:
             raise Jump(outcome.jump, outcome.value)
         return outcome.value

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import combinations, permutations
 
 from dpverify.ir.rewrite import rebuild, substitute, subterms
-from dpverify.ir.terms import FALSE, Monomial, Term, all_of, implies, ite, polynomial
+from dpverify.ir.terms import FALSE, TRUE, Monomial, Term, all_of, implies, ite, polynomial
 from dpverify.solver.decide import Status, decide
 
 _MOST_LIFTED = 600  # subterms; lifting choices can double a formula for each one
@@ -25,6 +25,8 @@ def impossible(formula: Term, *, thorough: bool = False) -> bool:
 
 @lru_cache(maxsize=1024)
 def status(formula: Term, *, effort: float, linear_only: bool) -> Status:
+    if formula.op == "const":
+        return "sat" if formula is TRUE else "unsat"
     for form in _forms(formula):
         if (answer := decide(form, linear_only=True, effort=effort).status) != "unknown":
             return answer
