@@ -25,6 +25,11 @@ def points(box: Mapping[str, Iterable[int]]) -> Iterator[Point]:
             yield {**start, last: size}
 
 
+def around(point: Point) -> Box:
+    """The box of just this point."""
+    return {name: Range.between(size, size) for name, size in point.items()}
+
+
 def volume(box: Box) -> int | None:
     """How many points there are; None if there is no end to them."""
     counts = [sizes.count for sizes in box.values()]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import resource
 import signal
 import sys
+import time
 from collections.abc import Callable
 from types import FrameType, TracebackType
 from typing import TypeVar
@@ -17,6 +19,7 @@ T = TypeVar("T")
 
 MEMORY = 2 * 2**30  # bytes that a check may take, beyond what importing took
 IMPORT_MEMORY = 4 * 2**30
+_TICK = 0.02
 
 
 class NotRun(BaseException):
@@ -45,17 +48,19 @@ def limit_memory(more: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (allowed, ceiling))
 
 
-def limited(seconds: float, action: Callable[[], T]) -> T:
-    """The action's result, or NotRun once it has used up its processor time or its memory."""
+def limited(seconds: float, action: Callable[[], T], deadline: float = math.inf) -> T:
+    """The action's result, or NotRun once it has used up its memory, its processor time, or the monotonic clock's."""
     overrun: list[NotRun] = []
+    start = time.process_time()
 
     def interrupt(_: int, frame: FrameType | None) -> None:
-        if frame and frame.f_code is not limited.__code__:
-            overrun.append(NotRun(f"it was still running after {seconds:.3g} s"))
+        spent = time.process_time() - start
+        if frame and frame.f_code is not limited.__code__ and (spent >= seconds or time.monotonic() > deadline):
+            overrun.append(NotRun(f"it was still running after {min(spent, seconds):.2g} s"))
             raise overrun[-1]
 
     signal.signal(signal.SIGPROF, interrupt)
-    signal.setitimer(signal.ITIMER_PROF, max(seconds, 0.01), 0.05)  # again and again, in case it is swallowed
+    signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)  # it keeps coming, in case the user's code swallows it
     try:
         result = action()
     except MemoryError as error:

@@ -96,8 +96,8 @@ class Search:
 
         def run(point: Point, pending: Collection[str]) -> Failures:
             ranks = range(point["owners"])
-            outcome = runner.call_ranks(point, ranks, "round-trip" in pending, watch.after_call)
-            if runner.call_ranks(point, reversed(ranks)).returned() != outcome.returned():
+            outcome = runner.call_ranks(point, ranks, "round-trip" in pending, after=watch.after_call)
+            if runner.call_ranks(point, reversed(ranks)).summary()[:-1] != outcome.summary()[:-1]:
                 raise Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
             return runner.judge(point, outcome, pending)
 
@@ -105,7 +105,7 @@ class Search:
             watch = Watch([made.function, made.requires, made.must_cover, made.gather], made.file)
             start = next(filter(runner.admits, boxes.points(box)), None)
             if start:
-                warm_up = self._sweep({n: Range.between(v, v) for n, v in start.items()}, properties, runner.run)
+                warm_up = self._sweep(boxes.around(start), properties, runner.run)
                 if warm_up.obstacle:
                     return warm_up
             with watch:
@@ -128,7 +128,7 @@ class Search:
         def visit(point: Point, wanted: Iterable[str]) -> bool:
             here = boxes.rank(box, point)
             pending = [p for p in wanted if p not in found.failures or here < boxes.rank(box, found.failures[p].values)]
-            left = min(end - time.process_time(), self.deadline - time.monotonic())
+            left = end - time.process_time() if time.monotonic() < self.deadline else 0
             try:
                 failures = self._visit(point, pending, run, left) if pending and left > 0 else None
             except NotRun:
@@ -143,7 +143,7 @@ class Search:
         for point in sorted(itertools.islice(marks, _MARKS), key=priority):
             if time.process_time() > end:
                 break
-            if visit(point, properties) and "k" in box:
+            if not runner.settles(boxes.around(point), found.swept) and visit(point, properties) and "k" in box:
                 for prop in [p for p, failure in found.failures.items() if failure.values == point]:
                     self._bisect(box["k"], point, partial(visit, wanted=[prop]))
         return found
@@ -172,7 +172,7 @@ class Search:
     def _visit(self, point: Point, properties: Collection[str], run: Run, seconds: float) -> Failures | None:
         """None if the precondition rules the size out."""
         self.trail.mark(point)
-        return limited(seconds, lambda: run(point, properties) if self.runner.admits(point) else None)
+        return limited(seconds, lambda: run(point, properties) if self.runner.admits(point) else None, self.deadline)
 
     def _sweep(self, box: Box, properties: Collection[str], run: Run, seconds: float = float("inf")) -> Findings:
         """Runs sizes in order, until each property has failed or time is up."""
@@ -183,11 +183,13 @@ class Search:
             if not pending or time.monotonic() > self.deadline or time.process_time() > end:
                 found.swept = boxes.before(box, point)
                 break
+            started = time.process_time()
             try:
                 failures = self._visit(point, pending, run, self.patience)
             except NotRun as stop:
                 reason = f"at {assignments(boxes.k_first(point))}, {stop.reason}"
-                found.obstacle = Undecided(reason, *blame(stop, self.runner.file, self.runner.line))
+                if time.monotonic() < self.deadline or time.process_time() - started > self.patience / 4:
+                    found.obstacle = Undecided(reason, *blame(stop, self.runner.file, self.runner.line))
                 found.swept, found.admitted = boxes.before(box, point), found.admitted or point
                 break
             if failures is not None:

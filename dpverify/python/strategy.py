@@ -141,7 +141,7 @@ class Strategy:
         for cases, outcome in self._run(tasks, self.options.timeout):
             for at, case in enumerate(cases):
                 if isinstance(outcome, Undecided):
-                    case.standing.doubt, case.standing.final = _joined(case.standing.doubt, outcome), True
+                    _explain(case.standing, outcome, case.runner, case.standing.open[0], [])
                 else:
                     case.standing = outcome[at]
 
@@ -268,19 +268,20 @@ def _search(cases: Sequence[Case], search: Search) -> list[Standing]:
                 standing.proof = Proof("enumerated", boxes.scope(box), assumptions=(_PURE,))
             else:
                 standing.open.append(box)
-                _explain(standing, impure or found.obstacle, runner, box, [] if impure else found.swept, feasible)
+                _explain(
+                    standing, impure or found.obstacle, runner, box, found.swept if feasible and not impure else []
+                )
     return list(standings.values())
 
 
-def _explain(
-    standing: Standing, obstacle: Undecided | None, runner: Runner[Any], box: Box, swept: list[Box], tried: bool
-) -> None:
-    """Adds why the search gave no verdict either. Then the usual advice, to give a finite range, is no help."""
-    if obstacle is None and cost(runner, box) < float("inf"):
+def _explain(standing: Standing, obstacle: Undecided | None, runner: Runner[Any], box: Box, swept: list[Box]) -> None:
+    """Adds why the search gave no verdict either. The usual advice is no help on a finite range, nor if impure."""
+    finite = cost(runner, box) < float("inf")
+    if obstacle is None and finite:
         obstacle = Undecided("there are too many sizes to run each in time; narrow the ranges, or raise --timeout")
-    standing.final = obstacle is not None
+    standing.final = finite or (obstacle is not None and obstacle.impure)
     if doubt := _joined(standing.doubt, obstacle):
-        standing.doubt = _reaching(doubt, runner, swept) if tried else doubt
+        standing.doubt = _reaching(doubt, runner, swept)
 
 
 def _joined(first: Undecided | None, second: Undecided | None) -> Undecided | None:

@@ -4,11 +4,12 @@ import json
 import runpy
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import dpverify as dv
-from dpverify.python.concrete.runs import Repeat, Runs
+from dpverify.python.concrete.comprehensions import mapped
+from dpverify.python.concrete.runs import Repeat, Runs, runs_of
 from dpverify.python.concrete.shards import Shards, first_misplaced
 
 INTERLEAVE = "lambda shards, k: [shards[c % len(shards)][c // len(shards)] for c in range(k)]"
@@ -96,6 +97,9 @@ def test_an_exception_is_placed_in_the_helper_that_raised_it(write):
         "list(range(k))[: 2**32 - 1][rank::owners]",
         "tuple(range(k))[rank : 2**32 - 1 : owners] + (None,)",
         "iter((list(range(k)) + [None] * owners)[rank : min(k, 2**32 - 1) : owners])",
+        "[c for c in range(k) if c % owners == rank and c < 2**32 - 1]",
+        "[c if c < min(k, 2**32 - 1) else None for c in (rank + i * owners for i in range(k))]",
+        "([*range(min(k, 2**32 - 1))] + [None] * k)[rank::owners]",
     ],
 )
 def test_a_fault_at_four_billion_is_replayed_without_the_list(write, body):
@@ -117,6 +121,19 @@ def test_assumptions_that_no_size_meets_are_an_error(write, keywords, ranges):
         dv.check(write(source(keywords, CYCLIC)), **ranges)
 
 
+def test_code_that_tells_a_stand_in_from_a_list_is_not_refuted_for_it(write):
+    file = write("""
+        import zlib
+
+        @dv.partition(k="7e9..", owners=2)
+        def shard(k, owners, rank):
+            items = list(range(k))
+            assert type(items).__name__ == "list" and zlib.crc32(str(k).encode()) >= 0
+            return items[rank::owners]
+    """)
+    assert dv.check(file, only="*/no-error").verdict == "undecided"
+
+
 def test_a_precondition_that_only_a_large_size_meets_is_reported(write):
     report = dv.check(write(source("requires=lambda k: k % 977 == 500 and k > 10**7", CYCLIC)))
     assert report.ok
@@ -131,7 +148,7 @@ def test_a_precondition_that_raises_is_an_error(write):
 def test_a_closed_range_past_exact_floats_is_not_proved(write):
     file = write("import math\n" + source("", "range(k)[rank * math.ceil(k / owners) :][: math.ceil(k / owners)]"))
     assert dv.check(file, k="1..1e15", only="*/covered").ok
-    assert not dv.check(file, k="1..1e17", only="*/covered", timeout=4).ok
+    assert not dv.check(file, k="1..1e17", only="*/covered", timeout=1).ok
 
 
 def test_replay_follows_the_source(write, command):
@@ -168,11 +185,36 @@ SLICES = st.builds(slice, END, END, st.sampled_from([None, 1, 2, 5, -1, -3]))
 def test_runs_behave_as_lists(left, right, key):
     plain, other = list(left), list(right)
     assert list((left * 2 + right)[key]) == (plain * 2 + other)[key]
+    assert list(Runs(runs_of(plain))) == plain
     assert list(other + left) == other + plain
     assert (len(left), left.count(7), 7 in left) == (len(plain), plain.count(7), 7 in plain)
     assert [left[at] for at in range(-len(plain), len(plain))] == plain * 2
     left[key.start : key.stop], plain[key.start : key.stop] = right, other
     assert list(left) == plain
+
+
+NUMBER = st.integers(-9, 40).map("({})".format)
+TERM = st.recursive(
+    st.just("c"),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from(["+", "-", "*", "//", "%"]), NUMBER)
+        | st.builds("{}({}, {})".format, st.sampled_from(["min", "max"]), inner, inner | NUMBER)
+        | st.builds("({} - {})".format, inner | NUMBER, inner)
+    ),
+    max_leaves=4,
+)
+TEST = st.builds("{} {} {}".format, TERM, st.sampled_from(["<", "<=", "==", "!=", ">", ">="]), TERM | NUMBER)
+
+
+@given(TERM, TEST | TERM, st.builds(range, SMALL, SMALL, st.sampled_from([1, 2, 3, -1, -2])))
+def test_a_comprehension_over_a_progression_gives_what_python_gives(element, test, run):
+    step = eval(f"lambda c: ({element},) if {test} else ()")
+    try:
+        expected, found = [item for c in run for item in step(c)], mapped(step, [run])
+    except (ZeroDivisionError, TypeError) as error:
+        assume(not isinstance(error, ZeroDivisionError) and "interleaves" not in str(error))
+        raise
+    assert list(Runs(found)) == expected
 
 
 @given(st.lists(RUNS, min_size=1, max_size=4), st.integers(0, 60))

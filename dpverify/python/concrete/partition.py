@@ -11,7 +11,7 @@ from typing import Any
 from dpverify.python import boxes
 from dpverify.python.attempt import Attempt
 from dpverify.python.boxes import Box, Point
-from dpverify.python.concrete.runs import Runs, Unbuilt, gathered
+from dpverify.python.concrete.runs import SHORT, Runs, gathered
 from dpverify.python.concrete.shards import Fault, Shard, Shards, first_misplaced, shard_of, size_of
 from dpverify.python.declarations import Partition, code_of
 from dpverify.python.limits import NotRun
@@ -31,9 +31,16 @@ class Outcome:
     arrays: dict[int, Any] = field(default_factory=dict)  # gather gets an array as it was returned
     merged: Shard | BaseException | None = None
 
-    def returned(self) -> dict[int, list[Any]]:
-        """The shards, in a form that can be compared."""
-        return {rank: shard.runs if isinstance(shard, Runs) else shard for rank, shard in self.shards.items()}
+    def summary(self) -> list[object]:
+        """In a form that can be compared: each rank's slots or exception, and then those of gathering."""
+        parts = [*(part for _, part in sorted({**self.shards, **self.errors}.items())), self.merged]
+        return [_comparable(part) for part in parts]
+
+
+def _comparable(part: object) -> object:
+    if isinstance(part, Runs):
+        return [*part] if part.size <= 16 * SHORT else part.runs
+    return part if isinstance(part, list) else type(part)
 
 
 class _NotSlots(TypeError):
@@ -69,20 +76,38 @@ class PartitionRunner(Runner[Partition]):
             ranks = sorted(
                 {near for rank in (0, owners, *suspects) for near in (rank - 1, rank, rank + 1) if near in ranks}
             )
-        outcome = None
-        if point["k"] * len(ranks) > _BUILT:
-            with Unbuilt() as unbuilt:
-                outcome = self.call_ranks(point, ranks, "round-trip" in properties)
-            lacking = (TypeError, AttributeError, OverflowError)
-            if unbuilt.used and any(isinstance(error, lacking) for error in (*outcome.errors.values(), outcome.merged)):
-                outcome = None  # perhaps only the stand-in for a list failed
-        failures = self.judge(point, outcome or self.call_ranks(point, ranks, "round-trip" in properties), properties)
+        gather = "round-trip" in properties
+        outcome = self._call_unbuilt(point, ranks, gather) if point["k"] * len(ranks) > _BUILT else None
+        failures = self.judge(point, outcome, properties) if outcome else {}
+        if not outcome or (failures and not self._unbuilt_is_faithful(point, gather)):
+            failures = self.judge(point, self.call_ranks(point, ranks, gather), properties)
         if len(ranks) < owners and len(failures) < len(properties):
             raise NotRun("there were too many ranks to run them all")
         return failures
 
+    def _call_unbuilt(self, point: Point, ranks: Iterable[int], gather: bool) -> Outcome | None:
+        """None if the function seems to need more of a list than its stand-in offers."""
+        from dpverify.python.concrete.unbuilt import Unbuilt
+
+        with Unbuilt(self.declaration.file):
+            outcome = self.call_ranks(point, ranks, gather, unbuilt=True)
+        lacking = any(isinstance(error, Unbuilt.LACKING) for error in (*outcome.errors.values(), outcome.merged))
+        return None if Unbuilt.used and lacking else outcome
+
+    def _unbuilt_is_faithful(self, point: Point, gather: bool) -> bool:
+        """Whether the stand-ins change nothing at a size where the real lists can be built too."""
+        owners = min(point["owners"], 4)
+        fair = {**point, "owners": owners, "k": min(point["k"], 2 * SHORT * owners + point["k"] % owners)}
+        unbuilt = self._call_unbuilt(fair, range(owners), gather)
+        return unbuilt is not None and unbuilt.summary() == self.call_ranks(fair, range(owners), gather).summary()
+
     def call_ranks(
-        self, point: Point, ranks: Iterable[int], gather: bool = False, after: Callable[[], None] | None = None
+        self,
+        point: Point,
+        ranks: Iterable[int],
+        gather: bool = False,
+        unbuilt: bool = False,
+        after: Callable[[], None] | None = None,
     ) -> Outcome:
         k, owners, function = point["k"], point["owners"], self.declaration.function
         extras = {name: point[name] for name in self.declaration.over}
@@ -102,7 +127,9 @@ class PartitionRunner(Runner[Partition]):
             if after:
                 after()
         if gather and self.declaration.gather and len(outcome.shards) == owners:
-            shards = [outcome.arrays.get(rank, shard.copy()) for rank, shard in sorted(outcome.shards.items())]
+            shards = [
+                outcome.arrays.get(r, shard.copy() if unbuilt else [*shard]) for r, shard in outcome.shards.items()
+            ]
             try:
                 merged = self.declaration.gather(shards, k)
                 outcome.merged = gathered(merged.tolist() if hasattr(merged, "tolist") else merged)

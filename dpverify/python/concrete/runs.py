@@ -9,10 +9,8 @@ import operator
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from types import FrameType
 from typing import Any, Self, TypeAlias
 
-from dpverify.python.discover import is_library, is_ours, is_standard
 from dpverify.python.limits import NotRun
 
 SHORT = 2048  # a range up to this long is simply made a list
@@ -125,7 +123,9 @@ class Runs:
         return None
 
 
-class _Frozen(Runs):
+class Frozen(Runs):
+    """A long tuple."""
+
     def __iadd__(self, other: Any) -> Self:
         return self.__add__(other)
 
@@ -159,18 +159,25 @@ def clip(run: range, low: int, high: int) -> range:
 _RANGE_ITERATORS = (type(iter(range(1))), type(iter(range(2**64))))
 
 
+def long_runs(cursor: Any) -> Runs | None:
+    """What an iterator has left, if that is long and can be told without going through it."""
+    if isinstance(cursor, _Cursor):
+        rest = Runs(cursor.source[cursor.taken :].runs)
+    elif type(cursor) in _RANGE_ITERATORS:
+        _, (whole,), taken = cursor.__reduce__()
+        rest = Runs([whole[taken:]])
+    else:
+        return None
+    return rest if rest.size > SHORT else None
+
+
 def gathered(items: Iterable[Any], most: int = sys.maxsize - 1) -> list[Any] | Runs:
     """All that an iterable gives: as runs if it is made of long ones, else as a list."""
-    if type(items) is list:
-        return items.copy()
-    cursor: Any = iter(items)
-    if isinstance(cursor, _Cursor):
-        found = Runs(cursor.source[cursor.taken :].runs)
-        return found if found.size > SHORT else [*found]
-    if type(cursor) in _RANGE_ITERATORS:
-        _, (whole,), taken = cursor.__reduce__()
-        if length(rest := whole[taken:]) > SHORT:
-            return Runs([rest])
+    if type(items) is list or (type(items) is range and length(items) <= SHORT):
+        return [*items]
+    cursor = iter(items)
+    if (runs := long_runs(cursor)) is not None:
+        return runs
     spelt = [*itertools.islice(cursor, most + 1)]
     if len(spelt) > most:
         raise NotRun(f"it was still giving slots after {most} of them")
@@ -179,21 +186,31 @@ def gathered(items: Iterable[Any], most: int = sys.maxsize - 1) -> list[Any] | R
 
 def runs_of(items: Iterable[Any]) -> list[Run]:
     found = gathered(items)
-    if isinstance(found, Runs):
-        return found.runs
-    runs: list[Run] = []
-    for item in found:
-        last = runs[-1] if runs else None
-        if type(item) is not int:
-            if isinstance(last, Repeat) and last.value is item:
-                runs[-1] = Repeat(item, last.times + 1)
+    return found.runs if isinstance(found, Runs) else [*_runs_in(found)]
+
+
+def compressed(items: list[Any]) -> list[Any] | Runs:
+    """A long list as runs, if it has few."""
+    few = len(items) // SHORT
+    runs = [*itertools.islice(_runs_in(items), few)]
+    return Runs(runs) if len(runs) < few else items
+
+
+def _runs_in(items: list[Any]) -> Iterator[Run]:
+    at = 0
+    while at < len(items):
+        first, second = items[at], items[min(at + 1, len(items) - 1)]
+        step = second - first if type(first) is type(second) is int else 0
+        count, stride = 1, 1
+        while stride:  # gallops ahead, comparing whole slices
+            ahead = items[at + count : at + count + stride]
+            expected = range(first + count * step, first + (count + stride) * step, step) if step else [first] * stride
+            if ahead == [*expected] and set(map(type, ahead)) == {type(first)}:
+                count, stride = count + stride, min(2 * stride, 2**16)
             else:
-                runs.append(Repeat(item, 1))
-        elif isinstance(last, range) and last.stop == item:
-            runs[-1] = range(last.start, item + 1)
-        else:
-            runs.append(range(item, item + 1))
-    return runs
+                stride //= 2
+        yield range(first, first + count * step, step) if step else Repeat(first, count)
+        at += count
 
 
 def thinned(lists: Sequence[list[Any] | Runs], at_least: int = 1) -> list[list[Any]]:
@@ -202,8 +219,9 @@ def thinned(lists: Sequence[list[Any] | Runs], at_least: int = 1) -> list[list[A
     Between two neighbouring ends of runs, which lists hold an integer repeats with the period
     lcm(steps). So only the integers within one period (or `at_least`) after an end are kept.
     """
-    if not any(isinstance(items, Runs) for items in lists):
-        return [items for items in lists if isinstance(items, list)]
+    spelt = sum(len(items) for items in lists if isinstance(items, list))
+    if sum(items.size for items in lists if isinstance(items, Runs)) <= 2 * spelt:
+        return [items if isinstance(items, list) else [*items] for items in lists]
     every = [
         [run[::-1] if isinstance(run, range) and run.step < 0 else run for run in runs_of(items)] for items in lists
     ]
@@ -228,60 +246,3 @@ def thinned(lists: Sequence[list[Any] | Runs], at_least: int = 1) -> list[list[A
         return (value for low, high in windows[start:stop] for value in clip(run, low, high))
 
     return [[value for run in runs for value in kept(run)] for runs in every]
-
-
-class _StandIn(type):
-    """Takes the place of `list` or `tuple` in a module, and gives runs for what is long."""
-
-    real: type
-    long: type[Runs]
-    used = False
-
-    def __call__(cls, items: Iterable[Any] = ()) -> Any:
-        found = gathered(items)
-        if isinstance(found, Runs):
-            _StandIn.used = True
-            return cls.long(found.runs)
-        return cls.real(found)
-
-    def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, cls.real) or type(value) is cls.long
-
-    def __getitem__(cls, item: object) -> Any:
-        return cls.real[item]  # type: ignore[index]
-
-
-_STAND_INS = {
-    real.__name__: _StandIn(real.__name__, (), {"real": real, "long": long})
-    for real, long in ((list, Runs), (tuple, _Frozen))
-}
-
-
-class Unbuilt:
-    """While this is entered, `list(range(k))` in the code that is called builds nothing."""
-
-    def __enter__(self) -> Self:
-        self._changed: list[tuple[dict[str, Any], str]] = []
-        _StandIn.used = False
-        sys.setprofile(self._on_call)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        sys.setprofile(None)
-        for namespace, name in self._changed:
-            del namespace[name]
-
-    @property
-    def used(self) -> bool:
-        return _StandIn.used
-
-    def _on_call(self, frame: FrameType, event: str, _: object) -> None:
-        code, namespace = frame.f_code, frame.f_globals
-        if event != "call" or is_ours(code.co_filename) or is_standard(code.co_filename):
-            return
-        if is_library(code.co_filename) and (code.co_name == "<module>" or "range" not in code.co_names):
-            return
-        for name, stand_in in _STAND_INS.items():
-            if name in code.co_names and name not in namespace:
-                namespace[name] = stand_in
-                self._changed.append((namespace, name))

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from dpverify.python.concrete.runs import Repeat, Runs, gathered, runs_of, thinned
+from dpverify.python.concrete.runs import SHORT, Repeat, Runs, compressed, gathered, length, runs_of, thinned
 from dpverify.results import Layout, Mark, Row, Slot, window
 
 Shard: TypeAlias = list[Any] | Runs
@@ -22,9 +22,11 @@ _PLAIN = {int, type(None)}
 def shard_of(returned: Any, k: int) -> Shard:
     """The slots in what a function returned. Integers of any type become Python's."""
     slots = gathered(returned.tolist() if hasattr(returned, "tolist") else returned, most=16 * k + 2**22)
-    if isinstance(slots, list) and not set(map(type, slots)) <= _PLAIN:
-        return [_integer(slot) for slot in slots]
-    return slots
+    if isinstance(slots, Runs):
+        return slots
+    if not set(map(type, slots)) <= _PLAIN:
+        slots = [_integer(slot) for slot in slots]
+    return compressed(slots) if len(slots) > SHORT else slots
 
 
 def _integer(slot: Any) -> Any:
@@ -34,8 +36,7 @@ def _integer(slot: Any) -> Any:
         return None if slot is None else Stray(f"{slot!r:.40}", type(slot).__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class Stray:
+class Stray(NamedTuple):
     """A slot that is neither padding nor an integer."""
 
     text: str
@@ -206,9 +207,9 @@ def first_misplaced(merged: Shard, k: int) -> int | None:
         return None
     at = 0
     for run in runs_of(merged):
-        if isinstance(run, Repeat) or run[0] != at:
-            return min(at + (isinstance(run, Repeat) and run.value == at), k)
-        if run.step != 1 and run[0] != run[-1]:
+        if (run.value if isinstance(run, Repeat) else run[0]) != at:
+            return min(at, k)
+        if length(run) > 1 and (isinstance(run, Repeat) or run.step != 1):
             return min(at + 1, k)
-        at = run[-1] + 1
+        at += length(run)
     return None if at == k else min(at, k)
