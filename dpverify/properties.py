@@ -87,7 +87,7 @@ def _owns(who: Term, what: Term) -> Term:
 
 def _count(who: Term) -> Term:
     """How many coordinates an owner has: `ownership/padding-past-k` shows that this is right."""
-    return (k - who + owners - 1) // owners
+    return k // owners + ite(who < k % owners, 1, 0)
 
 
 _slots = app("dpoPerOwner", Sort.INT)

@@ -84,13 +84,10 @@ def _symbolically(
     matter = smt.satisfiable(smt.subject_matter(prop, meaning(source)), scope).status
     if matter == "unsat":
         return None
-    outcome = smt.prove(wanted, scope)
-    if not isinstance(outcome, Proved):
-        search = smt.refute(outcome, scope, run)
-        if isinstance(search, Refuted) or not (proof := smt.prove_per_owners(wanted, scope)):
-            return search
-        outcome = proof
-    return outcome if matter == "sat" else Undecided("the solver could not show that any size meets its assumptions")
+    outcome = smt.decide_goals(wanted, scope, run)
+    if isinstance(outcome, Proved) and matter != "sat":
+        return Undecided("the solver could not show that any size meets its assumptions")
+    return outcome
 
 
 def _outside(proof: Proved, scope: Scope, run: _Runner) -> tuple[str, ...]:
@@ -102,11 +99,11 @@ def _outside(proof: Proved, scope: Scope, run: _Runner) -> tuple[str, ...]:
     if not proof.open_elsewhere:
         return ()
     try:
-        found = smt.refute(proof.open_elsewhere, scope.widest, run_if_small, effort=0.1)
+        found = smt.refute(proof.open_elsewhere, scope.widest, run_if_small, smt.Effort.QUICK)
     except Unmodelled:
         found = Undecided("")
     if isinstance(found, Undecided):
-        return ("not shown outside the range asked for; check with no ranges to learn more",)
+        return ()
     where = assignments({name: found.failure.values[name] for name in ("k", "owners")})
     return (f"fails outside the range asked for, at {where} ({found.failure.file}:{found.failure.line})",)
 

@@ -6,32 +6,43 @@ concrete run has failed at its sizes.
 
 from __future__ import annotations
 
+import enum
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Generic, NamedTuple, TypeVar
 
 from dpverify import claims, model
 from dpverify.claims import Calls, Holds, Law, Property
 from dpverify.ir.evaluate import evaluate
-from dpverify.ir.program import Program, specialise
-from dpverify.ir.rewrite import substitute, substitution
+from dpverify.ir.program import Program, specialise, terms_in
+from dpverify.ir.rewrite import substitute, substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, within
 from dpverify.prover import goals
 from dpverify.prover.goals import Goal
 from dpverify.prover.lower import Steps, lower
 from dpverify.ranges import EVERY, Range
 from dpverify.results import Method
-from dpverify.solver.decide import Answer, decide
-from dpverify.solver.shrink import least
+from dpverify.solver.decide import Answer, decide, glance
+from dpverify.solver.shrink import least, least_quickly
 
 Failure = TypeVar("Failure")
 Mode = tuple[int, int]
-Goals = Sequence[tuple[Mode, Goal]]
+
+
+class Case(NamedTuple):
+    """Some of the sizes: a mode, and perhaps a condition on the others."""
+
+    mode: Mode
+    condition: Term = TRUE
+
+
+Goals = Sequence[tuple[Case, Goal]]
 
 _FALSE_ALARMS = 6  # models that run correctly, before the search gives up
 _MOST_OWNERS_IN_TURN = 64
+_MOST_SPLITS = 3
 
 
 class Scope(NamedTuple):
@@ -46,6 +57,14 @@ class Scope(NamedTuple):
     def condition(self) -> Term:
         naturals = all_of(size >= 0 for size in (model.q, model.shared, model.s, model.samples))
         return within(model.k, self.k) & within(model.owners, self.owners) & below(model.role, model.owners) & naturals
+
+
+class Effort(enum.IntEnum):
+    """Everyday programs are proved and refuted with the least. On a wrong program, more is mostly time lost."""
+
+    QUICK = 0  # linear queries
+    THOROUGH = 1  # and summaries with more facts
+    HARD = 2  # and the solver's own products
 
 
 class Solved(NamedTuple):
@@ -79,30 +98,53 @@ def fixing(mode: Mode) -> dict[Term, int]:
     return dict(zip((model.g, model.p), mode, strict=True))
 
 
-@lru_cache(maxsize=32)
-def _in_mode(program: Program, mode: Mode) -> Program:
-    return specialise(program, fixing(mode))
+@dataclass(frozen=True)
+class _Variant:
+    """The program in one case."""
+
+    case: Case
+    program: Program
+
+    @cached_property
+    def steps(self) -> Steps:
+        return lower(self.program)
 
 
-@lru_cache(maxsize=32)
-def _lowered(program: Program, mode: Mode) -> Steps:
-    return lower(_in_mode(program, mode))
+@lru_cache(maxsize=16)
+def _variants(program: Program) -> list[_Variant]:
+    """The program in each mode, and on each side of a few choices that depend on the sizes alone."""
+
+    def split(variant: _Variant, depth: int) -> list[_Variant]:
+        (mode, known), program = variant.case, variant.program
+        choices = (term.args[0] for term in subterms(terms_in(program.body)) if term.op == "ite")
+        choice = next((condition for condition in choices if condition.free <= set(model.SIZES)), None)
+        if choice is None or not depth:
+            return [variant]
+        sides = (
+            _Variant(Case(mode, known & side), specialise(program, {side: TRUE, ~side: FALSE}))
+            for side in (choice, ~choice)
+        )
+        return [part for side in sides for part in split(side, depth - 1)]
+
+    modes = (_Variant(Case(mode), specialise(program, fixing(mode))) for mode in model.MODES)
+    return [part for variant in modes for part in split(variant, _MOST_SPLITS)]
 
 
 def goals_of(prop: Property, program: Program, meaning: Callable[[Term], Term] = lambda term: term) -> Goals:
     """Raises Unmodelled if the program has no summary. `meaning` fills in the helpers that a law names."""
-    found: list[tuple[Mode, Goal]] = []
-    for mode in model.MODES:
+    found: list[tuple[Case, Goal]] = []
+    for variant in _variants(program):
+        in_mode = substitution(fixing(variant.case.mode))
         for claim in prop.claims:
             if isinstance(claim, Holds):
-                more = [goals.holds(claim.changed(substitution(fixing(mode))), _lowered(program, mode))]
+                more = [goals.holds(claim.changed(in_mode), variant.steps)]
             elif isinstance(claim, Calls):
-                more = [goals.calls(claim, _in_mode(program, mode))]
+                more = [goals.calls(claim, variant.program)]
             elif isinstance(claim, Law):
                 more = [goals.law(claim, meaning)]
             else:
-                more = list(goals.safety(_in_mode(program, mode)))
-            found += [(mode, goal) for goal in more]
+                more = list(goals.safety(variant.program))
+            found += [(variant.case, goal) for goal in more]
     return found
 
 
@@ -112,93 +154,107 @@ def step_goals(
     """The whole-step theorem, given these contracts; and for each mode, all that its goals suppose."""
     from dpverify.prover.step import Derivation
 
-    found: list[tuple[Mode, Goal]] = []
+    found: list[tuple[Case, Goal]] = []
     supposed = []
     for mode in model.MODES:
         obligations = list(Derivation(contracts, schedules[mode[1]], fixing(mode)).obligations())
-        found += [(mode, Goal.of(*obligation)) for obligation, _ in obligations]
+        found += [(Case(mode), Goal.of(*obligation)) for obligation, _ in obligations]
         supposed.append(all_of(facts for _, facts in obligations))
     return found, supposed
 
 
-def prove(wanted: Goals, scope: Scope) -> Proved | Goals:
+def prove(wanted: Goals, scope: Scope, effort: Effort) -> Proved | Goals:
     """A proof, for the widest scope if there is one; or else the goals that stay open in the scope asked for."""
-    solved, open_everywhere = _discharge(wanted, scope.widest, quickly=scope != scope.widest)
+    narrower, hard = scope != scope.widest, effort is Effort.HARD
+    solver = partial(decide, linear_only=narrower) if hard else glance
+    solved, open_everywhere = _discharge(wanted, scope.widest.condition, solver, effort)
     if not open_everywhere:
         return Proved(scope.widest, solved)
-    if scope == scope.widest:
+    if not narrower:
         return open_everywhere
-    more, still_open = _discharge(open_everywhere, scope)
+    more, still_open = _discharge(open_everywhere, scope.condition, decide if hard else glance, effort)
     return still_open or Proved(scope, solved + more, open_elsewhere=open_everywhere)
+
+
+def decide_goals(
+    wanted: Goals, scope: Scope, run: Callable[[dict[str, int]], Failure | None]
+) -> Proved | Refuted[Failure] | Undecided:
+    """`run` tries the property at given sizes."""
+    for effort in Effort:
+        proof = prove(wanted, scope, effort)
+        if isinstance(proof, Proved):
+            return proof
+        search = refute(proof, scope, run, effort)
+        if isinstance(search, Refuted):
+            return search
+    return prove_per_owners(wanted, scope) or search
 
 
 def prove_per_owners(wanted: Goals, scope: Scope) -> Proved | None:
     """With owners fixed, most products are linear."""
     if (scope.owners.count or _MOST_OWNERS_IN_TURN + 1) > _MOST_OWNERS_IN_TURN:
         return None
+
+    def given(owners: int, formula: Term) -> Answer:
+        return decide(substitute(formula, {model.owners: owners}))
+
     solved: list[Solved] = []
     for owners in scope.owners:
-        more, still_open = _discharge(wanted, scope, {model.owners: owners})
+        more, still_open = _discharge(wanted, scope.condition, partial(given, owners), Effort.HARD)
         if still_open:
             return None
         solved += more
     return Proved(scope, solved, "per-owners")
 
 
-@cache
-def _decide(formula: Term, quickly: bool) -> Answer:
-    """Modes and routines share many obligations."""
-    if quickly or _decide(formula, True).status == "unknown":
-        return decide(formula, linear_only=quickly)
-    return _decide(formula, True)
-
-
 def _discharge(
-    wanted: Goals, scope: Scope, fixed: Mapping[Term, int] | None = None, *, quickly: bool = False
+    wanted: Goals, sizes: Term, solver: Callable[[Term], Answer], effort: Effort
 ) -> tuple[list[Solved], Goals]:
     solved: list[Solved] = []
     still_open = []
-    condition = scope.condition
 
-    def attempt(mode: Mode, proof: goals.Proof, quick: bool) -> list[Solved] | None:
+    def attempt(case: Case, proof: goals.Proof) -> list[Solved] | None:
         done = []
         for says, violation in proof:
-            answer = _decide(substitute(condition & violation, fixed or {}), quick)
+            answer = solver(sizes & case.condition & violation)
             if answer.status != "unsat":
                 return None
-            done.append(Solved(says, mode, answer.script))
+            done.append(Solved(says, case.mode, answer.script))
         return done
 
-    for mode, goal in wanted:
-        tries = (attempt(mode, proof, quickly or not hard) for hard in (False, True) for proof in goal.proofs(hard))
-        done = next((done for done in tries if done is not None), None)
+    for case, goal in wanted:
+        proofs = (proof for thorough in (False, True)[: 1 + effort] for proof in goal.proofs(thorough))
+        done = next((done for proof in proofs if (done := attempt(case, proof)) is not None), None)
         if done is None:
-            still_open.append((mode, goal))
+            still_open.append((case, goal))
         else:
             solved += done
     return solved, still_open
 
 
 def refute(
-    still_open: Goals, scope: Scope, run: Callable[[dict[str, int]], Failure | None], *, effort: float = 1.0
+    still_open: Goals, scope: Scope, run: Callable[[dict[str, int]], Failure | None], effort: Effort
 ) -> Refuted[Failure] | Undecided:
     """The least sizes at which the solver sees a violation and `run` does too."""
     violated = any_of(
-        all_of(eq(size, value) for size, value in fixing(mode).items())
-        & all_of(any_of(violation for _, violation in proof) for proof in goal.proofs(True))
-        for mode, goal in still_open
+        all_of(eq(size, value) for size, value in fixing(case.mode).items())
+        & case.condition
+        & all_of(any_of(violation for _, violation in proof) for proof in goal.proofs(effort > Effort.QUICK))
+        for case, goal in still_open
     )
     formula = scope.condition & violated
     lows = {model.k: scope.k.low, model.owners: scope.owners.low}
     order = [(size, lows.get(size, 0)) for size in model.SIZES]
     smallest = True
     for _ in range(_FALSE_ALARMS):
-        found = least(formula, order, effort=effort)
+        found = (least if effort is Effort.HARD else least_quickly)(formula, order)
         if found.status != "sat":
             break
         if (failure := run(found.model)) is not None:
             return Refuted(failure, smallest and found.certain)
-        # That run showed the property to hold at these very sizes. Those near by are cheaper to run than to solve for.
+        if effort is Effort.QUICK:
+            break
+        # A false alarm. Other sizes of this layout are cheaper to run than to solve for.
         layout = {name: found.model[name] for name in ("owners", "k")}
         for sizes in small_sizes(layout):
             if (failure := run(sizes)) is not None:
@@ -218,15 +274,19 @@ def small_sizes(layout: Mapping[str, int], values: Sequence[int] = (0, 1, 3)) ->
 
 def subject_matter(prop: Property, meaning: Callable[[Term], Term]) -> Term:
     """True at the sizes, and values of its variables, of which the property says anything."""
-    return any_of(
-        meaning(claims.ranges(claim.each) & claim.where) if isinstance(claim, Holds | Law) else TRUE
-        for claim in prop.claims
+    return (
+        below(model.g, 2)
+        & below(model.p, 2)
+        & any_of(
+            meaning(claims.ranges(claim.each) & claim.where) if isinstance(claim, Holds | Law) else TRUE
+            for claim in prop.claims
+        )
     )
 
 
 def satisfiable(matter: Term, scope: Scope) -> Answer:
     """Whether some size in the scope meets the condition. Most are met at once by the least sizes."""
-    formula = scope.condition & matter & below(model.g, 2) & below(model.p, 2)
+    formula = scope.condition & matter
     for owners, mode in itertools.product(itertools.islice(scope.owners, 2), reversed(model.MODES)):
         sizes = {
             "k": scope.k.low,
@@ -243,7 +303,11 @@ def satisfiable(matter: Term, scope: Scope) -> Answer:
     return decide(formula)
 
 
-def consistent(facts: Term, scope: Scope) -> Answer:
-    """Whether the facts can all hold at the least sizes in the scope. Contradictory ones would prove anything."""
+def at_least_sizes(facts: Term, scope: Scope) -> Term:
+    """Satisfiable if the facts can all hold at the scope's least sizes. Contradictory ones would prove anything."""
     sizes = {model.k: scope.k.low, model.owners: scope.owners.low, model.q: 1, model.shared: 1, model.s: 1}
-    return decide(substitute(scope.condition & facts, sizes))
+    return substitute(scope.condition & facts, sizes)
+
+
+def consistent(facts: Term, scope: Scope) -> bool:
+    return decide(at_least_sizes(facts, scope)).status == "sat"

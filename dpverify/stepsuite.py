@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -57,7 +58,7 @@ class StepSuite:
         }
         if STEP.full_name in own:
             results[STEP.full_name] = self._given_contracts(own[STEP.full_name], list(results.values()), options)
-        return _with_causes([results[prop.full_name] for prop in selected])
+        return _with_causes([self._with_call(results[prop.full_name]) for prop in selected])
 
     def replay(self, result: Result, options: Options) -> Counterexample | None:
         stored = result.counterexample
@@ -78,7 +79,8 @@ class StepSuite:
             deadline = time.monotonic() + _SURVEY_SECONDS
             found: list[bool | None] = []
             for k, owners in part:
-                cases = [{**others, "k": k, "owners": owners, "role": role} for role in range(min(owners, 64))]
+                roles = {0, min(others["role"], owners - 1), k % owners, owners - 1}  # those that differ most
+                cases = [{**others, "k": k, "owners": owners, "role": role} for role in roles]
                 try:
                     found.append(
                         any(self._fails(result, case) for case in cases) if time.monotonic() < deadline else None
@@ -96,6 +98,14 @@ class StepSuite:
             for size, fails in zip(part, outcome, strict=True)
         }
         return [seen.get(size) for size in sizes]
+
+    def _with_call(self, result: Result) -> Result:
+        example = result.counterexample
+        if example is None or result.subject not in model.ROUTINES:
+            return result
+        sizes = (f"--{n} {v}" if n in ("k", "owners") else f"--set {n}={v}" for n, v in example.values.items())
+        call = " ".join([shlex.join(["dpverify", "trace", result.subject, *self.source.paths]), *sizes])
+        return replace(result, counterexample=replace(example, call=call))
 
     def _fails(self, result: Result, sizes: Mapping[str, int]) -> Callable[[], Counterexample] | None:
         from dpverify.witness.contracts import breach
@@ -136,9 +146,9 @@ class StepSuite:
         """The theorem, supposing every contract."""
         result = replace(settle.blank(self.source, STEP), assumptions=ASSUMPTIONS, preconditions=PRECONDITIONS)
         goals, supposed = smt.step_goals(CONTRACTS)
-        if any(smt.consistent(facts, scope).status != "sat" for facts in supposed):
+        if not all(smt.consistent(facts, scope) for facts in supposed):
             return replace(result, reason="the solver could not show the contracts to be consistent")
-        proof = smt.prove(goals, scope)
+        proof = smt.prove(goals, scope, smt.Effort.HARD)
         if not isinstance(proof, Proved):
             return replace(result, reason="the solver could not derive it from the contracts")
         return settle.proved(result, proof)
@@ -234,15 +244,16 @@ def _narrowed(result: Result, premises: Sequence[Result], scope: Scope) -> Resul
 
 
 def _with_causes(results: list[Result]) -> list[Result]:
-    """Properties that fail at one line and one layout have one cause, though each words it in its own way."""
-    first: dict[tuple[object, ...], Result] = {}
-    for number, result in enumerate(results):
-        if (example := result.counterexample) and "cause" not in example.data:
-            cause = first.setdefault((example.file, example.line, _layout(example)), result)
-            if cause.counterexample and cause.counterexample.message != example.message:
-                data = {**example.data, "cause": name_of(cause)}
-                results[number] = replace(result, counterexample=replace(example, data=data))
-    return results
+    """Where an ownership helper is wrong, the routines that call it fail for that reason."""
+    cause = next((result for result in results if result.subject == "ownership" and result.counterexample), None)
+
+    def blamed(result: Result) -> Result:
+        example = result.counterexample
+        if cause is None or example is None or result is cause or _size(result)[:2] < _size(cause)[:2]:
+            return result
+        return replace(result, counterexample=replace(example, data={**example.data, "cause": name_of(cause)}))
+
+    return [blamed(result) for result in results]
 
 
 def _usable(stored: Counterexample) -> dict[str, int]:

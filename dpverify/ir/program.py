@@ -168,8 +168,19 @@ def map_terms(block: Block, change: Callable[[Term], Term]) -> Block:
     return tuple(out)
 
 
+def terms_in(block: Block) -> list[Term]:
+    found: list[Term] = []
+
+    def note(term: Term) -> Term:
+        found.append(term)
+        return term
+
+    map_terms(block, note)
+    return found
+
+
 def specialise(program: Program, values: Mapping[Term, IntLike]) -> Program:
-    """The program with some sizes fixed."""
+    """The program with some sizes, or conditions on them, fixed."""
     change = substitution(values)
     regions = {name: Region(name, change(r.words), change(r.copies)) for name, r in program.regions.items()}
     return Program(map_terms(program.body, change), regions)

@@ -319,6 +319,8 @@ def maximum(a: IntLike, b: IntLike) -> Term:
 
 def below(index: IntLike, count: IntLike) -> Term:
     """0 <= index < count"""
+    if lift(count) is ZERO:
+        return FALSE
     return (lift(index) >= 0) & (lift(index) < count)
 
 

@@ -26,8 +26,11 @@ _NEARLY = 0.8  # how alike two names must be for one to pass as a misspelling of
 
 
 class Source:
-    def __init__(self, definitions: Iterable[Definition] = (), origin: str = "", warnings: Sequence[str] = ()) -> None:
+    def __init__(
+        self, definitions: Iterable[Definition] = (), paths: Sequence[str] = (), warnings: Sequence[str] = ()
+    ) -> None:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.PYTHON_FRAMES))
+        self.paths = tuple(paths)
         self.written = _by_name(definitions)
         self.definitions: dict[str, Expression] = {}
         self._calls: dict[str, Sequence[str]] = {}
@@ -35,7 +38,7 @@ class Source:
         self.unused = [d for name, d in self.written.items() if name not in self.definitions]
         self.builtin = tuple(name for name in model.ROUTINES if name not in self.definitions)
         self.warnings = (*warnings, *(str(_unused(d)) for d in self.unused))
-        self.description = self._describe(origin)
+        self.description = self._describe()
         self._programs: dict[str, Program | Unmodelled] = {}
         for name in model.SUBJECTS:
             try:
@@ -115,12 +118,12 @@ class Source:
         known = [*ASSUMED, *self.written, *(use.locals.names() if use.locals else ()), "lambda", "let", "nat-eliminate"]
         return InputError(f"unknown name `{use.name[:80]}`; the nearest is `{nearest(use.name, known)}`", *use.at[:2])
 
-    def _describe(self, origin: str) -> str:
+    def _describe(self) -> str:
         if not self.written:
             return "the built-in model"
         own = [name for name in _OURS if name in self.definitions]
         rest = f"; {', '.join(self.builtin)} from the built-in model" if self.builtin else ""
-        return f"{origin} ({', '.join(own)}{rest})"
+        return f"{', '.join(self.paths)} ({', '.join(own)}{rest})"
 
 
 def load(paths: Sequence[str], *, strict: bool = False) -> Source:
@@ -143,7 +146,7 @@ def load(paths: Sequence[str], *, strict: bool = False) -> Source:
             found |= bool(read[real])
         if not found:
             raise InputError("no listing here: nothing in it has the form `def NAME =`", path)
-    source = Source(definitions, ", ".join(paths), warnings)
+    source = Source(definitions, paths, warnings)
     if definitions and not source.definitions:
         error = _unused(definitions[0])
         raise InputError(f"nothing to check: {error.cause}", error.file, error.line)

@@ -46,7 +46,7 @@ def safety(program: ir.Program) -> Iterator[Goal]:
                 yield from visit(s.then, reached & s.condition)
                 yield from visit(s.otherwise, reached & ~s.condition)
             elif isinstance(s, ir.Fault):
-                yield Goal.of(f"it never {s.message}", reached)
+                yield Goal.of(f"this fault is never reached: {s.message}", reached)
             elif not isinstance(s, ir.Call | ir.Leave):
                 yield Goal.of(f"{_summarised(s)} stays in bounds and aligned", reached & ~_legal(s, program))
 
@@ -70,9 +70,13 @@ def _legal(s: ir.Store | ir.Copy | ir.Arithmetic, program: ir.Program) -> Term:
     return all_of(map(inside, (s.to,) if isinstance(s, ir.Store) else (s.to, s.a, s.b)))
 
 
+def _plain(template: str) -> str:
+    return template.replace("{", "").replace("}", "")
+
+
 def law(claim: Law, meaning: Callable[[Term], Term]) -> Goal:
     violation = meaning(claims.ranges(claim.each) & claim.where & ~claim.holds)
-    return Goal.of(f"it is never so that {claim.failure}", violation)
+    return Goal.of(f"it is never so that {_plain(claim.failure)}", violation)
 
 
 def calls(claim: Calls, program: ir.Program) -> Goal:
@@ -81,14 +85,13 @@ def calls(claim: Calls, program: ir.Program) -> Goal:
 
 
 def holds(claim: Holds, steps: Steps) -> Goal:
-    # The claim's variables get names that no loop can have.
-    names = {variable: var(f"{variable.data}.") for variable in claim.each}
+    says = f"{claim.region}[{claim.word!r}], which is {_plain(claim.what)}, holds the right word"
+    names = {variable: var(f"{variable.data}.") for variable in claim.each}  # names that no loop can have
     claim = replace(
         claim.changed(substitution(names)), each={names[v]: substitute(n, names) for v, n in claim.each.items()}
     )
     domain = claims.ranges(claim.each) & claim.where
     place = Place(claim.region, claim.copy, claim.word)
-    says = f"word {claim.word!r} of {claim.region}, {claim.what}, is right"
 
     @cache
     def proofs(thorough: bool) -> Sequence[Proof]:

@@ -7,8 +7,9 @@ not a hard stop: call this inside `workers.run_tasks`.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import prod
 from typing import Literal
 
@@ -21,19 +22,20 @@ Status = Literal["sat", "unsat", "unknown"]
 # (encoding, random seed, budget). A million units take roughly a third of a second.
 _PLAN = (
     (Encoding.LINEAR, 0, 3_000_000),
-    (Encoding.PRODUCTS, 0, 150_000),
     (Encoding.LINEAR_WIDE, 0, 3_000_000),
+    (Encoding.PRODUCTS, 0, 150_000),
     (Encoding.NATIVE, 0, 300_000),
     (Encoding.PRODUCTS, 1, 1_500_000),
     (Encoding.NATIVE, 2, 1_500_000),
 )
+TRIVIAL = "(assert false)\n"
 _LINEAR = (Encoding.LINEAR, Encoding.LINEAR_WIDE)
 
 
 @dataclass(frozen=True)
 class Answer:
     status: Status
-    model: dict[str, int] = field(default_factory=dict)  # if sat: each integer variable's value, by name
+    model: Mapping[str, int] = field(default_factory=dict)  # if sat: each integer variable's value, by name
     script: str = ""  # the SMT-LIB that gave the answer
 
 
@@ -42,24 +44,34 @@ def decide(formula: Term, *, linear_only: bool = False, effort: float = 1.0) -> 
 
     With `linear_only` the answer comes sooner, and is `unknown` more often.
     """
-    if formula is FALSE:
-        return Answer("unsat", script="(assert false)\n")
-    names = sorted(v.data for v in formula.free if v.sort is Sort.INT)
     for encoding, seed, budget in _PLAN:
-        if linear_only and encoding not in _LINEAR:
-            continue
-        script = encode(formula, encoding)
-        z3lib.run(f"(set-option :rlimit 0)(set-option :smt.random_seed {seed})(push)")
-        try:
-            status = _check(script, max(1, int(budget * effort)))
-            if status == "unsat":
-                return Answer("unsat", script=script.text)
-            if status == "sat" and (script.exact or _products_are_right(script)):
-                values = _values([symbol(name) for name in names])
-                return Answer("sat", dict(zip(names, values, strict=True)), script.text)
-        finally:
-            z3lib.run("(set-option :rlimit 0)(pop)")
+        if not linear_only or encoding in _LINEAR:
+            answer = _attempt(formula, encoding, seed, int(budget * effort))
+            if answer.status != "unknown":
+                return answer
     return Answer("unknown")
+
+
+def glance(formula: Term) -> Answer:
+    """One linear attempt. An `unknown` may come with the model of the linear form, as a hint."""
+    return _attempt(formula, *_PLAN[0])
+
+
+@lru_cache(maxsize=4096)  # modes, routines and properties share many formulas
+def _attempt(formula: Term, encoding: Encoding, seed: int, budget: int) -> Answer:
+    if formula is FALSE:
+        return Answer("unsat", script=TRIVIAL)
+    script = encode(formula, encoding)
+    z3lib.run(f"(set-option :smt.random_seed {seed})(push)")
+    try:
+        status = _check(script, max(1, budget))
+        if status != "sat":
+            return Answer(status, script=script.text)
+        names = sorted(v.data for v in formula.free if v.sort is Sort.INT)
+        model = dict(zip(names, _values([symbol(name) for name in names]), strict=True))
+        return Answer("sat" if script.exact or _products_are_right(script) else "unknown", model, script.text)
+    finally:
+        z3lib.run("(pop)")
 
 
 def _check(script: Script, budget: int) -> Status:

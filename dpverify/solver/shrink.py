@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import Term
-from dpverify.solver.decide import Status, decide
+from dpverify.solver.decide import Answer, Status, decide, glance
+
+Order = Sequence[tuple[Term, int]]  # each variable, with the lowest value to consider
 
 _PROBES = 3  # values tried one by one before bisecting: most faults are small, and a fixed size makes products linear
+_DEAD_ENDS = 12
 
 
 @dataclass(frozen=True)
@@ -19,40 +22,82 @@ class Least:
     certain: bool = True  # False if the solver could not rule out some smaller solution
 
 
-def least(formula: Term, order: Sequence[tuple[Term, int]], *, effort: float = 1.0) -> Least:
-    """The solution with the least first variable, then the least second, and so on.
+def least(formula: Term, order: Order, *, effort: float = 1.0) -> Least:
+    """The solution with the least first variable, then the least second, and so on."""
+    found = least_quickly(formula, order, effort=effort)
+    return found if found.status != "unknown" else _least_exactly(formula, order, effort)
 
-    `order` pairs each variable with the lowest value to consider.
+
+def least_quickly(formula: Term, order: Order, *, effort: float = 1.0) -> Least:
+    """As `least`, but gives up early.
+
+    The linear form has every solution, so where it has none the formula has none. Each variable in turn is fixed at
+    the least value that the linear form allows. That removes products, until the answer is exact or a dead end.
     """
+    dead_ends = 0
+
+    def search(formula: Term, order: Order, hint: Mapping[str, int] | None) -> Least:
+        nonlocal dead_ends
+        if not order:
+            answer = decide(formula, effort=effort)
+            return Least(answer.status, dict(answer.model))
+        (variable, low), *rest = order
+        while dead_ends < _DEAD_ENDS:
+            status, low, hint, certain = _lowest(formula, variable, low, hint, _possible)
+            if status != "sat" or not certain:
+                return Least(status if certain else "unknown")
+            found = search(substitute(formula, {variable: low}), rest, hint)
+            if found.status != "unsat" or variable not in formula.free:
+                return Least(found.status, {**found.model, variable.data: low})
+            dead_ends, low, hint = dead_ends + 1, low + 1, None
+        return Least("unknown")
+
+    return search(formula, order, None)
+
+
+def _possible(formula: Term) -> Answer:
+    answer = glance(formula)
+    return Answer("sat", answer.model) if answer.status == "unknown" and answer.model else answer
+
+
+def _least_exactly(formula: Term, order: Order, effort: float) -> Least:
     fixed: dict[str, int] = {}
-    model: dict[str, int] | None = None
-    certain = True
+    model: Mapping[str, int] | None = None
+    all_certain = True
     for variable, low in order:
-        name = variable.data
-        probes = 0
-        while variable in formula.free and (model is None or model.get(name, low - 1) != low):
-            high = None if model is None or model.get(name, low - 1) < low else model[name]
-            if probes < _PROBES:
-                top, query = low, substitute(formula, {variable: low})
-            elif high is None:
-                top, query = low, formula & (variable >= low)
-            else:
-                top = min((low + high - 1) // 2, 16 * low + 256)
-                query = formula & (variable >= low) & (variable <= top)
-            answer = decide(query, effort=effort)
-            if answer.status == "sat":
-                model = {name: low, **answer.model}
-            elif probes >= _PROBES and high is None:
-                return Least(answer.status if certain else "unknown")
-            else:
-                certain &= answer.status == "unsat"
-                low = top + 1
-            probes += 1
-        fixed[name] = low
+        status, low, model, certain = _lowest(formula, variable, low, model, lambda f: decide(f, effort=effort))
+        all_certain &= certain
+        if status != "sat":
+            return Least(status if all_certain and not fixed else "unknown")
+        fixed[variable.data] = low
         formula = substitute(formula, {variable: low})
     if model is None:
         answer = decide(formula, effort=effort)
-        if answer.status != "sat":
-            return Least(answer.status)
-        model = answer.model
-    return Least("sat", {**model, **fixed}, certain)
+        return Least(answer.status, {**answer.model, **fixed})
+    return Least("sat", {**model, **fixed}, all_certain)
+
+
+def _lowest(
+    formula: Term, variable: Term, low: int, model: Mapping[str, int] | None, ask: Callable[[Term], Answer]
+) -> tuple[Status, int, Mapping[str, int] | None, bool]:
+    """The least value from `low` on that `ask` finds satisfiable, a model there, and whether none was skipped."""
+    name, certain, probes = variable.data, True, 0
+    while variable in formula.free and (model is None or model.get(name, low - 1) != low):
+        high = None if model is None or model.get(name, low - 1) < low else model[name]
+        if probes < _PROBES:
+            top, query = low, substitute(formula, {variable: low})
+        elif high is None:
+            top, query = low, formula & (variable >= low)
+        else:
+            top = min((low + high - 1) // 2, 16 * low + 256)
+            query = formula & (variable >= low) & (variable <= top)
+        answer = ask(query)
+        if answer.status == "sat":
+            model = {name: low, **answer.model}
+        elif probes >= _PROBES and high is None:
+            return answer.status, low, None, certain
+        else:
+            certain &= answer.status == "unsat"
+            low = top + 1
+        probes += 1
+    return "sat", low, model, certain

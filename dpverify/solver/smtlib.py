@@ -41,8 +41,9 @@ _RESERVED = re.compile(
 
 def symbol(name: str) -> str:
     """A name that SMT-LIB accepts. Different names get different symbols, and none starts with `$`."""
-    safe = re.sub(r"[^A-Za-z0-9_.!]|^[^A-Za-z]", lambda match: f"?{ord(match[0]):x}?", name)
-    return safe + "~" if _RESERVED.fullmatch(name) else safe
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]*", name):
+        return name + "~" if _RESERVED.fullmatch(name) else name
+    return "|" + re.sub(r"[^A-Za-z0-9_.'\[\] ]|^[^A-Za-z]", lambda match: f"?{ord(match[0]):x}?", name) + "|"
 
 
 def _numeral(value: int) -> str:

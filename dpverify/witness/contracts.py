@@ -130,7 +130,11 @@ def _fault(program: Program, sizes: Mapping[str, int], fault: ProgramFault) -> C
     copies, words = shapes(program, values)[fault.cell.region]
     layout = drawing.with_cell(sizes, fault.cell, words if fault.cell.copy < copies else 0)
     return replace(
-        found, cell=str(fault.cell), expected="an aligned access in bounds", found=fault.message, layout=layout
+        found,
+        cell=str(fault.cell),
+        expected="an aligned access in bounds",
+        found=fault.message.rpartition("but ")[2],
+        layout=layout,
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -14,8 +14,8 @@ from dpverify import claims, model
 from dpverify import exec as executor
 from dpverify.claims import Holds
 from dpverify.errors import Unmodelled
-from dpverify.exec import Memory, Words
-from dpverify.ir.evaluate import evaluate
+from dpverify.exec import Callbacks, Memory, Words
+from dpverify.ir.evaluate import Values, evaluate
 from dpverify.ir.program import Call, Program, statements
 from dpverify.ir.terms import Term
 from dpverify.ir.unroll import shapes
@@ -24,6 +24,7 @@ from dpverify.vector.terms import evaluate_array
 MOST_WORDS = 50_000_000
 
 Filling = Literal["distinct", "negative zero", "awkward"]
+Runner = Callable[[Program, Values, Memory, Callbacks], None]
 FILLINGS: tuple[Filling, ...] = ("distinct", "negative zero")  # the second tells x from +0 + x
 
 _AWKWARD = np.array([0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 5e-324, -2e-308, 1.7e308, 2.0**53, 0.1])
@@ -54,7 +55,12 @@ class Trial:
     """Making one runs the program, and raises ProgramFault if it faults. Callbacks overwrite their whole frame."""
 
     def __init__(
-        self, program: Program, sizes: Mapping[str, int], filling: Filling = "distinct", seed: int = 0
+        self,
+        program: Program,
+        sizes: Mapping[str, int],
+        filling: Filling = "distinct",
+        seed: int = 0,
+        run: Runner = executor.run,
     ) -> None:
         self.program, self.filling = program, filling
         self.values = model.environment(sizes)
@@ -67,7 +73,7 @@ class Trial:
         frames = {s.name: s.frame for s in statements(program.body) if isinstance(s, Call)}
         self.inputs: dict[str, list[Words]] = {name: [] for name in (*frames, *model.CALLBACKS)}
         self.outputs: dict[str, list[Words]] = {name: [] for name in self.inputs}
-        executor.run(program, self.values, self.after, {name: partial(self._callback, name) for name in frames})
+        run(program, self.values, self.after, {name: partial(self._callback, name) for name in frames})
         self.values |= {claims.OLD + name: partial(_lookup, words) for name, words in self.before.items()}
         self.values |= {claims.OUT + name: partial(_lookup, np.array(left)) for name, left in self.outputs.items()}
         self.values |= {"bits": _bits, "add": partial(_arithmetic, np.add), "divide": partial(_arithmetic, np.divide)}

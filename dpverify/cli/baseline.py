@@ -1,0 +1,20 @@
+"""For commands that make sense only of a source that is proved."""
+
+from __future__ import annotations
+
+from dpverify.cli import terminal
+from dpverify.listing.source import Source
+from dpverify.results import Verdict, name_of
+from dpverify.stepsuite import StepSuite
+from dpverify.suite import Options
+
+
+def unproved(source: Source, options: Options, consequence: str) -> int:
+    """0 if every property holds. Otherwise says which does not, and gives the exit code that `check` would."""
+    results = StepSuite(source).check(options)
+    worst = Verdict.worst(result.verdict for result in results)
+    if worst is Verdict.PROVED:
+        return 0
+    first = next(name_of(result) for result in results if result.verdict is worst)
+    terminal.say(f"{first} is {worst} for {source.description}, so {consequence}; `dpverify check` says why")
+    return 1 if worst is Verdict.REFUTED else 3

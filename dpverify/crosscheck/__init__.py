@@ -1,0 +1,1 @@
+"""Holds the prover and the executor against each other."""

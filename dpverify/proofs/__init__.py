@@ -1,0 +1,1 @@
+"""Proof obligations as SMT-LIB files that others can check."""
