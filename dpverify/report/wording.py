@@ -32,7 +32,8 @@ class Fault:
         others = {self.example.message: ""}
         for example in (result.counterexample for result in self.results):
             if example and "cause" not in example.data:
-                others.setdefault(example.message, f"at {brief(example.values)}: {example.message}")
+                sizes = f"at {brief(example.values)}: " * (example.values != self.example.values)
+                others.setdefault(example.message, sizes + example.message)
         return list(others.values())[1:]
 
 

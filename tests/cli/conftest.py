@@ -64,7 +64,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(project, capsys):
-    """The command, in this process: quick, but a Python target is imported only once."""
+    """The command, in this process."""
 
     def cli(*arguments):
         status = main([str(argument) for argument in arguments])

@@ -32,7 +32,7 @@ OWNERSHIP = ("check", "--only", "ownership")
         (f"check --only ownership --output {'x' * 300}", "cannot write it: File name too long"),
         ("check shards.py --output shards.py", "it is a target"),
         ("check shard.py", "shard.py: no such file, folder or importable module; did you mean shards.py?"),
-        ("check listings", "listings: no such file"),
+        ("check routines", "routines: no such file"),
         ("check empty", "empty: nothing to check"),
         ("check --strict", "built-in"),
         ("trace dpoProject shards.py --k 1 --owners 1", "only `check` reads Python"),
@@ -50,11 +50,17 @@ def test_bad_usage_is_one_message(cli, project, arguments, message):
     assert message in err
 
 
-def test_a_range_that_nothing_speaks_of_is_not_a_pass(project):
+def test_a_range_that_nothing_speaks_of_is_not_a_pass(cli, project):
     project.write("few.py", "import dpverify as dv\n@dv.partition(k='1..4')\ndef few(k, owners, rank): return []\n")
-    status, _, err = project.dpverify("check", "few.py", "--k", "9..")
+    status, _, err = cli("check", "few.py", "--k", "9..")
     assert status == 2
     assert err.count("\n") == 1
+
+
+def test_targets_may_stand_on_both_sides_of_options(cli, project):
+    project.shards(bug=False, name="a.py")
+    project.shards(bug=True, name="b.py")
+    assert cli("check", "a.py", "--k", "1..4", "b.py", "--owners", "2").status == 1
 
 
 def test_one_run_writes_every_format(cli, project):
@@ -99,34 +105,34 @@ def test_the_map_is_of_the_sizes_asked_for_and_around_the_fault(first):
     assert survey.fails == ((False,) * 4, (False, False, True, False))
 
 
-def test_a_bare_check_is_the_gate(project):
+def test_a_bare_check_is_the_gate(cli, project):
     project.configure('targets = ["src/shards.py"]', 'owners = "3..8"')
     project.shards(bug=True, name="src/shards.py")
-    status, out, _ = project.dpverify("check")
+    status, out, _ = cli("check")
     assert status == 1
     assert "src/shards.py" in out.splitlines()[0]
     assert "k=1, owners=3" in out
-    assert project.dpverify("check", "--owners", "1").status == 0
+    assert cli("check", "--owners", "1").status == 0
 
 
-def test_a_known_failure_is_shown_and_must_be_removed_once_it_holds(project):
+def test_a_known_failure_is_shown_and_must_be_removed_once_it_holds(cli, project):
     project.configure('targets = ["shards.py"]', 'known-failures = ["split/covered"]')
     project.shards(bug=True)
-    status, out, _ = project.dpverify("check")
+    status, out, _ = cli("check")
     assert status == 0
     assert "k=1, owners=2 (known failure)" in out
     project.shards(bug=False)
-    status, out, _ = project.dpverify("check")
+    status, out, _ = cli("check")
     assert status == 1
     assert "split/covered holds now: remove it from known-failures" in out
-    assert project.dpverify("check", "--only", "split/exclusive").status == 0
+    assert cli("check", "--only", "split/exclusive").status == 0
 
 
-def test_a_known_failure_is_not_mended_by_looking_away_from_it(project):
+def test_a_known_failure_is_not_mended_by_looking_away_from_it(cli, project):
     project.configure('targets = ["shards.py"]', 'owners = "1..8"', 'known-failures = ["split/*"]')
     project.shards(bug=True)
-    assert project.dpverify("check", "--owners", "1").status == 0
-    assert project.dpverify("check", "--only", "split/exclusive").status == 0
+    assert cli("check", "--owners", "1").status == 0
+    assert cli("check", "--only", "split/exclusive").status == 0
 
 
 def test_a_known_failure_must_name_something(cli, project):
@@ -136,20 +142,20 @@ def test_a_known_failure_must_name_something(cli, project):
     assert "the nearest is ownership/owned-exactly-once" in err
 
 
-def test_replay_follows_the_source(project, monkeypatch, tmp_path_factory):
+def test_replay_follows_the_source(cli, project, monkeypatch, tmp_path_factory):
     project.shards(bug=True)
-    assert project.dpverify("check", "shards.py", "--report", "json=r.json").status == 1
+    assert cli("check", "shards.py", "--report", "json=r.json").status == 1
     monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     report = str(project.root / "r.json")
-    status, out, _ = project.dpverify("replay", report)
+    status, out, _ = cli("replay", report)
     assert status == 1
     assert "still fails  split/covered at k=1, owners=2" in out
     project.shards(bug=False)
-    status, out, _ = project.dpverify("replay", report)
+    status, out, _ = cli("replay", report)
     assert status == 0
     assert "mended       split/covered" in out
     project.write("shards.py", (project.root / "shards.py").read_text().replace("def split", "def renamed"))
-    status, _, err = project.dpverify("replay", report)
+    status, _, err = cli("replay", report)
     assert status == 2
     assert "no longer declare split/covered" in err
 

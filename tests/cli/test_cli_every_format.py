@@ -47,9 +47,9 @@ READERS = {
 }
 
 
-def every_format(cli, project, target):
+def every_format(cli, project, *arguments):
     """The first counterexample of the JSON report, once each other format is seen to give it too."""
-    assert cli("check", target, *(f"--report={name}=r.{name}" for name in FORMATS)).status == 1
+    assert cli("check", *arguments, *(f"--report={name}=r.{name}" for name in FORMATS)).status == 1
     document = json.loads((project.root / "r.json").read_text())
     jsonschema.validate(document, json.loads(resources.files("dpverify.report").joinpath("schema.json").read_text()))
     example = next(result["counterexample"] for result in document["results"] if result["verdict"] == "refuted")
@@ -61,33 +61,36 @@ def every_format(cli, project, target):
     return example
 
 
-@pytest.fixture
-def edited(shared, project):
-    """The users' listings, in a folder with an awkward name, with the first wrong edit of dpoProject."""
+def test_a_wrong_edit_of_the_users_listings(cli, project, shared):
     cases = map(json.loads, (shared / "listing-edits.jsonl").read_text().splitlines())
-    edit = next(
-        case["edit"]
-        for case in cases
-        if case["verdict"] == "refuted" and case.get("edit", {}).get("file") == "dpoProject.txt"
-    )
-    file = shutil.copytree(shared / "listings", project.root / AWKWARD) / edit["file"]
+    edits = (case["edit"] for case in cases if case["verdict"] == "refuted" and case["name"].startswith("token"))
+    edit = next(edit for edit in edits if edit["file"] == "dpoProject.txt")
+    file = shutil.copytree(shared / "listings", project.root / "listings") / edit["file"]
     before = file.read_text()
     file.write_text(before[: edit["start"]] + edit["new"] + before[edit["end"] :])
-    return file, before
-
-
-def test_a_wrong_edit_of_the_users_listings(cli, project, edited):
-    example = every_format(cli, project, AWKWARD)
-    assert example["file"] == f"{AWKWARD}/dpoProject.txt"
-    assert 733 <= example["line"] <= 789
+    example = every_format(cli, project, "listings", "--k=1..8", "--owners=1..4")
+    assert example["file"] == "listings/dpoProject.txt"
+    assert file.read_text().splitlines()[example["file_line"] - 1].startswith(str(example["line"]))
     assert cli("replay", "r.json").status == 1
-    file, before = edited
     file.write_text(before)
     assert cli("replay", "r.json").status == 0
 
 
+@pytest.fixture
+def unpadded(project, checkout):
+    """Arguments that check our own listing, under an awkward name, with no +0 in the last slot of a short shard."""
+    listing = (checkout / "tests" / "listings" / "step.txt").read_text()
+    project.write(AWKWARD, listing.replace("(fill theirs per", "(fill theirs (naturalDivideUnchecked k owners)"))
+    return AWKWARD, "--only=dpoProject/padding-zero", "--k=1..4", "--owners=1..3"
+
+
+def test_an_awkward_file_name(cli, project, unpadded):
+    example = every_format(cli, project, *unpadded)
+    assert (example["file"], example["values"]["k"], example["values"]["owners"]) == (AWKWARD, 1, 2)
+
+
 @pytest.mark.parametrize("name", FORMATS)
-def test_each_format_alone_exits_with_1(cli, edited, name):
-    status, out, _ = cli("check", AWKWARD, "--only", "dpoProject", "--format", name)
+def test_each_format_alone_exits_with_1(cli, unpadded, name):
+    status, out, _ = cli("check", *unpadded, "--format", name)
     assert status == 1
-    assert "dpoProject.txt" in out
+    assert "padding-zero" in out
