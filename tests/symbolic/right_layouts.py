@@ -478,3 +478,35 @@ def checked(function):
 @checked
 def through_a_decorator(k, owners, rank):
     return tuple(map(lambda lap: lap * owners + rank, range((k - rank + owners - 1) // owners)))  # noqa: C417
+
+
+@dv.partition
+def cut_off_the_front(k, owners, rank):
+    rest, size = list(range(k)), ceil_div(k, owners)
+    for _ in range(rank):
+        rest = rest[size:]
+    return rest[:size]
+
+
+@dv.partition
+def grown_by_copying(k, owners, rank):
+    mine = []
+    for c in range(rank, k, owners):
+        mine = [*mine, c]
+    return mine
+
+
+def batched(items, size):
+    batch = []
+    for item in items:
+        batch.append(item)
+        if len(batch) == size:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+@dv.partition(over={"batch": "1..4"})
+def batches_from_a_generator(k, owners, rank, batch):
+    return [c for number, one in enumerate(batched(range(k), batch)) if number % owners == rank for c in one]

@@ -86,6 +86,10 @@ def fewest(candidates: Sequence[Witness], samples: Sequence[Mapping[str, int]]) 
 def _forms(site: Site) -> Iterator[tuple[Site, Assignment]]:
     """The site, then one whose values rise with its indices. Each comes with the original indices in its terms."""
     original = same = {index: index for index in site.indices}
+    for part in subterms([site.value]):
+        if part.op == "mod" and (rest := substitute(part.args[0], dict.fromkeys(site.indices, 0))) is not part.args[0]:
+            whole = exact_quotient(part.args[0] - rest, part.args[1])
+            site = site if whole is None else _replace(site, {part: rest % part.args[1]})
     yield site, original
     for position, index in enumerate(site.indices):
         count = site.counts[position]
@@ -130,20 +134,20 @@ def _guesses(site: Site) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
 
 def _completed(site: Site, solved: Assignment) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
     """Guesses, from the guard, the indices that the value does not depend on."""
-    position = next((n for n, index in enumerate(site.indices) if index not in solved), None)
-    if position is None:
+    open_ones = [position for position, index in enumerate(site.indices) if index not in solved]
+    if not open_ones:
         yield solved, ()
-        return
-    index = site.indices[position]
-    guard, count = substitute(site.guard, solved), substitute(site.counts[position], solved)
-    options: list[tuple[Term, tuple[Crossing, ...]]] = [(root, ()) for root in roots(guard, index)]
-    for part in subterms([guard]):
-        if part.op == "nonneg" and {index, COORDINATE} <= part.free:
-            options += [(c.index, (c,)) for c in (Crossing.of(side, index, count) for side in (part, ~part))]
-    for value, outer in (*options[:10], (ZERO, ())):
-        if value.free.isdisjoint(site.indices) and all(c.fact.free.isdisjoint(site.indices) for c in outer):
-            for guess, crossings in _completed(site, {**solved, index: value}):
-                yield guess, outer + crossings
+    guard = substitute(site.guard, solved)
+    for position in open_ones:
+        index, count = site.indices[position], substitute(site.counts[position], solved)
+        options: list[tuple[Term, tuple[Crossing, ...]]] = [(root, ()) for root in roots(guard, index)]
+        for part in subterms([guard]):
+            if part.op == "nonneg" and {index, COORDINATE} <= part.free:
+                options += [(c.index, (c,)) for c in (Crossing.of(side, index, count) for side in (part, ~part))]
+        for value, outer in (*options[:10], (ZERO, ()), (count - 1, ())):
+            if value.free.isdisjoint(site.indices) and all(c.fact.free.isdisjoint(site.indices) for c in outer):
+                for guess, crossings in _completed(site, {**solved, index: value}):
+                    yield guess, outer + crossings
 
 
 def _digits(value: Term, indices: tuple[Term, ...]) -> Iterator[Assignment]:

@@ -17,6 +17,7 @@ from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number
 from dpverify.python.symbolic.objects import MISSING, adopt
 from dpverify.python.symbolic.paths import Paths
+from dpverify.python.symbolic.reals import Real
 from dpverify.python.symbolic.sequences import spelled_out
 from dpverify.python.symbolic.source import Definition
 from dpverify.python.symbolic.values import (
@@ -24,6 +25,7 @@ from dpverify.python.symbolic.values import (
     Cell,
     Fixed,
     Host,
+    Ratio,
     Seq,
     Slice,
     Stream,
@@ -242,7 +244,8 @@ class Expressions(Paths):
             return self._chain(right, rest, scope)
         outcome = FALSE if rest else outcome
         membership = isinstance(op, ast.Is | ast.IsNot | ast.In | ast.NotIn)
-        return Fixed(outcome) if Fixed in (type(left), type(right)) and not membership else outcome
+        numpy = any(isinstance(v, Fixed) or (self.numpy and isinstance(v, Ratio | Real)) for v in (left, right))
+        return Fixed(outcome) if numpy and not membership else outcome
 
     def _compare(self, op: ast.cmpop, a: Value, b: Value) -> Term:
         match op:

@@ -15,7 +15,7 @@ from dpverify.python.symbolic.values import Choice, Loop, One, Seq, Sorted, Valu
 from dpverify.solver.decide import decide
 
 _MOST_ROUNDS = 4
-_SPARE = 3  # witnesses added blindly in a round, if the solver cannot say where the others miss
+_SPARE = 3  # witnesses taken blindly, if there is no size to try them on
 _SAMPLING = 0.1
 _NEARBY = ((1, 0), (1, 7), (3, 2))  # k * a + b, so that a witness is not chosen for one lucky hit
 OTHER = var(f"{RANK.data}~")  # as `twins` names it
@@ -89,7 +89,8 @@ def _missing(layout: Layout, items: Seq, wanted: Term) -> Iterator[Fault]:
             points += [point, *_points(layout, nearby, wanted)]
             better = fewest(every, points)
         else:
-            better = chosen + [witness for witness in every if witness not in chosen][:_SPARE]
+            every = [witness for witness in every if witness not in chosen[:1]]  # others may suit the solver better
+            better = fewest(every, points) if points else every[:_SPARE]
         if better == chosen:
             return
         chosen = better

@@ -201,6 +201,13 @@ def _fsum(run: Paths, values: Value, /) -> Value:
     )
 
 
+@model("statistics.mean", "statistics.fmean")
+def _mean(run: Paths, values: Value, /) -> Value:
+    items = items_of(run, values)
+    run.insist(length(run, items) > 0 if run.reals else FALSE, "this use of the statistics module")
+    return numbers.arithmetic(run, ast.Div, _fsum(run, Tuple(items)), length(run, items))
+
+
 @model("_functools.reduce")
 def _reduce(run: Paths, function: Value, values: Value, start: Value = MISSING, /) -> Value:
     with reading(run, stream(run, values)) as items:

@@ -12,7 +12,7 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.rewrite import rebuild, substitute, substitution, subterms
+from dpverify.ir.rewrite import substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, ite, lift, var
 from dpverify.python.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
 from dpverify.python.declarations import Mean, by_name
@@ -21,7 +21,7 @@ from dpverify.python.symbolic.interpreter import Interpreter
 from dpverify.python.symbolic.numbers import real
 from dpverify.python.symbolic.objects import adopt
 from dpverify.python.symbolic.prove import impossible, status
-from dpverify.python.symbolic.reals import Real, Weight
+from dpverify.python.symbolic.reals import Real, Weight, count_of, is_count
 from dpverify.python.symbolic.values import Impure, Ref, Value, listed
 from dpverify.ranges import Range
 from dpverify.solver.shrink import least
@@ -34,7 +34,7 @@ class _Shape:
 
     def __init__(self, declaration: Mean, owners: int, microbatches: int) -> None:
         self.declaration, self.sizes = declaration, {"owners": owners, "microbatches": microbatches}
-        self.rows = [[var(f"count.{rank}.{batch}") for batch in range(microbatches)] for rank in range(owners)]
+        self.rows = [[count_of(rank, batch) for batch in range(microbatches)] for rank in range(owners)]
         self.counts = [count for row in self.rows for count in row]
         self.total = sum(self.counts, ZERO)
         self.assumptions: set[str] = set()
@@ -67,7 +67,7 @@ class _Shape:
         return real(result), raises
 
     def rules_out(self, fault: Term) -> bool:
-        return status(self.admitted & _named(_simplified(fault)), effort=_EFFORT, linear_only=False) == "unsat"
+        return status(self.admitted & _named(fault), effort=_EFFORT, linear_only=False) == "unsat"
 
     def faults(self, prop: str) -> list[tuple[Term, Term | None]]:
         """Where the property fails, each with the count whose sum shows it."""
@@ -83,7 +83,7 @@ class _Shape:
         for count in self.counts:
             cases = [(when, *(weight * share).fraction()) for when, weight in result.weight(count.data)]
             wrong.append(((count > 0) & any_of(when & ~eq(top, bottom) for when, top, bottom in cases), count))
-        return [(fault & returns, count) for fault, count in wrong if _simplified(fault) is not FALSE]
+        return [(fault & returns, count) for fault, count in wrong if fault is not FALSE]
 
     def judge(self, prop: str) -> Candidate | Undecided | None:
         faults = self.faults(prop)
@@ -106,20 +106,6 @@ def _table(run: Interpreter, rows: Sequence[Sequence[Value]]) -> Ref:
     return run.new(list, listed(*[run.new(list, listed(*row)) for row in rows]))
 
 
-def _simplified(formula: Term) -> Term:
-    """Drops each choice that tests whether some counts are all 0, if both its sides are the same when they are."""
-    done: dict[Term, Term] = {}
-    for term in subterms([formula]):
-        new = rebuild(term, [done[arg] for arg in term.args])
-        if new.op == "ite" and new.sort is Sort.INT:
-            condition, yes, no = new.args
-            for empty, other in ((condition, no), (~condition, yes)):
-                if (zeros := _emptied(empty)) and substitute(yes - no, zeros) is ZERO:
-                    new = other
-        done[term] = new
-    return done[formula]
-
-
 def _named(formula: Term) -> Term:
     """Names each choice, and says which are never negative: else the solver tries every combination of them."""
     choices = [term for term in subterms([formula]) if term.op == "ite" and term.sort is Sort.INT]
@@ -129,25 +115,9 @@ def _named(formula: Term) -> Term:
     for choice, name in names.items():
         condition, yes, no = map(rename, choice.args)
         facts.append(ite(condition, eq(name, yes), eq(name, no)))
-        if impossible(all_of(v >= 0 for v in choice.free if _is_count(v)) & (choice < 0)):
+        if impossible(all_of(v >= 0 for v in choice.free if is_count(v)) & (choice < 0)):
             facts.append(name >= 0)
     return rename(formula) & all_of(facts)
-
-
-def _is_count(term: Term) -> bool:
-    return term.op == "var" and term.data.startswith("count.")
-
-
-def _emptied(condition: Term) -> dict[Term, int]:
-    """The counts that the condition says are all 0, if it says just that."""
-    if condition.op not in ("zero", "nonneg"):
-        return {}
-    poly = condition.args[0].poly
-    signs = {c > 0 for c in poly.values()}
-    plain = all(len(m) == 1 and _is_count(m[0]) for m in poly)
-    return (
-        {m[0]: 0 for m in poly} if plain and (signs == {False} or (signs == {True} and condition.op == "zero")) else {}
-    )
 
 
 _shape = lru_cache(maxsize=256)(_Shape)

@@ -99,14 +99,20 @@ def arithmetic(run: Paths, op: type[ast.operator], a: Number, b: Number) -> Valu
     if run.reals:
         left, right = real(a), real(b)
         if op is ast.Div:
-            run.require(right.sign_is(_ORDERS[ast.NotEq]), ZeroDivisionError)
+            _divisor(run, right)
             return left * right.inverse()
         return left * right if op is ast.Mult else left + (right if op is ast.Add else -right)
     top, bottom = whole(run, a), whole(run, b)
     if op is ast.Div:
-        run.require(~eq(bottom, 0), ZeroDivisionError)
+        _divisor(run, bottom)
         return Ratio(top, bottom)
     return to_float(run, _RING[op](top, bottom))
+
+
+def _divisor(run: Paths, value: Term | Real) -> None:
+    if run.numpy:
+        run.insist(nonzero(value), "a NumPy division by what may be zero")
+    run.require(nonzero(value), ZeroDivisionError)
 
 
 def _numpy(run: Paths, op: type[ast.operator], a: Number, b: Number) -> Value:
@@ -115,13 +121,8 @@ def _numpy(run: Paths, op: type[ast.operator], a: Number, b: Number) -> Value:
     elif op not in _RING:
         raise Unmodelled(f"{op.__name__} on NumPy integers is not modelled")
     result = arithmetic(run, op, fixed(run, integer(a)).term, fixed(run, integer(b)).term)
-    return fixed(run, result) if is_int(result) else _numpy_float(result)
-
-
-def _numpy_float(result: Value) -> Value:
-    if isinstance(result, Ratio) and result.bottom is not ONE:
-        return result
-    raise Unmodelled("a NumPy float is not modelled")
+    run.numpy |= not is_int(result)
+    return fixed(run, result) if is_int(result) else result
 
 
 def _integers(run: Paths, op: type[ast.operator], a: Term, b: Term) -> Term:

@@ -114,6 +114,8 @@ def attribute(run: Paths, value: Value, name: str) -> Value:
     thing = value.thing if isinstance(value, Host) else MISSING
     if isinstance(thing, ModuleType) and name in vars(thing) and inherited(type(thing), name) is MISSING:
         return adopt(run, vars(thing)[name])
+    if isinstance(thing, ModuleType) and isinstance(lazily := getattr(thing, name, None), ModuleType):
+        return Host(lazily)
     if isinstance(thing, type) and inherited(type(thing), name) is MISSING and _is_plain(type(thing)):
         found = inherited(thing, name)
         if thing.__flags__ & _IMMUTABLE_TYPE or type(found).__module__ == "enum":

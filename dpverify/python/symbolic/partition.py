@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain, islice, product
 from math import prod
@@ -89,12 +89,8 @@ def _attempt(
     except Unmodelled as error:
         return Undecided(error.cause, error.file, error.line, impure=isinstance(error, Impure))
     given = sizes.admitted & sizes.inside(exact)
-    for fault in chain([first], faults):
-        if not (cases := [case for case in fault.cases if not _is_ruled_out(sizes, given & case, nonlinear=False)]):
-            break
-    if cases := [case for case in cases if not _is_ruled_out(sizes, given & case, nonlinear=True)]:
-        found = _candidate(sizes, given, replace(fault, cases=tuple(cases)))
-        return found or Undecided("the solver found neither a proof nor a counterexample")
+    if (outcome := _judge(sizes, given, chain([first], faults))) is not None:
+        return outcome
     if prop != NOTHING_ADMITTED and not may_be_empty and not _is_inhabited(sizes, exact):
         return Undecided("no size was found that `requires` admits")
     scope = {name: str(exact[name]) for name in ("k", "owners", *declaration.over)}
@@ -104,6 +100,26 @@ def _attempt(
     if prop == NOTHING_ADMITTED or any(sizes.high is not None and sizes != exact[name] for name, sizes in ranges):
         return Undecided(f"at the larger sizes {obstacle.limit}", *obstacle.place, scope=scope)
     return Proof("symbolic", scope, tuple(sorted(sizes.assumptions)), notes=(why,))
+
+
+def _judge(sizes: Sizes, given: Term, faults: Iterable[Fault]) -> Candidate | Undecided | None:
+    """None if one of the faults cannot happen. Each is tried the quick way before any is tried the slow way."""
+
+    def narrowed(fault: Fault, nonlinear: bool) -> Fault:
+        left = [case for case in fault.cases if not _is_ruled_out(sizes, given & case, nonlinear=nonlinear)]
+        return replace(fault, cases=tuple(left))
+
+    open_faults = []
+    for fault in faults:
+        open_faults.append(narrowed(fault, False))
+        if not open_faults[-1].cases:
+            return None
+    for fault in dict.fromkeys((open_faults[-1], open_faults[0])):
+        if not (fault := narrowed(fault, True)).cases:
+            return None
+        if candidate := _candidate(sizes, given, fault):
+            return candidate
+    return Undecided("the solver found neither a proof nor a counterexample")
 
 
 def _is_ruled_out(sizes: Sizes, formula: Term, *, nonlinear: bool) -> bool:

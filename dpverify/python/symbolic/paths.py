@@ -71,6 +71,7 @@ class Paths(ABC):
         self.indices: tuple[Term, ...] = ()
         self.catching = False  # inside a try, where an exception is one more way to go
         self.tentative = False  # in code that Python might not run, or run later, so it must not fail
+        self.numpy = False  # some float may be NumPy's, whose division by zero does not raise
         self.reads: set[Cell] = set()
         self.pinned: frozenset[Cell] = frozenset()
         self.sealed: list[Cell] = []  # frozen during the run

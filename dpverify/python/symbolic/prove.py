@@ -92,10 +92,14 @@ def _product_lemmas(formula: Term) -> Term:
 
 
 def _quotient_lemmas(formula: Term) -> Term:
-    """(a + d) // b - a // b is d // b or one more, where d is simpler than a + d."""
+    """Ties together quotients that have the same divisor, or that are taken one of the other."""
     divisions = {term.args: None for term in subterms([formula]) if term.op in ("div", "mod")}
     lemmas = []
     for (a, b), (c, divisor) in permutations(divisions, 2):
+        if a // b in subterms([c]) and b.op != "const":  # 0 <= c % divisor < divisor, times b
+            rest = (c - divisor * (c // divisor)) * b
+            lemmas.append(implies((b > 0) & (divisor > 0), (rest >= 0) & (rest <= (divisor - 1) * b)))
+        # (a + d) // b - a // b is d // b or one more
         if b is divisor and b.op != "const" and len((c - a).poly) == 1 and len(c.poly) > len(a.poly):
             excess = c // b - a // b - (c - a) // b
             lemmas.append(implies(b > 0, (excess >= 0) & (excess <= 1)))

@@ -13,10 +13,29 @@ from math import gcd
 from typing import TypeAlias
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, lift, polynomial
+from dpverify.ir.rewrite import substitute
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, lift, polynomial, var
 
 _MOST_CASES = 256
-_MOST_MONOMIALS = 20_000
+_MOST_MONOMIALS = 5000
+
+
+def count_of(rank: int, microbatch: int) -> Term:
+    """A natural number. The sum that goes with it has the same name, and is 0 wherever the count is."""
+    return var(f"count.{rank}.{microbatch}")
+
+
+def is_count(term: Term) -> bool:
+    return term.op == "var" and term.data.startswith("count.")
+
+
+def emptied(condition: Term) -> dict[Term, int]:
+    """The counts that the condition says are all 0, if it says just that."""
+    poly = condition.args[0].poly if condition.op in ("zero", "nonneg") else {}
+    signs = {c > 0 for c in poly.values()}
+    if signs == {False} or (signs == {True} and condition.op == "zero"):
+        return {m[0]: 0 for m in poly} if all(len(m) == 1 and is_count(m[0]) for m in poly) else {}
+    return {}
 
 
 @dataclass(frozen=True)
@@ -56,6 +75,12 @@ class Weight:
 
     def inverse(self) -> Weight:
         return Weight(1 / self.scale, frozenset((f, -power) for f, power in self.powers)) if self.scale else self
+
+    def at(self, zeros: Mapping[Term, int]) -> Weight | None:
+        """The weight where these counts are 0, unless that might be 0 / 0."""
+        factors = [(substitute(factor, zeros), power) for factor, power in self.powers]
+        powers = frozenset(factors)
+        return Weight(self.scale, powers) if len(powers) == len(factors) else None
 
     def fraction(self) -> tuple[Term, Term]:
         """The numerator and the denominator, multiplied out."""
@@ -123,15 +148,24 @@ class Real:
         return any_of(signs)
 
     def where(self, condition: Term, otherwise: Real) -> Real:
+        """`self if condition else otherwise`. A branch that only skips empty microbatches makes no new cases."""
         merged = {}
+        if emptied(condition):
+            return otherwise.where(~condition, self)
+        zeros = emptied(~condition)
         for name in {**self.weights, **otherwise.weights}:
             yes, no = self.weight(name), otherwise.weight(name)
             sides = ((condition, yes), (~condition, no))
-            merged[name] = yes if yes == no else _gathered([(c & d, w) for c, cases in sides for d, w in cases])
+            agree = zeros and (var(name) in zeros or tuple((when, w.at(zeros)) for when, w in yes) == no)
+            merged[name] = (
+                yes if yes == no or agree else _gathered([(c & d, w) for c, cases in sides for d, w in cases])
+            )
         return Real(merged)
 
 
 def _pairwise(operation: Callable[[Weight, Weight], Weight], left: Cases, right: Cases) -> Cases:
+    if len(left) * len(right) > _MOST_CASES:
+        raise Unmodelled(f"a weight that has more than {_MOST_CASES} cases is not modelled")
     return _gathered([(both, operation(a, b)) for c, a in left for d, b in right if (both := c & d) is not FALSE])
 
 
@@ -140,6 +174,4 @@ def _gathered(cases: list[tuple[Term, Weight]]) -> Cases:
     for when, weight in cases:
         if when is not FALSE:
             conditions[weight] = conditions.get(weight, FALSE) | when
-    if len(conditions) > _MOST_CASES:
-        raise Unmodelled(f"a weight that has more than {_MOST_CASES} cases is not modelled")
     return tuple((when if len(conditions) > 1 else TRUE, weight) for weight, when in conditions.items())

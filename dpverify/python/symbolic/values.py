@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeAlias
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.rewrite import substitution
+from dpverify.ir.rewrite import substitute, substitution
 from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Sort, Term, ite, lift, polynomial, var
-from dpverify.python.symbolic.reals import Real
+from dpverify.python.symbolic.reals import Real, emptied
 
 Value: TypeAlias = Any
 
@@ -279,6 +279,9 @@ def choose(condition: Term, yes: Term, no: Term) -> Term:
     """ite, with what both sides share moved out, so that `total + 1 if c else total` is a sum."""
     if yes.sort is not Sort.INT:
         return ite(condition, yes, no)
+    for empty, other in ((condition, no), (~condition, yes)):
+        if (zeros := emptied(empty)) and substitute(yes - no, zeros) is ZERO:
+            return other
     shared = polynomial({monomial: c for monomial, c in yes.poly.items() if no.poly.get(monomial) == c})
     return shared + ite(condition, yes - shared, no - shared)
 

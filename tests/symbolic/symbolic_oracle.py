@@ -1,0 +1,154 @@
+"""Holds the interpreter and the prover against Python itself."""
+
+import itertools
+import linecache
+import textwrap
+from collections import Counter
+
+from dpverify.ir.evaluate import evaluate
+from dpverify.ir.rewrite import substitute
+from dpverify.ir.terms import FALSE, TRUE, Term, var
+from dpverify.python.declarations import by_name
+from dpverify.python.symbolic import values
+from dpverify.python.symbolic.containers import is_a, items_of
+from dpverify.python.symbolic.interpreter import Interpreter
+from dpverify.python.symbolic.objects import adopt
+from dpverify.python.symbolic.prove import status
+
+RAISES = "raises"
+_PRELUDE = "import functools, itertools, math, operator\nimport numpy as np\nimport dpverify as dv\n"
+_files = itertools.count()
+
+
+def define(source, name="f"):
+    """The function that this source defines, with the source where `linecache` finds it."""
+    file, text = f"<case {next(_files)}>", _PRELUDE + textwrap.dedent(source)
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    namespace = {"__name__": "case"}
+    exec(compile(text, file, "exec"), namespace)
+    return namespace[name]
+
+
+class Model:
+    """A function of a, b and c, interpreted once for all integers."""
+
+    def __init__(self, function):
+        self.function = function
+        self.run = run = Interpreter(TRUE, "test")
+        self.result = run.evaluate(lambda: self._top(run.call(adopt(run, function), *map(var, "abc"))))
+
+    def _top(self, value):
+        return self.run.new(list, items_of(self.run, value)) if is_a(value, values.Stream) else value
+
+    def predicted(self, *args):
+        inputs = dict(zip("abc", args, strict=True))
+        for hazard in self.run.hazards:
+            here = substitute(hazard.condition, {var(name): value for name, value in inputs.items()})
+            if here is not FALSE and status(here, effort=1, linear_only=False) == "sat":
+                return hazard.limit or RAISES
+        return self._concrete(self.result, inputs)
+
+    def actual(self, *args):
+        try:
+            result = self.function(*args)
+            return _plain(list(result) if hasattr(result, "__next__") else result)
+        except Exception:
+            return RAISES
+
+    def _concrete(self, value, inputs):
+        match value:
+            case Term():
+                return _plain(evaluate(value, inputs))
+            case values.Fixed(term):
+                return self._concrete(term, inputs)
+            case values.Choice(condition, yes, no):
+                return self._concrete(yes if evaluate(condition, inputs) else no, inputs)
+            case values.Span():
+                start, stop, step, length = (evaluate(term, inputs) for term in vars(value).values())
+                assert length == len(range(start, stop, step))
+                return ("range", start, stop, step)
+            case values.Tuple(items) | values.Array(items):
+                return (type(value).__name__.lower(), *self._items(items, inputs))
+            case values.Ref():
+                return ("list", *self._items(self.run.read(value), inputs))
+            case values.Unknown(why):
+                raise LookupError(why)
+        return value
+
+    def _items(self, items, inputs):
+        if not isinstance(items, tuple):
+            if isinstance(items, values.Unknown):
+                raise LookupError(items.why)
+            yield from self._items(items.yes if evaluate(items.condition, inputs) else items.no, inputs)
+            return
+        for node in items:
+            if isinstance(node, values.Loop):
+                assert evaluate(node.count, inputs) >= 0
+                for index in range(evaluate(node.count, inputs)):
+                    yield from self._items(values.put(node.body, {node.index: index}), inputs)
+            elif isinstance(node, values.Sorted):
+                yield from sorted(self._items(node.body, inputs))
+            elif isinstance(node, values.Hidden):
+                raise LookupError("a list that was still being built")
+            elif evaluate(node.guard, inputs):
+                yield self._concrete(node.value, inputs)
+
+
+def _plain(value):
+    """A form in which True differs from 1, and a list from a tuple."""
+    if isinstance(value, range):
+        return ("range", value.start, value.stop, value.step)
+    if type(value).__name__ == "ndarray":
+        return ("array", *value.tolist())
+    if isinstance(value, list | tuple):
+        return ("list" if isinstance(value, list) else "tuple", *map(_plain, value))
+    value = value.item() if hasattr(value, "item") else value
+    return str(value) if isinstance(value, bool) else value
+
+
+def broken(declaration, sizes):
+    """The properties of a partition that fail at these sizes, by running every rank."""
+    k, owners = sizes["k"], sizes["owners"]
+    if declaration.requires and not declaration.requires(**by_name(declaration.requires, sizes)):
+        return set()
+    shards = []
+    for rank in range(owners):
+        try:
+            shards.append(list(declaration.function(k, owners, rank, **{n: sizes[n] for n in declaration.over})))
+        except Exception:
+            continue
+    complete = len(shards) == owners
+    live = [[c for c in shard if c is not None] for shard in shards]
+    times = Counter(itertools.chain(*live))
+    wanted = range(k - k % owners if declaration.allow_remainder else k)
+    if declaration.must_cover:
+        wanted = declaration.must_cover(**by_name(declaration.must_cover, sizes))
+    fails = {
+        "no-error": not complete,
+        "in-bounds": any(not 0 <= c < k for c in times),
+        "covered": complete and any(c not in times for c in wanted),
+        "exclusive": any(n > 1 for n in times.values()),
+        "equal-lengths": complete and len(set(map(len, shards))) > 1,
+        "balanced": any(len(a) - len(b) > 1 for a in live for b in live),
+        "non-empty": not all(live),
+        "round-trip": complete and bool(declaration.gather) and not _comes_back(declaration.gather, shards, k),
+    }
+    return {name for name in declaration.properties if fails[name]}
+
+
+def _comes_back(gather, shards, k):
+    try:
+        return list(gather(shards, k)) == list(range(k))
+    except Exception:
+        return False
+
+
+def first_failures(declaration, ks, owner_counts):
+    """For each property that fails at some small size, the least such size."""
+    found = {}
+    extras = [itertools.islice(values, 4) for values in declaration.over.values()]
+    for row in itertools.product(owner_counts, ks, *extras):
+        sizes = dict(zip(("owners", "k", *declaration.over), row, strict=True))
+        for name in broken(declaration, sizes):
+            found.setdefault(name, sizes)
+    return found

@@ -1,0 +1,94 @@
+"""Verdicts on means, held against running them on fractions."""
+
+import itertools
+from fractions import Fraction
+
+import pytest
+from symbolic_oracle import define
+
+from dpverify.python.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
+from dpverify.python.declarations import declared_on
+from dpverify.python.symbolic.mean import attempt
+from dpverify.ranges import Range
+
+OWNERS = Range.between(1, 4)
+POSITIVE = "requires=lambda counts: all(n > 0 for row in counts for n in row)"
+FLAT = "S = [s for row in sums for s in row]|N = list(itertools.chain(*counts))"
+
+RIGHT = [
+    ("return sum(map(sum, sums)) / sum(map(sum, counts))", ""),
+    ("return math.fsum(S) / float(max(1, sum(N)))", ""),
+    ("return sum(S) * (1.0 / max(sum(N), 1e-8))", ""),
+    ("return sum(S) / (sum(N) or 1)", ""),
+    ("t = sum(N)|return sum(S) / t if t > 0 else 0.0", ""),
+    ("return (sum(S) / len(S)) / (sum(N) / len(N))", ""),
+    ("return sum(s / n * n for s, n in zip(S, N) if n) / sum(n for n in N if n > 0)", ""),
+    ("return sum(s / max(n, 1) * (n / sum(N)) for s, n in zip(S, N))", ""),
+    ("return sum((s / n if n else 0) * n for s, n in zip(S, N)) / sum(N)", ""),
+    ("g = t = 0|for s, n in zip(S, N):|  if n == 0:|    continue|  g += s|  t += n|return g / t", ""),
+    ("m = t = 0|for s, n in zip(S, N):|  t += n|  m += (s - n * m) / t|return m", POSITIVE),
+    ("m = t = 0|for s, n in zip(S, N):|  if n > 0:|    m = (m * t + s) / (t + n)|    t += n|return m", ""),
+    (
+        "return sum(s / n for s, n in zip(S, N)) / len(N)",
+        "requires=lambda counts: all(n == counts[0][0] for r in counts for n in r)",
+    ),
+    ("return np.sum(sums) / np.sum(counts)", ""),
+    ("import statistics|return statistics.mean(S) * len(S) / sum(N)", ""),
+]
+WRONG = [
+    ("return sum(s / n for s, n in zip(S, N)) / len(N)", POSITIVE, "total-mass"),
+    ("return sum(s / n * n for s, n in zip(S, N)) / sum(N)", "", "no-error"),
+    ("return sum(S) / (sum(N) + 1e-8)", "", "total-mass"),
+    ("return sum(S) / sum(N) + (sum(N) == 1000)", "", "total-mass"),
+    ("return sum(S) / sum(n % 2**16 or 1 for n in N)", POSITIVE, "total-mass"),
+    ("return sum(S[:5]) / sum(N)", "", "total-mass"),
+    ("return sum(s for s, n in zip(S, N) if n > 1) / sum(N)", "", "total-mass"),
+    ("return sum(S) / sum(N) / len(sums)", "", "total-mass"),
+    ("return np.sum(sums) / np.sum(counts) * counts[0][0] / counts[0][0]", "", None),
+    ("return abs(sum(S)) / sum(N)", "", None),
+    ("return sum(S) // sum(N)", "", None),
+]
+
+
+def declare(body, options):
+    lines = "".join(f"  {line}\n" for line in f"{FLAT}|{body}".split("|"))
+    return declared_on(define(f"@dv.mean(over={{'microbatches': '1..2'}}, {options})\ndef f(sums, counts):\n{lines}"))[
+        0
+    ]
+
+
+def fault(declaration, sums, counts):
+    try:
+        result = declaration.function([list(row) for row in sums], [list(row) for row in counts])
+    except ZeroDivisionError:
+        return "no-error"
+    right = Fraction(sum(map(sum, sums)), sum(map(sum, counts)))
+    return None if abs(result - right) < 1e-13 else "total-mass"
+
+
+@pytest.mark.parametrize(("body", "options"), RIGHT)
+def test_a_right_mean_is_proved(body, options):
+    declaration = declare(body, options)
+    for a, b, c, d in itertools.product((0, 1, 3), repeat=4):
+        counts = [[a, b], [c, d]]
+        if a + b + c + d and (not declaration.requires or declaration.requires(counts)):
+            assert fault(declaration, [[Fraction(a, 7), -b], [5 * c, d * d]], counts) is None
+    for name in declaration.properties:
+        assert attempt(declaration, name, OWNERS) == Proof(
+            "per-owners", {"owners": "1..4", "microbatches": "1..2"}, ("numpy.sum",) * ("np." in body)
+        )
+
+
+@pytest.mark.parametrize(("body", "options", "name"), WRONG)
+def test_a_wrong_mean_is_refuted_where_it_really_fails_or_is_undecided(body, options, name):
+    declaration = declare(body, options)
+    outcome = attempt(declaration, name or "total-mass", OWNERS)
+    assert isinstance(outcome, Candidate if name else Undecided)
+    if name:
+        assert fault(declaration, outcome.sums, outcome.counts) == name
+
+
+def test_a_precondition_that_no_counts_meet_proves_nothing():
+    declaration = declare("return 0", "requires=lambda counts: counts[0][0] < 0")
+    assert isinstance(attempt(declaration, "total-mass", OWNERS), Undecided)
+    assert isinstance(attempt(declaration, NOTHING_ADMITTED, OWNERS), Proof)
