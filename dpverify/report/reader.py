@@ -33,6 +33,9 @@ def read(path: str) -> Report:
         for at, result in enumerate(report.results):
             if (result.verdict is Verdict.REFUTED) != bool(result.counterexample):
                 raise InputError(f"report.results[{at}] must have a counterexample if it is refuted, and only then")
+            sizes = result.counterexample.values if result.counterexample else {}
+            _require(sizes.get("k", 0) >= 0, f"report.results[{at}].counterexample.values.k", "0 or more")
+            _require(sizes.get("owners", 1) >= 1, f"report.results[{at}].counterexample.values.owners", "1 or more")
     except InputError as error:
         raise InputError(error.cause, path) from None
     pairs = zip(report.results, document["results"], strict=True)

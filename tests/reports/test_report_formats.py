@@ -60,6 +60,7 @@ def test_json_is_read_back_whole(name, request, tmp_path):
         (lambda d: d.update(targets="a"), "report.targets must be a list"),
         (lambda d: d["results"].append(3), r"results\[9\] must be an object"),
         (lambda d: d["results"][0].update(verdict="fine"), "verdict must be one of refuted"),
+        (lambda d: d["results"][1]["counterexample"]["values"].update(owners=0), "owners must be 1 or more"),
         (lambda d: d["results"][0].pop("counterexample"), "must have a counterexample"),
         (lambda d: d["results"][1]["counterexample"]["values"].update(k="3"), "values.k must be a whole number"),
     ],
