@@ -54,6 +54,11 @@ def prepare(root: str) -> None:
     sys.path.append(os.getcwd())
 
 
+def prefer_standard_library() -> None:
+    """From here on, a user's profile.py or numbers.py cannot stand in for a module that the checker imports."""
+    sys.path.sort(key=lambda folder: not discover.is_standard(os.path.join(folder, "")))
+
+
 def _is_reserved(name: str) -> bool:
     return name.partition(".")[0] in {*sys.stdlib_module_names, "dpverify", "__main__"}
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -71,6 +70,7 @@ class Resident:
         whole: dict[ModuleType, None] = {}
         found = [self._declarations(source, notify, whole) for source in self.sources]
         importing_now = False
+        importing.prefer_standard_library()
         made = list(dict.fromkeys(declaration for part in found for declaration in part))
         self.runners = [_runner(declaration) for declaration in made]
         files = [path for module in whole if (path := vars(module).get("__file__"))]
@@ -99,8 +99,6 @@ class Resident:
 
     def check(self, notify: Notify, chosen: Sequence[tuple[int, Sequence[str]]], options: Options) -> list[Result]:
         runners = [(self.runners[at], properties) for at, properties in chosen]
-        for prover in {runner.PROVER for runner, _ in runners}:
-            import_module(prover)  # once here, rather than in each worker
         options = replace(options, progress=lambda done, total: notify((done, total)))
         return Strategy(options, self.shown).check(runners)
 

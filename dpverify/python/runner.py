@@ -30,7 +30,6 @@ Extent = Mapping[str, tuple[int, int | None]]
 class Runner(ABC, Generic[D]):
     PROBE: ClassVar[Extent]  # before any proof
     HUNT: ClassVar[Extent]  # when there is no proof
-    PROVER: ClassVar[str]  # the module that `attempt` imports
     ADVICE: ClassVar[str]  # what to try when there is no proof
 
     def __init__(self, declaration: D, name: str) -> None:

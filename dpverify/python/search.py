@@ -190,7 +190,7 @@ class Search:
                 reason = f"at {assignments(boxes.k_first(point))}, {stop.reason}"
                 if time.monotonic() < self.deadline or time.process_time() - started > self.patience / 4:
                     found.obstacle = Undecided(reason, *blame(stop, self.runner.file, self.runner.line))
-                found.swept, found.admitted = boxes.before(box, point), found.admitted or point
+                found.swept = boxes.before(box, point)
                 break
             if failures is not None:
                 found.admitted = found.admitted or point

@@ -73,6 +73,14 @@ def test_any_file_name_will_do(write, name):
     assert verdicts(write(WRONG, name)) == {"shard": "refuted"}
 
 
+def test_neighbours_named_like_standard_modules_are_left_alone(write, command):
+    for name in ("profile.py", "numbers.py", "fractions.py"):
+        write("raise SystemExit", f"src/{name}", header="")
+    summed = RIGHT.replace("rank, k,", "rank + 0 * len(str(k).encode()), k,")
+    mean = "@dv.mean\ndef mean(sums, counts):\n    return sums[0][0] / counts[0][0]\n"
+    assert command("check", write(summed + mean, "src/layout.py"), "--k", "1..3", "--owners", 1).returncode == 0
+
+
 def test_methods_lambdas_and_a_helper_that_declares(write):
     write("def checked(function):\n    return dv.partition(function)\n", "marks.py")
     file = write("""

@@ -15,6 +15,7 @@ from dpverify.python.boxes import Box, Point
 from dpverify.python.declarations import Mean
 from dpverify.python.limits import NotRun
 from dpverify.python.runner import Failures, Runner
+from dpverify.python.symbolic.mean import attempt
 from dpverify.ranges import Range
 from dpverify.results import Counterexample, Layout, Row, Slot, window
 from dpverify.suite import Options
@@ -30,7 +31,6 @@ _GUESSED, _SOLVED = 1e-5, 1e-13
 class MeanRunner(Runner[Mean]):
     PROBE = {"owners": (3, 64), "": (3, 64)}
     HUNT = {"owners": (16, 2**10), "": (4, 2**10)}
-    PROVER = "dpverify.python.symbolic.mean"
     ADVICE = (
         "no fault showed at the counts that were run, but runs cannot cover all counts; "
         "try fewer owners, or plain lists and arithmetic"
@@ -45,8 +45,6 @@ class MeanRunner(Runner[Mean]):
         return ("The total count is positive, and a count of 0 has a sum of 0.", *super().preconditions())
 
     def attempt(self, prop: str, box: Box) -> Attempt:
-        from dpverify.python.symbolic.mean import attempt
-
         over = {"microbatches": box["microbatches"]}
         declaration = self.declaration if over == self.declaration.over else replace(self.declaration, over=over)
         return attempt(declaration, prop, box["owners"])

@@ -16,6 +16,7 @@ from dpverify.python.boxes import Box, Point
 from dpverify.python.declarations import Optimizer
 from dpverify.python.limits import NotRun
 from dpverify.python.runner import Failures, Runner
+from dpverify.python.tracing.optimizer import attempt
 from dpverify.results import Counterexample, Layout, Row, Slot, window
 
 Array: TypeAlias = NDArray[np.float64]
@@ -43,7 +44,6 @@ class _Misshapen(Exception):
 class OptimizerRunner(Runner[Optimizer]):
     PROBE = {"owners": (3, 2**10), "k": (4, 2**16), "": (0, None)}
     HUNT = {"owners": (4, 2**10), "k": (9, 2**24 + 1), "": (0, None)}
-    PROVER = "dpverify.python.tracing.optimizer"
     ADVICE = (
         "no fault showed on the values that were run, but runs cannot cover all values; "
         "use element-wise NumPy operations only"
@@ -54,8 +54,6 @@ class OptimizerRunner(Runner[Optimizer]):
         return any(box[name].high in (0, 1) for name in ("owners", "k"))
 
     def attempt(self, prop: str, box: Box) -> Attempt:
-        from dpverify.python.tracing.optimizer import attempt
-
         if all(isinstance(self._apply(inputs, 3), BaseException) for inputs in self._inputs(3, thorough=False)):
             return Undecided("it raises on every input that was tried", self.file, self.line)
         return attempt(self.declaration, boxes.scope(box))

@@ -16,6 +16,7 @@ from dpverify.python.concrete.shards import Fault, Shard, Shards, first_misplace
 from dpverify.python.declarations import Partition, code_of
 from dpverify.python.limits import NotRun
 from dpverify.python.runner import Failures, Runner
+from dpverify.python.symbolic.partition import attempt
 from dpverify.results import Counterexample
 
 _BUILT = 2**21  # up to so many slots, were each rank to list all k, lists are really built
@@ -50,12 +51,9 @@ class _NotSlots(TypeError):
 class PartitionRunner(Runner[Partition]):
     PROBE = {"owners": (6, 64), "k": (16, 4096), "": (4, None)}
     HUNT = {"owners": (16, 2**12), "k": (64, 2**40), "": (8, None)}
-    PROVER = "dpverify.python.symbolic.partition"
     ADVICE = "give a finite range, such as --k 1..64 --owners 1..16, to have each size run in turn"
 
     def attempt(self, prop: str, box: Box) -> Attempt:
-        from dpverify.python.symbolic.partition import attempt
-
         over = {name: box[name] for name in self.declaration.over}
         declaration = self.declaration if over == self.declaration.over else replace(self.declaration, over=over)
         return attempt(declaration, prop, box["k"], box["owners"])
