@@ -142,11 +142,11 @@ OWNERSHIP = (
     ),
     _property(
         "ownership/balanced",
-        "owners' counts differ by at most 1, and dpoPerOwner is the largest",
+        "owners' counts differ by at most 1, and dpoPerOwner is k / owners, rounded up",
         Law(
             _count(owner) <= _count(other) + 1, "owner {owner} has 2 more than {other}", {owner: owners, other: owners}
         ),
-        Law(eq(_slots, _count(ZERO)), "dpoPerOwner is not the largest number of coordinates that an owner has", {}),
+        Law(below(_slots * owners - k, owners), "dpoPerOwner is not k / owners, rounded up", {}),
     ),
 )
 

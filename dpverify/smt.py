@@ -11,6 +11,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
 from dpverify import claims, model
@@ -41,7 +42,7 @@ class Case(NamedTuple):
 Goals = Sequence[tuple[Case, Goal]]
 
 _FALSE_ALARMS = 6  # models that run correctly, before the search gives up
-_MOST_OWNERS_IN_TURN = 64
+_MOST_IN_TURN = 4_096
 _MOST_SPLITS = 3
 
 
@@ -187,24 +188,32 @@ def decide_goals(
         search = refute(proof, scope, run, effort)
         if isinstance(search, Refuted):
             return search
-    return prove_per_owners(wanted, scope) or search
+    return prove_in_turn(wanted, scope) or search
 
 
-def prove_per_owners(wanted: Goals, scope: Scope) -> Proved | None:
-    """With owners fixed, most products are linear."""
-    if (scope.owners.count or _MOST_OWNERS_IN_TURN + 1) > _MOST_OWNERS_IN_TURN:
+def prove_in_turn(wanted: Goals, scope: Scope) -> Proved | None:
+    """On a finite range: each number of owners in turn, and failing that each k too. Either makes products linear."""
+
+    def given(fixed: Mapping[Term, int], solver: Callable[[Term], Answer], formula: Term) -> Answer:
+        return solver(substitute(formula, fixed))
+
+    if (scope.owners.count or inf) > _MOST_IN_TURN:
         return None
-
-    def given(owners: int, formula: Term) -> Answer:
-        return decide(substitute(formula, {model.owners: owners}))
-
-    solved: list[Solved] = []
+    solved, still_open = _discharge(wanted, scope.condition, glance, Effort.THOROUGH)
+    method: Method = "per-owners"
     for owners in scope.owners:
-        more, still_open = _discharge(wanted, scope.condition, partial(given, owners), Effort.HARD)
-        if still_open:
-            return None
+        fixed = {model.owners: owners}
+        more, stubborn = _discharge(still_open, scope.condition, partial(given, fixed, glance), Effort.THOROUGH)
         solved += more
-    return Proved(scope, solved, "per-owners")
+        if stubborn and (scope.k.count or inf) * (scope.owners.count or inf) > _MOST_IN_TURN:
+            return None
+        for k in scope.k if stubborn else ():
+            solver = partial(given, {**fixed, model.k: k}, decide)
+            more, failed = _discharge(stubborn, scope.condition, solver, Effort.THOROUGH)
+            if failed:
+                return None
+            solved, method = solved + more, "enumerated"
+    return Proved(scope, solved, method)
 
 
 def _discharge(

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import get_args
 
 from dpverify import model, settle, smt
 from dpverify.claims import Property, Safe
@@ -15,7 +16,7 @@ from dpverify.errors import InputError, Unmodelled
 from dpverify.ir.program import Position
 from dpverify.listing.source import Source
 from dpverify.properties import CONTRACTS
-from dpverify.results import Counterexample, Result, Verdict, name_of
+from dpverify.results import Counterexample, Method, Result, Verdict, name_of
 from dpverify.smt import Proved, Scope
 from dpverify.suite import Options
 from dpverify.theorem import ASSUMPTIONS, PRECONDITIONS, STEP
@@ -239,7 +240,7 @@ def _narrowed(result: Result, premises: Sequence[Result], scope: Scope) -> Resul
     assumptions = tuple(dict.fromkeys(name for part in (*premises, result) for name in part.assumptions))
     if any(premise.scope != result.scope for premise in premises):
         result = replace(result, scope={"k": str(scope.k), "owners": str(scope.owners)})
-    method = "per-owners" if any(premise.method == "per-owners" for premise in premises) else result.method
+    method = max((part.method or "symbolic" for part in (*premises, result)), key=get_args(Method).index)
     return replace(result, assumptions=assumptions, method=method)
 
 

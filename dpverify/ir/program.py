@@ -19,6 +19,7 @@ class Position(NamedTuple):
     file: str
     line: int  # as reports cite it: a listing's own line number where it has one
     file_line: int  # its position in the file
+    caller: Position | None = None  # for a line of a helper: the line of the routine that led there
 
 
 class Region(NamedTuple):

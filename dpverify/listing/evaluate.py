@@ -40,6 +40,7 @@ class Evaluator:
         self.definitions, self.assumed, self.eliminate, self.size = definitions, assumed, eliminate, sizes
         self.checks: list[Statement] = []
         self._known: dict[str, Value] = {}
+        self._caller: Position | None = None
         self._steps = self._depth = self._variables = 0
 
     def evaluate(self, expression: syntax.Expression, bindings: Bindings = None) -> Value:
@@ -69,9 +70,7 @@ class Evaluator:
             case syntax.Global():
                 return self.named(e.name)
             case syntax.Apply():
-                function = self.evaluate(e.function, bindings)
-                name = e.function.name if isinstance(e.function, syntax.Global) else "this"
-                return self.apply(function, e.at, *[self.evaluate(a, bindings) for a in e.arguments], name=name)
+                return self._call(e, bindings)
             case syntax.Lambda():
                 return Closure(e, bindings)
             case syntax.Let():
@@ -82,6 +81,17 @@ class Evaluator:
                 number = self.natural(self.evaluate(e.number, bindings), "nat-eliminate's last part", e.at)
                 step = self.evaluate(e.step, bindings)
                 return self.eliminate(self, number, lambda: self.evaluate(e.zero, bindings), step, e.at)
+
+    def _call(self, e: syntax.Apply, bindings: Bindings) -> Value:
+        function = self.evaluate(e.function, bindings)
+        arguments = [self.evaluate(argument, bindings) for argument in e.arguments]
+        name = e.function.name if isinstance(e.function, syntax.Global) else "this"
+        caller = self._caller
+        at, self._caller = (e.at, e.at) if e.in_routine else (e.at._replace(caller=caller), caller)
+        try:
+            return self.apply(function, at, *arguments, name=name)
+        finally:
+            self._caller = caller
 
     def named(self, name: str) -> Value:
         """The users' own definition if there is one, else the meaning that we assume."""

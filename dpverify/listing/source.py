@@ -108,7 +108,7 @@ class Source:
         """Takes the definition into use, and gives the names that it calls."""
         if name not in self.written:
             return BUILTIN_CALLS.get(name) or CALLS.get(name, ())
-        self.definitions[name], uses = parse(self.written[name].form)
+        self.definitions[name], uses = parse(self.written[name].form, is_routine=name in model.ROUTINES)
         for use in uses:
             if use.name not in self.written and use.name not in ASSUMED:
                 raise self._unknown(use)

@@ -48,6 +48,7 @@ class Eliminate(NamedTuple):
 class Apply(NamedTuple):
     function: Expression
     arguments: tuple[Expression, ...]
+    in_routine: bool  # as opposed to a helper
     at: Position
 
 
@@ -72,14 +73,15 @@ _SHAPES = {
 }
 
 
-def parse(form: Form) -> tuple[Expression, list[Global]]:
+def parse(form: Form, *, is_routine: bool) -> tuple[Expression, list[Global]]:
     """The expression, and each use in it of a name that it does not bind."""
-    parser = _Parser()
+    parser = _Parser(is_routine)
     return parser.expression(form), parser.globals
 
 
 class _Parser:
-    def __init__(self) -> None:
+    def __init__(self, is_routine: bool) -> None:
+        self.is_routine = is_routine
         self.globals: list[Global] = []
         self.scope: Scope | None = None
         self.binders: dict[str, list[Scope]] = {}
@@ -102,7 +104,7 @@ class _Parser:
         if keyword == "nat-eliminate":
             return Eliminate(self.expression(items[2]), self.expression(items[3]), self.expression(items[4]), at)
         function, *arguments = [self.expression(item) for item in items]
-        return Apply(function, tuple(arguments), at) if arguments else function
+        return Apply(function, tuple(arguments), self.is_routine, at) if arguments else function
 
     def _bound(self, name: Form, body: Form) -> tuple[Expression, bool]:
         if not isinstance(name, Atom) or name.text.isdigit():

@@ -38,7 +38,7 @@ def documents(source: Source, options: Options) -> list[Document]:
 def _document(source: Source, prop: Property, scope: Scope) -> Document | None:
     goals, supposed = smt.step_goals(CONTRACTS) if prop is STEP else (settle.goals(source, prop), [])
     proofs = (smt.prove(goals, scope, effort) for effort in smt.Effort)
-    proof = next((p for p in proofs if isinstance(p, Proved)), None) or smt.prove_per_owners(goals, scope)
+    proof = next((p for p in proofs if isinstance(p, Proved)), None) or smt.prove_in_turn(goals, scope)
     if proof is None:
         return None
     remarks = [f"For k {proof.scope.k}, owners {proof.scope.owners}, and all other sizes."]

@@ -28,6 +28,7 @@ _PLAN = (
     (Encoding.PRODUCTS, 1, 1_500_000),
     (Encoding.NATIVE, 2, 1_500_000),
 )
+_GLANCE = 800_000  # ten times what the built-in model needs
 TRIVIAL = "(assert false)\n"
 _LINEAR = (Encoding.LINEAR, Encoding.LINEAR_WIDE)
 
@@ -54,7 +55,7 @@ def decide(formula: Term, *, linear_only: bool = False, effort: float = 1.0) -> 
 
 def glance(formula: Term) -> Answer:
     """One linear attempt. An `unknown` may come with the model of the linear form, as a hint."""
-    return _attempt(formula, *_PLAN[0])
+    return _attempt(formula, Encoding.LINEAR, 0, _GLANCE)
 
 
 @lru_cache(maxsize=4096)  # modes, routines and properties share many formulas

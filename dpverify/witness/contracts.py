@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,6 +35,8 @@ _COMMANDS_SHOWN = 8
 
 def counterexample(sizes: Mapping[str, int], at: Position, message: str, **details: Any) -> Counterexample:
     values = {name: sizes[name] for name in SIZE_NAMES}
+    if at.caller:
+        at, message = at.caller, f"{message} (by way of a helper, at {os.path.basename(at.file)}:{at.line})"
     file_line = None if at.file_line == at.line else at.file_line
     return Counterexample(values, at.file, at.line, message, file_line=file_line, **details)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dpverify.ir.program import region_label
 from dpverify.ir.unroll import Cell
-from dpverify.results import Layout, Mark, Row, Slot, window
+from dpverify.results import Layout, Row, Slot, window
 from dpverify.witness.trial import Comparison, Trial
 
 Where = tuple[int, int]  # (owner, index)
@@ -59,33 +59,32 @@ def with_cell(sizes: Mapping[str, int], cell: Cell, words: int) -> Layout:
 
 
 def with_contents(trial: Trial, bad: Comparison, number: int, related: Sequence[Comparison]) -> Layout:
-    """Marks each slot where the claim fails. A word that `related` claims expect elsewhere is named by that slot."""
+    """What the slots hold, where `related` is all that the routine should leave in them, around one bad instance."""
     sizes = trial.values
-    assert bad.claim.slot is not None
-    owner, index = map(bad.of, bad.claim.slot)
-    centre = int(owner[number]), int(index[number])
-    near = bad.wrong & (abs(owner - centre[0]) < Layout.ROWS) & (abs(index - centre[1]) < Layout.SLOTS)
-    held_before = trial.before[bad.claim.region]
-    copy, word = bad.of(bad.claim.copy), bad.of(bad.claim.word)
+    in_slots = [(c, c.of(c.claim.slot[0]), c.of(c.claim.slot[1])) for c in (bad, *related) if c.claim.slot]
+    centre = int(in_slots[0][1][number]), int(in_slots[0][2][number])
 
-    def small(bits: np.uint64) -> str | None:
-        return None if bits >= 2**32 else f"={bits}" if bits else "+0"
+    def name(bits: np.uint64) -> str:
+        """A small integer; else the slot that the word was meant for."""
+        if bits < 2**32:
+            return f"={bits}" if bits else "+0"
+        meant = ((owner[n], index[n]) for c, owner, index in in_slots for n in np.flatnonzero(c.expected == bits))
+        return next((_label(sizes, int(owner), int(index)) for owner, index in meant), "?")
 
-    def belongs_to(bits: np.uint64) -> str | None:
-        for other in related:
-            if other.claim.slot and (same := np.flatnonzero(other.expected == bits)).size:
-                return _label(sizes, *(int(other.of(part)[same[0]]) for part in other.claim.slot))
-        return None
+    def slot(comparison: Comparison, n: int, where: Where) -> Slot:
+        found, expected, claim = comparison.found[n], comparison.expected[n], comparison.claim
+        wanted = name(expected) if expected < 2**32 else _label(sizes, *where)
+        if found == trial.before[claim.region][comparison.of(claim.copy)[n], comparison.of(claim.word)[n]]:
+            return Slot("-", wanted, "lost")
+        held = "?" if name(found) == wanted else name(found)
+        return Slot(held, wanted, "doubled" if held.isdigit() else "wrong")
 
-    marked: dict[Where, Slot] = {}
-    for n in (number, *np.flatnonzero(near)[: 4 * Layout.ROWS * Layout.SLOTS]):
-        where = int(owner[n]), int(index[n])
-        wanted = small(bad.expected[n]) or _label(sizes, *where)
-        found = small(bad.found[n]) or belongs_to(bad.found[n]) or "?"
-        mark: Mark = "doubled" if found.isdigit() and found != wanted else "wrong"
-        if bad.found[n] == held_before[copy[n], word[n]]:
-            found, mark = "-", "lost"
-        marked.setdefault(where, Slot("?" if found == wanted else found, wanted, mark))
-    has_mass = any(c.claim.slot and np.any(c.of(c.claim.slot[1]) == _per(sizes)) for c in related)
+    marked = {centre: slot(bad, number, centre)}
+    for comparison, owner, index in in_slots:
+        near = (abs(owner - centre[0]) < Layout.ROWS) & (abs(index - centre[1]) < Layout.SLOTS)
+        for n in map(int, np.flatnonzero(comparison.wrong & near)):
+            if (where := (int(owner[n]), int(index[n]))) not in marked:
+                marked[where] = slot(comparison, n, where)
+    has_mass = any(np.any(index == _per(sizes)) for _, _, index in in_slots)
     title = f"{bad.claim.region.replace('[]', '[owner]')}, by owner and slot"
     return slots(sizes, centre, marked, title, _per(sizes) + has_mass)

@@ -101,7 +101,9 @@ def plausible_claims(block, each=None, where=TRUE):
         elif isinstance(s, Call):
             yield Calls("update", next(iter(each.values()), ONE))
             yield Holds("b", ONE, claims.old("b", 1), "", when="update")
-            yield Holds("b", ZERO, ite(eq(CALL, 0), claims.old("b"), claims.out("update", CALL - 1, 0)), "", when="update")
+            yield Holds(
+                "b", ZERO, ite(eq(CALL, 0), claims.old("b"), claims.out("update", CALL - 1, 0)), "", when="update"
+            )
         elif all(count.free <= {k, owners} for count in each.values()):
             yield from claims_of_command(s, each, where)
 
@@ -136,7 +138,9 @@ def cases(draw):
         loop = Loop(i, draw(counts), (adding, *draw(st.just(()) | blocks((i,), 1))), AT)
         body = (Store(cell, ZERO, AT), loop, *body[: draw(st.integers(0, 1))])
     n = var("n")
-    kept = Holds(region := draw(st.sampled_from("ab")), n, claims.old(region, n), "", {n: 2 * k}, n >= draw(offsets(())))
+    kept = Holds(
+        region := draw(st.sampled_from("ab")), n, claims.old(region, n), "", {n: 2 * k}, n >= draw(offsets(()))
+    )
     return Program(body, REGIONS), draw(st.sampled_from([*list(plausible_claims(body))[::-1], kept]))
 
 
@@ -162,7 +166,7 @@ def verdict(program, claim, run):
         outcome = proof if isinstance(proof, smt.Proved) else smt.refute(proof, SCOPE, run, effort)
         if not isinstance(outcome, smt.Undecided):
             return outcome
-    return None
+    return smt.prove_in_turn(goals, SCOPE)
 
 
 def hold_against_execution(program, claim):
@@ -199,7 +203,9 @@ def search(count, random_seed):
     tally = Counter()
 
     @seed(random_seed)
-    @settings(max_examples=count, derandomize=False, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+    @settings(
+        max_examples=count, derandomize=False, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    )
     @given(cases())
     def one(case):
         safety, claim = hold_against_execution(*case)
