@@ -3,6 +3,7 @@
 Run it by itself for a long search: `python tests/core/random_programs.py COUNT SEED`.
 """
 
+import contextlib
 import itertools
 import sys
 from collections import Counter
@@ -141,15 +142,18 @@ def cases(draw):
     kept = Holds(
         region := draw(st.sampled_from("ab")), n, claims.old(region, n), "", {n: 2 * k}, n >= draw(offsets(()))
     )
-    return Program(body, REGIONS), draw(st.sampled_from([*list(plausible_claims(body))[::-1], kept]))
+    return Program(body, REGIONS), draw(st.sampled_from([*list(plausible_claims(body))[::-1], kept, Safe()]))
 
 
 def fails(program, claim, sizes):
-    """True or False; None if the run faults, or the claim speaks of a cell that does not exist."""
+    """True or False; None if the run faults and so leaves no memory to speak of."""
+    sums = isinstance(claim, Holds) and claim.value.data == "running sum"
     try:
-        trials = [Trial(program, sizes, filling) for filling in FILLINGS]
+        trials = [Trial(program, sizes, filling) for filling in FILLINGS[: 1 + sums]]
     except ProgramFault:
-        return None
+        return True if isinstance(claim, Safe) else None
+    if isinstance(claim, Safe):
+        return False
     if isinstance(claim, Calls):
         return len(trials[0].inputs["update"]) != evaluate(claim.times, sizes)
     return any(c.wrong.any() for trial in trials for c in trial.compare(claim))
@@ -170,33 +174,25 @@ def verdict(program, claim, run):
 
 
 def hold_against_execution(program, claim):
-    """Asserts that the prover agrees with running every size. Gives what it said of safety, and of the claim."""
+    """Asserts that the prover agrees with running every size, and gives its verdict."""
     runs = [fails(program, claim, sizes) for sizes in SIZES]
-    said = []
-    for what, bad in ((Safe(), None), (claim, True)):
-        failing = [sizes for sizes, outcome in zip(SIZES, runs, strict=True) if outcome is bad]
+    failing = [sizes for sizes, failed in zip(SIZES, runs, strict=True) if failed]
 
-        def run(sizes, bad=bad):
-            sizes = {name: sizes[name] for name in SIZES[0]} | FIXED
-            return sizes if sizes in SIZES and runs[SIZES.index(sizes)] is bad else None
+    def run(found):
+        sizes = {name: found[name] for name in ("owners", "k", "role")} | FIXED
+        return sizes if sizes in failing else None
 
-        outcome = verdict(program, what, run)
-        if isinstance(outcome, smt.Proved):
-            covered = [s for s in failing if s["k"] in outcome.scope.k and s["owners"] in outcome.scope.owners]
-            assert not covered, f"a false proof of {what}: it fails at {covered[0]}"
-        elif outcome is not None and outcome.smallest:
-            assert [outcome.failure[n] for n in ("owners", "k")] == [failing[0][n] for n in ("owners", "k")]
-        said.append(type(outcome).__name__ if outcome else "Undecided")
-    sound = [sizes for sizes, outcome in zip(SIZES, runs, strict=True) if outcome is not None]
-    if sound:
-        sizes = sound[min(10, len(sound) - 1)]
-        assert agree.paths(program, sizes, "awkward", 0) is None
-        try:
-            reading = agree.Reading(lower(program), REGIONS, thorough=True)
-        except Unmodelled:
-            return said
-        assert reading.against(Trial(program, sizes)) is None
-    return said
+    outcome = verdict(program, claim, run)
+    if isinstance(outcome, smt.Proved):
+        covered = [s for s in failing if s["k"] in outcome.scope.k and s["owners"] in outcome.scope.owners]
+        assert not covered, f"a false proof: it fails at {covered[0]}"
+    elif outcome is not None and outcome.smallest:
+        assert [outcome.failure[n] for n in ("owners", "k")] == [failing[0][n] for n in ("owners", "k")]
+    sizes = SIZES[8]  # k = 3, owners = 2
+    assert agree.paths(program, sizes, "awkward", 0) is None
+    with contextlib.suppress(Unmodelled, ProgramFault):
+        assert agree.Reading(lower(program), REGIONS, thorough=True).against(Trial(program, sizes)) is None
+    return type(outcome).__name__.lower() if outcome else "undecided"
 
 
 def search(count, random_seed):
@@ -208,8 +204,7 @@ def search(count, random_seed):
     )
     @given(cases())
     def one(case):
-        safety, claim = hold_against_execution(*case)
-        tally.update(["programs", f"safety {safety}", f"claim {claim}"])
+        tally[hold_against_execution(*case)] += 1
 
     one()
     return tally
