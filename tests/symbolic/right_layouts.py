@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 from dataclasses import dataclass
 
 import numpy as np
@@ -510,3 +510,56 @@ def batched(items, size):
 @dv.partition(over={"batch": "1..4"})
 def batches_from_a_generator(k, owners, rank, batch):
     return [c for number, one in enumerate(batched(range(k), batch)) if number % owners == rank for c in one]
+
+
+@dv.partition(gather=lambda shards, k: [c for row in itertools.zip_longest(*shards) for c in row if c is not None])
+def dealt_into_a_defaultdict(k, owners, rank):
+    buckets = defaultdict(list)
+    for c in range(k):
+        buckets[c % owners].append(c)
+    return buckets[rank]
+
+
+@dv.partition
+def masked_by_numpy(k, owners, rank):
+    every = np.arange(k)
+    return every[every % owners == rank]
+
+
+@dv.partition(balanced=True)
+def sizes_of_a_strided_split(k, owners, rank):
+    sizes = [(k + owners - 1 - r) // owners for r in range(owners)]
+    return range(sum(sizes[:rank]), sum(sizes[: rank + 1]))
+
+
+@dv.partition
+def spare_counted_down(k, owners, rank):
+    size, spare = divmod(k, owners)
+    pieces, start = (), 0
+    for _ in range(owners):
+        stop = start + size
+        if spare > 0:
+            stop += 1
+            spare -= 1
+        pieces += (range(start, stop),)
+        start = stop
+    return pieces[rank]
+
+
+@dv.partition(equal_lengths=True)
+def padded_until_it_divides(k, owners, rank):
+    slots = list(range(k))
+    while len(slots) % owners:
+        slots.append(None)
+    return slots[rank::owners]
+
+
+@dv.partition(over={"block": "1..4"}, requires=lambda k, owners, block: k >= owners * block, non_empty=True)
+def blocks_dealt_to_everyone(k, owners, rank, block):
+    return [c for c in range(k) if (c // block) % owners == rank]
+
+
+@dv.partition(requires=lambda k, owners: k % (2 * owners) == 0, equal_lengths=True)
+def one_block_from_each_end(k, owners, rank):
+    size, mirror = k // (2 * owners), 2 * owners - 1 - rank
+    return [*range(rank * size, (rank + 1) * size), *range(mirror * size, (mirror + 1) * size)]

@@ -4,6 +4,7 @@ import itertools
 import linecache
 import textwrap
 from collections import Counter
+from numbers import Integral
 
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
@@ -16,7 +17,7 @@ from dpverify.python.symbolic.objects import adopt
 from dpverify.python.symbolic.prove import status
 
 RAISES = "raises"
-_PRELUDE = "import functools, itertools, math, operator\nimport numpy as np\nimport dpverify as dv\n"
+_PRELUDE = "import collections, functools, itertools, math, operator\nimport numpy as np\nimport dpverify as dv\n"
 _files = itertools.count()
 
 
@@ -125,7 +126,7 @@ def broken(declaration, sizes):
         wanted = declaration.must_cover(**by_name(declaration.must_cover, sizes))
     fails = {
         "no-error": not complete,
-        "in-bounds": any(not 0 <= c < k for c in times),
+        "in-bounds": any(not isinstance(c, Integral) or not 0 <= c < k for c in times),
         "covered": complete and any(c not in times for c in wanted),
         "exclusive": any(n > 1 for n in times.values()),
         "equal-lengths": complete and len(set(map(len, shards))) > 1,

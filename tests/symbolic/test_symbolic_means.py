@@ -73,10 +73,9 @@ def test_a_right_mean_is_proved(body, options):
         counts = [[a, b], [c, d]]
         if a + b + c + d and (not declaration.requires or declaration.requires(counts)):
             assert fault(declaration, [[Fraction(a, 7), -b], [5 * c, d * d]], counts) is None
+    expected = Proof("per-owners", {"owners": "1..4", "microbatches": "1..2"}, ("numpy.sum",) * ("np." in body))
     for name in declaration.properties:
-        assert attempt(declaration, name, OWNERS) == Proof(
-            "per-owners", {"owners": "1..4", "microbatches": "1..2"}, ("numpy.sum",) * ("np." in body)
-        )
+        assert attempt(declaration, name, OWNERS) == expected
 
 
 @pytest.mark.parametrize(("body", "options", "name"), WRONG)

@@ -77,6 +77,10 @@ np.arange(a, b, 2), (np.arange(a) * b + c)[1:], np.arange(a).size
 np.arange(a)[b] + c, np.array([a, b]).tolist(), int(np.ceil(a / 3)), int(np.floor(a / 3))
 np.array_split(np.arange(a), abs(b) + 1)
 np.split(np.arange(a), abs(b) + 1)
+np.cumsum([b] * a), np.arange(a)[np.arange(a) % 3 == b]
+itertools.takewhile(lambda x: x < b, range(a))
+list(zip(*[range(b)] * (abs(a) + 1))), list(itertools.chain(*[range(x) for x in range(a)]))
+itertools.zip_longest(*[range(x, b) for x in range(abs(a) + 1)])
 np.concatenate([np.arange(a), np.arange(b)])
 """.strip().splitlines()
 if sys.version_info >= (3, 12):
@@ -110,6 +114,11 @@ t = 0|while True:|  t += 3|  if t > a:|    break|return t
 t = [c]|for i in range(a):|  t.append(t[-1] + b)|return t
 t = [0] * a|for i in range(b):|  t[i] += c|return t
 t = [[] for _ in range(a)]|for i in range(b):|  t[i % 3].append(i)|return t
+t = collections.defaultdict(list)|for i in range(a):|  t[i % 3].append(i)|return t[b]
+t = ()|for i in range(a):|  t += (i, b)|return t
+t = list(range(a))|for i in range(b):|  t = t[2:]|return t
+t = abs(b)|for i in range(a):|  if t > 0:|    t -= 1|return t
+while a % 4:|  a += 1|return a
 t = None|for i in range(a):|  if i == b:|    t = i + c|return t
 t, u = [], []|for i in range(a):|  u.append(i)|  if len(u) == 3:|    t.append(u)|    u = []|return t, u
 try:|  t = [1, 2][a] // b|except IndexError:|  t = c|else:|  t += 1|return t
@@ -135,6 +144,14 @@ def test_operation_means_what_python_does(source, inputs):
     model = model_of(source)
     for args in inputs:
         assert model.predicted(*args) == model.actual(*args), args
+
+
+@pytest.mark.parametrize("call", ["t[b:c:2]", "t.chunk(n)[c]", "t.split(n)[c]", "torch.tensor_split(t, n)[c]"])
+@given(st.integers(0, 12), small, small)
+def test_a_tensor_model_means_what_torch_does(call, a, b, c):
+    pytest.importorskip("torch")
+    model = model_of(f"import torch; t, n = torch.arange(abs(a)), abs(b) + 1; return {call}.tolist()")
+    assert model.predicted(a, b, c) == model.actual(a, b, c)
 
 
 @pytest.mark.parametrize("rounding", ["math.ceil", "math.floor", "int", "round"])

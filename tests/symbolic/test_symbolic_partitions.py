@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import json
 import random
+from pathlib import Path
 
 import pytest
 import right_layouts
@@ -209,3 +210,9 @@ def test_torch_is_proved_unchanged():
         assert_proved_for_all(declaration)
     assert "torch.sym_min" in attempt(right[0], "covered", EVERY, EVERY).assumptions
     assert attempt(repeating, "exclusive", EVERY, EVERY).values == {"k": 1, "owners": 2}
+
+
+def test_the_manuals_example_is_proved():
+    page = (Path(__file__).parents[2] / "docs" / "python-subset.md").read_text()
+    example = page.split("```python\n")[1].split("```")[0]
+    assert_proved_for_all(declared_on(define(example, "running_offset"))[0])

@@ -1,14 +1,16 @@
-"""Models of NumPy's functions for integer arrays of one dimension. Each int64 that they make is kept in range."""
+"""Models of NumPy's and torch's functions for integer arrays of one dimension, whose int64s are kept in range."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.terms import ONE, ZERO, Term, eq, minimum
-from dpverify.python.symbolic import numbers, sequences
-from dpverify.python.symbolic.containers import collect, held, is_a
+from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, eq, minimum
+from dpverify.python.symbolic import numbers, sequences, tensors
+from dpverify.python.symbolic.containers import collect, held, is_a, items_of
 from dpverify.python.symbolic.library import MODELS, model
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import FLOATS, fixed, integer
@@ -16,7 +18,7 @@ from dpverify.python.symbolic.objects import MISSING, identity
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.reals import Real
 from dpverify.python.symbolic.sequences import between, length, mapped, spelled_out, tabulate
-from dpverify.python.symbolic.values import Array, Fixed, Host, Ratio, Ref, Value, describe, is_int
+from dpverify.python.symbolic.values import Array, Fixed, Host, Ratio, Ref, Seq, Tuple, Value, describe, is_int
 
 
 def _is_int64(dtype: Value) -> bool:
@@ -37,9 +39,9 @@ def _arange(run: Paths, first: Value, stop: Value = MISSING, /, step: Value = ON
 
 @model("numpy.array", "numpy.asarray")
 def _array(run: Paths, values: Value, /, dtype: Value = None) -> Array:
-    _is_int64(dtype)
+    typed = _is_int64(dtype)
     if isinstance(values, Array):
-        return values
+        return Array(values.items) if typed else values
     if (items := held(run, values)) is None:
         raise Unmodelled(f"an array made from {describe(values)} is not modelled")
 
@@ -48,11 +50,19 @@ def _array(run: Paths, values: Value, /, dtype: Value = None) -> Array:
             raise Unmodelled(f"an array that holds {describe(value)} is not modelled")
         return fixed(run, integer(value))
 
-    return Array(collect(run, items, word))
+    return Array(collect(run, items, word), FALSE if typed else _may_be_empty(run, items))
+
+
+def _may_be_empty(run: Paths, items: Seq) -> Term:
+    try:
+        return eq(length(run, items), 0)
+    except Unmodelled:
+        return TRUE
 
 
 def _split(even: bool, run: Paths, values: Value, sections: Value, /) -> Ref:
-    items, count = _array(run, values).items, integer(sections)
+    array, count = _array(run, values), integer(sections)
+    items = array.items
     total = length(run, items)
     run.insist(count > 0, "splitting an array into what may be no parts")
     if even:
@@ -61,7 +71,9 @@ def _split(even: bool, run: Paths, values: Value, sections: Value, /) -> Ref:
     def start(part: Term) -> Term:
         return part * (total // count) + (ZERO if even else minimum(part, total % count))
 
-    return run.new(list, tabulate(run, count, lambda part: Array(between(run, items, start(part), start(part + 1)))))
+    return run.new(
+        list, tabulate(run, count, lambda part: replace(array, items=between(run, items, start(part), start(part + 1))))
+    )
 
 
 @model("numpy.concatenate")
@@ -76,9 +88,22 @@ def _concatenate(run: Paths, arrays: Value, /) -> Array:
 
 def _typed(run: Paths, values: Value) -> Array:
     array = _array(run, values)
-    if not isinstance(values, Array):
-        run.insist(length(run, array.items) > 0, "an array made from what may be empty, and so of floats,")
+    run.insist(~array.of_floats, "joining an array made from what may be an empty list, and so of floats,")
     return array
+
+
+@model("numpy.cumsum")
+def _cumsum(run: Paths, values: Value, /) -> Array:
+    array = _array(run, values)
+    totals = MODELS["itertools.accumulate"](run, Tuple(mapped(array.items, integer)))
+    return replace(array, items=_array(run, Tuple(items_of(run, totals)), Host(int)).items)
+
+
+def _from_torch(name: str, meaning: Callable[..., object], run: Paths, /, *args: Value) -> Value:
+    if name != "torch.arange" and not (args and is_a(args[0], tensors.Tensor)):
+        raise Unmodelled(f"this use of {name}() is not modelled")
+    run.assumptions.add("torch.Tensor")
+    return run.call(Host(meaning), *args)
 
 
 def _round(how: str, run: Paths, value: Value, /) -> Ratio:
@@ -107,6 +132,10 @@ MODELS |= {
     "numpy.mean": partial(_reduced, "numpy.mean"),
     "numpy.ceil": partial(_round, "ceil"),
     "numpy.floor": partial(_round, "floor"),
+    "torch.arange": partial(_from_torch, "torch.arange", tensors.arange),
+    "torch.chunk": partial(_from_torch, "torch.chunk", tensors.Tensor.chunk),
+    "torch.functional.split": partial(_from_torch, "torch.split", tensors.Tensor.split),
+    "torch.tensor_split": partial(_from_torch, "torch.tensor_split", tensors.Tensor.tensor_split),
     "ndarray.tolist": lambda run, array, /: run.new(list, mapped(array.items, integer)),
     "ndarray.copy": lambda run, array, /: array,
     "int64.item": lambda run, value, /: value.term,

@@ -6,6 +6,7 @@ import ast
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Sort, Term, all_of, below, eq, lift, truth
@@ -17,6 +18,7 @@ from dpverify.python.symbolic.paths import Jump, Paths
 from dpverify.python.symbolic.sequences import between, element, length, spelled_out, tabulate
 from dpverify.python.symbolic.values import (
     Array,
+    Buckets,
     Cell,
     Deferred,
     Fixed,
@@ -31,6 +33,7 @@ from dpverify.python.symbolic.values import (
     Tuple,
     Unknown,
     Value,
+    View,
     describe,
     is_int,
     kind_of,
@@ -62,6 +65,9 @@ def stream(run: Paths, value: Value) -> Stream:
         taken: Stream = run.force(run.read(value))
         run.write(value, _USED)
         return taken
+    if is_a(value, View):
+        view: Stream = run.force(run.read(value))
+        return replace(view)
     if is_a(value, dict):
         return dict_view(run, value, lambda key, _: key)
     if isinstance(value, Span | Tuple | Array) or is_a(value, list):
@@ -90,7 +96,7 @@ def produce(run: Paths, source: Stream, *, partly: bool = False) -> Seq:
     mark, clock = len(run.trail), run.clock
     with run.setting(tentative=run.tentative or run.catching or partly, catching=False):
         items = source.produce()
-    if changed := [cell for cell, _ in run.trail[mark:] if cell.born <= clock]:
+    if changed := [cell for cell, _ in run.trail[mark:] if cell.born <= clock and cell.value is not _USED]:
         raise Unmodelled(f"a generator that changes {changed[0].name} outside itself is not modelled")
     return items
 
@@ -257,6 +263,10 @@ def subscript(run: Paths, value: Value, key: Value) -> Value:
         part = slice_of(run, value.length, key)
         start, stop = (value.start + end * value.step for end in (part.start, part.stop))
         return Span(start, stop, part.step * value.step, part.length)
+    if isinstance(value, Buckets):
+        return replace(value.lists, at=(*value.lists.at[:-1], integer(key)))
+    if isinstance(value, Array) and isinstance(key, Array):
+        return _masked(run, value, key)
     if is_a(value, dict):
         found, result = lookup(run, value, key)
         run.require(found, KeyError)
@@ -274,9 +284,23 @@ def subscript(run: Paths, value: Value, key: Value) -> Value:
     return like(run, value, items)
 
 
+def _masked(run: Paths, array: Array, mask: Array) -> Array:
+    count, index = length(run, array.items), run.fresh()
+    run.insist(eq(count, length(run, mask.items)), "a mask whose length may differ from its array's")
+    with run.assuming(below(index, count)):
+        keep, value = element(run, mask.items, index), element(run, array.items, index)
+    if not isinstance(keep, Fixed) or is_int(keep.term):
+        raise Unmodelled("an array of indices into an array is not modelled")
+    return replace(array, items=(Loop(index, count, (One(keep.term, value),)),))
+
+
 def like(run: Paths, model: Value, items: Seq) -> Value:
     return (
-        Tuple(items) if isinstance(model, Tuple) else Array(items) if isinstance(model, Array) else run.new(list, items)
+        Tuple(items)
+        if isinstance(model, Tuple)
+        else replace(model, items=items)
+        if isinstance(model, Array)
+        else run.new(list, items)
     )
 
 
@@ -355,9 +379,9 @@ def binary(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
     if isinstance(a, Number) and isinstance(b, Number):
         return numbers.arithmetic(run, op, a, b)
     if isinstance(a, Array) and isinstance(b, Term | Fixed):
-        return Array(collect(run, a.items, lambda x: _fixed(numbers.arithmetic(run, op, x, b))))
+        return like(run, a, collect(run, a.items, lambda x: _fixed(numbers.arithmetic(run, op, x, b))))
     if isinstance(b, Array) and isinstance(a, Term | Fixed):
-        return Array(collect(run, b.items, lambda x: _fixed(numbers.arithmetic(run, op, a, x))))
+        return like(run, b, collect(run, b.items, lambda x: _fixed(numbers.arithmetic(run, op, a, x))))
     kinds = [tuple if isinstance(v, Tuple) else kind_of(v) for v in (a, b)]
     if op is ast.Add and kinds in ([list, list], [tuple, tuple]):
         return like(run, a, (held(run, a) or ()) + (held(run, b) or ()))

@@ -19,6 +19,7 @@ from dpverify.python.symbolic.values import Seq, is_int, put
 COORDINATE = var("coordinate")
 _MOST_WITNESSES = 400  # for each site
 Assignment = dict[Term, Term]
+_crossings: dict[str, tuple[Term, ...]] = {}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,10 @@ class Crossing:
 
     @staticmethod
     def of(condition: Term, index: Term, count: Term) -> Crossing:
-        at = var(f"crossing!{abs(hash((condition.key, count.key, index.key))):x}")
+        name = f"crossing!{abs(hash((condition.key, count.key, index.key))):x}"
+        while _crossings.setdefault(name, (condition, index, count)) != (condition, index, count):
+            name += "'"  # two facts about one variable might contradict each other
+        at = var(name)
         here, following = (substitute(condition, {index: position}) for position in (at, at + 1))
         fact = below(at, count) & (eq(at, 0) | here) & (eq(at, count - 1) | ~following)
         return Crossing(at, count, implies(count > 0, fact))
@@ -66,6 +70,11 @@ def witnesses(items: Seq) -> list[Witness]:
                 if (hits := substitute(site.guard & eq(site.value, COORDINATE), indices)) is not FALSE:
                     found.setdefault(hits, Witness(hits, indices, crossings))
     return sorted(found.values(), key=lambda witness: sum(1 for _ in subterms([witness.misses()])))
+
+
+def some_guards(site: Site) -> list[Term]:
+    """The site's guard at a few indices that may satisfy it."""
+    return [substitute(site.guard, guess) for guess, _ in islice(_completed(site, {}), 12)]
 
 
 def fewest(candidates: Sequence[Witness], samples: Sequence[Mapping[str, int]]) -> list[Witness]:

@@ -22,6 +22,7 @@ from dpverify.python.symbolic.sequences import spelled_out
 from dpverify.python.symbolic.source import Definition
 from dpverify.python.symbolic.values import (
     UNBOUND,
+    Array,
     Cell,
     Fixed,
     Host,
@@ -239,6 +240,8 @@ class Expressions(Paths):
     def _chain(self, left: Value, chain: Sequence[tuple[ast.cmpop, ast.expr]], scope: Scope) -> Value:
         (op, node), *rest = chain
         right = self.value(node, scope)
+        if isinstance(left, Array) and isinstance(right, Term) and not rest and type(op) in numbers.ORDERS:
+            return Array(containers.collect(self, left.items, lambda x: Fixed(self._compare(op, x, right))))
         outcome = self._compare(op, left, right)
         if rest and self.decide(outcome):
             return self._chain(right, rest, scope)
@@ -270,8 +273,7 @@ class Expressions(Paths):
         return items
 
     def _call(self, function: Value, args: list[ast.expr], keywords: list[ast.keyword], scope: Scope) -> Value:
-        if (positional := spelled_out(self._display(args, scope))) is None:
-            raise Unmodelled("a call with a number of arguments that depends on the sizes is not modelled")
+        given = self._display(args, scope)
         named: dict[str, Value] = {}
         for keyword in keywords:
             value = self.value(keyword.value, scope)
@@ -279,7 +281,11 @@ class Expressions(Paths):
                 if name in named:
                     self.fail(TypeError)
                 named[name] = argument
-        return self.call(function, *positional, **named)
+        if (positional := spelled_out(given)) is not None:
+            return self.call(function, *positional, **named)
+        if isinstance(function, Host) and (name := f"{objects.identity(function.thing)}*") in library.MODELS:
+            return library.apply(self, name, Tuple(given), **named)
+        raise Unmodelled("a call with a number of arguments that depends on the sizes is not modelled")
 
     def _keywords(self, table: Value) -> list[tuple[str, Value]]:
         pairs = spelled_out(self.force(self.read(table))) if containers.is_a(table, dict) else None

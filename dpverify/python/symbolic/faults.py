@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from dpverify.errors import Unmodelled
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, constant, eq, ite, lift, var
-from dpverify.python.symbolic.cover import COORDINATE, fewest, witnesses
+from dpverify.python.symbolic.cover import COORDINATE, fewest, some_guards, witnesses
 from dpverify.python.symbolic.layout import RANK, Layout
 from dpverify.python.symbolic.sequences import UNROLLED, length, sites, twins
 from dpverify.python.symbolic.values import Choice, Loop, One, Seq, Sorted, Value, is_int
@@ -148,7 +149,12 @@ def balanced(layout: Layout) -> Iterator[Fault]:
 
 
 def non_empty(layout: Layout) -> Iterator[Fault]:
-    yield _of_ranks(layout, [length(layout.run, _unpadded(layout.slots)) <= 0], RANK)
+    try:
+        yield _of_ranks(layout, [length(layout.run, _unpadded(layout.slots)) <= 0], RANK)
+    except Unmodelled:
+        found = [site for site in sites(layout.slots) if is_int(site.value)]
+        fault = _of_ranks(layout, [~any_of(guard for site in found for guard in some_guards(site))], RANK)
+        yield replace(fault, excuse=fault.excuse | any_of(site.guard for site in found))
 
 
 def round_trip(layout: Layout) -> Iterator[Fault]:

@@ -58,9 +58,13 @@ def solutions(term: Term, target: Term, unknown: Term) -> Iterator[Term]:
         if (line := linear(leaf, unknown)) and line[0] is not ZERO:
             yield quotient(target - line[1], line[0])
         for atom in leaf.args if leaf.op == "poly" else (leaf,):
-            if atom.op == "mod" and unknown in atom.args[0].free and (line := linear(leaf, atom)):
-                for inner in solutions(atom.args[0], quotient(target - line[1], line[0]), unknown):
-                    yield inner % atom.args[1]
+            if atom.op in ("div", "mod") and unknown in atom.args[0].free and (line := linear(leaf, atom)):
+                (dividend, divisor), wanted = atom.args, quotient(target - line[1], line[0])
+                if atom.op == "div":
+                    yield from solutions(dividend, wanted * divisor, unknown)
+                else:
+                    found = solutions(dividend, wanted, unknown)
+                    yield from (inner % divisor if linear(dividend, unknown) else inner for inner in found)
 
 
 def roots(condition: Term, unknown: Term) -> Iterator[Term]:
@@ -122,11 +126,13 @@ def sums(index: Term, step: Term) -> Iterator[Term]:
         elif index not in (yes - no).free:
             yield from (base + (yes - no) * n for base in sums(index, no) for n in _counts(condition, index))
     if len(varying.poly) == 1 and (atom := next(iter(varying.poly))[0]).op == "div":
-        # The sizes of a strided split, (total - index + parts - 1) // parts, fall by one at total % parts.
-        dividend, divisor = atom.args
-        if (line := linear(dividend, index)) and constant(line[0]) == -1:
-            total = line[1] + 1
-            yield steady * index + (total // divisor - 1) * index + minimum(index, total % divisor)
+        # (total + index) // parts steps up once, and (total - index + parts - 1) // parts steps down once.
+        dividend, parts = atom.args
+        if (line := linear(dividend, index)) and constant(line[0]) == 1:
+            yield steady * index + line[1] // parts * index + maximum(0, index - parts + line[1] % parts)
+        elif line and constant(line[0]) == -1:
+            total = line[1] + 1 - parts
+            yield steady * index + total // parts * index + minimum(index, total % parts)
 
 
 def _counts(condition: Term, index: Term) -> Iterator[Term]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
-from dpverify.python.symbolic import arrays, containers, iterators, library, objects, source  # noqa: F401
+from dpverify.python.symbolic import arrays, containers, iterators, library, objects, source, tensors  # noqa: F401
 from dpverify.python.symbolic.containers import generate, reading, stream
 from dpverify.python.symbolic.expressions import Expressions, Scope, unmodelled
 from dpverify.python.symbolic.loops import count_up, each
@@ -33,6 +33,7 @@ from dpverify.python.symbolic.values import (
     is_int,
     listed,
     pack,
+    parts,
 )
 
 _MOST_CALLS = 24  # nested
@@ -69,7 +70,8 @@ class Interpreter(Expressions):
         if isinstance(thing, FunctionType):
             defaults = [adopt(self, value) for value in thing.__defaults__ or ()]
             named = {name: adopt(self, value) for name, value in (thing.__kwdefaults__ or {}).items()}
-            return self._function(source.definition(thing), thing, None, defaults, named)
+            call = self._function(source.definition(thing), thing, None, defaults, named)
+            return functools.partial(self._as_model, call) if thing.__globals__ is vars(tensors) else call
         if isinstance(thing, type):
             return functools.partial(objects.instantiate, self, thing)
         if type(thing) is functools._lru_cache_wrapper:
@@ -79,6 +81,17 @@ class Interpreter(Expressions):
         raise Unmodelled(
             f"{name.removeprefix('builtins.') or getattr(thing, '__qualname__', 'this call')}() is not modelled"
         )
+
+    def _as_model(self, call: Callable[..., Value], /, *args: Value, **keywords: Value) -> Value:
+        """A model raises only for what it does not cover, and its lines mean nothing to the user."""
+        place = self.place
+        for number in filter(is_int, parts((*args, *keywords.values()))):
+            self.limit(number, 2**53, "torch's sizes stop being exact")
+        try:
+            with self.setting(catching=False, tentative=True, place=place):
+                return call(*args, **keywords)
+        except Unmodelled:
+            raise Unmodelled("this use of a tensor is not modelled", *place) from None
 
     def _cached(self, wrapper: Any, /, *args: Value, **keywords: Value) -> Value:
         result = self.call(adopt(self, wrapper.__wrapped__), *args, **keywords)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, eq, minimum
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, minimum
 from dpverify.python.symbolic import containers
-from dpverify.python.symbolic.containers import generate, is_a, is_true, items_of, produce, reading, stream
-from dpverify.python.symbolic.library import model
+from dpverify.python.symbolic.containers import generate, held, is_a, is_true, items_of, produce, reading, stream
+from dpverify.python.symbolic.library import MODELS, model
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import WORDS, integer
 from dpverify.python.symbolic.objects import MISSING
@@ -26,6 +26,7 @@ from dpverify.python.symbolic.values import (
     listed,
     merge,
     pack,
+    put,
 )
 
 Emit = Callable[[Value], None]
@@ -80,6 +81,32 @@ def _zip_longest(run: Paths, /, *iterables: Value, fillvalue: Value = None) -> R
     return run.iterator(zipped)
 
 
+def _transposed(longest: bool, run: Paths, rows: Tuple, /, fillvalue: Value = None) -> Ref:
+    """zip(*rows) or zip_longest(*rows), where no row is longer than the first, nor shorter than the last."""
+
+    def columns() -> Seq:
+        count, row = length(run, rows.items), run.fresh()
+        run.insist(count > 0, "zip() of what may be nothing")
+        with run.assuming(below(row, count)):
+            if (items := held(run, element(run, rows.items, row))) is None:
+                raise Unmodelled("zip() of any number of iterators is not modelled")
+            size = length(run, items)
+            width = put(size, {row: ZERO if longest else count - 1})
+            run.insist(size <= width if longest else size >= width, "zip() of rows in no order of length")
+
+        def cell(r: Term, column: Term) -> Value:
+            value = element(run, put(items, {row: r}), column)
+            return merge(column < put(size, {row: r}), value, fillvalue) if longest else value
+
+        return tabulate(run, width, lambda column: Tuple(tabulate(run, count, lambda r: cell(r, column))))
+
+    return run.iterator(columns)
+
+
+MODELS["builtins.zip*"] = lambda run, rows, /: _transposed(False, run, rows)
+MODELS["itertools.zip_longest*"] = partial(_transposed, True)
+
+
 def _each_of(run: Paths, iterable: Value, visit: Callable[[Value, Emit], object]) -> Ref:
     source = stream(run, iterable)
 
@@ -110,7 +137,7 @@ def _filter(run: Paths, test: Value, iterable: Value, /) -> Ref:
     return _each_of(run, iterable, visit)
 
 
-@model("itertools.chain.from_iterable")
+@model("itertools.chain.from_iterable", "itertools.chain*")
 def _flatten(run: Paths, iterables: Value, /) -> Ref:
     return _each_of(run, iterables, lambda part, emit: each(run, items_of(run, part), emit))
 
@@ -157,6 +184,23 @@ def _islice(run: Paths, iterable: Value, first: Value, stop: Value = MISSING, st
 def _cycle(run: Paths, iterable: Value, /) -> Ref:
     source = stream(run, iterable)
     return run.iterator(lambda: produce(run, source), endless=True)
+
+
+@model("itertools.takewhile")
+def _takewhile(run: Paths, test: Value, iterable: Value, /) -> Ref:
+    source = stream(run, iterable)
+
+    def work(emit: Emit) -> None:
+        def is_past(value: Value) -> Term:
+            if run.decide(is_true(run, run.call(test, value))):
+                emit(value)
+                return FALSE
+            return TRUE
+
+        with reading(run, source, partly=True) as items:
+            containers.search(run, items, is_past)
+
+    return generate(run, work)
 
 
 @model("itertools.repeat")

@@ -11,13 +11,14 @@ from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, eq, implies, lift, truth, var, within
 from dpverify.python.declarations import Function, Partition, by_name
-from dpverify.python.symbolic.containers import is_true, items_of
+from dpverify.python.symbolic.containers import is_a, is_true, items_of
 from dpverify.python.symbolic.guesses import turning_points
 from dpverify.python.symbolic.interpreter import Interpreter
 from dpverify.python.symbolic.objects import adopt
 from dpverify.python.symbolic.paths import Hazard
 from dpverify.python.symbolic.prove import status
 from dpverify.python.symbolic.sequences import sites, tabulate
+from dpverify.python.symbolic.tensors import Tensor
 from dpverify.python.symbolic.values import Array, Loop, Ref, Seq, Tuple, Unknown, Value, describe, is_int, pack, put
 from dpverify.ranges import Range
 
@@ -25,7 +26,7 @@ RANK = var("rank")
 Ranges = tuple[tuple[str, Range], ...]  # owners, k, then the extras: the order in which they are minimised
 
 # The ends that are tried, in turn, for a range whose larger sizes are not modelled exactly.
-_ENDS = (2**63 - 1, 2**62, 2**53 - 1, 2**52 - 1, 2**51, 2**50, 2**48, 2**40, 2**31, 2**26, 2**20, 2**16)
+_ENDS = (2**63 - 1, 2**62, 2**53 - 1, 2**52 - 1, 2**51, 2**50, 2**48, 2**40, 2**31, 2**26, 2**24, 2**20, 2**16)
 
 
 class Sizes:
@@ -106,18 +107,25 @@ class Layout(Sizes):
         self.k, self.owners = self.terms["k"], self.terms["owners"]
         self.run = run = Interpreter(self.admitted & below(RANK, self.owners), "slot")
         extras = {name: self.terms[name] for name in declaration.over}
+        nothing = pack(Tuple(()), FALSE, FALSE)
 
         def shard() -> Tuple:
+            if declaration.requires and run.holds(FALSE):
+                return nothing
             rank = RANK
             if by_rank:
                 last = self.ranges["owners"].low - 1
                 rank = lift(next((r for r in range(last) if run.decide(eq(RANK, r))), last))
             result = run.call(adopt(run, declaration.function), self.k, self.owners, rank, **extras)
-            return pack(Tuple(items_of(run, result)), truth(isinstance(result, Array)))
+            if is_a(result, Tensor) and not declaration.gather:
+                result = run.call(run.attribute(result, "tolist"))
+            is_array = isinstance(result, Array)
+            return pack(Tuple(items_of(run, result)), truth(is_array), result.of_floats if is_array else FALSE)
 
-        outcome, self.failures = self.interpret(run, shard, pack(Tuple(()), FALSE))
+        outcome, self.failures = self.interpret(run, shard, nothing)
         self.slots: Seq = outcome.items[0].value.items
         self.is_array: Term = outcome.items[1].value
+        self.of_floats: Term = outcome.items[2].value
         self.everything: Seq = (Loop(RANK, self.owners, self.slots),)
         check_elements(run, self.slots)
 
@@ -144,7 +152,7 @@ class Layout(Sizes):
         def shard(rank: Term) -> Value:
             slots = put(self.slots, {RANK: rank})
             if self.is_array is TRUE:
-                return Array(slots)
+                return Array(slots, put(self.of_floats, {RANK: rank}))
             cell = run.cell(slots, "a shard")
             cell.indices = tuple(rank.free)
             return Ref(list, cell, cell.indices)

@@ -15,16 +15,18 @@ from dpverify.python.symbolic import containers, numbers, sequences
 from dpverify.python.symbolic.containers import held, is_a, is_true, items_of, reading, stream
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number, integer
-from dpverify.python.symbolic.objects import MISSING
+from dpverify.python.symbolic.objects import MISSING, adopt
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.sequences import between, element, length, sites, spelled_out
 from dpverify.python.symbolic.values import (
     Array,
     Bound,
+    Buckets,
     Fixed,
     Function,
     Host,
     One,
+    Ratio,
     Ref,
     Seq,
     Slice,
@@ -35,6 +37,7 @@ from dpverify.python.symbolic.values import (
     Tuple,
     Unknown,
     Value,
+    View,
     describe,
     is_int,
     kind_of,
@@ -47,7 +50,7 @@ from dpverify.python.symbolic.values import (
 Model = Callable[..., Value]  # takes the run, then Python's arguments
 M = TypeVar("M", bound=Model)
 _EMPTY = Tuple(())
-MODELS: dict[str, Model] = {}  # by `objects.identity`, or `class.name` for a method
+MODELS: dict[str, Model] = {}  # by `objects.identity`, with * for any number of arguments; a method by `class.name`
 
 
 def model(*names: str) -> Callable[[M], M]:
@@ -82,12 +85,13 @@ def method(run: Paths, value: Value, name: str) -> Value:
     return Bound(Function((), partial(apply, run, f"{owner}.{name}")), (value,))
 
 
-for _how in ("floor", "ceil", "trunc"):
+for _how in ("floor", "ceil"):
     MODELS[f"math.{_how}"] = partial(lambda how, run, x, /: numbers.rounded(run, how, x), _how)
 for _name, _op in (("add", ast.Add), ("sub", ast.Sub), ("mul", ast.Mult), ("floordiv", ast.FloorDiv)):
     MODELS[f"_operator.{_name}"] = partial(lambda op, run, a, b, /: containers.binary(run, op, a, b), _op)
 MODELS |= {
     "builtins.int": lambda run, x, /: numbers.rounded(run, "trunc", x),
+    "math.trunc": lambda run, x, /: numbers.rounded(run, "trunc", x if isinstance(x, Ratio) else _plain(x)),
     "builtins.round": lambda run, x, /: numbers.rounded(run, "round", x),
     "builtins.bool": lambda run, x, /: is_true(run, x),
     "builtins.len": lambda run, x, /: containers.size(run, x),
@@ -103,10 +107,16 @@ MODELS |= {
     "list.reverse": lambda run, target, /: run.write(target, _backwards(run, held(run, target) or ())),
     "list.sort": lambda run, target, /: run.write(target, _ascending(run, held(run, target) or ())),
     "builtins.sorted": lambda run, x, /: run.new(list, _ascending(run, items_of(run, x))),
-    "dict.keys": lambda run, table, /: run.new(Stream, containers.dict_view(run, table, lambda key, _: key)),
-    "dict.values": lambda run, table, /: run.new(Stream, containers.dict_view(run, table, lambda _, value: value)),
-    "dict.items": lambda run, table, /: run.new(Stream, containers.dict_view(run, table, pack)),
+    "dict.keys": lambda run, table, /: run.new(View, containers.dict_view(run, table, lambda key, _: key)),
+    "dict.values": lambda run, table, /: run.new(View, containers.dict_view(run, table, lambda _, value: value)),
+    "dict.items": lambda run, table, /: run.new(View, containers.dict_view(run, table, pack)),
 }
+
+
+def _plain(value: Value) -> Term:
+    if not isinstance(value, Term):
+        raise Unmodelled(f"math.trunc() of {describe(value)} is not modelled")
+    return value
 
 
 @model("builtins.float")
@@ -197,7 +207,7 @@ def _only_list(value: Value) -> Value:
 @model("math.fsum")
 def _fsum(run: Paths, values: Value, /) -> Value:
     return numbers.to_float(
-        run, run.force(fold(run, items_of(run, values), 0.0, partial(containers.binary, run, ast.Add)))
+        run, run.force(fold(run, items_of(run, values), adopt(run, 0.0), partial(containers.binary, run, ast.Add)))
     )
 
 
@@ -266,6 +276,14 @@ def _text(run: Paths, value: Value, /) -> Text:
 @model(*(f"logging.{owner}{level}" for owner in ("", "Logger.") for level in ("debug", "info", "warning", "error")))
 def _log(run: Paths, /, *_: Value) -> None:
     run.assumptions.add("logging")
+
+
+@model("collections.defaultdict")
+def _defaultdict(run: Paths, factory: Value, /) -> Buckets:
+    if factory != Host(list):
+        raise Unmodelled("a defaultdict of anything but lists is not modelled")
+    with run.setting(indices=(*run.indices, run.fresh())):
+        return Buckets(run.new(list, ()))
 
 
 @model("list.insert")

@@ -279,9 +279,10 @@ class _Summary:
         run, count = self.run, self.count
         for point in [*turning_points(exits, self.index), ZERO]:
             yield run.pick(point >= 0, point, 0) if count is None else run.clamp(point, 0, count)
+        for point in roots(exits, self.index):
+            hit = (point >= 0) & substitute(exits, {self.index: point})
+            yield run.pick(point >= 0, point, 0) if count is None else ite(hit & (point < count), point, count)
         if count is not None:
-            for point in roots(exits, self.index):
-                yield ite(below(point, count) & substitute(exits, {self.index: point}), point, count)
             yield count
 
     def _describes(self, cell: Cell, iteration: Term, actual: Value) -> bool:
@@ -376,8 +377,9 @@ def _recurrences(index: Term, now: Term, start: Term, then: Term) -> Iterator[Te
     ways = leaves(then, now)
     steps = [leaf - now for leaf in ways if not (leaf - now).free & {now, index} and leaf is not now]
     bounds = [leaf for leaf in ways if not variables(leaf) & {now, index}]
+    bounds += [point - gap for point in turning_points(then, now) for gap in (0, 1) if index not in point.free]
     for step in steps:
-        for bound in bounds:
+        for bound in dict.fromkeys(bounds):
             yield minimum(start + step * index, bound)
             yield maximum(start + step * index, bound)
     for part in subterms([then]):

@@ -11,7 +11,6 @@ import ast
 import math
 import operator
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from dpverify.errors import Unmodelled
@@ -37,7 +36,7 @@ _BITWISE: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,
 }
-_ORDERS: dict[type[ast.cmpop], Callable[[Term], Term]] = {
+ORDERS: dict[type[ast.cmpop], Callable[[Term], Term]] = {
     ast.Eq: lambda d: eq(d, 0),
     ast.NotEq: lambda d: ~eq(d, 0),
     ast.Lt: lambda d: d < 0,
@@ -62,8 +61,6 @@ def fixed(run: Paths, term: Term) -> Fixed:
 
 
 def real(value: Value) -> Real:
-    if isinstance(value, float) and math.isfinite(value):
-        return Real.of(Fraction(repr(value)))
     if not isinstance(value, Term | Real):
         raise Unmodelled(f"a {describe(value)} in place of a real number is not modelled")
     return as_real(value)
@@ -171,21 +168,21 @@ def negative(run: Paths, value: Number) -> Value:
 def compare(run: Paths, op: type[ast.cmpop], a: Number, b: Number) -> Term:
     for sign, value, other in ((1, a, b), (-1, b, a)):
         if isinstance(value, float) and math.isinf(value) and not isinstance(other, float):
-            return _ORDERS[op](lift(sign if value > 0 else -sign))
+            return ORDERS[op](lift(sign if value > 0 else -sign))
     if isinstance(a, Term | Fixed) and isinstance(b, Term | Fixed):
         if isinstance(a, Fixed) or isinstance(b, Fixed):  # NumPy 1 compares a larger int as a float
             a, b = fixed(run, integer(a)), fixed(run, integer(b))
-        return _ORDERS[op](integer(a) - integer(b))
+        return ORDERS[op](integer(a) - integer(b))
     if run.reals:
-        return (real(a) + -real(b)).sign_is(_ORDERS[op])
-    return _ORDERS[op](whole(run, a) - whole(run, b))
+        return (real(a) + -real(b)).sign_is(ORDERS[op])
+    return ORDERS[op](whole(run, a) - whole(run, b))
 
 
 def nonzero(value: Number) -> Term:
     if isinstance(value, float):
         return truth(value != 0)
     if isinstance(value, Real):
-        return value.sign_is(_ORDERS[ast.NotEq])
+        return value.sign_is(ORDERS[ast.NotEq])
     term = value.top if isinstance(value, Ratio) else value.term if isinstance(value, Fixed) else value
     return term if term.sort is Sort.BOOL else ~eq(term, 0)
 
@@ -197,7 +194,7 @@ def rounded(run: Paths, how: str, value: Value) -> Term:
     if isinstance(value, Real):
         raise Unmodelled("rounding a real number is not modelled")
     if not isinstance(value, Ratio):
-        return whole(run, value) if isinstance(value, Fixed) else integer(value)
+        return whole(run, value) if isinstance(value, Fixed) and how in ("floor", "ceil") else integer(value)
     a, b = (value.top, value.bottom) if run.decide(value.bottom > 0) else (-value.top, -value.bottom)
     if how == "round":  # ties go to even; what is not a tie lies at least 1/2b from one
         run.limit(a, 2**52, FLOATS)

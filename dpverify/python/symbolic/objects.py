@@ -5,13 +5,18 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
+import math
+import os
+import sys
 import weakref
+from fractions import Fraction
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import lift, truth
 from dpverify.python.symbolic.paths import Paths
+from dpverify.python.symbolic.reals import Real
 from dpverify.python.symbolic.values import (
     UNBOUND,
     Bound,
@@ -42,6 +47,8 @@ def outside(name: str) -> Impure:
 def adopt(run: Paths, thing: Any) -> Value:
     """A real object as a value. It may be read, and never changed."""
     kind = type(thing)
+    if kind is float and run.reals and math.isfinite(thing):
+        return Real.of(Fraction(repr(thing)))
     if kind in (str, float, type(None)):
         return thing
     if kind in (int, bool):
@@ -56,9 +63,12 @@ def adopt(run: Paths, thing: Any) -> Value:
     if kind is functools.partial:
         keywords = tuple((name, adopt(run, value)) for name, value in thing.keywords.items())
         return Bound(adopt(run, thing.func), tuple(adopt(run, arg) for arg in thing.args), keywords)
-    if (kind is tuple or _is_named_tuple(kind)) and len(thing) <= _MOST_IMPORTED:
+    is_tuple = kind is tuple or _is_named_tuple(kind)
+    if (is_tuple or kind in (list, dict)) and len(thing) > _MOST_IMPORTED:
+        return Unknown(f"a {kind.__name__} of more than {_MOST_IMPORTED} constants is not modelled")
+    if is_tuple:
         return Tuple(listed(*[adopt(run, part) for part in thing]), kind)
-    if kind in (list, dict) and len(thing) <= _MOST_IMPORTED:
+    if kind in (list, dict):
         known = _imported.setdefault(run, {})
         if id(thing) not in known:
             cell = Cell((), 0, f"a {kind.__name__}", frozen=outside(f"a {kind.__name__}"))
@@ -71,7 +81,9 @@ def adopt(run: Paths, thing: Any) -> Value:
 def identity(thing: Any) -> str:
     """Where a function or a built-in class was really defined, whatever name it now goes by."""
     if isinstance(thing, FunctionType):
-        return f"{thing.__globals__.get('__name__')}.{thing.__code__.co_qualname}"
+        home, code = thing.__globals__.get("__name__"), thing.__code__
+        impostor = home in sys.stdlib_module_names and not code.co_filename.startswith(os.path.dirname(os.__file__))
+        return "" if impostor else f"{home}.{code.co_qualname}"
     kind = thing if isinstance(thing, type) else type(thing)
     if not kind.__flags__ & _IMMUTABLE_TYPE:
         return ""

@@ -19,6 +19,7 @@ from dpverify.python.symbolic.prove import impossible
 from dpverify.python.symbolic.values import Cell, Choice, Ref, Seq, Stream, Unknown, Value, merge, put
 
 _MOST_STEPS = 400_000
+_NAMES = {Stream: "an iterator", object: "a running total"}
 
 
 class Jump(Exception):
@@ -187,7 +188,7 @@ class Paths(ABC):
         return Cell(value, self.clock, name, self.indices)
 
     def new(self, kind: type, content: Value) -> Ref:
-        return Ref(kind, self.cell(content, f"a {kind.__name__}"), self.indices)
+        return Ref(kind, self.cell(content, _NAMES.get(kind, f"a {kind.__name__}")), self.indices)
 
     def iterator(self, produce: Callable[[], Seq], *, endless: bool = False) -> Ref:
         return self.new(Stream, Stream(self.indices, produce, endless))
@@ -223,7 +224,8 @@ class Paths(ABC):
         """Each way through the code, with its writes undone."""
         branches, names, most = [], self._names, self._names
         mark, clock, depth, known = len(self.trail), self.clock, len(self.path), len(self.facts)
-        outer, sealed, seals = self._script, len(self.sealed), {}
+        outer, sealed = self._script, len(self.sealed)
+        seals: dict[Cell, Unmodelled | None] = {}
         pending: list[list[tuple[Term, bool]]] = [[]]
         while pending:
             self.step()

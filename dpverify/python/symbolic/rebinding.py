@@ -11,19 +11,24 @@ from collections.abc import Iterable
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, Term, any_of, below, ite, truth
 from dpverify.python.symbolic.paths import Paths
-from dpverify.python.symbolic.values import UNBOUND, Cell, Choice, Compound, Loop, One, Ref, Unknown, Value
+from dpverify.python.symbolic.values import UNBOUND, Cell, Choice, Compound, Loop, One, Ref, Tuple, Unknown, Value
 
 
 class Rebinding:
     def __init__(self, run: Paths) -> None:
         self.run = run
         self.holders: dict[Cell, Cell] = {}  # for each variable, the cell that keeps its list's elements
+        self.tuples: set[Cell] = set()  # those that hold a tuple instead
 
     def adopt(self, written: Iterable[Cell]) -> bool:
-        """Takes over each of these variables that holds a list, and says whether there was one."""
+        """Takes over each of these variables that holds a list or a tuple, and says whether there was one."""
         run, before = self.run, len(self.holders)
         for variable in written:
             first = variable.value
+            if isinstance(first, Tuple) and first.kind is tuple and set(variable.indices) <= set(run.indices):
+                self.holders[variable] = run.cell(first.items, variable.name)
+                self.tuples.add(variable)
+                run.store(variable, UNBOUND)
             if not isinstance(first, Ref) or first.kind is not list or first.cell.frozen or first.cell in run.pinned:
                 continue
             if set(variable.indices) <= set(run.indices) and isinstance(items := run.read(first), tuple):
@@ -34,7 +39,10 @@ class Rebinding:
 
     def hand_out(self) -> None:
         for variable, holder in self.holders.items():
-            self.run.store(variable, self.run.new(list, holder.value))
+            items = holder.value
+            self.run.store(
+                variable, Tuple(self.run.force(items)) if variable in self.tuples else self.run.new(list, items)
+            )
 
     def take_back(self, mark: int, clock: int) -> None:
         """Ends an iteration that began at this length of the trail and this time."""
@@ -42,6 +50,11 @@ class Rebinding:
         for variable, holder in self.holders.items():
             last = run.force(variable.value)
             run.store(variable, UNBOUND)
+            if variable in self.tuples:
+                if not isinstance(last, Tuple) or last.kind is not tuple:
+                    raise Unmodelled(f"a loop that changes the type of {variable.name} is not modelled")
+                run.store(holder, last.items)
+                continue
             own = isinstance(last, Ref) and last.kind is list and last.cell.born > clock
             others = tuple(cell.value for cell, _ in run.trail[mark:] if cell.born <= clock)
             if not (own and last.cell.indices == run.indices and run.holds(~_reaches(others, last.cell, ()))):

@@ -245,7 +245,7 @@ def mapped(items: Seq, change: Callable[[Value], Value]) -> Seq:
 
 
 def twins(items: Seq) -> Iterator[tuple[Site, Site]]:
-    """Each two sites that hold integers, the second with indices of its own and a guard that puts it after the first."""
+    """Each two sites that hold integers, the second with its own indices and a guard that puts it after the first."""
     found = [site for site in sites(items) if is_int(site.value)]
     for first, second in product(found, repeat=2):
         second = put(second, {index: var(f"{index.data}~") for index in second.indices})

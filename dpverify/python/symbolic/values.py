@@ -110,6 +110,14 @@ class Array(Compound):
     """A NumPy array of one dimension. It is never written to, so views of it need no model."""
 
     items: Seq
+    of_floats: Term = FALSE  # true at least where it was made from an empty list, which gives it that type
+
+
+@dataclass(frozen=True)
+class Buckets(Compound):
+    """A defaultdict(list) with int keys. The last of the list's indices is the key."""
+
+    lists: Ref
 
 
 @dataclass(frozen=True)
@@ -195,6 +203,10 @@ class Stream(Deferred):
     endless: bool = False  # it yields that again and again
 
 
+class View:
+    """The kind of a dict's keys(), values() or items(), whose cell holds a Stream that may be used again."""
+
+
 @dataclass(frozen=True, eq=False)
 class Text:
     """A string whose characters are not known."""
@@ -220,7 +232,7 @@ def kind_of(value: Value) -> type | None:
     if isinstance(value, Term):
         return int if value.sort is Sort.INT else bool
     if isinstance(value, Ref | Tuple):
-        return None if value.kind is Stream else value.kind
+        return None if value.kind in (Stream, View) else value.kind
     if isinstance(value, Host):
         return type(value.thing)
     plain: dict[type, type] = {Span: range, Slice: slice, Text: str, str: str, type(None): type(None)}
@@ -230,7 +242,14 @@ def kind_of(value: Value) -> type | None:
 def describe(value: Value) -> str:
     if kind := kind_of(value):
         return kind.__name__
-    names = {Array: "array", Fixed: "NumPy scalar", Ref: "iterator", Function: "function", Bound: "method"}
+    names = {
+        Array: "array",
+        Buckets: "defaultdict",
+        Fixed: "NumPy scalar",
+        Ref: "iterator",
+        Function: "function",
+        Bound: "method",
+    }
     return names.get(type(value), "float")
 
 
