@@ -1,0 +1,106 @@
+"""Measures dpverify beside its peers and against its targets, and prints Markdown. Exits with 1 if one is missed."""
+
+import argparse
+import os
+import platform
+import re
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from bench import comparison, targets
+from bench.contenders import Contenders, check, version
+from bench.page import MISSED, PAGE, splice
+from bench.processes import ROOT, Stage
+from dpverify.files import write_atomically
+
+USUAL = (
+    comparison.peers,
+    comparison.rare,
+    comparison.scaling,
+    targets.speed,
+    targets.edits,
+    targets.memory,
+    targets.steadiness,
+)
+PARTS = {part.__name__: part for part in (*USUAL, targets.executor)}
+
+
+class Setup:
+    """What every part is given."""
+
+    def __init__(self, args, folder):
+        self.quick, self.write, self.cases = args.quick, args.write, args.cases.resolve()
+        self.repeats, self.cap = (1, 10) if args.quick else (5, 30)
+        self.listings = self.cases / "listings" if (self.cases / "listings").is_dir() else None
+        self.stage, self.contenders = Stage(folder), Contenders(args.crosshair_python)
+
+
+def machine(contenders):
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    crosshair = contenders.crosshair_version
+    return (
+        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
+        f"load {os.getloadavg()[0]:.1f} at the start; Python {platform.python_version()}, "
+        f"Z3 {version(sys.executable, 'z3-solver')}, Hypothesis {version(sys.executable, 'hypothesis')}, "
+        f"{f'CrossHair {crosshair}' if crosshair else 'no CrossHair'}"
+    )
+
+
+def parse():
+    parser = argparse.ArgumentParser(
+        prog="python -m bench",
+        description=__doc__,
+        epilog="parts:\n" + "\n".join(f"  {name:12}{part.__doc__}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help="default: all but executor")
+    add("--quick", action="store_true", help="fewer runs, seeds, sizes and edits; the figures are rough")
+    add("--write", action="store_true", help="put these parts' figures, and the plot, into docs/")
+    add("--cases", type=Path, default=ROOT.parent / "shared", metavar="DIR", help="holds listings/ and their edits")
+    add("--crosshair-python", default=sys.executable, metavar="PATH", help="a Python that has CrossHair")
+    args = parser.parse_args()
+    if unknown := [name for name in args.parts if name not in PARTS]:
+        parser.error(f"no part is called {unknown[0]}; there are {', '.join(PARTS)}")
+    if not (python := shutil.which(args.crosshair_python)):
+        parser.error(f"cannot run {args.crosshair_python}")
+    args.crosshair_python = os.path.abspath(python)
+    return args
+
+
+def main():
+    args, missed = parse(), []
+    with tempfile.TemporaryDirectory(prefix="dpverify-bench-") as folder:
+        setup = Setup(args, folder)
+        where = machine(setup.contenders)
+        print(where, flush=True)
+        setup.contenders.warm(setup.stage)
+        if setup.listings:
+            setup.stage.run(check(setup.listings))
+        for name in args.parts or [part.__name__ for part in USUAL]:
+            print(f"\n## {name}: {PARTS[name].__doc__}\n", flush=True)
+            started = time.monotonic()
+            try:
+                text = PARTS[name](setup)
+            except targets.Skipped as reason:
+                print(f"Skipped: {reason}.")
+                continue
+            print(f"{text}\n\nThis part took {time.monotonic() - started:.0f} s.", flush=True)
+            missed += [name] * (MISSED in text)
+            if args.write:
+                source = f"<sub>`python -m bench {name}{' --quick' * args.quick}` on {where}.</sub>"
+                write_atomically(str(PAGE), splice(PAGE.read_text(encoding="utf-8"), name, f"{text}\n\n{source}"))
+    if missed:
+        print(f"\nA target is MISSED in: {', '.join(missed)}.")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

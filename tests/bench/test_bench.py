@@ -1,0 +1,76 @@
+import importlib.util
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    """Imports a module of bench/, which is not installed."""
+    pytest.importorskip("psutil")
+    monkeypatch.syspath_prepend(ROOT)
+    return lambda name: importlib.import_module(f"bench.{name}")
+
+
+@pytest.fixture
+def python(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    return lambda *words: subprocess.run([sys.executable, "-m", *words], cwd=tmp_path, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("peer", "package"), [("loop", "sys"), ("per_size", "z3"), ("sampled", "hypothesis"), ("concolic", "crosshair")]
+)
+def test_a_peer_passes_right_code_and_catches_a_fault(python, peer, package):
+    if not importlib.util.find_spec(package):
+        pytest.skip(f"{package} is not installed")
+    assert python(f"bench.peers.{peer}", "5", "3", "none").returncode == 0
+    caught = python(f"bench.peers.{peer}", "5", "3", "common")
+    assert (caught.returncode, caught.stderr) == (1, "")
+    k, owners = map(int, re.findall(r"\d+", caught.stdout))
+    assert k % owners
+
+
+def test_the_rare_fault_is_the_same_for_the_peers_and_for_dpverify(bench, python):
+    routines = bench("peers.routines")
+    sizes = [(k, owners) for k in range(1, 65) for owners in range(1, 17)]
+    assert [size for size in sizes if not routines.holds(*size, routines.PER_OWNER["rare"])] == [(61, 13)]
+
+    check = "dpverify", "check", str(ROOT / "bench/faults/rare.txt"), "--only", "dpoMeans/total-mass", "--format=json"
+    (result,) = json.loads(python(*check, "--k", "1..64", "--owners", "1..16").stdout)["results"]
+    assert {"k": 61, "owners": 13}.items() <= result["counterexample"]["values"].items()
+    assert python(*check, "--k", "1..60,62..64", "--owners", "1..16").returncode == 0
+
+
+def test_writing_a_part_replaces_that_part_alone(bench):
+    page = bench("page")
+    text = page.PAGE.read_text(encoding="utf-8")
+    for part in bench("__main__").PARTS:
+        before, after = text.split(f"<!-- {part} -->")[0], text.split(f"<!-- end of {part} -->")[1]
+        twice = page.splice(page.splice(text, part, "old"), part, r"new \1")
+        assert twice == f"{before}<!-- {part} -->\nnew \\1\n<!-- end of {part} -->{after}"
+    with pytest.raises(ValueError, match="found them 0 times"):
+        page.splice(text, "absent", "")
+
+
+def test_reports_are_compared_on_all_but_their_times(bench):
+    def report(k, seconds):
+        return bench("targets").without_times(json.dumps({"results": [{"values": {"k": k}, "seconds": seconds}]}))
+
+    assert report(1, 0.1) == report(1, 0.2) != report(2, 0.2)
+
+
+def test_a_stage_counts_children_and_takes_no_crash_for_a_verdict(bench, tmp_path):
+    stage = bench("processes").Stage(tmp_path)
+    child = "import time; words = b'x' * 10**8; time.sleep(0.5)"
+    parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    assert stage.peak_memory([sys.executable, "-c", parent])[1] > 10**8
+    assert stage.run([sys.executable, "-c", "import time; time.sleep(60)"], cap=0.1).status is None
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        stage.run([sys.executable, "-c", "1 / 0"])
