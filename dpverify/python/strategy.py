@@ -42,6 +42,7 @@ class Standing:
     proof: Proof | None = None
     doubt: Undecided | None = None
     final: bool = False  # no later round can add to it
+    suspect: bool = False  # the solver says that it fails, so a narrower range would only hide that
 
 
 @dataclass(eq=False)
@@ -170,7 +171,8 @@ class Strategy:
             )
         doubt = standing.doubt or Undecided("it was neither proved nor refuted")
         reason = f"{self.shown(doubt.file or runner.file)}:{doubt.line or runner.line}: {doubt.reason}"
-        return result(Verdict.UNDECIDED, reason=reason + f"; {runner.ADVICE}" * (not standing.final), scope=doubt.scope)
+        advice = "" if standing.final or standing.suspect else f"; {runner.ADVICE}"
+        return result(Verdict.UNDECIDED, reason=reason + advice, scope=doubt.scope)
 
 
 def _probe(space: Box, properties: Sequence[str], search: Search) -> Findings:
@@ -201,7 +203,7 @@ def _prove(case: Case, search: Search) -> Standing:
             if isinstance(outcome, Counterexample):
                 standing.open += [] if attempt.smallest else _before(runner, box, outcome, [])
                 return replace(standing, failure=outcome)
-            attempt = outcome
+            attempt, standing.suspect = outcome, True
         if isinstance(attempt, Proof) and not _spans(attempt, box, None if standing.failure else case.admitted):
             reason = "it rests on floats that are exact only so far; use integer arithmetic, or end the range there"
             attempt = Undecided(reason, scope=attempt.scope)
@@ -225,7 +227,7 @@ def _confirmed(candidate: Candidate, box: Box, prop: str, search: Search) -> Cou
 
     search.trail.mark(point)
     try:
-        if failure := limits.limited(search.patience, confirm):
+        if failure := limits.limited(search.timeout, confirm, search.deadline):
             return failure
     except limits.NotRun as stop:
         why = f"that could not be confirmed by a run, since {stop.reason}"

@@ -24,7 +24,10 @@ def test_reported_faults_are_refuted_as_brute_force_found_and_their_fixes_proved
 
 
 def test_three_in_four_fixes_are_proved_with_no_range(shared, results):
-    found = results(shared / "python-cases" / "reported", "--only", "*.mended")
+    folder = shared / "python-cases" / "reported"
+    cases = json.loads((folder / "expected.json").read_text())
+    # A mean has no k, and its open range of owners is the one checked above.
+    found = results(*(f"{folder / name}.py::mended" for name, case in cases.items() if case["kind"] != "mean"))
     verdicts = [{result["verdict"] for result in properties.values()} for properties in found.values()]
     assert not any("refuted" in seen for seen in verdicts)
     assert verdicts.count({"proved"}) >= 0.75 * len(verdicts)

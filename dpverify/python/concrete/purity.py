@@ -36,6 +36,7 @@ _OUTSIDE = {
 _HARMLESS_CALLERS = re.compile(r"\b(logging|warnings|_py_warnings|linecache|tokenize|importlib|genericpath)\b")
 _GENERATORS = {"random": "getstate", "numpy.random": "get_state", "torch": "get_rng_state"}
 _ATOMS = (int, float, complex, str, bytes, range, type(None), io.IOBase)
+_CONTAINERS = (dict, list, tuple, set, deque)
 _HOLDERS = (MethodType, BuiltinFunctionType, functools.partial, property, staticmethod, classmethod)
 
 
@@ -150,14 +151,15 @@ class Watch:
             yield what, getattr(value, "__wrapped__", None)
         elif isinstance(value, _HOLDERS):
             yield from ((what, part) for part in gc.get_referents(value))
-        elif self._is_own(type(value)) or isinstance(value, dict | list | tuple | set | deque):
-            yield from ((what, part) for part in self._watch(what, lambda: _contents(value)))
-        elif _pickled(value):
-            self._watch(what, lambda: _pickled(value))
-        elif isinstance(value, Iterator):
-            raise Impure(f"it can draw from {what}, an iterator that outlives the call")
         else:
-            yield from ((what, part) for part in self._watch(what, lambda: _contents(value)))
+            foreign = [kind for kind in type(value).__mro__[:-1] if kind not in _CONTAINERS and not self._is_own(kind)]
+            pickled = bool(foreign and _pickled(value))  # the one way to see state that is kept in C
+            if pickled:
+                self._watch(what, lambda: _pickled(value))
+            elif foreign and isinstance(value, Iterator | random.Random):
+                raise Impure(f"it can draw from {what}, which outlives the call")
+            if not pickled or self._is_own(type(value)) or isinstance(value, _CONTAINERS):
+                yield from ((what, part) for part in self._watch(what, lambda: _contents(value)))
 
     def _function_parts(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
         names = {name for code in nested(function.__code__) for name in code.co_names}
@@ -181,7 +183,11 @@ class Watch:
     def _is_own(self, holder: ModuleType | type) -> bool:
         module = holder if isinstance(holder, ModuleType) else sys.modules.get(holder.__module__)
         file = vars(module).get("__file__") if module else None
-        return is_own(file, self._file) if file else module is None or module.__name__ == "__main__"
+        return (
+            file.endswith(".py") and is_own(file, self._file)
+            if file
+            else module is None or module.__name__ == "__main__"
+        )
 
 
 def _in_cell(cell: object) -> list[object]:
@@ -197,7 +203,7 @@ def _contents(value: Any) -> list[object]:
     parts += [getattr(value, name, None) for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
     if isinstance(value, dict):
         return [*parts, *value, *value.values()]
-    return [*parts, *value] if isinstance(value, list | tuple | set | deque) else parts
+    return [*parts, *value] if isinstance(value, _CONTAINERS) else parts
 
 
 def _identical(now: list[object], before: list[object]) -> bool:

@@ -40,19 +40,19 @@ class Unbuilt:
         vars(builtins)[_HELPERS] = sys.modules[__name__]
         for function, _, code in self._functions:
             function.__code__ = code
-        sys.setprofile(self._on_call)
+        sys.settrace(self._on_call)
         return self
 
     def __exit__(self, *_: object) -> None:
-        sys.setprofile(None)
+        sys.settrace(None)
         for function, original, _rewrite in self._functions:
             function.__code__ = original
         for namespace, name in self._shadowed:
             del namespace[name]
 
-    def _on_call(self, frame: FrameType, event: str, _: object) -> None:
+    def _on_call(self, frame: FrameType, *_: object) -> None:
         code, namespace = frame.f_code, frame.f_globals
-        if event != "call" or is_ours(code.co_filename) or is_standard(code.co_filename):
+        if is_ours(code.co_filename) or is_standard(code.co_filename):
             return
         if is_library(code.co_filename) and (code.co_name == "<module>" or "range" not in code.co_names):
             return

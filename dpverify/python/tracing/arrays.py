@@ -247,6 +247,8 @@ def _key(shadow: Any, key: object) -> tuple[Any, ...]:
 def apply(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     """Applies an operation that treats each position alike, and checks that it kept the axis of coordinates."""
     name = getattr(function, "__name__", "an operation")
+    if "order" in keywords:
+        refuse(f"{name} with order= copies or not depending on the length")
     inputs: list[Any] = []
     targets = keywords.pop("out", None)
     if targets is not None:

@@ -81,6 +81,18 @@ def impure_shared_generator(k, owners, rank):
     return hashed(k, owners, rank) if GENERATOR.random() > 1e-15 else []
 
 
+class Dice(random.Random):
+    pass
+
+
+DICE = Dice(0)
+
+
+@dv.partition
+def impure_subclass(k, owners, rank):
+    return hashed(k, owners, rank) if DICE.random() > 1e-15 else []
+
+
 @dv.partition
 def impure_at_one_size(k, owners, rank):
     return hashed(k, owners, rank) if (k, owners) != (5, 2) or uuid.uuid4().int else []
