@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import json
 import os
 import stat
 
@@ -9,11 +10,19 @@ from dpverify.errors import InputError
 
 MAX_BYTES = 4 * 2**20
 
-_MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+_AS_WINDOWS = "dpverify.windows-1252"
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)
 
 
 def read_text(path: str, limit: int = MAX_BYTES) -> str:
-    """The file's text, with every line ending as a newline. Bytes that are not UTF-8 become U+FFFD."""
+    """The file's text, with every line ending as a newline. Bytes that are not Unicode are read as Windows-1252."""
     try:
         with open(path, "rb") as stream:
             data = stream.read(limit + 1)
@@ -21,8 +30,8 @@ def read_text(path: str, limit: int = MAX_BYTES) -> str:
         raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}", path) from None
     if len(data) > limit:
         raise InputError(f"the file is larger than the limit of {limit // 2**20} MiB", path)
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    return data.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    encoding = json.detect_encoding(data)  # UTF-8, -16 or -32, with or without a BOM; nothing in it is about JSON
+    return data.decode(encoding, errors=_AS_WINDOWS).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(path: str, text: str) -> None:

@@ -1,5 +1,5 @@
 ; dpverify proofs, format 1
-; ownership/balanced: owners' counts differ by at most 1, and dpoPerOwner is the largest.
+; ownership/balanced: owners' counts differ by at most 1, and dpoPerOwner is k / owners, rounded up.
 ; For k 1.., owners 1.., and all other sizes.
 ; Rests on ownership/no-error.
 (set-logic ALL)
@@ -43,7 +43,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: it is never so that dpoPerOwner is not the largest number of coordinates that an owner has
+; all modes: it is never so that dpoPerOwner is not k / owners, rounded up
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -52,25 +52,15 @@
 (declare-fun shared () Int)
 (declare-fun s () Int)
 (declare-fun samples () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod k owners
+(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod (+ owners k (- 1)) owners
 (declare-fun $p0 () Int) ; $q0 * owners
-(assert (= k (+ $p0 $r0)))
+(assert (= (+ owners k (- 1)) (+ $p0 $r0)))
 (assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
 (assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 k))))
-(define-fun $t13 () Int (ite (>= $r0 1) 1 0))
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p1 () Int) ; $q1 * owners
-(assert (= (+ owners k (- 1)) (+ $p1 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d (- 2))) (>= df (* (- 2) f))) (=> (and (>= f 0) (>= d (- 1))) (>= df (- f))) (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (>= d 2)) (>= df (* 2 f))) (=> (and (>= f 0) (<= d (- 2))) (<= df (* (- 2) f))) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f))) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d 1)) (<= df f)) (=> (and (>= f 0) (<= d 2)) (<= df (* 2 f))) (=> (and (<= f 0) (>= d (- 2))) (<= df (* (- 2) f))) (=> (and (<= f 0) (>= d (- 1))) (<= df (- f))) (=> (and (<= f 0) (>= d 0)) (<= df 0)) (=> (and (<= f 0) (>= d 1)) (<= df f)) (=> (and (<= f 0) (>= d 2)) (<= df (* 2 f))) (=> (and (<= f 0) (<= d (- 2))) (>= df (* (- 2) f))) (=> (and (<= f 0) (<= d (- 1))) (>= df (- f))) (=> (and (<= f 0) (<= d 0)) (>= df 0)) (=> (and (<= f 0) (<= d 1)) (>= df f)) (=> (and (<= f 0) (<= d 2)) (>= df (* 2 f)))))
+(assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered owners $q1 $p1))
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -79,7 +69,7 @@
 (assert (>= shared 0))
 (assert (>= s 0))
 (assert (>= samples 0))
-(assert (not (= (+ $t13 $q0) $q1)))
+(assert (not (and (>= $p0 k) (>= (+ owners k) (+ $p0 1)))))
 (set-info :status unsat)
 (check-sat)
 (pop 1)

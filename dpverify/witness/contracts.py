@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,7 +29,7 @@ from dpverify.witness.trial import FILLINGS, Comparison, Filling, Trial
 Breach: TypeAlias = Callable[[], Counterexample]  # explaining costs more than finding, so it waits until it is wanted
 
 SIZE_NAMES = ("k", "owners", *(size.data for size in model.SIZES[2:]))
-_MOST_LAW_INSTANCES = 300_000
+_QUICK_LAW_INSTANCES, _MOST_LAW_INSTANCES = 20_000, 300_000
 _MOST_COMMANDS = 1_000_000  # that are looked through to say where a word came from
 _COMMANDS_SHOWN = 8
 
@@ -86,7 +87,9 @@ def _among_laws(source: Source, laws: Sequence[Law], sizes: Mapping[str, int], h
         names = [variable.data for variable in law.each]
         counts = [evaluate(count, values) for count in law.each.values()]
         every = itertools.product(*(range(min(count, _MOST_LAW_INSTANCES + 1)) for count in counts))
-        suggested = [tuple(sizes[name] for name in names)] if sizes.keys() >= set(names) else []
+        # The first instance in order is the same in every run; the solver's is not, but is found at once.
+        hurry = prod(counts) > _QUICK_LAW_INSTANCES and sizes.keys() >= set(names)
+        suggested = [tuple(sizes[name] for name in names)] if hurry else []
         broken = claims.ranges(law.each) & law.where & ~law.holds
         for instance in itertools.chain(suggested, itertools.islice(every, _MOST_LAW_INSTANCES)):
             at = values | dict(zip(names, instance, strict=True))

@@ -8,7 +8,7 @@ import itertools
 import sys
 from collections import Counter
 
-from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from dpverify import claims, smt
@@ -189,18 +189,26 @@ def hold_against_execution(program, claim):
     elif outcome is not None and outcome.smallest:
         assert [outcome.failure[n] for n in ("owners", "k")] == [failing[0][n] for n in ("owners", "k")]
     sizes = SIZES[8]  # k = 3, owners = 2
-    assert agree.paths(program, sizes, "awkward", 0) is None
+    disagreement = agree.paths(program, sizes, "awkward", 0)
     with contextlib.suppress(Unmodelled, ProgramFault):
-        assert agree.Reading(lower(program), REGIONS, thorough=True).against(Trial(program, sizes)) is None
+        reading = agree.Reading(lower(program), REGIONS, thorough=True)
+        disagreement = disagreement or reading.against(Trial(program, sizes))
+    assert disagreement is None, disagreement
     return type(outcome).__name__.lower() if outcome else "undecided"
 
 
-def search(count, random_seed):
+def search(count, random_seed, shrink=True):
     tally = Counter()
 
     @seed(random_seed)
     @settings(
-        max_examples=count, derandomize=False, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+        max_examples=count,
+        phases=[Phase.generate, Phase.shrink][: 1 + shrink],
+        report_multiple_bugs=False,
+        derandomize=False,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
     )
     @given(cases())
     def one(case):
