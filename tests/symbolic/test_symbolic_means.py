@@ -33,6 +33,9 @@ RIGHT = [
         "requires=lambda counts: all(n == counts[0][0] for r in counts for n in r)",
     ),
     ("return np.sum(sums) / np.sum(counts)", ""),
+    ("return np.array(sums).sum(axis=1).mean() / np.asarray(counts, dtype=float).sum(0).sum() * len(sums)", ""),
+    ("return np.average(np.array(sums) / np.maximum(counts, 1), weights=counts)", ""),
+    ("return (2 * np.array(sums) - sums).mean(-1).sum() / sum(row.mean() for row in np.array(counts))", ""),
     ("import statistics|return statistics.mean(S) * len(S) / sum(N)", ""),
 ]
 WRONG = [
@@ -45,6 +48,8 @@ WRONG = [
     ("return sum(s for s, n in zip(S, N) if n > 1) / sum(N)", "", "total-mass"),
     ("return sum(S) / sum(N) / len(sums)", "", "total-mass"),
     ("return np.sum(sums) / np.sum(counts) * counts[0][0] / counts[0][0]", "", None),
+    ("return np.mean(np.sum(sums, axis=1) / np.sum(counts, axis=1))", POSITIVE, "total-mass"),
+    ("a = b = np.array(sums)|b *= 2|return a.sum() / sum(N)", "", None),
     ("return abs(sum(S)) / sum(N)", "", None),
     ("return sum(S) // sum(N)", "", None),
 ]
@@ -73,7 +78,7 @@ def test_a_right_mean_is_proved(body, options):
         counts = [[a, b], [c, d]]
         if a + b + c + d and (not declaration.requires or declaration.requires(counts)):
             assert fault(declaration, [[Fraction(a, 7), -b], [5 * c, d * d]], counts) is None
-    expected = Proof("per-owners", {"owners": "1..4", "microbatches": "1..2"}, ("numpy.sum",) * ("np." in body))
+    expected = Proof("per-owners", {"owners": "1..4", "microbatches": "1..2"}, ("numpy.ndarray",) * ("np." in body))
     for name in declaration.properties:
         assert attempt(declaration, name, OWNERS) == expected
 

@@ -124,17 +124,24 @@ t, u = [], []|for i in range(a):|  u.append(i)|  if len(u) == 3:|    t.append(u)
 try:|  t = [1, 2][a] // b|except IndexError:|  t = c|else:|  t += 1|return t
 try:|  if a > b:|    raise ValueError("no")|except (KeyError, ValueError):|  return 0|return 1
 def g(n):|  yield n|  yield from range(n)|  if n > b:|    return|  yield c|return g(a)
+v = Vector(a); return (v + Vector(b)).x, (c * v).x
 def g():|  nonlocal a|  a += b|g()|g()|return a
 """.strip().splitlines()
 
 SOURCES = [f"return {text}" for text in EXPRESSIONS] + BODIES
+VECTOR = """
+class Vector:
+  def __init__(self, x): self.x = x
+  def __add__(self, other): return Vector(self.x + other.x)
+  def __rmul__(self, times): return Vector(self.x * times)
+"""
 small = st.integers(-7, 9)
 
 
 @cache
 def model_of(source):
     lines = source.split("|") if source in BODIES else [source]
-    return Model(define("def f(a, b, c):\n" + "".join(f"  {line}\n" for line in lines)))
+    return Model(define(VECTOR + "def f(a, b, c):\n" + "".join(f"  {line}\n" for line in lines)))
 
 
 @pytest.mark.parametrize("source", SOURCES)

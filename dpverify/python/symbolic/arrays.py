@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from fractions import Fraction
-from functools import partial, reduce
+from functools import partial
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, eq, minimum
@@ -16,8 +15,7 @@ from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import FLOATS, fixed, integer
 from dpverify.python.symbolic.objects import MISSING, identity
 from dpverify.python.symbolic.paths import Paths
-from dpverify.python.symbolic.reals import Real
-from dpverify.python.symbolic.sequences import between, length, mapped, spelled_out, tabulate
+from dpverify.python.symbolic.sequences import between, length, mapped, tabulate
 from dpverify.python.symbolic.values import Array, Fixed, Host, Ratio, Ref, Seq, Tuple, Value, describe, is_int
 
 
@@ -113,23 +111,9 @@ def _round(how: str, run: Paths, value: Value, /) -> Ratio:
     return Ratio(numbers.rounded(run, how, value), ONE)
 
 
-def _reduced(name: str, run: Paths, values: Value, /) -> Value:
-    """The sum or the mean of a list of numbers, or of a list of equally long lists of them."""
-    rows = [run.force(row) for row in spelled_out(held(run, values) or ()) or ()]
-    table = [spelled_out(held(run, row) or ()) or [] for row in rows] if rows and is_a(rows[0], list) else [rows]
-    if not run.reals or {len(row) for row in table} != {len(table[0]) or -1}:
-        raise Unmodelled(f"this use of {name}() is not modelled")
-    run.numpy = True
-    run.assumptions.add(name)
-    flat = [numbers.real(run.force(value)) for row in table for value in row]
-    return reduce(Real.__add__, flat) * Real.of(Fraction(1, len(flat) if name == "numpy.mean" else 1))
-
-
 MODELS |= {
     "numpy.array_split": partial(_split, False),
     "numpy.split": partial(_split, True),
-    "numpy.sum": partial(_reduced, "numpy.sum"),
-    "numpy.mean": partial(_reduced, "numpy.mean"),
     "numpy.ceil": partial(_round, "ceil"),
     "numpy.floor": partial(_round, "floor"),
     "torch.arange": partial(_from_torch, "torch.arange", tensors.arange),

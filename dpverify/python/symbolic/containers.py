@@ -1,4 +1,4 @@
-"""Python's protocols on values: iteration, length, truth, equality, subscripts and the binary operators."""
+"""Python's protocols on values: iteration, length, truth, equality and subscripts."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from dpverify.python.symbolic.values import (
     Cell,
     Deferred,
     Fixed,
+    Grid,
     Host,
     Loop,
     One,
@@ -54,6 +55,8 @@ def held(run: Paths, value: Value) -> Seq | None:
     """The elements of a list, tuple, range or array."""
     if isinstance(value, Span):
         return tabulate(run, value.length, lambda j: value.start + j * value.step)
+    if isinstance(value, Grid):
+        return listed(*value.rows)
     if isinstance(value, Tuple | Array):
         return value.items
     return run.force(run.read(value)) if is_a(value, list) else None
@@ -70,7 +73,7 @@ def stream(run: Paths, value: Value) -> Stream:
         return replace(view)
     if is_a(value, dict):
         return dict_view(run, value, lambda key, _: key)
-    if isinstance(value, Span | Tuple | Array) or is_a(value, list):
+    if isinstance(value, Span | Tuple | Array | Grid) or is_a(value, list):
         return Stream(run.indices, lambda: held(run, value) or ())
     if (method := special(run, value, "__iter__")) and is_a(result := run.call(method), Stream):
         return stream(run, result)
@@ -275,8 +278,8 @@ def subscript(run: Paths, value: Value, key: Value) -> Value:
         if (method := special(run, value, "__getitem__")) is None:
             raise Unmodelled(f"a subscript of {describe(value)} is not modelled")
         return run.call(method, key)
-    if isinstance(value, Array) and kind_of(key) is bool:
-        raise Unmodelled("a boolean index into an array is not modelled")
+    if (isinstance(value, Array) and kind_of(key) is bool) or (isinstance(value, Grid) and not is_int(key)):
+        raise Unmodelled("this index into an array is not modelled")
     if not isinstance(key, Slice):
         return element(run, items, position(run, length(run, items), key))
     if key != Slice(None, None, None):
@@ -375,46 +378,11 @@ def unpack(run: Paths, value: Value, count: int, star: int | None = None) -> lis
     return [*(element(run, items, at) for at in ends[0]), rest, *(element(run, items, at) for at in ends[1])]
 
 
-def binary(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
-    if isinstance(a, Number) and isinstance(b, Number):
-        return numbers.arithmetic(run, op, a, b)
-    if isinstance(a, Array) and isinstance(b, Term | Fixed):
-        return like(run, a, collect(run, a.items, lambda x: _fixed(numbers.arithmetic(run, op, x, b))))
-    if isinstance(b, Array) and isinstance(a, Term | Fixed):
-        return like(run, b, collect(run, b.items, lambda x: _fixed(numbers.arithmetic(run, op, a, x))))
-    kinds = [tuple if isinstance(v, Tuple) else kind_of(v) for v in (a, b)]
-    if op is ast.Add and kinds in ([list, list], [tuple, tuple]):
-        return like(run, a, (held(run, a) or ()) + (held(run, b) or ()))
-    for kind, items, times in ((kinds[0], a, b), (kinds[1], b, a)):
-        if op is ast.Mult and kind in (list, tuple) and isinstance(times, Term):
-            return like(run, items, sequences.repeat(run, held(run, items) or (), integer(times)))
-    raise Unmodelled(f"{op.__name__} of {describe(a)} and {describe(b)} is not modelled")
-
-
-def _fixed(value: Value) -> Fixed:
-    if not isinstance(value, Fixed):
-        raise Unmodelled("an array of floats is not modelled")
-    return value
-
-
 def collect(run: Paths, items: Seq, change: Callable[[Value], Value]) -> Seq:
     """[change(x) for x in items], where `change` may do anything."""
     out = run.new(list, ())
     each(run, items, lambda value: run.extend(out, listed(change(run.force(value)))))
     return held(run, out) or ()
-
-
-def in_place(run: Paths, op: type[ast.operator], target: Value, value: Value) -> Value:
-    """What `target op= value` assigns."""
-    if isinstance(target, Array) or (is_a(target, list) and isinstance(value, Array | Fixed)):
-        raise Unmodelled("an augmented assignment with an array is not modelled")
-    if not is_a(target, list):
-        return binary(run, op, target, value)
-    if op is ast.Add:
-        extend(run, target, value)
-    else:
-        run.write(target, held(run, binary(run, op, target, value)))
-    return target
 
 
 def extend(run: Paths, target: Ref, value: Value) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term
-from dpverify.python.symbolic import containers, library, numbers, objects
+from dpverify.python.symbolic import containers, library, numbers, objects, operators
 from dpverify.python.symbolic.containers import generate, is_true, items_of, reading, stream
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number
@@ -121,7 +121,7 @@ class Expressions(Paths):
             case ast.Name(name):
                 return self.lookup(name, scope)
             case ast.BinOp(left, op, right):
-                return containers.binary(self, type(op), self.value(left, scope), self.value(right, scope))
+                return operators.binary(self, type(op), self.value(left, scope), self.value(right, scope))
             case ast.UnaryOp(ast.Not(), operand):
                 return ~self.test(operand, scope)
             case ast.UnaryOp(op, operand):

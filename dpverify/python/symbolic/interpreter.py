@@ -12,7 +12,7 @@ from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
-from dpverify.python.symbolic import arrays, containers, iterators, library, objects, source, tensors  # noqa: F401
+from dpverify.python.symbolic import arrays, containers, iterators, library, objects, operators, source, tensors  # noqa: F401 (arrays and iterators register their models)
 from dpverify.python.symbolic.containers import generate, reading, stream
 from dpverify.python.symbolic.expressions import Expressions, Scope, unmodelled
 from dpverify.python.symbolic.loops import count_up, each
@@ -63,7 +63,7 @@ class Interpreter(Expressions):
             raise Unmodelled(f"calling {describe(function)} is not modelled")
         thing = function.thing
         name = identity(thing)
-        if name in library.MODELS:
+        if library.find(self, name):
             return functools.partial(library.apply, self, name)
         if _is_impure(thing, name, args):
             raise Impure(f"{name or thing.__qualname__}(), which may differ from call to call, is not modelled")
@@ -230,7 +230,7 @@ class Interpreter(Expressions):
 
     def _augment(self, node: ast.AugAssign, scope: Scope) -> None:
         def updated(old: Value) -> Value:
-            return containers.in_place(self, type(node.op), self.force(old), self.value(node.value, scope))
+            return operators.in_place(self, type(node.op), self.force(old), self.value(node.value, scope))
 
         match node.target:
             case ast.Name(name):

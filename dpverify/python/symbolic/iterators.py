@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, minimum
-from dpverify.python.symbolic import containers
+from dpverify.python.symbolic import containers, operators
 from dpverify.python.symbolic.containers import generate, held, is_a, is_true, items_of, produce, reading, stream
 from dpverify.python.symbolic.library import MODELS, model
 from dpverify.python.symbolic.loops import each
@@ -221,7 +221,7 @@ def _accumulate(run: Paths, iterable: Value, *, initial: Value = None) -> Ref:
         def add(value: Value) -> None:
             if initial is None and kind_of(value := run.force(value)) is not int:
                 raise Unmodelled("accumulate() of anything but ints is not modelled")
-            run.write(total, containers.binary(run, ast.Add, run.force(run.read(total)), run.force(value)))
+            run.write(total, operators.binary(run, ast.Add, run.force(run.read(total)), run.force(value)))
             emit(run.read(total))
 
         if initial is not None:

@@ -6,12 +6,13 @@ import ast
 import inspect
 from abc import ABCMeta
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import cache, partial, reduce
+from math import prod
 from typing import TypeVar
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, eq, truth
-from dpverify.python.symbolic import containers, numbers, sequences
+from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, eq, lift, truth
+from dpverify.python.symbolic import containers, grids, numbers, operators, sequences
 from dpverify.python.symbolic.containers import held, is_a, is_true, items_of, reading, stream
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number, integer
@@ -24,6 +25,7 @@ from dpverify.python.symbolic.values import (
     Buckets,
     Fixed,
     Function,
+    Grid,
     Host,
     One,
     Ratio,
@@ -49,6 +51,7 @@ from dpverify.python.symbolic.values import (
 
 Model = Callable[..., Value]  # takes the run, then Python's arguments
 M = TypeVar("M", bound=Model)
+_signature = cache(inspect.signature)
 _EMPTY = Tuple(())
 MODELS: dict[str, Model] = {}  # by `objects.identity`, with * for any number of arguments; a method by `class.name`
 
@@ -61,11 +64,15 @@ def model(*names: str) -> Callable[[M], M]:
     return register
 
 
+def find(run: Paths, name: str) -> Model | None:
+    return (grids.MODELS.get(name) if run.reals else None) or MODELS.get(name)
+
+
 def apply(run: Paths, name: str, /, *args: Value, **keywords: Value) -> Value:
     """Calls a model, if it takes these arguments."""
-    function = MODELS[name]
+    function = find(run, name) or MODELS[name]
     try:
-        inspect.signature(function).bind(run, *args, **keywords)
+        _signature(function).bind(run, *args, **keywords)
     except TypeError:
         raise Unmodelled(f"{name.removeprefix('builtins.')}() with these arguments is not modelled") from None
     return function(run, *args, **keywords)
@@ -77,10 +84,12 @@ def method(run: Paths, value: Value, name: str) -> Value:
         return getattr(value, name)
     if isinstance(value, Array) and name in ("size", "shape"):
         return length(run, value.items) if name == "size" else pack(length(run, value.items))
-    owner = "ndarray" if isinstance(value, Array) else "int64" if isinstance(value, Fixed) else None
+    if isinstance(value, Grid) and name in ("size", "shape"):
+        return lift(prod(value.shape)) if name == "size" else pack(*map(lift, value.shape))
+    owner = {Array: "ndarray", Fixed: "int64", Grid: "grid"}.get(type(value))
     if owner is None and (kind := kind_of(value)) in (list, dict, slice) and not isinstance(value, Host):
         owner = kind.__name__
-    if f"{owner}.{name}" not in MODELS:
+    if not find(run, f"{owner}.{name}"):
         return MISSING
     return Bound(Function((), partial(apply, run, f"{owner}.{name}")), (value,))
 
@@ -88,7 +97,7 @@ def method(run: Paths, value: Value, name: str) -> Value:
 for _how in ("floor", "ceil"):
     MODELS[f"math.{_how}"] = partial(lambda how, run, x, /: numbers.rounded(run, how, x), _how)
 for _name, _op in (("add", ast.Add), ("sub", ast.Sub), ("mul", ast.Mult), ("floordiv", ast.FloorDiv)):
-    MODELS[f"_operator.{_name}"] = partial(lambda op, run, a, b, /: containers.binary(run, op, a, b), _op)
+    MODELS[f"_operator.{_name}"] = partial(lambda op, run, a, b, /: operators.binary(run, op, a, b), _op)
 MODELS |= {
     "builtins.int": lambda run, x, /: numbers.rounded(run, "trunc", x),
     "math.trunc": lambda run, x, /: numbers.rounded(run, "trunc", x if isinstance(x, Ratio) else _plain(x)),
@@ -191,7 +200,7 @@ def fold(run: Paths, items: Seq, start: Value, step: Callable[[Value, Value], Va
 def add_up(run: Paths, values: Value, /, start: Value = ZERO) -> Value:
     items = items_of(run, values)
     if not is_a(start, list):
-        return fold(run, items, start, partial(containers.binary, run, ast.Add))
+        return fold(run, items, start, partial(operators.binary, run, ast.Add))
     run.insist(length(run, items) > 0, "a sum of what may be no lists")
     total = run.new(list, held(run, start))
     each(run, items, lambda part: run.extend(total, held(run, _only_list(run.force(part))) or ()))
@@ -207,7 +216,7 @@ def _only_list(value: Value) -> Value:
 @model("math.fsum")
 def _fsum(run: Paths, values: Value, /) -> Value:
     return numbers.to_float(
-        run, run.force(fold(run, items_of(run, values), adopt(run, 0.0), partial(containers.binary, run, ast.Add)))
+        run, run.force(fold(run, items_of(run, values), adopt(run, 0.0), partial(operators.binary, run, ast.Add)))
     )
 
 

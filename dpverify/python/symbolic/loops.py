@@ -95,6 +95,7 @@ class _Pass:
     after: dict[Cell, Value]  # where it goes on to the next
     exits: Term
     facts: Term
+    reads: set[Cell]
 
 
 class _Summary:
@@ -158,12 +159,14 @@ class _Summary:
             self.rebinding.take_back(mark, clock)
 
         run.unseal(self.sealed)  # only what the last pass yields stays sealed
-        with run.assuming(self._range(count), self.index):
+        reads = set(self.rebinding.holders.values())
+        with run.assuming(self._range(count), self.index), run.setting(reads=reads):
             branches = run.explore(from_state)
+        run.reads |= reads
         onward: list[Branch] = [branch for branch in branches if branch.jump is None]
         exits = any_of(branch.condition for branch in branches if branch.jump not in (None, "failed"))
         facts = all_of(implies(branch.condition, branch.facts) for branch in branches)
-        return _Pass(merged(onward).writes if onward else {}, exits, facts)
+        return _Pass(merged(onward).writes if onward else {}, exits, facts, reads)
 
     def _carried(self, start: Term) -> Term:
         stand_in = self.run.fresh()
@@ -202,6 +205,8 @@ class _Summary:
         steps: dict[Term, Term] = {}
         with self.run.assuming(self._range(self.count)):
             for cell, value in self.state.items():
+                if _hidden(value) and cell not in trial.reads:  # nothing asks for its length
+                    continue
                 pairs = self._integers(value, trial.after.get(cell, value))
                 steps |= {now: then for now, then in pairs if now in self.starts and then is not None}
         forms: dict[Term, Term] = {}

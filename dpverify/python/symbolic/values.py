@@ -114,6 +114,17 @@ class Array(Compound):
 
 
 @dataclass(frozen=True)
+class Grid(Compound):
+    """A NumPy array in a mean, never empty and never written to: reals, or Grids of one shape."""
+
+    rows: tuple[Value, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.rows), *(self.rows[0].shape if isinstance(self.rows[0], Grid) else ()))
+
+
+@dataclass(frozen=True)
 class Buckets(Compound):
     """A defaultdict(list) with int keys. The last of the list's indices is the key."""
 
@@ -212,9 +223,6 @@ class Text:
     """A string whose characters are not known."""
 
 
-_NUMBERS = (Term, Real)
-
-
 def is_int(value: Value) -> bool:
     return isinstance(value, Term) and value.sort is Sort.INT
 
@@ -244,6 +252,7 @@ def describe(value: Value) -> str:
         return kind.__name__
     names = {
         Array: "array",
+        Grid: "array",
         Buckets: "defaultdict",
         Fixed: "NumPy scalar",
         Ref: "iterator",
@@ -322,7 +331,7 @@ def merge(condition: Term, yes: Value, no: Value) -> Value:
             return replace(yes, items=_merge_items(condition, yes.items, no.items))
         case Span(), Span():
             return Span(*[choose(condition, a, vars(no)[name]) for name, a in vars(yes).items()])
-        case (Real(), _) | (_, Real()) if isinstance(yes, _NUMBERS) and isinstance(no, _NUMBERS):
+        case (Real(), _) | (_, Real()) if all(isinstance(side, Real) or is_int(side) for side in (yes, no)):
             return as_real(yes).where(condition, as_real(no))
     return Choice(condition, yes, no)
 

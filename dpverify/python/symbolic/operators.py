@@ -1,0 +1,72 @@
+"""The binary operators, on numbers, sequences, arrays and objects."""
+
+from __future__ import annotations
+
+import ast
+
+from dpverify.errors import Unmodelled
+from dpverify.ir.terms import Term
+from dpverify.python.symbolic import grids, numbers, sequences
+from dpverify.python.symbolic.containers import collect, extend, held, is_a, like
+from dpverify.python.symbolic.numbers import Number, integer
+from dpverify.python.symbolic.objects import MISSING, inherited, special
+from dpverify.python.symbolic.paths import Paths
+from dpverify.python.symbolic.values import Array, Fixed, Grid, Host, Tuple, Value, describe, kind_of
+
+_METHODS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"}
+
+
+def binary(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return numbers.arithmetic(run, op, a, b)
+    if isinstance(a, Grid) or isinstance(b, Grid):
+        return grids.arithmetic(run, op, a, b)
+    if isinstance(a, Array) and isinstance(b, Term | Fixed):
+        return like(run, a, collect(run, a.items, lambda x: _fixed(numbers.arithmetic(run, op, x, b))))
+    if isinstance(b, Array) and isinstance(a, Term | Fixed):
+        return like(run, b, collect(run, b.items, lambda x: _fixed(numbers.arithmetic(run, op, a, x))))
+    kinds = [tuple if isinstance(v, Tuple) else kind_of(v) for v in (a, b)]
+    if op is ast.Add and kinds in ([list, list], [tuple, tuple]):
+        return like(run, a, (held(run, a) or ()) + (held(run, b) or ()))
+    for kind, items, times in ((kinds[0], a, b), (kinds[1], b, a)):
+        if op is ast.Mult and kind in (list, tuple) and isinstance(times, Term):
+            return like(run, items, sequences.repeat(run, held(run, items) or (), integer(times)))
+    if (result := _overloaded(run, op, a, b)) != Host(NotImplemented):
+        return result
+    raise Unmodelled(f"{op.__name__} of {describe(a)} and {describe(b)} is not modelled")
+
+
+def _overloaded(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
+    """What a class's own operator gives, where there is no doubt that Python asks it first."""
+    name = _METHODS.get(op)
+    plain = kind_of(a) is kind_of(b) or isinstance(b, Number) or is_a(b, list)
+    if name and plain and (method := special(run, a, f"__{name}__")):
+        return run.call(method, b)
+    if name and isinstance(a, Term) and (method := special(run, b, f"__r{name}__")):
+        return run.call(method, a)
+    return Host(NotImplemented)
+
+
+def _fixed(value: Value) -> Fixed:
+    if not isinstance(value, Fixed):
+        raise Unmodelled("an array of floats is not modelled")
+    return value
+
+
+def in_place(run: Paths, op: type[ast.operator], target: Value, value: Value) -> Value:
+    """What `target op= value` assigns."""
+    if isinstance(target, Array | Grid) or (is_a(target, list) and isinstance(value, Array | Grid | Fixed)):
+        raise Unmodelled("an augmented assignment with an array is not modelled")
+    if (
+        op in _METHODS
+        and inherited(kind_of(target) or object, f"__i{_METHODS[op]}__") is not MISSING
+        and not is_a(target, list)
+    ):
+        raise Unmodelled(f"an augmented assignment to {describe(target)} is not modelled")
+    if not is_a(target, list):
+        return binary(run, op, target, value)
+    if op is ast.Add:
+        extend(run, target, value)
+    else:
+        run.write(target, held(run, binary(run, op, target, value)))
+    return target
