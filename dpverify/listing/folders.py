@@ -7,32 +7,34 @@ import re
 from collections.abc import Iterator
 
 from dpverify.errors import InputError
-from dpverify.files import read_text
+from dpverify.files import MAX_BYTES, read_text
+from dpverify.listing.helpers import HELPERS
+from dpverify.model import ROUTINES
 
-_TEXT = {"", ".txt", ".text", ".md", ".markdown", ".rst", ".lst", ".listing", ".lisp", ".sexp"}
-_NEVER = {".py", ".pyc", ".bak", ".orig", ".rej", ".swp", ".json", ".html", ".xml", ".sarif", ".smt2", ".png", ".pdf"}
-_NAMED_FOR_A_ROUTINE = re.compile(r"dpo?[A-Z]")
-_DEFINITION = re.compile(r"def\s+[^\s()=]{1,200}\s*=|\(lambda\s+unrestricted\s")
+_TEXT = {".txt", ".md", ".lst", ".listing"}
+_NEVER = {".py", ".pyc", ".bak", ".orig", ".rej", ".swp", ".json", ".jsonl", ".html", ".xml", ".sarif", ".smt2"}
+_CODE = re.compile(rf"\(lambda\s+unrestricted\s|def\s+(?:{'|'.join((*ROUTINES, *HELPERS))})\b")
 
 
 def candidates(folder: str) -> Iterator[str]:
-    """The text files at any depth, in order, but for hidden ones, backups and virtual environments."""
+    """The text files at any depth, and other files with a listing's code in them, in order.
+
+    Hidden files, backups, reports and virtual environments are passed over.
+    """
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read it: {error.strerror}", error.filename)
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not _is_foreign(parent, name))
+    seen = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        unseen = (name for name in folders if os.path.realpath(os.path.join(parent, name)) not in seen)
+        folders[:] = sorted(name for name in unseen if not _is_foreign(parent, name))
         for name in sorted(files):
-            suffix = os.path.splitext(name)[1].lower()
-            wanted = suffix in _TEXT or (suffix not in _NEVER and _NAMED_FOR_A_ROUTINE.match(name))
-            path = os.path.join(parent, name)
-            if (
-                wanted
-                and name[0] not in ".#"
-                and not name.endswith("~")
-                and (os.path.isfile(path) or os.path.islink(path))
-            ):
+            path, suffix = os.path.join(parent, name), os.path.splitext(name)[1].lower()
+            if name[0] in ".#" or name.endswith("~") or suffix in _NEVER:
+                continue
+            if suffix in _TEXT or (os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES and has_code(path)):
                 yield path
 
 
@@ -45,9 +47,9 @@ def is_readme(path: str) -> bool:
     return os.path.basename(path).lower().startswith("readme")
 
 
-def has_code(text: str) -> bool:
-    return bool(_DEFINITION.search(text))
+def has_code(path: str) -> bool:
+    return bool(_CODE.search(read_text(path)))
 
 
 def holds_listings(folder: str) -> bool:
-    return any(not is_readme(path) and has_code(read_text(path)) for path in candidates(folder))
+    return any(not is_readme(path) and has_code(path) for path in candidates(folder))

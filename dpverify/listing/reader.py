@@ -28,16 +28,20 @@ Form: TypeAlias = Atom | Group
 
 class Definition(NamedTuple):
     name: str
-    form: Form
+    form: Form | None  # None where prose says `def NAME`, perhaps meaning to define it
     at: Position
 
 
-_HEAD = r"(?:(?<!\d)(\d{1,9})[:|]?\s{0,99})?(?<![^\W\d])def\s+([^\s()=]{1,200})\s*="
+_HEAD = r"(?:(?<!\d)(\d{1,9})[:|]?\s{0,99})?(?<![^\W\d])(?<!`)def\s+([^\s()=]{1,200})\s*="
 _OPENS_LINE = re.compile(r"\s*" + _HEAD)
-_AFTER_PROSE = re.compile(_HEAD + r"(?=\s*(?:$|\(lambda\b))")  # as when files are joined with no newline between
+_AFTER_PROSE = re.compile(_HEAD + r"(?=\s*(?:$|[(\d]))")  # as when files are joined with no newline between
 _LINE_NUMBER = re.compile(r"(\s*)(\d{1,18})(?!\d)[:|]?")
 _TOKEN = re.compile(r'[()]|b"(?:[^"\\]|\\.)*"?|[^\s()]+')
 _CODE = re.compile(r"^\s*(?:\d+[:|]?\s*)?\((?:lambda|let)\s+unrestricted\s")
+_MENTION = re.compile(r"(?<![^\W\d])def\b\s*[`*]*(\w*)", re.IGNORECASE)
+_CALL = re.compile(
+    r"\s*(?:\d+[:|]?\s*)?\((?:dpo?|native|natural|stdList|dataParallel)[A-Z]|\s*\d*\s*\((?:succ|nat-eliminate) "
+)
 _CLOSERS = re.compile(r"\s*(?:\d+\s+)?\)[\s)]*")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))  # a BOM also turns up inside files that were joined
 
@@ -64,9 +68,13 @@ class _Reader:
                 just_closed = self._definition(head)
                 yield just_closed
                 continue
-            if _CODE.match(rest):
+            if _CODE.match(rest) or (just_closed and _CALL.match(rest)):
                 cause = "this is code, but it is in no definition; a definition starts with `def NAME =`"
                 raise InputError(cause, self.file, self.row + 1)
+            for mention in _MENTION.finditer(rest):
+                following = self.lines[self.row + 1 : self.row + 2] if mention.end() == len(rest) else []
+                name = mention[1] or "".join(re.findall(r"[^\W\d]\w*", "".join(following))[:1])
+                yield Definition(name, None, Position(self.file, self.row + 1, self.row + 1))
             if rest.strip():
                 just_closed = None
             self.row, self.column = self.row + 1, 0

@@ -27,7 +27,7 @@ _NEARLY = 0.8  # how alike two names must be for one to pass as a misspelling of
 
 class Source:
     def __init__(
-        self, definitions: Iterable[Definition] = (), paths: Sequence[str] = (), warnings: Sequence[str] = ()
+        self, definitions: Sequence[Definition] = (), paths: Sequence[str] = (), warnings: Sequence[str] = ()
     ) -> None:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.PYTHON_FRAMES))
         self.paths = tuple(paths)
@@ -106,9 +106,10 @@ class Source:
 
     def _parse(self, name: str) -> Sequence[str]:
         """Takes the definition into use, and gives the names that it calls."""
-        if name not in self.written:
+        form = self.written[name].form if name in self.written else None
+        if form is None:
             return BUILTIN_CALLS.get(name) or CALLS.get(name, ())
-        self.definitions[name], uses = parse(self.written[name].form, is_routine=name in model.ROUTINES)
+        self.definitions[name], uses = parse(form, is_routine=name in model.ROUTINES)
         for use in uses:
             if use.name not in self.written and use.name not in ASSUMED:
                 raise self._unknown(use)
@@ -135,20 +136,19 @@ def load(paths: Sequence[str], *, strict: bool = False) -> Source:
         folder = os.path.isdir(path)
         found = False
         for file in candidates(path) if folder else [path]:
-            text = read_text(file)
             if folder and is_readme(file):
-                if has_code(text):
+                if has_code(file):
                     warnings.append(f"{file}: a README is not read as a listing unless it is named as a target")
                 continue
             if (real := os.path.realpath(file)) not in read:
-                read[real] = read_definitions(text, file)
+                read[real] = read_definitions(read_text(file), file)
                 definitions += read[real]
-            found |= bool(read[real])
+            found |= any(d.form or d.name in _OURS for d in read[real])
         if not found:
             raise InputError("no listing here: nothing in it has the form `def NAME =`", path)
     source = Source(definitions, paths, warnings)
-    if definitions and not source.definitions:
-        error = _unused(definitions[0])
+    if paths and not source.definitions:
+        error = _unused(source.unused[0])
         raise InputError(f"nothing to check: {error.cause}", error.file, error.line)
     if strict:
         for definition in source.unused:
@@ -165,13 +165,16 @@ def _names(subject: str) -> Sequence[str]:
     return OWNERSHIP if subject == "ownership" else (subject,)
 
 
-def _by_name(definitions: Iterable[Definition]) -> dict[str, Definition]:
+def _by_name(definitions: Sequence[Definition]) -> dict[str, Definition]:
     named: dict[str, Definition] = {}
-    for definition in definitions:
+    for definition in (d for d in definitions if d.form):
         first = named.setdefault(definition.name, definition)
         if first is not definition:
             cause = f"{definition.name} is defined twice; the first is at {first.at.file}:{first.at.line}"
             raise InputError(cause, *definition.at[:2])
+    for name, _, at in definitions:
+        if name in _OURS and name not in named:  # ours would stand in for it, and the users' would go unread
+            raise InputError(f"cannot read this as a definition; start a line with `def {name} =`", *at[:2])
     return named
 
 

@@ -75,7 +75,7 @@ def with_contents(trial: Trial, bad: Comparison, number: int, related: Sequence[
         found, expected, claim = comparison.found[n], comparison.expected[n], comparison.claim
         wanted = name(expected) if expected < 2**32 else _label(sizes, *where)
         if found == trial.before[claim.region][comparison.of(claim.copy)[n], comparison.of(claim.word)[n]]:
-            return Slot("-", wanted, "lost")
+            return Slot("old", wanted, "lost")
         held = "?" if name(found) == wanted else name(found)
         return Slot(held, wanted, "doubled" if held.isdigit() else "wrong")
 

@@ -75,6 +75,32 @@ def test_a_folder_may_hold_a_readme_backups_and_subfolders(tmp_path):
     assert [("README" in warning) for warning in source.warnings] == [True]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "The end.def dpWord = 4"),
+        ("a.txt", "def dpWord : Nat = 4"),
+        ("a.txt", "def dpWord\n  = 4"),
+        ("a.txt", "def\n dpWord = 4"),
+        ("a.txt", "def dpoPerOwner k owners =\n (naturalDivideUnchecked k owners)"),
+        ("a.txt", "def dpWord =\n 8\n (succ 3)"),
+        ("a.md", "> def dpWord =\n> 4"),
+        ("a.anything", "def dpWord = 4"),
+        ("link/a.txt", "def dpWord = 4"),
+    ],
+)
+def test_a_wrong_helper_in_an_odd_form_or_place_is_never_passed_over(tmp_path, command, name, text):
+    folder = tmp_path / "listings"
+    folder.mkdir()
+    (tmp_path / "elsewhere").mkdir()
+    (folder / "link").symlink_to(tmp_path / "elsewhere")
+    (folder / "loop").symlink_to(folder)
+    (folder / "step.txt").write_text(f"Below, `def dpoProject =` is the projection.\n{TEXT}")
+    assert not load([str(folder)], strict=True).warnings
+    (folder / name).write_text(text)
+    assert command("check", folder, "--only", "dpoProject/in-bounds")[0] in (1, 2)
+
+
 def fn(name, body):
     return f"(lambda unrestricted {name} : T . {body})"
 

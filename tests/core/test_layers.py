@@ -1,0 +1,86 @@
+"""Imports run one way, only the solver package sees a solver, and a green check loads nothing heavy."""
+
+import ast
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[2] / "dpverify"
+
+# Each may import those on earlier lines, and no others. docs/architecture.md says what each does.
+LAYERS = [
+    "errors",
+    "ranges files workers results",
+    "suite ir",
+    "solver model claims vector",
+    "properties exec listing",
+    "theorem training python",
+    "prover witness",
+    "smt",
+    "settle",
+    "stepsuite mutation crosscheck",
+    "proofs targets",
+    "config",
+    "api",
+    "report __init__",
+    "cli pytest_items",
+    "__main__ pytest_plugin",
+]
+LEVEL = {name: level for level, line in enumerate(LAYERS) for name in line.split()}
+
+
+def imports(path):
+    """Every import at any depth, as the longest dotted name that it could mean."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}: a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): set(imports(path)) for path in PACKAGE.rglob("*.py")
+}
+
+
+def test_imports_run_one_way():
+    upward = [
+        (module, name)
+        for module, names in MODULES.items()
+        for name in names
+        if name.startswith("dpverify.") and name != "dpverify.__version__"
+        if (own := module.split(".")[0]) != (other := name.split(".")[1]) and LEVEL[other] >= LEVEL[own]
+    ]
+    assert not upward
+
+
+def test_no_modules_import_each_other():
+    def module_of(name):
+        parts = name.split(".")[1:]
+        return next((m for n in (len(parts), len(parts) - 1) if (m := ".".join(parts[:n])) in MODULES), None)
+
+    graph = {m: {module_of(n) for n in names if n.startswith("dpverify.")} - {None} for m, names in MODULES.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_only_the_solver_package_sees_a_solver():
+    for module, names in MODULES.items():
+        solvers = {name for name in names if name.split(".")[0] in ("z3", "cvc5") or ".solver.z3lib" in name}
+        assert module.startswith("solver.") or not solvers, module
+
+
+def test_the_executor_shares_nothing_with_the_prover():
+    for module, names in MODULES.items():
+        if module.split(".")[0] in ("exec", "vector", "training"):
+            assert not [name for name in names if name.startswith(("dpverify.solver", "dpverify.claims"))], module
+
+
+def test_a_green_check_imports_nothing_heavy():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "dpverify", "check"], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}  # the workers' imports too
+    assert run.returncode == 0 and "dpverify.smt" in loaded
+    assert not loaded & {"numpy", "z3", "hypothesis", "rich", "jinja2", "pytest"}

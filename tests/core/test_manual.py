@@ -1,0 +1,76 @@
+"""The examples in the README and on the pages about listings and proofs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dpverify as dv
+from dpverify.listing import limits
+from dpverify.listing.helpers import HELPERS
+from dpverify.stepsuite import PROPERTIES
+
+ROOT = Path(__file__).parents[2]
+
+
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env={**os.environ, "PATH": path}, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_the_readme_shows_what_is_printed(tmp_path, number):
+    shutil.copytree(ROOT / "tests" / "listings", tmp_path / "tests" / "listings")
+    lines = blocks("README.md", "console")[number].splitlines(keepends=True)
+    run = shell("".join(line[2:] for line in lines if line.startswith("$ ")), tmp_path)
+    shown = "".join(".*" if line == "...\n" else re.escape(line) for line in lines if not line.startswith("$ "))
+    assert run.returncode == number
+    assert re.fullmatch(shown, run.stdout, re.DOTALL), run.stdout
+
+
+def test_the_readmes_python(tmp_path):
+    (tmp_path / "example.py").write_text(*blocks("README.md", "python"))
+    assert shell("python example.py", tmp_path).returncode == 0
+
+
+def test_ci_runs_the_readmes_test_command():
+    assert blocks("README.md", "sh")[1] in page(".ci/run")
+
+
+def test_the_listing_on_the_listing_page(tmp_path):
+    (tmp_path / "per.txt").write_text(*blocks("docs/listings.md", "lisp"))
+    assert dv.check(tmp_path / "per.txt").ok
+
+
+def test_the_commands_on_the_page_about_proofs(tmp_path):
+    shutil.copytree(ROOT / "tests" / "listings", tmp_path / "listings")
+    run = shell(*blocks("docs/proved.md", "sh"), tmp_path)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "confirms all" in run.stdout
+
+
+def test_every_helper_limit_and_property_is_described():
+    assert [name for name in HELPERS if name[0].islower() and f"`{name}" not in page("docs/listings.md")] == []
+    figures = [value for name, value in vars(limits).items() if name.isupper() and name != "PYTHON_FRAMES"]
+    assert [value for value in figures if f"{value:,}" not in page("docs/listings.md")] == []
+    assert [prop.name for prop in PROPERTIES if f"`{prop.name}`" not in page("docs/proved.md")] == []
+
+
+def test_links_lead_somewhere():
+    for file in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", file.read_text("utf-8")):
+            assert (file.parent / target).exists(), f"{file.name}: {target}"
