@@ -563,3 +563,9 @@ def blocks_dealt_to_everyone(k, owners, rank, block):
 def one_block_from_each_end(k, owners, rank):
     size, mirror = k // (2 * owners), 2 * owners - 1 - rank
     return [*range(rank * size, (rank + 1) * size), *range(mirror * size, (mirror + 1) * size)]
+
+
+@dv.partition
+def taken_from_one_iterator(k, owners, rank):
+    supply = iter(range(k))
+    return [list(itertools.islice(supply, ceil_div(k, owners))) for _ in range(owners)][rank]

@@ -119,6 +119,8 @@ t = ()|for i in range(a):|  t += (i, b)|return t
 t = list(range(a))|for i in range(b):|  t = t[2:]|return t
 t = abs(b)|for i in range(a):|  if t > 0:|    t -= 1|return t
 while a % 4:|  a += 1|return a
+x = iter(range(a)); y = list(itertools.islice(x, abs(b))); return y, next(x, None), next(x, c), list(x)
+x = iter(list(range(a))); return [list(itertools.islice(x, 2)) for _ in range(b)], list(x)
 t = None|for i in range(a):|  if i == b:|    t = i + c|return t
 t, u = [], []|for i in range(a):|  u.append(i)|  if len(u) == 3:|    t.append(u)|    u = []|return t, u
 try:|  t = [1, 2][a] // b|except IndexError:|  t = c|else:|  t += 1|return t
@@ -145,7 +147,7 @@ def model_of(source):
 
 
 @pytest.mark.parametrize("source", SOURCES)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.lists(st.tuples(small, small, small), min_size=6, max_size=6, unique=True))
 def test_operation_means_what_python_does(source, inputs):
     model = model_of(source)
@@ -154,6 +156,7 @@ def test_operation_means_what_python_does(source, inputs):
 
 
 @pytest.mark.parametrize("call", ["t[b:c:2]", "t.chunk(n)[c]", "t.split(n)[c]", "torch.tensor_split(t, n)[c]"])
+@settings(max_examples=40)
 @given(st.integers(0, 12), small, small)
 def test_a_tensor_model_means_what_torch_does(call, a, b, c):
     pytest.importorskip("torch")

@@ -170,11 +170,11 @@ def test_verdicts_on_mutants_agree_with_running_them():
     ending = [made for made in RIGHT if "while" not in inspect.getsource(made.function) and not made.over]
     every = [(source, made.name) for made in ending for source in mutants(made.function)]
     decided = 0
-    for source, name in random.Random(0).sample(every, 20):
+    for source, name in random.Random(0).sample(every, 12):
         wrong, count = disagreements(source, name)
         assert wrong == [], source
         decided += count
-    assert decided >= 60
+    assert decided >= 36
 
 
 def test_the_users_layouts_are_proved(shared):

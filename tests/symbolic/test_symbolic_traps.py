@@ -49,6 +49,11 @@ TRAPS = [
     f"BIG = list(range(5000))|{HEAD} return list({MINE}) + BIG",
     f"{HEAD} return range(rank, next({{0: k}}.values()), owners)",
     f"{HEAD} return np.concatenate([np.array(list({MINE})), np.array([])])",
+    f"{HEAD} x = iter({MINE})| return [next(x, 0) for _ in itertools.islice(x, 1)] + list(x)",
+    f"{HEAD} x = iter({MINE})| y = itertools.islice(x, 1)| z = list(x)| return z + [0] * (not list(y))",
+    f"{HEAD} x = iter({MINE})| next(iter(x), None)| return x",
+    f"{HEAD} x = []| for i in range(k):|  x.append(0)|  if i == 0: x = list({MINE})| return x",
+    f"{HEAD} x = []| for i in range(k):|  x.append(0)|  if i == 0: x.clear(); x += {MINE}| return x",
     f"{HEAD} if k > 2: x = {MINE}| return x",
     f"{HEAD} for c in range(k - 1): pass| return range(rank, c + 2, owners)",
     f"{HEAD} x = np.arange(k)| x[:1][0] = 1| return x[rank::owners]",
@@ -72,8 +77,8 @@ def declare(source):
 
 @pytest.mark.parametrize("source", TRAPS)
 def test_what_fails_when_run_is_not_proved(source):
-    proved = {p for p in declare(source).properties if isinstance(attempt(declare(source), p, EVERY, EVERY), Proof)}
-    fresh = declare(source)
+    declaration, fresh = declare(source), declare(source)
+    proved = {p for p in declaration.properties if isinstance(attempt(declaration, p, EVERY, EVERY), Proof)}
     failing = set().union(*[broken(fresh, {"k": k, "owners": n}) for n in (1, 2, 3) for k in (1, 2, 3, 7)])
     assert failing
     assert not failing & proved

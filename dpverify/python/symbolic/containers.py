@@ -44,6 +44,7 @@ from dpverify.python.symbolic.values import (
     parts,
 )
 
+_CURSOR = "an iterator"
 _USED = Unknown("using an iterator a second time is not modelled")
 
 
@@ -67,7 +68,9 @@ def stream(run: Paths, value: Value) -> Stream:
     if is_a(value, Stream):
         taken: Stream = run.force(run.read(value))
         run.write(value, _USED)
-        return taken
+        if (skipped := cursor(run, value)) is None or skipped is ZERO:
+            return taken
+        return Stream(run.indices, lambda: between(run, items := taken.produce(), skipped, length(run, items)))
     if is_a(value, View):
         view: Stream = run.force(run.read(value))
         return replace(view)
@@ -78,6 +81,32 @@ def stream(run: Paths, value: Value) -> Stream:
     if (method := special(run, value, "__iter__")) and is_a(result := run.call(method), Stream):
         return stream(run, result)
     raise Unmodelled(f"iterating over {describe(value)} is not modelled")
+
+
+def iterate(run: Paths, value: Value) -> Value:
+    """iter(value). One over a range, a tuple or a list has a cursor, so that it can be taken from again and again."""
+    if is_a(value, Stream):
+        return value
+    if not (isinstance(value, Span | Tuple) or is_a(value, list)):
+        return run.new(Stream, stream(run, value))
+    items = held(run, value) or ()
+    iterator = run.iterator(lambda: unchanged(run, value, items, items) if is_a(value, list) else items)
+    run.write(iterator.attribute(_CURSOR), ZERO)
+    return iterator
+
+
+def cursor(run: Paths, iterator: Value) -> Term | None:
+    """How many elements have been taken from the iterator, if that is kept."""
+    if not is_a(iterator, Stream) or _CURSOR not in iterator.cell.attributes:
+        return None
+    taken: Term = run.force(run.read(iterator.attribute(_CURSOR)))
+    return taken
+
+
+def advance(run: Paths, iterator: Ref, source: Stream, taken: Term) -> None:
+    """Gives the iterator back its stream, from which this many elements have now been taken."""
+    run.write(iterator, source)
+    run.write(iterator.attribute(_CURSOR), taken)
 
 
 def dict_view(run: Paths, table: Ref, part: Callable[[Value, Value], Value]) -> Stream:
@@ -97,10 +126,12 @@ def produce(run: Paths, source: Stream, *, partly: bool = False) -> Seq:
     if source.endless:
         raise Unmodelled("this use of an endless iterator is not modelled")
     mark, clock = len(run.trail), run.clock
-    with run.setting(tentative=run.tentative or run.catching or partly, catching=False):
+    with run.setting(tentative=(lazily := run.tentative or run.catching or partly), catching=False):
         items = source.produce()
     if changed := [cell for cell, _ in run.trail[mark:] if cell.born <= clock and cell.value is not _USED]:
         raise Unmodelled(f"a generator that changes {changed[0].name} outside itself is not modelled")
+    if source.drained and not lazily:
+        source.drained()
     return items
 
 

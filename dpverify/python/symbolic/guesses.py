@@ -173,3 +173,23 @@ def intervals(condition: Term, index: Term) -> Iterator[tuple[Term, Term | None]
     else:
         yield from ((maximum(0, a), b) for a in points for b in (*points, None) if a is not b)
         yield from ((ZERO, point) for point in points)
+
+
+def recurrences(index: Term, now: Term, start: Term, then: Term) -> Iterator[Term]:
+    """Guesses for a variable that moves in equal steps until it meets a bound, or wraps round."""
+    ways = leaves(then, now)
+    steps = [leaf - now for leaf in ways if not (leaf - now).free & {now, index} and leaf is not now]
+    bounds = [leaf for leaf in ways if not leaf.free & {now, index}]
+    bounds += [point - gap for point in turning_points(then, now) for gap in (0, 1) if index not in point.free]
+    for step in steps:
+        for bound in dict.fromkeys(bounds):
+            yield minimum(start + step * index, bound)
+            yield maximum(start + step * index, bound)
+    for step in [leaf - now for leaf in ways if now not in (leaf - now).free and index in leaf.free]:
+        yield from (start + total - substitute(total, {index: 0}) for total in islice(sums(index, step), 2))
+    for part in subterms([then]):
+        if part.op == "mod" and not (part.args[0] - now).free & {now, index}:
+            yield (start + (part.args[0] - now) * index) % part.args[1]
+        if part.op in ("nonneg", "zero") and ONE in steps and ZERO in bounds and now in part.free:
+            for last in turning_points(part, now):
+                yield (start + index) % (last + 1)

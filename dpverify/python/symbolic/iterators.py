@@ -154,7 +154,14 @@ def _chain(run: Paths, /, *iterables: Value) -> Ref:
 def _next(run: Paths, iterator: Value, default: Value = MISSING, /) -> Value:
     if not is_a(iterator, Stream):
         raise Unmodelled("next() of anything but an iterator is not modelled")
-    found, first = containers.search(run, items_of(run, iterator, partly=True), lambda _: TRUE)
+    taken, whole = containers.cursor(run, iterator), run.force(run.read(iterator))
+    if taken is not None:
+        items = produce(run, whole)
+        found = taken < length(run, items)
+        first = element(run, items, taken)
+        containers.advance(run, iterator, whole, taken + run.pick(found, 1, 0))
+    else:
+        found, first = containers.search(run, items_of(run, iterator, partly=True), lambda _: TRUE)
     if default is MISSING:
         run.insist(found, "next() of an iterator that may be empty")
     return first if default is MISSING else merge(found, first, default)
@@ -169,7 +176,13 @@ def _islice(run: Paths, iterable: Value, first: Value, stop: Value = MISSING, st
         if end is not None:
             run.require(end >= least, ValueError)
             run.limit(end, 2**63, WORDS)
+    taken, whole = containers.cursor(run, iterable), run.read(iterable) if is_a(iterable, Stream) else None
     source = stream(run, iterable)
+
+    def resume() -> None:
+        if taken is not None and ends[1] is not None and stop is MISSING:
+            containers.advance(run, iterable, run.force(whole), taken + length(run, part()))
+            run.reads.add(iterable.cell)  # a loop over the slice must leave the iterator alone
 
     def part() -> Seq:
         bound = ends[1]
@@ -177,7 +190,7 @@ def _islice(run: Paths, iterable: Value, first: Value, stop: Value = MISSING, st
         items = _first(run, source, bound) if endless and bound is not None else produce(run, source, partly=True)
         return select(run, items, positions(run, length(run, items), *ends))
 
-    return run.iterator(part)
+    return run.new(Stream, Stream(run.indices, part, drained=resume))
 
 
 @model("itertools.cycle")

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.rewrite import substitute, subterms
+from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import (
     FALSE,
-    ONE,
     TRUE,
     ZERO,
     Term,
@@ -25,10 +24,8 @@ from dpverify.ir.terms import (
     eq,
     implies,
     ite,
-    maximum,
-    minimum,
 )
-from dpverify.python.symbolic.guesses import closed_sum, leaves, roots, turning_points
+from dpverify.python.symbolic.guesses import closed_sum, recurrences, roots, turning_points
 from dpverify.python.symbolic.paths import Branch, Jump, Paths, merged
 from dpverify.python.symbolic.rebinding import Rebinding
 from dpverify.python.symbolic.sequences import UNROLLED, element, length
@@ -47,7 +44,6 @@ from dpverify.python.symbolic.values import (
     merge,
     parts,
     put,
-    variables,
 )
 
 
@@ -123,7 +119,7 @@ class _Summary:
             if not wrong:
                 break
             self.state |= {cell: _lost(cell) for cell in wrong}
-        for cell, value in {cell: self._result(cell, after, done) for cell, after in final.after.items()}.items():
+        for cell, value in [(c, self._result(c, after, done)) for c, after in final.after.items() if c in self.state]:
             run.store(cell, value)
         self.rebinding.hand_out()
         return done
@@ -140,7 +136,7 @@ class _Summary:
                     raise
                 self.state = {}
                 continue
-            if not (written := [cell for cell in trial.after if cell not in self.state]):
+            if not (written := [c for c, after in trial.after.items() if c not in self.state and after is not c.value]):
                 return trial
             self.state |= {cell: self._stand_in(cell, trial.after[cell]) for cell in written}
 
@@ -260,7 +256,7 @@ class _Summary:
         if now not in then.free:
             earlier = substitute(then, {index: index - 1})
             return earlier if run.holds(eq(substitute(earlier, {index: 0}), start)) else ite(index > 0, earlier, start)
-        for form in islice(_recurrences(index, now, start, then), 12):
+        for form in islice(recurrences(index, now, start, then), 12):
             with run.assuming(self._range(self.count) & substitute(~trial.exits, {now: form})):
                 follows = eq(substitute(form, {index: index + 1}), substitute(then, {now: form}))
                 if run.holds(follows & eq(substitute(form, {index: 0}), start), thorough=True):
@@ -311,7 +307,7 @@ class _Summary:
 
     def _is_kept(self, cell: Cell, after: Value) -> bool:
         if cell not in self.state:
-            return False
+            return after is cell.value
         if _hidden(self.state[cell]) and not _extends(after, self.state[cell]):
             return False
         return self._describes(cell, self.index + 1, after)
@@ -375,21 +371,3 @@ def _same(a: Value, b: Value) -> Term:
     if isinstance(a, Fixed) and isinstance(b, Fixed):
         return _same(a.term, b.term)
     return eq(a, b) if is_int(a) and is_int(b) else TRUE if a is None and b is None else FALSE
-
-
-def _recurrences(index: Term, now: Term, start: Term, then: Term) -> Iterator[Term]:
-    """Guesses for a variable that moves in equal steps until it meets a bound, or wraps round."""
-    ways = leaves(then, now)
-    steps = [leaf - now for leaf in ways if not (leaf - now).free & {now, index} and leaf is not now]
-    bounds = [leaf for leaf in ways if not variables(leaf) & {now, index}]
-    bounds += [point - gap for point in turning_points(then, now) for gap in (0, 1) if index not in point.free]
-    for step in steps:
-        for bound in dict.fromkeys(bounds):
-            yield minimum(start + step * index, bound)
-            yield maximum(start + step * index, bound)
-    for part in subterms([then]):
-        if part.op == "mod" and not (part.args[0] - now).free & {now, index}:
-            yield (start + (part.args[0] - now) * index) % part.args[1]
-        if part.op in ("nonneg", "zero") and ONE in steps and ZERO in bounds and now in part.free:
-            for last in turning_points(part, now):
-                yield (start + index) % (last + 1)

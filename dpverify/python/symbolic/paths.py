@@ -312,4 +312,4 @@ def merged(branches: Sequence[Branch]) -> Branch:
 def _extended(held: Value, items: Seq) -> Value:
     if isinstance(held, Choice):
         return Choice(held.condition, _extended(held.yes, items), _extended(held.no, items))
-    return held if isinstance(held, Unknown) else held + items
+    return Unknown(held.why) if isinstance(held, Unknown) else held + items  # the same Unknown would mean unchanged

@@ -212,6 +212,7 @@ class Stream(Deferred):
 
     produce: Callable[[], Seq]
     endless: bool = False  # it yields that again and again
+    drained: Callable[[], None] | None = None  # what follows if it is run to its end
 
 
 class View:
