@@ -35,7 +35,7 @@ class Setup:
 
     def __init__(self, args, folder):
         self.quick, self.write, self.cases = args.quick, args.write, args.cases.resolve()
-        self.repeats, self.cap = (1, 10) if args.quick else (5, 30)
+        self.repeats, self.cap = (1, 10) if args.quick else (5, 20)
         self.listings = self.cases / "listings" if (self.cases / "listings").is_dir() else None
         self.stage, self.contenders = Stage(folder), Contenders(args.crosshair_python)
 

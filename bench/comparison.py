@@ -56,7 +56,7 @@ def scaling(setup):
     for size in sizes:
         commands = setup.contenders.commands(*size)
         left = {name: commands[name] for name, runs in series.items() if all(r.status == PASSED for r in runs.values())}
-        for name, run in setup.stage.race(left, min(setup.repeats, 3), cap).items():
+        for name, run in setup.stage.race(left, min(setup.repeats, 3), cap, once_over=2).items():
             series[name][size] = run if run.status is None else run.expect(PASSED)
     wins = [size for size, run in series[LOOP].items() if run.seconds < series[OURS].get(size, run).seconds]
     if setup.write:

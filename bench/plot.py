@@ -3,6 +3,7 @@
 from math import prod
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from bench.contenders import CROSSHAIR, HYPOTHESIS, LOOP, OURS, Z3
 
@@ -34,6 +35,7 @@ def draw(series, wins, cap, path):
     axes.text(0.99, cap * 1.15, f"△ stopped at {cap:g} s", transform=axes.get_yaxis_transform(), ha="right")
     axes.set(xlabel="sizes in the range (k × owners)", ylabel="seconds, whole process", ylim=(None, 2 * cap))
     axes.set_title("Checking dpoProject and dpoMeans", loc="left")
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(color="0.92")
     axes.spines[["top", "right"]].set_visible(False)

@@ -59,12 +59,15 @@ class Stage:
             raise RuntimeError(f"{' '.join(command)} failed with exit status {process.returncode}:\n{errors}")
         return Run(process.returncode, seconds, cpu, output)
 
-    def race(self, commands, repeats, cap=300):
-        """Each command's median run. They take turns, so that a busy spell falls on all. One that is capped retires."""
+    def race(self, commands, repeats, cap=300, once_over=300):
+        """Each command's median run. They take turns, so that a busy spell falls on all.
+
+        One that is capped, or takes more than `once_over` seconds, is not run again.
+        """
         runs = {name: [] for name in commands}
         for _ in range(repeats):
             for name, command in commands.items():
-                if all(run.status is not None for run in runs[name]):
+                if all(run.status is not None and run.seconds <= once_over for run in runs[name]):
                     runs[name].append(self.run(command, cap))
         return {name: median(some) for name, some in runs.items()}
 

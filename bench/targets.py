@@ -23,14 +23,16 @@ def speed(setup):
     ways = {"grid": ranges(*GRID), "two": (*ranges(*GRID), *TWO_ROUTINES), "open": ()}
     sources = green_sources(setup)
     commands = {(source, way): check(*sources[source], *ways[way]) for source in sources for way in ways}
-    runs = setup.stage.race({Z3: setup.contenders.commands(*GRID)[Z3], **commands}, setup.repeats)
-    baseline, rows = runs[Z3].expect(PASSED), []
+    per_size = setup.contenders.commands(*GRID)[Z3]
+    baselines = {"Z3 with one solver": per_size, "Z3 with a solver a size": [*per_size, "fresh"]}
+    runs, rows = setup.stage.race(baselines | commands, setup.repeats), []
     for source in sources:
         grid, two, unbounded = (runs[source, way].expect(PASSED) for way in ways)
         for what, run, least in (("everything", grid, 6), ("`--only 'dpo[PM]*'`", two, 20)):
-            ratio = baseline.seconds / run.seconds
-            verdict = judged(f"at least {least}", ratio >= least)
-            rows.append((source, what, seconds(run), f"Z3, {seconds(baseline)}", f"{ratio:.1f} times faster", verdict))
+            for name in baselines:
+                ratio = runs[name].expect(PASSED).seconds / run.seconds
+                figures = seconds(run), f"{name}, {seconds(runs[name])}", f"{ratio:.1f} times faster"
+                rows.append((source, what, *figures, judged(f"at least {least}", ratio >= least)))
         ratio = unbounded.seconds / grid.seconds
         figures = seconds(unbounded), f"the grid, {seconds(grid)}", f"{ratio:.2f} times the cost"
         rows.append((source, "everything, no ranges", *figures, judged("at most 1.2", ratio <= 1.2)))
@@ -79,7 +81,7 @@ def edits(setup):
 def green_and_red(setup):
     """The name, targets and exit status of each source."""
     greens = [(name, targets, PASSED) for name, targets in green_sources(setup).items()]
-    return [*greens, ("the fault at 61 by 13", faulty("rare"), FOUND)]
+    return [*greens, ("slots rounded down", faulty("common"), FOUND)]
 
 
 def memory(setup):
@@ -111,6 +113,6 @@ def steadiness(setup):
 
 def executor(setup):
     """the executor beside hand-written NumPy; needs 10 GB, and runs only when named"""
-    smaller = ["--k", "100000"] if setup.quick else []
+    smaller = ["--k", "1000000"] if setup.quick else []
     run = setup.stage.run([sys.executable, "-m", "bench.executor", *smaller], cap=3600)
     return run.output.strip().replace("MISSED", MISSED)

@@ -25,13 +25,20 @@ def python(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("peer", "package"), [("loop", "sys"), ("per_size", "z3"), ("sampled", "hypothesis"), ("concolic", "crosshair")]
+    ("peer", "package", "more"),
+    [
+        ("loop", "sys", []),
+        ("per_size", "z3", []),
+        ("per_size", "z3", ["fresh"]),
+        ("sampled", "hypothesis", []),
+        ("concolic", "crosshair", []),
+    ],
 )
-def test_a_peer_passes_right_code_and_catches_a_fault(python, peer, package):
+def test_a_peer_passes_right_code_and_catches_a_fault(python, peer, package, more):
     if not importlib.util.find_spec(package):
         pytest.skip(f"{package} is not installed")
-    assert python(f"bench.peers.{peer}", "5", "3", "none").returncode == 0
-    caught = python(f"bench.peers.{peer}", "5", "3", "common")
+    assert python(f"bench.peers.{peer}", "5", "3", "none", *more).returncode == 0
+    caught = python(f"bench.peers.{peer}", "5", "3", "common", *more)
     assert (caught.returncode, caught.stderr) == (1, "")
     k, owners = map(int, re.findall(r"\d+", caught.stdout))
     assert k % owners
