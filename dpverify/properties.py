@@ -331,3 +331,4 @@ OFFER = (
 )
 
 CONTRACTS = (*OWNERSHIP, *CONTRIBUTE, *PROJECT, *MEANS, *UPDATE, *OFFER)
+SAFETY = {prop.subject: prop for prop in CONTRACTS if prop.claims == (Safe(),)}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from dpverify import model, smt
@@ -12,10 +13,12 @@ from dpverify.errors import Unmodelled
 from dpverify.ir.rewrite import interpret
 from dpverify.ir.terms import Term
 from dpverify.listing.source import Source
+from dpverify.properties import SAFETY
 from dpverify.results import Counterexample, Result, Verdict, assignments
 from dpverify.smt import Proved, Refuted, Scope, Undecided
 
 _SWEEP_OWNERS, _SWEEP_K = 4, 8  # how many of the smallest sizes are run where the solver gives no lead
+_SWEEP_SECONDS = 3.0  # of processor time
 _MOST_K_OUTSIDE = 5_000  # a fault outside the range is only a courtesy, and not worth a long run
 
 
@@ -84,7 +87,13 @@ def _symbolically(
     matter = smt.satisfiable(smt.subject_matter(prop, meaning(source)), scope).status
     if matter == "unsat":
         return None
-    outcome = smt.decide_goals(wanted, scope, run)
+
+    def may_hold() -> bool:
+        """A fault refutes the property, whatever else is true of it."""
+        safety = SAFETY[prop.subject]
+        return prop is safety or settle(source, safety, scope).verdict is not Verdict.REFUTED
+
+    outcome = smt.decide_goals(wanted, scope, run, may_hold)
     if isinstance(outcome, Proved) and matter != "sat":
         return Undecided("the solver could not show that any size meets its assumptions")
     return outcome
@@ -116,14 +125,16 @@ def layouts(scope: Scope) -> Iterator[dict[str, int]]:
 
 
 def _sweep(scope: Scope, run: _Runner, undecided: Undecided) -> Refuted[Counterexample] | Undecided:
-    tried: Sequence[dict[str, int]] = list(layouts(scope))
+    """Where the solver gives no lead, an ordinary fault still shows at small sizes."""
+    deadline = time.process_time() + _SWEEP_SECONDS
+    every = [(number, sizes) for number, layout in enumerate(layouts(scope)) for sizes in smt.small_sizes(layout)]
     try:
-        for layout in tried:
-            for sizes in smt.small_sizes(layout):
-                if found := run(sizes):
-                    return Refuted(found, smallest=layout is tried[0])
+        for number, sizes in every:
+            if found := run(sizes):
+                return Refuted(found, smallest=number == 0)
+            if time.process_time() > deadline:
+                break
     except Unmodelled:
         return undecided
-    last = tried[-1]
-    passed = f"it held when run at small sizes up to k={last['k']}, owners={last['owners']}"
-    return Undecided(f"{undecided.reason}; {passed}. Try plain loops and guards, or `dpverify run` at your sizes")
+    advice = "Try finite ranges for --k and --owners, or `dpverify run` at your own sizes"
+    return Undecided(f"{undecided.reason}; it held when run at some small sizes. {advice}")

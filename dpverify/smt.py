@@ -18,7 +18,7 @@ from dpverify import claims, model
 from dpverify.claims import Calls, Holds, Law, Property
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Program, specialise, terms_in
-from dpverify.ir.rewrite import substitute, substitution, subterms
+from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, within
 from dpverify.prover import goals
 from dpverify.prover.goals import Goal
@@ -64,8 +64,15 @@ class Effort(enum.IntEnum):
     """Everyday programs are proved and refuted with the least. On a wrong program, more is mostly time lost."""
 
     QUICK = 0  # linear queries
-    THOROUGH = 1  # and summaries with more facts
+    THOROUGH = 1  # with more facts about memory and about products
     HARD = 2  # and the solver's own products
+
+
+_SOLVERS: dict[Effort, Callable[[Term], Answer]] = {
+    Effort.QUICK: glance,
+    Effort.THOROUGH: partial(decide, linear_only=True, effort=0.3),
+    Effort.HARD: decide,
+}
 
 
 class Solved(NamedTuple):
@@ -135,10 +142,9 @@ def goals_of(prop: Property, program: Program, meaning: Callable[[Term], Term] =
     """Raises Unmodelled if the program has no summary. `meaning` fills in the helpers that a law names."""
     found: list[tuple[Case, Goal]] = []
     for variant in _variants(program):
-        in_mode = substitution(fixing(variant.case.mode))
         for claim in prop.claims:
             if isinstance(claim, Holds):
-                more = [goals.holds(claim.changed(in_mode), variant.steps)]
+                more = [goals.holds(claim, variant.steps, fixing(variant.case.mode))]
             elif isinstance(claim, Calls):
                 more = [goals.calls(claim, variant.program)]
             elif isinstance(claim, Law):
@@ -166,22 +172,25 @@ def step_goals(
 
 def prove(wanted: Goals, scope: Scope, effort: Effort) -> Proved | Goals:
     """A proof, for the widest scope if there is one; or else the goals that stay open in the scope asked for."""
-    narrower, hard = scope != scope.widest, effort is Effort.HARD
-    solver = partial(decide, linear_only=narrower) if hard else glance
-    solved, open_everywhere = _discharge(wanted, scope.widest.condition, solver, effort)
+    narrower = scope != scope.widest
+    # Beyond the range asked for, the property may well be false, and the hardest search there would be time lost.
+    wide_solver = _SOLVERS[min(effort, Effort.THOROUGH) if narrower else effort]
+    solved, open_everywhere = _discharge(wanted, scope.widest.condition, wide_solver, effort)
     if not open_everywhere:
         return Proved(scope.widest, solved)
     if not narrower:
         return open_everywhere
-    more, still_open = _discharge(open_everywhere, scope.condition, decide if hard else glance, effort)
+    more, still_open = _discharge(open_everywhere, scope.condition, _SOLVERS[effort], effort)
     return still_open or Proved(scope, solved + more, open_elsewhere=open_everywhere)
 
 
 def decide_goals(
-    wanted: Goals, scope: Scope, run: Callable[[dict[str, int]], Failure | None]
+    wanted: Goals, scope: Scope, run: Callable[[dict[str, int]], Failure | None], worthwhile: Callable[[], bool]
 ) -> Proved | Refuted[Failure] | Undecided:
-    """`run` tries the property at given sizes."""
+    """`run` tries the property at given sizes. `worthwhile` is asked before the greatest effort is spent."""
     for effort in Effort:
+        if effort is Effort.HARD and not worthwhile():
+            return Undecided("it was not worth a harder search")
         proof = prove(wanted, scope, effort)
         if isinstance(proof, Proved):
             return proof

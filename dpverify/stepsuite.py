@@ -11,11 +11,11 @@ from functools import partial
 from typing import get_args
 
 from dpverify import model, settle, smt
-from dpverify.claims import Property, Safe
+from dpverify.claims import Property
 from dpverify.errors import InputError, Unmodelled
 from dpverify.ir.program import Position
 from dpverify.listing.source import Source
-from dpverify.properties import CONTRACTS
+from dpverify.properties import CONTRACTS, SAFETY
 from dpverify.results import Counterexample, Method, Result, Verdict, name_of
 from dpverify.smt import Proved, Scope
 from dpverify.suite import Options
@@ -23,7 +23,6 @@ from dpverify.theorem import ASSUMPTIONS, PRECONDITIONS, STEP
 from dpverify.workers import Stopped, run_tasks
 
 PROPERTIES = (*CONTRACTS, STEP)
-SAFETY = {prop.subject: prop for prop in CONTRACTS if prop.claims == (Safe(),)}
 
 _SURVEY_SECONDS = 2.0
 _MOST_SWEPT = 4_096  # k * owners up to which other sizes are tried for the whole step
@@ -137,7 +136,9 @@ class StepSuite:
 
         def stopped(prop: Property, why: Stopped) -> Result:
             advice = "; try a longer --timeout, or narrower ranges" if why.timed_out else ""
-            return replace(settle.blank(self.source, prop), reason=why.reason + advice)
+            return replace(
+                settle.blank(self.source, prop), reason=why.reason + advice, seconds=options.timeout * why.timed_out
+            )
 
         timed_tasks = [partial(timed, task) for task in tasks]
         outcomes = run_tasks(timed_tasks, jobs=options.jobs, timeout=options.timeout, progress=options.progress)

@@ -7,6 +7,7 @@ closure; only their results are pickled.
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import pickle
 import select
@@ -117,6 +118,7 @@ class _Worker(Generic[T]):
 def _serve(tasks: Sequence[Callable[[], object]], orders: int, replies: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
+        gc.freeze()  # collecting the parent's objects would only copy its pages
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         with os.fdopen(orders, "rb") as incoming, os.fdopen(replies, "wb") as outgoing:
             while True:

@@ -1,7 +1,7 @@
 ; dpverify proofs, format 1
 ; dpContribute/frame-holds-sample: `contribution` runs once a sample, in order, with the parameters and that sample in
 ;   its frame.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpContribute/in-bounds.
 (set-logic ALL)
 

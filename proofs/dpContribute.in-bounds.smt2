@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpContribute/in-bounds: every access is word-aligned and inside its region, and no size is divided by zero.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
 
 ; all modes: the store to word c of leaf stays in bounds and aligned

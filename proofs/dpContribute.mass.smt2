@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpContribute/mass: leaf[k] is +0 plus 1.0 once a sample.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpContribute/in-bounds.
 (set-logic ALL)
 

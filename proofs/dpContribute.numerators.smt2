@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpContribute/numerators: leaf[c] is +0 plus each sample's gradient, added in sample order.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpContribute/in-bounds.
 (set-logic ALL)
 

@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpoMeans/in-bounds: every access is word-aligned and inside its region, and no size is divided by zero.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
 
 ; g=0 p=0, g=0 p=1: the divide to word (q*k + shared + k + c) of update stays in bounds and aligned

@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpoProject/in-bounds: every access is word-aligned and inside its region, and no size is divided by zero.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
 
 ; g=1 p=0, g=1 p=1: the copy to word index of gradient[].leaf stays in bounds and aligned

@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpoProject/mass: if g, each owner's leaf ends with the mass.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoProject/in-bounds.
 (set-logic ALL)
 

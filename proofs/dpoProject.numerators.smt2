@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpoProject/numerators: if g, gradient[o].leaf[index] is leaf[o + index*owners].
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoProject/in-bounds.
 (set-logic ALL)
 

@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpoProject/padding-zero: if g, each slot whose coordinate is k or more holds +0.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoProject/in-bounds.
 (set-logic ALL)
 

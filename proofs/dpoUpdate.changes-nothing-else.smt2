@@ -1,7 +1,7 @@
 ; dpverify proofs, format 1
 ; dpoUpdate/changes-nothing-else: only the frame, the parameters, the shared words and owned slots other than padding
 ;   change.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoUpdate/in-bounds.
 (set-logic ALL)
 
@@ -10,11 +10,11 @@
 ; all modes: one[i], which is not dpoUpdate's to change, holds the right word
 ; all modes: contribution[i], which is not dpoUpdate's to change, holds the right word
 ; all modes: leaf[i], which is not dpoUpdate's to change, holds the right word
-; g=0 p=0, g=0 p=1: sum.result[i], which is not dpoUpdate's to change, holds the right word
+; all modes: sum.result[i], which is not dpoUpdate's to change, holds the right word
+; all modes: gradient[].leaf[i], which is not dpoUpdate's to change, holds the right word
+; all modes: gradient[].result[i], which is not dpoUpdate's to change, holds the right word
 ; all modes: assemble.leaf[i], which is not dpoUpdate's to change, holds the right word
 ; g=0 p=0, g=1 p=0: assemble.result[i], which is not dpoUpdate's to change, holds the right word
-; g=1 p=0, g=1 p=1: gradient[].leaf[i], which is not dpoUpdate's to change, holds the right word
-; g=1 p=0, g=1 p=1: gradient[].result[i], which is not dpoUpdate's to change, holds the right word
 (push 1)
 (assert false)
 (set-info :status unsat)

@@ -1,7 +1,7 @@
 ; dpverify proofs, format 1
 ; dpoUpdate/frame-holds-inputs: `update` runs once, with each owned coordinate's words and mean, the shared words and
 ;   the rate in its frame.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoUpdate/in-bounds.
 (set-logic ALL)
 
@@ -169,7 +169,7 @@
 (check-sat)
 (pop 1)
 
-; g=0 p=0: when `update` runs, update[(row*k + k + c)], which is row row of coordinate c, holds the right word
+; g=0 p=0: when `update` runs, update[(row*k + k - k*p + c)], which is row row of coordinate c, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -405,7 +405,7 @@
 (check-sat)
 (pop 1)
 
-; g=0 p=1: when `update` runs, update[(row*k + c)], which is row row of coordinate c, holds the right word
+; g=0 p=1: when `update` runs, update[(row*k + k - k*p + c)], which is row row of coordinate c, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -728,7 +728,7 @@
 (check-sat)
 (pop 1)
 
-; g=1 p=0: when `update` runs, update[(row*k + k + c)], which is row row of coordinate c, holds the right word
+; g=1 p=0: when `update` runs, update[(row*k + k - k*p + c)], which is row row of coordinate c, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -985,7 +985,7 @@
 (check-sat)
 (pop 1)
 
-; g=1 p=1: when `update` runs, update[(row*k + c)], which is row row of coordinate c, holds the right word
+; g=1 p=1: when `update` runs, update[(row*k + k - k*p + c)], which is row row of coordinate c, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)

@@ -1,7 +1,7 @@
 ; dpverify proofs, format 1
 ; dpoUpdate/results-kept: what `update` wrote for each owned coordinate and shared word stands in `owned`, `shared`
 ;   and `parameters`.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoUpdate/in-bounds.
 (set-logic ALL)
 

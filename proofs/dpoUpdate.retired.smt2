@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; dpoUpdate/retired: if p, the gathered parameters are overwritten with +0.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoUpdate/in-bounds.
 (set-logic ALL)
 

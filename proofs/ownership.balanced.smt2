@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; ownership/balanced: owners' counts differ by at most 1, and dpoPerOwner is k / owners, rounded up.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 

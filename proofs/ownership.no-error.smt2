@@ -1,6 +1,6 @@
 ; dpverify proofs, format 1
 ; ownership/no-error: dpoOwns and dpoPerOwner never divide by zero.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
 
 ; The program does nothing that could break this claim.

@@ -1,7 +1,7 @@
 ; dpverify proofs, format 1
 ; ownership/owned-exactly-once: each coordinate below k has exactly one owner, its remainder by owners, who has a slot
 ;   for it.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 

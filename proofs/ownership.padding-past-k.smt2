@@ -1,7 +1,7 @@
 ; dpverify proofs, format 1
 ; ownership/padding-past-k: an owner's slots hold its own coordinates first, and are padding exactly when the
 ;   coordinate is k or more.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 

@@ -1,7 +1,7 @@
 ; dpverify proofs, format 1
 ; ownership/slots-one-to-one: (owner, index) -> owner + index*owners is one-to-one, reaches each coordinate, and is
 ;   undone by mod and div.
-; For k 1.., owners 1.., and all other sizes.
+; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 

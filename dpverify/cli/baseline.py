@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from dpverify.cli import terminal
 from dpverify.listing.source import Source
-from dpverify.results import Verdict, name_of
-from dpverify.stepsuite import StepSuite
-from dpverify.suite import Options
+from dpverify.results import Result, Verdict, name_of
 
 
-def unproved(source: Source, options: Options, consequence: str) -> int:
+def unproved(source: Source, results: Sequence[Result], consequence: str) -> int:
     """0 if every property holds. Otherwise says which does not, and gives the exit code that `check` would."""
-    results = StepSuite(source).check(options)
     worst = Verdict.worst(result.verdict for result in results)
     if worst is Verdict.PROVED:
         return 0

@@ -13,6 +13,7 @@ from dpverify.cli.baseline import unproved
 from dpverify.errors import InputError
 from dpverify.mutation.judge import Mutant, mutants
 from dpverify.report.escape import visible
+from dpverify.stepsuite import StepSuite
 
 _WORDS = {"caught": "caught", "harmless": "surviving", "harmful": "SURVIVING", "undecided": "undecided"}
 
@@ -30,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     source, settings = routine_source(args), options(args)
-    if code := unproved(source, settings, "edits of it would show nothing"):
+    if code := unproved(source, StepSuite(source).check(settings), "edits of it would show nothing"):
         return code
     with terminal.progress("mutating") as progress:
         found = mutants(source, replace(settings, progress=progress))

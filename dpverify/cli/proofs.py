@@ -12,8 +12,9 @@ from dpverify.cli.arguments import add_solving, add_targets, options, routine_so
 from dpverify.cli.baseline import unproved
 from dpverify.proofs import folder
 from dpverify.proofs.document import Document
-from dpverify.proofs.obligations import documents
+from dpverify.proofs.obligations import documents, sizes_shown
 from dpverify.solver import again
+from dpverify.stepsuite import StepSuite
 from dpverify.suite import Options
 
 _ACTIONS = {
@@ -41,23 +42,21 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     source, settings = routine_source(args), options(args)
-    if code := unproved(
-        source, settings, "it has no proof to export" if args.action == "export" else "no files prove it"
-    ):
+    results = StepSuite(source).check(settings)
+    if code := unproved(source, results, "there is no proof of it"):
         return code
-    files = documents(source, settings)
+    files = documents(source, results, settings)
+    what = f"{source.description} for {sizes_shown(results[-1], settings)}"  # the step's, which is the narrowest
     counted = f"{sum(len(file.queries) for file in files)} queries in {len(files)} files"
     if args.action == "export":
         folder.write(args.directory, files)
-        terminal.write(f"Wrote the proof of {source.description} to {args.directory}: {counted}, and an index\n")
+        terminal.write(f"Wrote the proof of {what} to {args.directory}: {counted}, and an index\n")
         return 0
     if differences := list(folder.differences(args.directory, files)):
-        advice = (
-            f"Not the proof of {source.description}. To renew it, run `dpverify proofs export` with the same arguments."
-        )
+        advice = f"Not the proof of {what}. To renew it, run `dpverify proofs export` with the same arguments."
         terminal.write("\n".join([*differences, advice, ""]))
         return 1
-    terminal.write(f"{args.directory} holds the obligations of {source.description}\n")
+    terminal.write(f"{args.directory} holds the obligations of {what}\n")
     return _solve(args.directory, files, counted, settings)
 
 

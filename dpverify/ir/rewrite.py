@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from dpverify.ir.terms import IntLike, Polynomial, Term, all_of, any_of, app, eq, ite, lift, nonneg, polynomial
 
@@ -23,8 +24,12 @@ def subterms(roots: Iterable[Term]) -> Iterator[Term]:
 
 def rebuild(term: Term, args: Sequence[Term]) -> Term:
     """The same operation on other arguments, simplified."""
-    if tuple(args) == term.args:
-        return term
+    new = tuple(args)
+    return term if new == term.args else _rebuilt(term, new)
+
+
+@cache
+def _rebuilt(term: Term, args: tuple[Term, ...]) -> Term:
     match term.op:
         case "poly":
             new = dict(zip(term.args, args, strict=True))

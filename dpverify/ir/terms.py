@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable
+from functools import cache
 from math import gcd
 from typing import Any, TypeAlias
 from zlib import crc32
@@ -141,6 +142,7 @@ def _order(monomial: Monomial) -> tuple[int, ...]:
     return (not monomial, *[atom.key for atom in monomial])
 
 
+@cache
 def lift(value: IntLike) -> Term:
     return value if isinstance(value, Term) else _make("const", Sort.INT, (), int(value))
 
@@ -188,6 +190,7 @@ def polynomial(poly: Polynomial) -> Term:
     return _make("poly", Sort.INT, atoms, tuple(items))
 
 
+@cache
 def _combine(a: Term, b: Term, sign: int) -> Term:
     total = dict(a.poly)
     for monomial, coefficient in b.poly.items():
@@ -199,6 +202,7 @@ def _is_switch(term: Term) -> bool:
     return term.op == "ite" and term.args[1].op == term.args[2].op == "const"
 
 
+@cache
 def _multiply(a: Term, b: Term) -> Term:
     for switch, other in ((a, b), (b, a)):
         if _is_switch(switch):  # a product with a 0-or-1 flag is a choice, which solvers find far easier
@@ -212,6 +216,7 @@ def _multiply(a: Term, b: Term) -> Term:
     return polynomial(total)
 
 
+@cache
 def _divide(a: Term, b: Term) -> tuple[Term, Term]:
     divisor = constant(b)
     if divisor == 0 or a is ZERO:
@@ -229,6 +234,7 @@ def _divide(a: Term, b: Term) -> tuple[Term, Term]:
     return whole + _make("div", Sort.INT, (a, b)), _make("mod", Sort.INT, (a, b))
 
 
+@cache
 def _compare(op: str, term: Term) -> Term:
     if term.op == "const":
         return truth(term.data >= 0 if op == "nonneg" else term.data == 0)
@@ -306,6 +312,8 @@ def ite(condition: Term, then: IntLike, otherwise: IntLike) -> Term:
             return condition | no if yes.data else ~condition & no
         if no.op == "const":
             return ~condition | yes if no.data else condition & yes
+    if yes.op == "ite" and yes.args[2] is no:
+        return ite(condition & yes.args[0], yes.args[1], no)
     return _make("ite", yes.sort, (condition, yes, no))
 
 
@@ -317,6 +325,7 @@ def maximum(a: IntLike, b: IntLike) -> Term:
     return ite(lift(a) >= b, a, b)
 
 
+@cache
 def below(index: IntLike, count: IntLike) -> Term:
     """0 <= index < count"""
     if lift(count) is ZERO:

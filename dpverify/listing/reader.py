@@ -36,7 +36,7 @@ _HEAD = r"(?:(?<!\d)(\d{1,9})[:|]?\s{0,99})?(?<![^\W\d])(?<!`)def\s+([^\s()=]{1,
 _OPENS_LINE = re.compile(r"\s*" + _HEAD)
 _AFTER_PROSE = re.compile(_HEAD + r"(?=\s*(?:$|[(\d]))")  # as when files are joined with no newline between
 _LINE_NUMBER = re.compile(r"(\s*)(\d{1,18})(?!\d)[:|]?")
-_TOKEN = re.compile(r'[()]|b"(?:[^"\\]|\\.)*"?|[^\s()]+')
+_TOKEN = re.compile(r'[()]|b"(?:[^"\\]|\\.)*"?|\d+(?=[A-Z][a-z]+\s)|[^\s()]+')  # prose may be glued to a last numeral
 _CODE = re.compile(r"^\s*(?:\d+[:|]?\s*)?\((?:lambda|let)\s+unrestricted\s")
 _MENTION = re.compile(r"(?<![^\W\d])def\b\s*[`*]*(\w*)", re.IGNORECASE)
 _CALL = re.compile(

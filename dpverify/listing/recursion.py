@@ -97,7 +97,7 @@ def _wrapping(ev: Evaluator, n: Term, zero: Value, step: Step, tail: Value, at: 
 
 
 def _number(ev: Evaluator, n: Term, zero: Value, step: Step, at: Position) -> Term:
-    """Closed forms: the step forgets the earlier result, adds a fixed amount to it, or takes one away down to 0."""
+    """Closed forms: the step forgets the earlier result, adds or takes away a fixed amount, or counts modulo one."""
     if not isinstance(zero, Term):
         raise _unmodelled(at)
     i, earlier = ev.fresh(), ev.fresh()
@@ -109,8 +109,21 @@ def _number(ev: Evaluator, n: Term, zero: Value, step: Step, at: Position) -> Te
             return ev.bounded(zero + n * (result - earlier), at)
         taken = constant(earlier - result.args[1]) if result.op == "ite" else None
         if taken is not None and taken > 0 and result is maximum(earlier - taken, 0):
-            return ev.bounded(maximum(zero - n * taken, 0), at)
+            return _at_least_zero(ev.bounded(zero - n * taken, at))
+        if zero is ZERO and result.op == "ite" and result.args[0].op == "nonneg":
+            modulus = result.args[0].args[0] + earlier + 2
+            if modulus.free.isdisjoint((i, earlier)) and result is ite(earlier + 1 < modulus, earlier + 1, 0):
+                return ite(modulus > 0, n % modulus, 0)
     raise _unmodelled(at)
+
+
+def _at_least_zero(difference: Term) -> Term:
+    """With no `mod` helper, listings write a - b * (a div b). For a natural b that is a remainder, never negative."""
+    for atom in (atom for monomial in difference.poly for atom in monomial if atom.op == "div"):
+        a, b = atom.args
+        if difference is a - b * atom:
+            return a % b
+    return maximum(difference, 0)
 
 
 def _unmodelled(at: Position) -> Unmodelled:

@@ -20,6 +20,7 @@ class Document(NamedTuple):
     claim: str
     queries: Sequence[Query]
     remarks: Sequence[str] = ()
+    sizes: str = ""  # the k and owners for which it is shown; none for a lemma
 
     @property
     def file(self) -> str:
@@ -27,7 +28,8 @@ class Document(NamedTuple):
 
     @property
     def text(self) -> str:
-        parts = [_comment([MARK, f"{self.name}: {self.claim}.", *self.remarks]), "(set-logic ALL)\n"]
+        sizes = [f"For {self.sizes}, and any role, q, shared, s and samples."] if self.sizes else []
+        parts = [_comment([MARK, f"{self.name}: {self.claim}.", *sizes, *self.remarks]), "(set-logic ALL)\n"]
         for says, script, status in self.queries:
             parts += ["\n", _comment(says), f"(push 1)\n{script}(set-info :status {status})\n(check-sat)\n(pop 1)\n"]
         return "".join(parts)
@@ -39,7 +41,10 @@ def _comment(paragraphs: Sequence[str]) -> str:
 
 
 def index(documents: Sequence[Document]) -> str:
-    rows = (f"| [{d.name}]({d.file}) | {len(d.queries)} | {d.claim.replace('*', chr(92) + '*')} |\n" for d in documents)
+    def row(d: Document) -> str:
+        cells = f"[{d.name}]({d.file})", d.sizes or "a lemma", str(len(d.queries)), d.claim.replace("*", r"\*")
+        return f"| {' | '.join(cells)} |\n"
+
     return (
         f"<!-- {MARK} -->\n"
         "# Proof obligations\n\n"
@@ -47,5 +52,5 @@ def index(documents: Sequence[Document]) -> str:
         "the `:status` stated before it. An `unsat` query asserts that a claim fails. A `sat` query shows that the\n"
         "claim's assumptions can be met, or gives a counterexample that a lemma speaks of.\n\n"
         "`dpverify proofs verify` also checks that these files are the obligations of today's source.\n\n"
-        "| property | queries | claim |\n| --- | --- | --- |\n" + "".join(rows)
+        "| property | for | queries | claim |\n| --- | --- | --- | --- |\n" + "".join(map(row, documents))
     )

@@ -12,26 +12,32 @@ from dpverify.ir.terms import Sort, all_of, eq
 from dpverify.listing.source import Source
 from dpverify.proofs.document import Document, Query
 from dpverify.proofs.lemmas import lemmas
-from dpverify.properties import CONTRACTS
+from dpverify.properties import CONTRACTS, SAFETY
+from dpverify.results import Result
 from dpverify.smt import Proved, Scope, Solved
 from dpverify.solver.decide import TRIVIAL
 from dpverify.solver.smtlib import Encoding, encode
-from dpverify.stepsuite import PROPERTIES, SAFETY
+from dpverify.stepsuite import PROPERTIES
 from dpverify.suite import Options
 from dpverify.theorem import ASSUMPTIONS, STEP
 from dpverify.workers import Stopped, run_tasks
 
 
-def documents(source: Source, options: Options) -> list[Document]:
-    """A file for each property, all of which must hold, and then the lemmas."""
+def sizes_shown(result: Result, options: Options) -> str:
+    """The result's scope, which is no wider than that of anything that it rests on."""
+    return f"k {result.scope.get('k', options.k)}, owners {result.scope.get('owners', options.owners)}"
+
+
+def documents(source: Source, results: Sequence[Result], options: Options) -> list[Document]:
+    """A file for each property, given its result, and then the lemmas."""
     tasks = [partial(_document, source, prop, Scope(options.k, options.owners)) for prop in PROPERTIES]
     outcomes = run_tasks(tasks, jobs=options.jobs, timeout=options.timeout, progress=options.progress)
     found = []
-    for prop, outcome in zip(PROPERTIES, outcomes, strict=True):
+    for prop, result, outcome in zip(PROPERTIES, results, outcomes, strict=True):
         if not isinstance(outcome, Document):
             why = outcome.reason if isinstance(outcome, Stopped) else "no proof was found"
             raise Unmodelled(f"{prop.full_name} has no obligations to show: {why}")
-        found.append(outcome)
+        found.append(outcome._replace(sizes=sizes_shown(result, options)))
     return [*found, *lemmas()]
 
 
@@ -41,7 +47,7 @@ def _document(source: Source, prop: Property, scope: Scope) -> Document | None:
     proof = next((p for p in proofs if isinstance(p, Proved)), None) or smt.prove_in_turn(goals, scope)
     if proof is None:
         return None
-    remarks = [f"For k {proof.scope.k}, owners {proof.scope.owners}, and all other sizes."]
+    remarks = []
     queries = _grouped(proof.solved)
     if prop is STEP:
         remarks.append(f"Rests on every routine's contract, and assumes: {'; '.join(ASSUMPTIONS)}.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -84,12 +84,14 @@ def calls(claim: Calls, program: ir.Program) -> Goal:
     return Goal.of(f"`{claim.callback}` runs {claim.times!r} times", ~eq(times, claim.times))
 
 
-def holds(claim: Holds, steps: Steps) -> Goal:
+def holds(claim: Holds, steps: Steps, mode: Mapping[Term, int]) -> Goal:
     says = f"{claim.region}[{claim.word!r}], which is {_plain(claim.what)}, holds the right word"
+    unwritten = all(write.region != claim.region for write in writes(steps))
+    if unwritten and claim.when is None and claim.value is claims.old(claim.region, claim.word, claim.copy):
+        return Goal.of(says, FALSE)
     names = {variable: var(f"{variable.data}.") for variable in claim.each}  # names that no loop can have
-    claim = replace(
-        claim.changed(substitution(names)), each={names[v]: substitute(n, names) for v, n in claim.each.items()}
-    )
+    change = substitution({**mode, **names})
+    claim = replace(claim.changed(change), each={names[v]: change(n) for v, n in claim.each.items()})
     domain = claims.ranges(claim.each) & claim.where
     place = Place(claim.region, claim.copy, claim.word)
 

@@ -105,7 +105,7 @@ def _from_digits(variable: Term, digits: Mapping[Term, Term], guard: Term, unkno
             equations = (t.args[0] for t in subterms([guard]) if t.op == "zero")
             stated = (x % n - e.poly[x % n,] * e for e in equations if e.poly.get((x % n,)) in (1, -1))
             whole = quotient * n + digits.get(x % n, next(stated, ZERO))
-        value = solve(x - whole, variable, unknowns)
+        value = _peel(x - whole, unknowns, dividing=False)[0].get(variable)
         if value is not None:
             return value
     return None

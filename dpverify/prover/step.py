@@ -23,9 +23,10 @@ class Derivation:
     """One mode's step, as a schedule of stages with their claims."""
 
     def __init__(self, contracts: Sequence[Property], schedule: Sequence[str], mode: Mapping[Term, int]) -> None:
-        self.schedule, self.in_mode = schedule, substitution(mode)
+        self.schedule, self.mode = schedule, mode
         self.known: dict[str, list[tuple[int, Holds]]] = {}  # by memory function: its stage, and a claim about it
         self._facts: dict[tuple[Term, Term], list[Term] | None] = {}
+        self._renamed: dict[tuple[int, Term], tuple[Holds, dict[Term, Term]]] = {}
         self._vectors: dict[Term, Term] = {}
         self._witnesses = 0
         self._learn(0, theorem.BEFORE)
@@ -55,7 +56,7 @@ class Derivation:
             self.known.setdefault(_memory(stage, claim.region), []).append((stage, claim))
 
     def _obligation(self, stage: int, claim: Holds, says: str) -> Iterator[tuple[Obligation, Term]]:
-        claim = claim.changed(self.in_mode)
+        claim = claim.changed(substitution(self.mode))
         domain = claims.ranges(claim.each) & claim.where
         if domain is not FALSE:
             found = app(_memory(stage, claim.region), Sort.WORD, model.role, claim.copy, claim.word)
@@ -94,16 +95,22 @@ class Derivation:
         """For each claim that may be about this cell: when it is, and the value that it then gives."""
         owner, copy, word = read.args
         for stage, claim in self.known[read.data]:
-            stand_ins = {variable: var(f"?{n}") for n, variable in enumerate(claim.each)}
-            rename = substitution({**stand_ins, model.role: owner, model.samples: theorem.samples_of(owner)})
-            mine = claim.changed(self.in_mode).changed(rename)
-            counts = {stand_ins[variable]: count for variable, count in mine.each.items()}
+            mine, counts = self._as_owner(claim, owner)
             differences = mine.copy - copy, mine.word - word
             applies = claims.ranges(counts) & mine.where & all_of(eq(d, 0) for d in differences)
             for values in guesses(counts, mine.where, differences, by_division=False):
                 if (condition := substitute(applies, values)) is not FALSE:
                     value = _placed(substitute(mine.value, values), stage, owner)
                     yield condition & below(owner, model.owners), value
+
+    def _as_owner(self, claim: Holds, owner: Term) -> tuple[Holds, dict[Term, Term]]:
+        """The claim as it reads at one owner, with stand-ins for its variables; and their counts."""
+        if (id(claim), owner) not in self._renamed:
+            stand_ins = {variable: var(f"?{n}") for n, variable in enumerate(claim.each)}
+            own = {model.role: owner, model.samples: theorem.samples_of(owner)}
+            mine = claim.changed(substitution({**self.mode, **stand_ins, **own}))
+            self._renamed[id(claim), owner] = mine, {stand_ins[v]: count for v, count in mine.each.items()}
+        return self._renamed[id(claim), owner]
 
     def _closed(self, formula: Term) -> Term:
         """The formula with a name in place of each vector, whose index is not a variable of the formula."""

@@ -36,20 +36,25 @@ def least_quickly(formula: Term, order: Order, *, effort: float = 1.0) -> Least:
     """
     dead_ends = 0
 
-    def search(formula: Term, order: Order, hint: Mapping[str, int] | None) -> Least:
+    def search(formula: Term, order: Order, solution: Mapping[str, int] | None) -> Least:
         nonlocal dead_ends
         if not order:
-            answer = decide(formula, effort=effort)
+            answer = decide(formula, effort=effort) if solution is None else Answer("sat", solution)
             return Least(answer.status, dict(answer.model))
         (variable, low), *rest = order
         while dead_ends < _DEAD_ENDS:
-            status, low, hint, certain = _lowest(formula, variable, low, hint, _possible)
+            status, low, model, certain = _lowest(formula, variable, low, solution, _possible)
             if status != "sat" or not certain:
                 return Least(status if certain else "unknown")
-            found = search(substitute(formula, {variable: low}), rest, hint)
+            fixed = substitute(formula, {variable: low})
+            # A true solution saves asking about the next variables; a model of the linear form does not.
+            answer = Answer("sat", solution) if solution and model is solution else glance(fixed)
+            found = Least("unsat")
+            if answer.status != "unsat":
+                found = search(fixed, rest, answer.model if answer.status == "sat" else None)
             if found.status != "unsat" or variable not in formula.free:
                 return Least(found.status, {**found.model, variable.data: low})
-            dead_ends, low, hint = dead_ends + 1, low + 1, None
+            dead_ends, low = dead_ends + 1, low + 1
         return Least("unknown")
 
     return search(formula, order, None)

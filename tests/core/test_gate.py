@@ -197,7 +197,7 @@ def test_unknown_is_not_a_proof(monkeypatch):
 
 
 def test_a_model_that_runs_correctly_is_not_a_refutation(monkeypatch):
-    monkeypatch.setattr(smt.goals, "holds", lambda claim, steps: smt.Goal.of("a false alarm", smt.TRUE))
+    monkeypatch.setattr(smt.goals, "holds", lambda *_: smt.Goal.of("a false alarm", smt.TRUE))
     assert one(None, "dpoMeans/total-mass").verdict == "undecided"
 
 

@@ -28,6 +28,7 @@ DEFINITIONS = {
     "naturalMultiply": fn("a b", recursion("0", "(naturalAdd earlier a)", "b")),
     "dpoPerOwner": fn("k n", "(naturalDivideUnchecked (minus (naturalAdd k n) 1) n)"),
     "dpoOwns": fn("n r c", "(same r (minus c (naturalMultiply n (naturalDivideUnchecked c n))))"),
+    "dpoOwns ": fn("n r c", f"(same r {COUNTING_MOD})"),
     "dpoSlotOf": fn("k p w c", "(naturalAdd c (naturalMultiply k (minus (succ w) p)))"),
     "dpoWhen": fn("p body tail", recursion("tail", "(body tail)", "p")),
     "dpoUnless": fn("p body", recursion("body", fn("tail", "tail"), "p")),
@@ -68,12 +69,12 @@ def test_loops_that_run_backwards_add_samples_in_the_wrong_order(listing):
 
 
 def test_a_recursion_with_no_closed_form_is_undecided_if_right_and_refuted_if_wrong(listing):
-    modulo = f"def modulo = {fn('c n', COUNTING_MOD)}"
-    right = listing("(word theirs per)", "(word theirs (modulo per (succ per)))", extra=modulo)
+    cutOff = f"def cutOff = {fn('c n', COUNTING_MOD.replace('(succ earlier) n', '(succ previous) n'))}"
+    right = listing("(word theirs per)", "(word theirs (cutOff per (succ per)))", extra=cutOff)
     (result,) = dv.check(right, only="dpoProject/mass").results
     assert result.verdict == "undecided"
     assert "no closed form" in result.reason
-    wrong = listing("(word theirs per)", "(word theirs (modulo per 3))", extra=modulo)
+    wrong = listing("(word theirs per)", "(word theirs (cutOff per 3))", extra=cutOff)
     assert dv.check(wrong, only="dpoProject/mass").results[0].counterexample.values["k"] == 3
 
 

@@ -57,6 +57,13 @@ def test_the_proof_of_other_source_is_stale(listing, command):
     assert "stale" in printed
 
 
+def test_an_export_claims_no_more_than_the_check_does(listing, tmp_path, command):
+    path = listing("(word all k)", "(word all (naturalMultiply k (naturalLess k 100)))")
+    code, printed = command("proofs", "export", tmp_path / "out", path, "--k", "1..64")
+    assert code == 0 and "for k 1..64" in printed
+    assert "; For k 1..64, owners 1.., " in (tmp_path / "out" / "step.equals-replicated.smt2").read_text()
+
+
 def test_wrong_source_has_no_proof_to_export(listing, tmp_path, command):
     assert command("proofs", "export", tmp_path / "out", listing("(fill theirs per", "(fill theirs 0"))[0] == 1
     assert not (tmp_path / "out").exists()
