@@ -32,22 +32,23 @@ class Definition(NamedTuple):
     at: Position
 
 
-_HEAD = r"(?:(?<!\d)(\d{1,9})[:|]?\s{0,99})?(?<![^\W\d])(?<!`)def\s+([^\s()=]{1,200})\s*="
-_OPENS_LINE = re.compile(r"\s*" + _HEAD)
-_AFTER_PROSE = re.compile(_HEAD + r"(?=\s*(?:$|[(\d]))")  # as when files are joined with no newline between
-_LINE_NUMBER = re.compile(r"(\s*)(\d{1,18})(?!\d)[:|]?")
-_TOKEN = re.compile(r'[()]|b"(?:[^"\\]|\\.)*"?|\d+(?=[A-Z][a-z]+\s)|[^\s()]+')  # prose may be glued to a last numeral
-_CODE = re.compile(r"^\s*(?:\d+[:|]?\s*)?\((?:lambda|let)\s+unrestricted\s")
-_MENTION = re.compile(r"(?<![^\W\d])def\b\s*[`*]*(\w*)", re.IGNORECASE)
+# Runs of space are matched possessively, so that no line costs more than its length.
+_HEAD = r"(?:(?<!\d)(\d{1,9})[:|]?\s{0,99})?(?<![^\W\d])(?<!`)def\s++([^\s()=]{1,200})\s*+="
+_OPENS_LINE = re.compile(r"\s*+" + _HEAD)
+_AFTER_PROSE = re.compile(_HEAD + r"(?=\s*+(?:$|[(\d]))")  # as when files are joined with no newline between
+_LINE_NUMBER = re.compile(r"(\s*+)(\d{1,18})(?!\d)[:|]?")
+_TOKEN = re.compile(r'[()]|b"(?:[^"\\]|\\.)*"?|\d++(?=[A-Z][a-z]++\s)|[^\s()]+')  # prose may be glued to a last numeral
+_CODE = re.compile(r"^\s*+(?:\d++[:|]?\s*+)?\((?:lambda|let)\s++unrestricted\s")
+_MENTION = re.compile(r"(?<![^\W\d])def\b\s*+[`*]*(\w*)", re.IGNORECASE)
 _CALL = re.compile(
-    r"\s*(?:\d+[:|]?\s*)?\((?:dpo?|native|natural|stdList|dataParallel)[A-Z]|\s*\d*\s*\((?:succ|nat-eliminate) "
+    r"\s*+(?:\d++[:|]?\s*+)?\((?:dpo?|native|natural|stdList|dataParallel)[A-Z]|\s*+\d*+\s*+\((?:succ|nat-eliminate) "
 )
-_CLOSERS = re.compile(r"\s*(?:\d+\s+)?\)[\s)]*")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))  # a BOM also turns up inside files that were joined
+_CLOSERS = re.compile(r"\s*+(?:\d++\s++)?\)[\s)]*")
+_INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[\d;]*+m")  # BOMs inside joined files, and a terminal's colours
 
 
 def read_definitions(text: str, file: str) -> list[Definition]:
-    return list(_Reader(text.translate(_INVISIBLE).split("\n"), file).definitions())
+    return list(_Reader(_INVISIBLE.sub("", text).split("\n"), file).definitions())
 
 
 class _Reader:

@@ -22,6 +22,7 @@ __all__ = ["Source", "holds_listings", "load"]
 
 OWNERSHIP = ("dpoOwns", "dpoPerOwner")
 _OURS = (*model.ROUTINES, *HELPERS)
+_MOST_WARNINGS = 100
 _NEARLY = 0.8  # how alike two names must be for one to pass as a misspelling of the other
 
 
@@ -37,7 +38,9 @@ class Source:
         self._reachable([*model.ROUTINES, *OWNERSHIP])
         self.unused = [d for name, d in self.written.items() if name not in self.definitions]
         self.builtin = tuple(name for name in model.ROUTINES if name not in self.definitions)
-        self.warnings = (*warnings, *(str(_unused(d)) for d in self.unused))
+        ours_first = sorted(self.unused, key=lambda d: d.name not in _OURS)
+        more = [f"and {extra} more unused definitions"] if (extra := len(self.unused) - _MOST_WARNINGS) > 0 else []
+        self.warnings = (*warnings, *(str(_unused(d)) for d in ours_first[:_MOST_WARNINGS]), *more)
         self.description = self._describe()
         self._programs: dict[str, Program | Unmodelled] = {}
         for name in model.SUBJECTS:

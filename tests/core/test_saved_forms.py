@@ -38,6 +38,8 @@ FORMS = {
     "utf-16-be": ("\ufeff" + TEXT).encode("utf-16-be"),
     "windows-1252 prose": ("Ren\xe9\u2019s \u201cstep\u201d \u2013\n" + TEXT).encode("cp1252"),
     "windows-1252 no-break spaces": TEXT.replace("  ", "\xa0 ").encode("cp1252"),
+    "colours": TEXT.replace("(dpCopy", "(\x1b[32mdpCopy\x1b[0m").encode(),
+    "long runs of space and digits": f"{TEXT}{' ' * 10**6}x\n{'1' * 10**5}".encode(),
     "tabs": TEXT.replace(" ", "\t").encode(),
     "no-break spaces": TEXT.replace(" ", "\xa0").encode(),
     "blank lines": TEXT.replace("\n", "\n\n").encode(),
