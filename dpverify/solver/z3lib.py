@@ -32,7 +32,6 @@ class _Session:
         self.z3 = z3 = _library()
         z3.Z3_mk_config.restype = z3.Z3_mk_context.restype = ctypes.c_void_p
         z3.Z3_eval_smtlib2_string.restype = z3.Z3_get_full_version.restype = ctypes.c_char_p
-        z3.Z3_global_param_set(b"ctrl_c", b"false")
         self.context = ctypes.c_void_p(z3.Z3_mk_context(ctypes.c_void_p(z3.Z3_mk_config())))
         z3.Z3_set_error_handler(self.context, None)  # errors then come back as text
 
