@@ -11,8 +11,8 @@ from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, Term, var
 from dpverify.python.declarations import by_name
 from dpverify.python.symbolic import values
-from dpverify.python.symbolic.containers import is_a, items_of
 from dpverify.python.symbolic.interpreter import Interpreter
+from dpverify.python.symbolic.iteration import is_a, items_of
 from dpverify.python.symbolic.objects import adopt
 from dpverify.python.symbolic.prove import status
 

@@ -9,14 +9,14 @@ from functools import partial
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, eq, minimum
 from dpverify.python.symbolic import numbers, sequences, tensors
-from dpverify.python.symbolic.containers import collect, held, is_a, items_of
+from dpverify.python.symbolic.iteration import collect, held, is_a, items_of
 from dpverify.python.symbolic.library import MODELS, model
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import FLOATS, fixed, integer
 from dpverify.python.symbolic.objects import MISSING, identity
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.sequences import between, length, mapped, tabulate
-from dpverify.python.symbolic.values import Array, Fixed, Host, Ratio, Ref, Seq, Tuple, Value, describe, is_int
+from dpverify.python.symbolic.values import Array, Fixed, Host, Ratio, Ref, Seq, Tuple, Value, describe, is_int, parts
 
 
 def _is_int64(dtype: Value) -> bool:
@@ -39,7 +39,7 @@ def _arange(run: Paths, first: Value, stop: Value = MISSING, /, step: Value = ON
 def _array(run: Paths, values: Value, /, dtype: Value = None) -> Array:
     typed = _is_int64(dtype)
     if isinstance(values, Array):
-        return Array(values.items) if typed else values
+        return Array(_whole_numbers(values.items)) if typed else values
     if (items := held(run, values)) is None:
         raise Unmodelled(f"an array made from {describe(values)} is not modelled")
 
@@ -49,6 +49,13 @@ def _array(run: Paths, values: Value, /, dtype: Value = None) -> Array:
         return fixed(run, integer(value))
 
     return Array(collect(run, items, word), FALSE if typed else _may_be_empty(run, items))
+
+
+def _whole_numbers(items: Seq) -> Seq:
+    """As an index, an array of bools is a mask, and the same array turned into ints is not."""
+    if any(isinstance(part, Fixed) and not is_int(part.term) for part in parts(items)):
+        raise Unmodelled("turning an array of bools into one of ints is not modelled")
+    return items
 
 
 def _may_be_empty(run: Paths, items: Seq) -> Term:
@@ -80,7 +87,7 @@ def _concatenate(run: Paths, arrays: Value, /) -> Array:
         raise Unmodelled(f"concatenating {describe(arrays)} is not modelled")
     run.require(length(run, items) > 0, ValueError)
     out = run.new(list, ())
-    each(run, items, lambda part: run.extend(out, _typed(run, run.force(part)).items))
+    each(run, items, lambda part: run.extend(out, _whole_numbers(_typed(run, run.force(part)).items)))
     return Array(held(run, out) or ())
 
 

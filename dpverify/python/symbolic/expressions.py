@@ -11,13 +11,13 @@ from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term
-from dpverify.python.symbolic import containers, library, numbers, objects, operators
-from dpverify.python.symbolic.containers import generate, is_true, items_of, reading, stream
+from dpverify.python.symbolic import containers, library, numbers, objects, operators, tensors
+from dpverify.python.symbolic.containers import is_true
+from dpverify.python.symbolic.iteration import collect, copied, generate, is_a, reading, stream, unpack
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number
 from dpverify.python.symbolic.objects import MISSING, adopt
 from dpverify.python.symbolic.paths import Paths
-from dpverify.python.symbolic.reals import Real
 from dpverify.python.symbolic.sequences import spelled_out
 from dpverify.python.symbolic.source import Definition
 from dpverify.python.symbolic.values import (
@@ -26,7 +26,6 @@ from dpverify.python.symbolic.values import (
     Cell,
     Fixed,
     Host,
-    Ratio,
     Seq,
     Slice,
     Stream,
@@ -164,7 +163,7 @@ class Expressions(Paths):
                 owner, instance = given if len(given) == 2 else (None, None)
                 return objects.parent_view(self, owner, instance, _public(name))
             case ast.Attribute(holder, name):
-                return self.attribute(self.value(holder, scope), name)
+                return self.attribute(self._holder(holder, name, scope), name)
             case ast.Call(function, args, keywords):
                 return self._call(self.value(function, scope), args, keywords, scope)
             case ast.Lambda():
@@ -179,6 +178,22 @@ class Expressions(Paths):
                         library.printable(self, self.value(piece.value, scope))
                 return Text()
         raise unmodelled(node)
+
+    def generator(self, code: Callable[[Callable[[Value], None]], object]) -> Value:
+        """Python turns a StopIteration inside a generator into an error like any other."""
+
+        def work(emit: Callable[[Value], None]) -> None:
+            with self.setting(may_stop=False):
+                code(emit)
+
+        return generate(self, work)
+
+    def _holder(self, node: ast.expr, name: str, scope: Scope, *, writing: bool = False) -> Value:
+        """The owner of an attribute. How the model of a tensor keeps its elements is hidden from the user's code."""
+        owner = self.value(node, scope)
+        if is_a(owner, tensors.Tensor) and (writing or name[0] == "_") and scope.host.__globals__ is not vars(tensors):
+            raise Unmodelled(f"this use of the attribute {name} of a tensor is not modelled")
+        return owner
 
     def lookup(self, name: str, scope: Scope) -> Value:
         if cell := scope.find(_public(name)):
@@ -205,14 +220,14 @@ class Expressions(Paths):
             case ast.Name(name):
                 self.bind(name, value, scope)
             case ast.Attribute(owner, name):
-                objects.set_attribute(self, self.value(owner, scope), _public(name), value)
+                objects.set_attribute(self, self._holder(owner, name, scope, writing=True), _public(name), value)
             case ast.Subscript(container, key):
                 containers.store(self, self.value(container, scope), self.value(key, scope), self.force(value))
             case ast.Starred(inner):
                 self.assign(inner, value, scope)
             case ast.Tuple(targets) | ast.List(targets):
                 star = next((i for i, part in enumerate(targets) if isinstance(part, ast.Starred)), None)
-                values = containers.unpack(self, self.force(value), len(targets), star)
+                values = unpack(self, self.force(value), len(targets), star)
                 for part, each_value in zip(targets, values, strict=True):
                     self.assign(part, each_value, scope)
             case _:
@@ -241,13 +256,13 @@ class Expressions(Paths):
         (op, node), *rest = chain
         right = self.value(node, scope)
         if isinstance(left, Array) and isinstance(right, Term) and not rest and type(op) in numbers.ORDERS:
-            return Array(containers.collect(self, left.items, lambda x: Fixed(self._compare(op, x, right))))
+            return Array(collect(self, left.items, lambda x: Fixed(self._compare(op, x, right))))
         outcome = self._compare(op, left, right)
         if rest and self.decide(outcome):
             return self._chain(right, rest, scope)
         outcome = FALSE if rest else outcome
         membership = isinstance(op, ast.Is | ast.IsNot | ast.In | ast.NotIn)
-        numpy = any(isinstance(v, Fixed) or (self.numpy and isinstance(v, Ratio | Real)) for v in (left, right))
+        numpy = any(numbers.from_numpy(self, v) for v in (left, right))
         return Fixed(outcome) if numpy and not membership else outcome
 
     def _compare(self, op: ast.cmpop, a: Value, b: Value) -> Term:
@@ -269,7 +284,7 @@ class Expressions(Paths):
         for node in elements:
             starred = isinstance(node, ast.Starred)
             value = self.value(node.value if isinstance(node, ast.Starred) else node, scope)
-            items += items_of(self, value) if starred else listed(value)
+            items += copied(self, value) if starred else listed(value)
         return items
 
     def _call(self, function: Value, args: list[ast.expr], keywords: list[ast.keyword], scope: Scope) -> Value:
@@ -288,8 +303,8 @@ class Expressions(Paths):
         raise Unmodelled("a call with a number of arguments that depends on the sizes is not modelled")
 
     def _keywords(self, table: Value) -> list[tuple[str, Value]]:
-        pairs = spelled_out(self.force(self.read(table))) if containers.is_a(table, dict) else None
-        found = [containers.unpack(self, self.force(pair), 2) for pair in pairs or ()]
+        pairs = spelled_out(self.force(self.read(table))) if is_a(table, dict) else None
+        found = [unpack(self, self.force(pair), 2) for pair in pairs or ()]
         if pairs is None or not all(isinstance(name, str) for name, _ in found):
             raise Unmodelled(f"** on this {describe(table)} is not modelled")
         return [(name, value) for name, value in found]
@@ -322,7 +337,7 @@ class Expressions(Paths):
             clause(0, outermost)
 
         if isinstance(node, ast.GeneratorExp):
-            return generate(self, work)
+            return self.generator(work)
         out = self.new(list, ())
         work(lambda value: self.extend(out, listed(value)))
         return out if isinstance(node, ast.ListComp) else containers.as_table(self, self.force(self.read(out)))

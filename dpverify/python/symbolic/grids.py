@@ -10,7 +10,7 @@ from functools import partial, reduce
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import constant
 from dpverify.python.symbolic import numbers
-from dpverify.python.symbolic.containers import held, is_a
+from dpverify.python.symbolic.iteration import held, is_a
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.reals import Real
 from dpverify.python.symbolic.sequences import spelled_out

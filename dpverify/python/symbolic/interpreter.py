@@ -13,8 +13,8 @@ from typing import Any
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
 from dpverify.python.symbolic import arrays, containers, iterators, library, objects, operators, source, tensors  # noqa: F401 (arrays and iterators register their models)
-from dpverify.python.symbolic.containers import generate, reading, stream
 from dpverify.python.symbolic.expressions import Expressions, Scope, unmodelled
+from dpverify.python.symbolic.iteration import is_a, reading, seal, stream
 from dpverify.python.symbolic.loops import count_up, each
 from dpverify.python.symbolic.objects import adopt, identity
 from dpverify.python.symbolic.paths import Jump
@@ -97,7 +97,7 @@ class Interpreter(Expressions):
         result = self.call(adopt(self, wrapper.__wrapped__), *args, **keywords)
         if not all(is_int(arg) for arg in (*args, *keywords.values())):
             raise Unmodelled("a cached function of anything but ints is not modelled")
-        containers.seal(self, result, -1, objects.outside("a cached result"))
+        seal(self, result, -1, objects.outside("a cached result"))
         self.assumptions.add("functools.lru_cache")
         return result
 
@@ -121,7 +121,7 @@ class Interpreter(Expressions):
         def call(*args: Value, **keywords: Value) -> Value:
             arguments = self._arguments(node.args, args, keywords, defaults, named)
             if source.contains(node, ast.Yield, ast.YieldFrom):
-                return generate(self, lambda emit: self.joined(lambda: body(arguments, emit)))
+                return self.generator(lambda emit: self.joined(lambda: body(arguments, emit)))
             return self.joined(lambda: body(arguments))
 
         return call
@@ -220,7 +220,7 @@ class Interpreter(Expressions):
                     self.bind(alias.asname or alias.name.partition(".")[0], self._import(node, alias, scope), scope)
             case ast.Delete([ast.Subscript(container, ast.Slice(step=None) as key)]):
                 target = self.value(container, scope)
-                if not containers.is_a(target, list):
+                if not is_a(target, list):
                     raise unmodelled(node)
                 containers.store(self, target, self.value(key, scope), pack())
             case ast.Pass() | ast.Global() | ast.Nonlocal():
@@ -273,19 +273,20 @@ class Interpreter(Expressions):
         return TRUE
 
     def _assert(self, condition: Term, message: ast.expr | None, scope: Scope) -> None:
-        if self.catching and message and not self.decide(condition):
+        if (self.catching or self.may_stop) and message and not self.decide(condition):
             self.value(message, scope)
         self.require(condition, AssertionError)
 
     def _raise(self, node: ast.Raise, scope: Scope) -> None:
         """Which exception it is matters only where something may catch it."""
-        if not self.catching:
+        if not (self.catching or self.may_stop):
             self.fail(Exception)
         call = node.exc if isinstance(node.exc, ast.Call) else None
         raised = node.exc and self.value(call.func if call else node.exc, scope)
         kind = raised.thing if isinstance(raised, Host) else None
         if kind not in _CATCHABLE or node.cause or (call and call.keywords):
-            raise Unmodelled("raising this inside a try statement is not modelled")
+            where = "a try statement or __len__" if self.catching else "a function that an iterator calls"
+            raise Unmodelled(f"raising this inside {where} is not modelled")
         for arg in call.args if call else ():
             self.value(arg, scope)
         self.fail(kind)

@@ -8,8 +8,21 @@ from functools import partial, reduce
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, minimum
-from dpverify.python.symbolic import containers, operators
-from dpverify.python.symbolic.containers import generate, held, is_a, is_true, items_of, produce, reading, stream
+from dpverify.python.symbolic import operators
+from dpverify.python.symbolic.containers import is_true
+from dpverify.python.symbolic.iteration import (
+    advance,
+    cursor,
+    generate,
+    held,
+    is_a,
+    items_of,
+    produce,
+    reading,
+    search,
+    stream,
+    unpack,
+)
 from dpverify.python.symbolic.library import MODELS, model
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import WORDS, integer
@@ -123,7 +136,7 @@ def _each_of(run: Paths, iterable: Value, visit: Callable[[Value, Emit], object]
 @model("builtins.map")
 def _map(run: Paths, function: Value, first: Value, /, *others: Value) -> Ref:
     def visit(args: Value, emit: Emit) -> None:
-        emit(run.call(function, *(containers.unpack(run, args, 1 + len(others)) if others else [args])))
+        emit(run.call(function, *(unpack(run, args, 1 + len(others)) if others else [args])))
 
     return _each_of(run, _zip(run, first, *others) if others else first, visit)
 
@@ -154,14 +167,14 @@ def _chain(run: Paths, /, *iterables: Value) -> Ref:
 def _next(run: Paths, iterator: Value, default: Value = MISSING, /) -> Value:
     if not is_a(iterator, Stream):
         raise Unmodelled("next() of anything but an iterator is not modelled")
-    taken, whole = containers.cursor(run, iterator), run.force(run.read(iterator))
+    taken, whole = cursor(run, iterator), run.force(run.read(iterator))
     if taken is not None:
         items = produce(run, whole)
         found = taken < length(run, items)
         first = element(run, items, taken)
-        containers.advance(run, iterator, whole, taken + run.pick(found, 1, 0))
+        advance(run, iterator, whole, taken + run.pick(found, 1, 0))
     else:
-        found, first = containers.search(run, items_of(run, iterator, partly=True), lambda _: TRUE)
+        found, first = search(run, items_of(run, iterator, partly=True), lambda _: TRUE)
     if default is MISSING:
         run.insist(found, "next() of an iterator that may be empty")
     return first if default is MISSING else merge(found, first, default)
@@ -176,12 +189,12 @@ def _islice(run: Paths, iterable: Value, first: Value, stop: Value = MISSING, st
         if end is not None:
             run.require(end >= least, ValueError)
             run.limit(end, 2**63, WORDS)
-    taken, whole = containers.cursor(run, iterable), run.read(iterable) if is_a(iterable, Stream) else None
+    taken, whole = cursor(run, iterable), run.read(iterable) if is_a(iterable, Stream) else None
     source = stream(run, iterable)
 
     def resume() -> None:
         if taken is not None and ends[1] is not None and stop is MISSING:
-            containers.advance(run, iterable, run.force(whole), taken + length(run, part()))
+            advance(run, iterable, run.force(whole), taken + length(run, part()))
             run.reads.add(iterable.cell)  # a loop over the slice must leave the iterator alone
 
     def part() -> Seq:
@@ -211,7 +224,7 @@ def _takewhile(run: Paths, test: Value, iterable: Value, /) -> Ref:
             return TRUE
 
         with reading(run, source, partly=True) as items:
-            containers.search(run, items, is_past)
+            search(run, items, is_past)
 
     return generate(run, work)
 

@@ -11,15 +11,30 @@ from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, eq, implies, lift, truth, var, within
 from dpverify.python.declarations import Function, Partition, by_name
-from dpverify.python.symbolic.containers import is_a, is_true, items_of
+from dpverify.python.symbolic.containers import is_true
 from dpverify.python.symbolic.guesses import turning_points
 from dpverify.python.symbolic.interpreter import Interpreter
-from dpverify.python.symbolic.objects import adopt
+from dpverify.python.symbolic.iteration import copied, is_a
+from dpverify.python.symbolic.objects import MISSING, adopt, inherited
 from dpverify.python.symbolic.paths import Hazard
 from dpverify.python.symbolic.prove import status
 from dpverify.python.symbolic.sequences import sites, tabulate
 from dpverify.python.symbolic.tensors import Tensor
-from dpverify.python.symbolic.values import Array, Loop, Ref, Seq, Tuple, Unknown, Value, describe, is_int, pack, put
+from dpverify.python.symbolic.values import (
+    Array,
+    Host,
+    Loop,
+    Ref,
+    Seq,
+    Tuple,
+    Unknown,
+    Value,
+    describe,
+    is_int,
+    kind_of,
+    pack,
+    put,
+)
 from dpverify.ranges import Range
 
 RANK = var("rank")
@@ -120,7 +135,7 @@ class Layout(Sizes):
             if is_a(result, Tensor) and not declaration.gather:
                 result = run.call(run.attribute(result, "tolist"))
             is_array = isinstance(result, Array)
-            return pack(Tuple(items_of(run, result)), truth(is_array), result.of_floats if is_array else FALSE)
+            return pack(_slots(run, result), truth(is_array), result.of_floats if is_array else FALSE)
 
         outcome, self.failures = self.interpret(run, shard, nothing)
         self.slots: Seq = outcome.items[0].value.items
@@ -161,7 +176,7 @@ class Layout(Sizes):
             if self.is_array.op != "const":
                 raise Unmodelled("gathering a mixture of arrays and lists is not modelled")
             shards = run.new(list, tabulate(run, self.owners, shard))
-            return Tuple(items_of(run, run.call(adopt(run, self.declaration.gather), shards, self.k)))
+            return _slots(run, run.call(adopt(run, self.declaration.gather), shards, self.k))
 
         result, failures = self.interpret(run, gather, Tuple(()))
         check_elements(run, result.items)
@@ -171,10 +186,20 @@ class Layout(Sizes):
     def wanted(self) -> Seq:
         """What `must_cover` gives."""
         assert self.declaration.must_cover is not None
-        items: Seq = self.total(self.declaration.must_cover, "must_cover", lambda run, v: Tuple(items_of(run, v))).items
+        items: Seq = self.total(self.declaration.must_cover, "must_cover", _slots).items
         if not all(is_int(site.value) for site in sites(items)):
             raise Unmodelled("must_cover gives what may not be an int")
         return items
+
+
+def _slots(run: Interpreter, result: Value) -> Tuple:
+    """What a result holds. A caller may take that by a loop, by list() or by tolist(), and these must agree."""
+    if (kind := kind_of(result)) and kind is not Tensor:
+        thing = result.thing if isinstance(result, Host) else None
+        own = result.cell.attributes if isinstance(result, Ref) else getattr(thing, "__dict__", ())
+        if "tolist" in own or any(inherited(kind, name) is not MISSING for name in ("tolist", "__getattr__")):
+            raise Unmodelled(f"a {describe(result)} that may have a tolist() of its own is not modelled", *run.place)
+    return Tuple(copied(run, result))
 
 
 def check_elements(run: Interpreter, items: Seq) -> None:

@@ -13,12 +13,27 @@ from typing import TypeVar
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, eq, lift, truth
 from dpverify.python.symbolic import containers, grids, numbers, operators, sequences
-from dpverify.python.symbolic.containers import held, is_a, is_true, items_of, reading, stream
+from dpverify.python.symbolic.containers import is_true
+from dpverify.python.symbolic.iteration import (
+    copied,
+    dict_view,
+    extend,
+    held,
+    is_a,
+    items_of,
+    iterate,
+    reading,
+    search,
+    size,
+    stream,
+    unchanged,
+)
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number, integer
-from dpverify.python.symbolic.objects import MISSING, adopt
+from dpverify.python.symbolic.objects import MISSING, adopt, inherited, special
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.sequences import between, element, length, sites, spelled_out
+from dpverify.python.symbolic.tensors import Tensor
 from dpverify.python.symbolic.values import (
     Array,
     Bound,
@@ -102,22 +117,22 @@ MODELS |= {
     "math.trunc": lambda run, x, /: numbers.rounded(run, "trunc", x if isinstance(x, Ratio) else _plain(x)),
     "builtins.round": lambda run, x, /: numbers.rounded(run, "round", x),
     "builtins.bool": lambda run, x, /: is_true(run, x),
-    "builtins.len": lambda run, x, /: containers.size(run, x),
-    "builtins.list": lambda run, x=_EMPTY, /: run.new(list, items_of(run, x)),
-    "builtins.tuple": lambda run, x=_EMPTY, /: Tuple(items_of(run, x)),
-    "builtins.iter": lambda run, x, /: containers.iterate(run, x),
+    "builtins.len": lambda run, x, /: size(run, x),
+    "builtins.list": lambda run, x=_EMPTY, /: run.new(list, copied(run, x, as_list=True)),
+    "builtins.tuple": lambda run, x=_EMPTY, /: Tuple(copied(run, x)),
+    "builtins.iter": lambda run, x, /: iterate(run, x),
     "_operator.index": lambda run, x, /: integer(x),
     "functools.partial": lambda run, f, /, *args, **keywords: Bound(f, args, tuple(keywords.items())),
     "list.append": lambda run, target, x, /: run.extend(target, listed(x)),
-    "list.extend": lambda run, target, x, /: containers.extend(run, target, x),
+    "list.extend": lambda run, target, x, /: extend(run, target, x),
     "list.copy": lambda run, target, /: run.new(list, held(run, target)),
     "list.clear": lambda run, target, /: run.write(target, ()),
     "list.reverse": lambda run, target, /: run.write(target, _backwards(run, held(run, target) or ())),
     "list.sort": lambda run, target, /: run.write(target, _ascending(run, held(run, target) or ())),
-    "builtins.sorted": lambda run, x, /: run.new(list, _ascending(run, items_of(run, x))),
-    "dict.keys": lambda run, table, /: run.new(View, containers.dict_view(run, table, lambda key, _: key)),
-    "dict.values": lambda run, table, /: run.new(View, containers.dict_view(run, table, lambda _, value: value)),
-    "dict.items": lambda run, table, /: run.new(View, containers.dict_view(run, table, pack)),
+    "builtins.sorted": lambda run, x, /: run.new(list, _ascending(run, copied(run, x, as_list=True))),
+    "dict.keys": lambda run, table, /: run.new(View, dict_view(run, table, lambda key, _: key)),
+    "dict.values": lambda run, table, /: run.new(View, dict_view(run, table, lambda _, value: value)),
+    "dict.items": lambda run, table, /: run.new(View, dict_view(run, table, pack)),
 }
 
 
@@ -219,8 +234,18 @@ def _fsum(run: Paths, values: Value, /) -> Value:
     )
 
 
-@model("statistics.mean", "statistics.fmean")
+@model("statistics.mean")
 def _mean(run: Paths, values: Value, /) -> Value:
+    result = _fmean(run, values)
+    if run.numpy:  # the result is converted to the elements' type
+        raise Unmodelled("statistics.mean() of what may be NumPy integers is not modelled")
+    return result
+
+
+@model("statistics.fmean")
+def _fmean(run: Paths, values: Value, /) -> Value:
+    if special(run, values, "__iter__"):  # it would divide by the object's own __len__
+        raise Unmodelled(f"the mean of {describe(values)} is not modelled")
     items = items_of(run, values)
     run.insist(length(run, items) > 0 if run.reals else FALSE, "this use of the statistics module")
     return numbers.arithmetic(run, ast.Div, _fsum(run, Tuple(items)), length(run, items))
@@ -249,13 +274,15 @@ def _some(run: Paths, values: Value, test: Callable[[Value], Term]) -> Term:
     items = items_of(run, values, partly=True)
     if all(isinstance(node, One) and isinstance(node.value, Number) for node in items):
         return any_of(node.guard & test(node.value) for node in items if isinstance(node, One))
-    return containers.search(run, items, test)[0]
+    return search(run, items, test)[0]
 
 
 @model("builtins.isinstance")
 def _isinstance(run: Paths, value: Value, classes: Value, /) -> Term:
     options = spelled_out(classes.items) if isinstance(classes, Tuple) else [classes]
     kind = kind_of(value)
+    if kind is Tensor or (kind and inherited(kind, "__class__") is not vars(object)["__class__"]):
+        kind = None  # a model's class is not the real one, and a proxy claims another
     if kind and options is not None and all(isinstance(c, Host) and type(c.thing) in (type, ABCMeta) for c in options):
         return truth(issubclass(kind, tuple(c.thing for c in options)))
     raise Unmodelled(f"this isinstance() of {describe(value)} is not modelled")
@@ -323,7 +350,7 @@ def _reversed(run: Paths, value: Value, /) -> Ref:
     if (items := held(run, value)) is None:
         raise Unmodelled(f"reversed() of {describe(value)} is not modelled")
     result = _backwards(run, items)
-    return run.iterator(lambda: containers.unchanged(run, value, items, result) if is_a(value, list) else result)
+    return run.iterator(lambda: unchanged(run, value, items, result) if is_a(value, list) else result)
 
 
 def _ascending(run: Paths, items: Seq) -> Seq:

@@ -60,6 +60,11 @@ def fixed(run: Paths, term: Term) -> Fixed:
     return Fixed(term)
 
 
+def from_numpy(run: Paths, value: Value) -> bool:
+    """Whether the value may be a NumPy scalar."""
+    return isinstance(value, Fixed) or (run.numpy and isinstance(value, Ratio | Real))
+
+
 def real(value: Value) -> Real:
     if not isinstance(value, Term | Real):
         raise Unmodelled(f"a {describe(value)} in place of a real number is not modelled")

@@ -136,6 +136,8 @@ def attribute(run: Paths, value: Value, name: str) -> Value:
     if kind is None or not _is_plain(kind) or isinstance(thing, type | ModuleType):
         raise Unmodelled(f"the attribute {name} of {describe(value)} is not modelled")
     found = inherited(kind, name)
+    if isinstance(found, property | functools.cached_property) and inherited(kind, "__getattr__") is not MISSING:
+        raise Unmodelled("a property whose AttributeError would go to __getattr__ is not modelled")
     if isinstance(value, Tuple) and type(found).__name__ == "_tuplegetter":
         return value.items[found.__reduce__()[1][0]].value
     if isinstance(found, MemberDescriptorType) and thing is not MISSING and hasattr(thing, name):

@@ -7,7 +7,8 @@ import ast
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import Term
 from dpverify.python.symbolic import grids, numbers, sequences
-from dpverify.python.symbolic.containers import collect, extend, held, is_a, like
+from dpverify.python.symbolic.containers import like
+from dpverify.python.symbolic.iteration import collect, extend, held, is_a
 from dpverify.python.symbolic.numbers import Number, integer
 from dpverify.python.symbolic.objects import MISSING, inherited, special
 from dpverify.python.symbolic.paths import Paths

@@ -72,6 +72,7 @@ class Paths(ABC):
         self.indices: tuple[Term, ...] = ()
         self.catching = False  # inside a try, where an exception is one more way to go
         self.tentative = False  # in code that Python might not run, or run later, so it must not fail
+        self.may_stop = False  # called by an iterator, which takes StopIteration for its own end
         self.numpy = False  # some float may be NumPy's, whose division by zero does not raise
         self.reads: set[Cell] = set()
         self.pinned: frozenset[Cell] = frozenset()
