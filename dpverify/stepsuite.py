@@ -58,7 +58,7 @@ class StepSuite:
         }
         if STEP.full_name in own:
             results[STEP.full_name] = self._given_contracts(own[STEP.full_name], list(results.values()), options)
-        return _with_causes([self._with_call(results[prop.full_name]) for prop in selected])
+        return _with_causes(self.source, [self._with_call(results[prop.full_name]) for prop in selected])
 
     def replay(self, result: Result, options: Options) -> Counterexample | None:
         stored = result.counterexample
@@ -245,13 +245,15 @@ def _narrowed(result: Result, premises: Sequence[Result], scope: Scope) -> Resul
     return replace(result, assumptions=assumptions, method=method)
 
 
-def _with_causes(results: list[Result]) -> list[Result]:
+def _with_causes(source: Source, results: list[Result]) -> list[Result]:
     """Where an ownership helper is wrong, the routines that call it fail for that reason."""
     cause = next((result for result in results if result.subject == "ownership" and result.counterexample), None)
 
     def blamed(result: Result) -> Result:
         example = result.counterexample
         if cause is None or example is None or result is cause or _size(result)[:2] < _size(cause)[:2]:
+            return result
+        if not source.uses_own_ownership(example.data.get("cause", name_of(result)).partition("/")[0]):
             return result
         return replace(result, counterexample=replace(example, data={**example.data, "cause": name_of(cause)}))
 

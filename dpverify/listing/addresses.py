@@ -71,7 +71,7 @@ def _mentions_base(term: Term) -> bool:
 
 def _split(address: Term, at: Position) -> tuple[dict[Term, Term], Term]:
     """address = sum of multiple * base, plus offset."""
-    if any(not _is_base(atom) and _mentions_base(atom) for atom in _atoms(address)):
+    if _mentions_base(address) and not any(map(_is_base, _atoms(address))):
         raise Unmodelled("an address is computed by dividing another, so it depends on where regions lie", *at[:2])
     multiples: dict[Term, Term] = {}
     offset = ZERO

@@ -89,6 +89,10 @@ class Source:
         )
         return tuple(sorted(name for name in assumed if name[0].islower()))
 
+    def uses_own_ownership(self, subject: str) -> bool:
+        """Whether the subject reaches a dpoOwns or dpoPerOwner that the users define."""
+        return any(name in self.definitions for name in self._reachable(_names(subject)).intersection(OWNERSHIP))
+
     def _program(self, name: str, sizes: Mapping[str, int]) -> Program:
         try:
             return Program(self.helpers(sizes).routine(name), model.REGIONS)

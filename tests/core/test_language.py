@@ -61,6 +61,13 @@ def test_a_wrong_helper_replaces_ours_in_the_built_in_routines_too(tmp_path):
     assert "dpoOffer from the built-in model" in report.description
 
 
+def test_a_wrong_helper_is_one_fault_and_does_not_hide_another(listing, command):
+    floor = f"def dpoPerOwner = {fn('k n', '(naturalDivideUnchecked k n)')}"
+    assert "Refuted: 1 fault " in command("check", listing(extra=floor), "--owners", "2")[1]
+    both = listing("(fill sums (succ k)", "(fill sums k", extra=floor)
+    assert "Refuted: 2 faults " in command("check", both, "--owners", "2")[1]
+
+
 def test_loops_that_run_backwards_add_samples_in_the_wrong_order(listing):
     path = listing(extra=f"def dpEach = {fn('n f tail', recursion('tail', '(f previous earlier)', 'n'))}")
     verdicts = {f"{r.subject}/{r.property}": r for r in dv.check(path, only=["dpContribute", "dpoProject"]).results}
