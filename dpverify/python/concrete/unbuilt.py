@@ -143,6 +143,7 @@ def _helper(origin: ast.expr, name: str, *args: ast.expr) -> ast.expr:
 @cache
 def _rewritten(declaring: str) -> list[tuple[FunctionType, CodeType, CodeType]]:
     """Each of the user's functions, with its code and the rewritten code."""
+    gc.unfreeze()  # a worker freezes what it inherits, which hides it from get_objects
     own = (f for f in gc.get_objects() if type(f) is FunctionType and is_own(f.__code__.co_filename, declaring))
     pairs = ((function, _codes(function.__code__.co_filename).get(_key(function.__code__))) for function in own)
     return [(function, function.__code__, code) for function, code in pairs if code]
