@@ -6,8 +6,8 @@ import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from types import CodeType, FrameType, ModuleType
 from typing import Any, ClassVar, TypeAlias, TypeVar, overload
 
@@ -24,7 +24,8 @@ V = TypeVar("V")
 class Declaration:
     PARAMETERS: ClassVar[tuple[str, ...]]  # passed by position, whatever the function calls them
 
-    function: Function
+    function: Function  # what is checked: `decorated`, or the wrapper that callers get in its place
+    decorated: Function
     file: str  # where the decorator was applied
     line: int
     k: Range  # these two narrow the run's ranges
@@ -34,7 +35,7 @@ class Declaration:
 
     @property
     def name(self) -> str:
-        inner = self.function.func if isinstance(self.function, functools.partial) else self.function
+        inner = self.decorated.func if isinstance(self.decorated, functools.partial) else self.decorated
         return getattr(inner, "__name__", type(inner).__name__)
 
     @property
@@ -191,38 +192,89 @@ def optimizer(function: Function | None = None, /, **keywords: Any) -> Any:
     return _decorator(Optimizer, _optimizer_fields, function, keywords)
 
 
-# Each declaration with the namespace that made it and that module's spec, which a reload replaces.
-_declared: list[tuple[Declaration, dict[str, Any], object]] = []
+# Each declaration with the namespaces that had a hand in it, and their modules' specs, which a reload replaces.
+_declared: dict[Declaration, list[tuple[dict[str, Any], object]]] = {}
+_moved: dict[tuple[Declaration, int], Declaration] = {}  # by the wrapper's id
 
 
 def declared_in(module: ModuleType) -> list[Declaration]:
     """All that the module declared, itself or through a helper, also on functions that it no longer names."""
     namespace = vars(module)
-    named = {id(value) for value in namespace.values() if inspect.isfunction(value) and value.__globals__ is namespace}
     return [
-        made
-        for made, scope, spec in _declared
-        if (spec is namespace.get("__spec__") if scope is namespace else id(made.function) in named)
+        checked
+        for made, scopes in list(_declared.items())
+        if any(scope is namespace and spec is namespace.get("__spec__") for scope, spec in scopes)
+        for checked in _as_called(made)
     ]
 
 
-def declared_on(function: object) -> list[Declaration]:
-    """The latest declaration on the function, or on one that it wraps, and those stacked beneath that one."""
-    inner = function
-    if callable(function):
-        with contextlib.suppress(ValueError):  # an object that answers to every attribute wraps without end
-            inner = inspect.unwrap(function, stop=lambda f: bool(_made_on(f)))
-    found = _made_on(inner)
-    code = code_of(inner)
-    stack = found[-1:]
-    for earlier in reversed(found[:-1]):
-        if code and earlier.file == stack[-1].file and code.co_firstlineno <= stack[-1].line < earlier.line:
-            stack.append(earlier)
-    return stack
+def declared_on(function: Any) -> list[Declaration]:
+    """The latest declaration on the function, and those stacked beneath that one; so too for each that it wraps."""
+    stacks = []
+    for layer in _layers(function):
+        found, code = [made for made in _declared if made.function is layer], code_of(layer)
+        stack = found[-1:]
+        for earlier in reversed(found[:-1]):
+            if code and earlier.file == stack[-1].file and code.co_firstlineno <= stack[-1].line < earlier.line:
+                stack.append(earlier)
+        stacks += stack
+    return [_moved_to(function, made) for made in stacks]
 
 
-def namespace_of(declaration: Declaration) -> dict[str, Any]:
-    return next(scope for made, scope, _ in _declared if made is declaration)
+def bindings(declaration: Declaration) -> list[tuple[str, Any]]:
+    """The names in the modules that had a hand in the declaration, with their values."""
+    scopes = next(scopes for made, scopes in _declared.items() if made.decorated is declaration.decorated)
+    return [binding for scope, _ in scopes for binding in list(scope.items())]
+
+
+def _as_called(made: Declaration) -> list[Declaration]:
+    """A verdict is read as being about a name, so it must hold of what the name stands for after the import."""
+    layers = _layers(made.function)
+    first, *rest = getattr(made.function, "__qualname__", "<").split(".")
+    named: Any = getattr(layers[-1], "__globals__", {}).get(first)
+    for part in rest:
+        named = getattr(named, part, None)
+    if _among(made.function, _layers(named)):
+        return [_moved_to(named, made)]
+    if not inspect.ismethod(made.function) and _layers(named) and not _among(named, layers) and not declared_on(named):
+        return [_moved_to(named, made), made]  # a wrapper that does not say what it wraps, or a replacement
+    values = [value for _, value in bindings(made)]
+    if _among(made.function, values):
+        return [made]
+    return [_moved_to(value, made) for value in values if _among(made.function, _layers(value))] or [made]
+
+
+def _moved_to(wrapper: Function, made: Declaration) -> Declaration:
+    if wrapper is made.function:
+        return made
+    try:
+        _accepts(wrapper, "it", made.PARAMETERS, made.over if isinstance(made, Partition) else ())
+    except InputError as error:
+        cause = f"callers get a wrapper in place of {made.name}, and {error.cause.partition(';')[0]}"
+        raise InputError(f"{cause}; give the wrapper a name of its own", made.file, made.line) from None
+    return _moved.setdefault((made, id(wrapper)), replace(made, function=wrapper))
+
+
+def _layers(function: object) -> list[object]:
+    """A function, what it wraps, and so on. A proxy that answers to every attribute is not asked."""
+    layers: list[object] = []
+    while callable(function) and not issubclass(type(function), type) and not _among(function, layers):
+        layers.append(function)
+        says = inspect.ismethod(function) or inspect.getattr_static(function, "__wrapped__", None) is not None
+        function = getattr(function, "__wrapped__", None) if says else None
+    return layers
+
+
+def _among(value: object, values: Iterable[object]) -> bool:
+    return any(value is other for other in values)
+
+
+def _scopes(function: Function, frame: FrameType | None) -> Iterator[dict[str, Any]]:
+    """The namespaces of the callers, back to the module being imported, and of the function's own module."""
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        yield frame.f_globals
+        frame = frame.f_back if frame.f_code.co_name != "<module>" or "__spec__" not in frame.f_globals else None
+    yield getattr(_layers(function)[-1], "__globals__", {})
 
 
 def code_of(function: object) -> CodeType | None:
@@ -230,10 +282,6 @@ def code_of(function: object) -> CodeType | None:
     while callable(function) and isinstance(function := inspect.unwrap(function), functools.partial):
         function = function.func
     return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-
-
-def _made_on(function: object) -> list[Declaration]:
-    return [made for made, _, _ in _declared if made.function is function]
 
 
 _Fields: TypeAlias = Callable[[Function, Mapping[str, Any]], dict[str, Any]]
@@ -255,8 +303,9 @@ def _decorator(kind: type[Declaration], fields: _Fields, function: Function | No
                 raise InputError(f"there is no keyword {unknown[0]!r}; the nearest is {nearest(unknown[0], own)!r}")
         except InputError as error:
             raise InputError(f"@dv.{kind.__name__.lower()}: {error.cause}", file, line) from None
-        made = kind(function=inner, file=file, line=line, **own)
-        _declared.append((made, caller.f_globals, caller.f_globals.get("__spec__")))
+        made = kind(function=inner, decorated=inner, file=file, line=line, **own)
+        scopes = {id(scope): (scope, scope.get("__spec__")) for scope in _scopes(inner, caller)}
+        _declared[made] = list(scopes.values())
         return target
 
     if function is None:
@@ -324,10 +373,10 @@ def _over(value: object, least: int) -> dict[str, Range]:
 def _signature(function: object, role: str) -> inspect.Signature:
     if not callable(function):
         raise InputError(f"{role} must be a function, not {function!r}")
-    try:
-        return inspect.signature(function, follow_wrapped=False)
-    except ValueError:
-        raise InputError(f"{role} has no signature to read; wrap {function!r} in a def") from None
+    for layer in _layers(function) or [function]:  # a wrapper written in C has none, but what it wraps may
+        with contextlib.suppress(ValueError):
+            return inspect.signature(layer, follow_wrapped=False)  # type: ignore[arg-type]
+    raise InputError(f"{role} has no signature to read; wrap {function!r} in a def")
 
 
 def _accepts(function: object, role: str, positional: tuple[str, ...], extras: Iterable[str] = ()) -> None:

@@ -156,7 +156,8 @@ def select(module: ModuleType, name: str, target: str) -> list[Declaration]:
     for part in name.split("."):
         value = getattr(value, part, None)
     everything = declarations_of(module)
-    if found := declared_on(value) or [made for made in everything if made.name == name]:
+    meant = [made for made in everything if (made.name == name if value is None else made.function is value)]
+    if found := declared_on(value) or meant:
         return found
     if value is not None:
         raise undeclared(name, target)

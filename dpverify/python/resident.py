@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from dpverify.errors import InputError
 from dpverify.python import boxes, importing, limits
 from dpverify.python.concrete.partition import PartitionRunner
-from dpverify.python.declarations import Declaration, Mean, Optimizer, Partition, declared_on, namespace_of
+from dpverify.python.declarations import Declaration, Mean, Optimizer, Partition, bindings, declared_on
 from dpverify.python.host import Notify
 from dpverify.python.runner import Runner
 from dpverify.python.strategy import Strategy
@@ -171,8 +171,8 @@ def _runner(declaration: Declaration) -> Runner[Any]:
 
 def _name(declaration: Declaration) -> str:
     """What the user's code calls it. A lambda, a partial or a factory's product goes by its variable."""
-    qualified = getattr(declaration.function, "__qualname__", "<")
-    if "<" not in qualified:
+    qualified = getattr(declaration.decorated, "__qualname__", "<")
+    bound = [name for name, value in bindings(declaration) if value is declaration.function]
+    if "<" not in qualified and (declaration.function is declaration.decorated or qualified in bound or not bound):
         return qualified
-    bound = (name for name, value in namespace_of(declaration).items() if value is declaration.function)
-    return next(bound, declaration.name)
+    return bound[0] if bound else declaration.name

@@ -35,7 +35,7 @@ class Runner(ABC, Generic[D]):
     def __init__(self, declaration: D, name: str) -> None:
         self.declaration = declaration
         self.name = name  # what the user's code calls it
-        self.file, self.line = self.definition(declaration.function)
+        self.file, self.line = self.definition(declaration.decorated)
 
     def definition(self, function: object) -> tuple[str, int]:
         """Where a function's `def` is, past any decorators. For a library's, where the declaration is."""

@@ -42,6 +42,7 @@ class Trail:
 
     def __init__(self) -> None:
         self._page = mmap.mmap(-1, 512)
+        self.mark(None)
 
     def mark(self, point: Point | None) -> None:
         self._page[:] = (assignments(boxes.k_first(point)).encode() if point else b"")[:512].ljust(512)
@@ -87,7 +88,7 @@ class Search:
         return isinstance(self.runner, PartitionRunner) and (boxes.volume(box) or _SCANNED + 1) <= _SCANNED
 
     def exhaust(self, box: Box, properties: Collection[str]) -> Findings:
-        """Runs each size, and each rank twice, under watch."""
+        """Runs each size, and each rank again as another process would, under watch."""
         from dpverify.python.concrete.purity import Impure, Watch
 
         runner = self.runner
@@ -97,8 +98,9 @@ class Search:
         def run(point: Point, pending: Collection[str]) -> Failures:
             ranks = range(point["owners"])
             outcome = runner.call_ranks(point, ranks, "round-trip" in pending, after=watch.after_call)
-            if runner.call_ranks(point, reversed(ranks)).summary()[:-1] != outcome.summary()[:-1]:
-                raise Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
+            for between in watch.repeats():
+                if runner.call_ranks(point, reversed(ranks), after=between).summary()[:-1] != outcome.summary()[:-1]:
+                    raise Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
             return runner.judge(point, outcome, pending)
 
         try:

@@ -1,9 +1,11 @@
+import importlib.util
 import re
 from pathlib import Path
 
 import pytest
 
 import dpverify as dv
+from dpverify.python.search import Trail
 
 FILE = Path(__file__).parent / "cases" / "enumerated.py"
 NAMES = re.findall(r"^def ((?:im)?pure_\w+)", FILE.read_text(), re.MULTILINE)
@@ -68,3 +70,25 @@ def test_a_hunt_finds_a_fault_at_a_number_in_the_code(write):
     file = write(CHECKSUM.format("mine[:3000]"))
     (result,) = dv.check(file, only="*/covered").results
     assert result.counterexample.values == {"k": 3001, "owners": 1}
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+def test_reading_the_global_generator_of_torch_is_seen(write):
+    file = write("""
+        import torch
+
+        @dv.partition
+        def initial(k, owners, rank):
+            return torch.randperm(k, generator=torch.Generator().manual_seed(torch.initial_seed()))[rank::owners]
+
+        @dv.partition
+        def forked(k, owners, rank):
+            with torch.random.fork_rng(devices=[]):
+                return torch.randperm(k)[rank::owners]
+    """)
+    report = dv.check(file, k="1..6", owners="1..3", only="*/covered")
+    assert [result.verdict for result in report.results] == ["undecided", "undecided"]
+
+
+def test_a_worker_that_has_run_nothing_names_no_size():
+    assert Trail().read() == ""

@@ -25,16 +25,30 @@ from typing import Any, Self
 from dpverify.python.discover import is_ours, is_own, is_standard
 from dpverify.python.runner import closed_over, nested
 
-# Matched against the profiler's label for a function written in C.
+# Matched against the profiler's label for a function written in C, or the name of a standard one in Python.
 _OUTSIDE = {
+    "reads the environment": r"^_Environ\.",
     "reads the clock": r"method time\.(?!sleep)|method (datetime\.)?(now|utcnow|today)>",
     "draws fresh random numbers": r"urandom|getrandom|_uuid|'seed' of 'torch",
     "asks the operating system": r"method (posix\.(?!fspath)|_socket\.|resource\.|gc\.)|of '_socket",
     "reads a file": r"method (_?io\.open|builtins\.input|numpy\.fromfile)|'read\w*' of '_io\.(Text|Buffered|File)",
     "starts a thread": r"_thread\.start",
 }
-_HARMLESS_CALLERS = re.compile(r"\b(logging|warnings|_py_warnings|linecache|tokenize|importlib|genericpath)\b")
-_GENERATORS = {"random": "getstate", "numpy.random": "get_state", "torch": "get_rng_state"}
+# What these do leaves the result alone. The helpers do so only when they work for these.
+_HARMLESS = re.compile(r"\b(logging|warnings|_py_warnings|importlib\W_bootstrap\w*)\b")
+_HELPERS = re.compile(r"\b(linecache|tokenize|importlib|genericpath)\b")
+# Libraries call these for locks and caches, so they count only in the user's own code.
+_OUTSIDE_IF_OWN = {
+    "reads an object's address": r"builtins\.id>",
+    "asks which thread or process it is in": r"_thread\.get_(native_id|ident)|^(current|main)_(thread|process)$",
+    "reads a file": r"^getlines?$",
+}
+# For each module's global generator: where it is, and the methods that read it and seed it.
+_GENERATORS = {
+    "random": ("random.__self__", "getstate", "seed"),
+    "numpy.random": ("random.__self__", "get_state", "seed"),
+    "torch": ("default_generator", "get_state", "manual_seed"),
+}
 _ATOMS = (int, float, complex, str, bytes, range, type(None), io.IOBase)
 _CONTAINERS = (dict, list, tuple, set, deque)
 _HOLDERS = (MethodType, BuiltinFunctionType, functools.partial, property, staticmethod, classmethod)
@@ -53,6 +67,8 @@ class Watch:
         self._functions, self._file = functions, file
         self._readings: list[tuple[str, Callable[[], Any], Any]] = []  # (what, how to read it, what it was)
         self._caches: list[Any] = []
+        self._generators: dict[str, bytes] = {}  # the states, by module
+        self._seeds = random.Random(0)
         self._profile = cProfile.Profile()
         self._calls, self._due = 0, 1
         self._sign: Impure | None = None
@@ -61,8 +77,7 @@ class Watch:
     def __enter__(self) -> Self:
         self._compare()
         self._survey()
-        for cache in self._caches:  # so that what filled it is seen
-            cache.cache_clear()
+        self._clear_caches()  # so that what filled them is seen
         self._hash, self._seed = builtins.hash, random.Random.seed
 
         def watched_hash(value: object) -> int:
@@ -94,6 +109,32 @@ class Watch:
             self._due += 1 + self._due // 4
             self._compare()
 
+    def repeats(self) -> Iterator[Callable[[], None] | None]:
+        """Sets the scene for each further run of one size, and gives what to do between its calls.
+
+        Another process has its global generators in other states, and starts with empty caches.
+        """
+        self._reseed()
+        yield None
+        if self._caches:
+            self._clear_caches()
+            yield self._clear_caches
+
+    def _clear_caches(self) -> None:
+        for cache in self._caches:
+            cache.cache_clear()
+
+    def _reseed(self) -> None:
+        self._compare_generators()
+        for name in self._generators:
+            getattr(_generator(name), _GENERATORS[name][2])(self._seeds.getrandbits(32))
+            self._generators[name] = _generator_state(name)
+
+    def _compare_generators(self) -> None:
+        for name, before in self._generators.items():
+            if _generator_state(name) != before:
+                raise Impure(f"it changes the global generator of {name}, which outlives the call")
+
     def _flag(self, reason: str) -> None:
         caller = sys._getframe(2)
         own = is_own(caller.f_code.co_filename, self._file)
@@ -104,6 +145,7 @@ class Watch:
     def _compare(self) -> None:
         if self._sign:
             raise self._sign
+        self._compare_generators()
         for what, read, before in self._readings:
             now = read()
             same = now == before if isinstance(now, bytes) else _identical(now, before)
@@ -111,23 +153,25 @@ class Watch:
                 raise Impure(f"it changes {what}, which outlives the call")
 
     def _read_profile(self) -> None:
-        for entry in self._profile.getstats():
-            caller = entry.code
-            if isinstance(caller, str) or is_ours(caller.co_filename):
-                continue
-            if is_standard(caller.co_filename) and _HARMLESS_CALLERS.search(caller.co_filename):
-                continue
+        entries = {id(entry.code): entry for entry in self._profile.getstats()}  # code in two files can be equal
+        callers = [entry.code for entry in entries.values() if isinstance(entry.code, CodeType)]
+        callers = [code for code in callers if not is_ours(code.co_filename) and not _is_in(_HARMLESS, code)]
+        helpers = {code for code in callers if _is_in(_HELPERS, code)}
+        waiting = deque(code for code in callers if code not in helpers)
+        while waiting:
+            entry = entries[id(caller := waiting.popleft())]
             own = is_own(caller.co_filename, self._file)
             for call in entry.calls or ():
                 if reason := _outside(call.code, own):
                     raise Impure(f"it {reason}", *(_mention(caller, call.code) if own else ()))
+                if isinstance(call.code, CodeType) and call.code in helpers:
+                    helpers.remove(call.code)
+                    waiting.append(call.code)
 
     def _survey(self) -> None:
-        for name, getter in _GENERATORS.items():
-            if read := getattr(sys.modules.get(name), getter, None):
-                self._watch(f"the global generator of {name}", functools.partial(_generator_state, read))
+        self._generators = {name: _generator_state(name) for name in _GENERATORS if _generator(name) is not None}
         waiting: deque[tuple[str, Any]] = deque(("its own attributes", function) for function in self._functions)
-        seen: dict[int, object] = {}
+        seen: dict[int, object] = {id(generator): generator for generator in map(_generator, self._generators)}
         while waiting:
             what, value = waiting.popleft()
             if id(value) not in seen and not isinstance(value, _ATOMS):
@@ -217,8 +261,20 @@ def _pickled(value: object) -> bytes:
         return b""
 
 
-def _generator_state(read: Callable[[], Any]) -> bytes:
-    state = read()
+def _is_in(modules: re.Pattern[str], code: CodeType) -> bool:
+    return is_standard(code.co_filename) and modules.search(code.co_filename) is not None
+
+
+def _generator(module: str) -> Any:
+    """None if the module is not loaded."""
+    try:
+        return operator.attrgetter(_GENERATORS[module][0])(sys.modules.get(module))
+    except AttributeError:
+        return None
+
+
+def _generator_state(module: str) -> bytes:
+    state = getattr(_generator(module), _GENERATORS[module][1])()
     return bytes(state.tolist()) if hasattr(state, "tolist") else pickle.dumps(state)
 
 
@@ -228,14 +284,15 @@ def _hashes_alike(value: object) -> bool:
 
 def _outside(callee: CodeType | str, from_own_code: bool) -> str | None:
     if isinstance(callee, CodeType):
-        return "reads the environment" if callee.co_qualname.startswith("_Environ.") else None
-    if from_own_code and callee.endswith("builtins.id>"):
-        return "reads an object's address"
-    return next((reason for reason, pattern in _OUTSIDE.items() if re.search(pattern, callee)), None)
+        if not is_standard(callee.co_filename):
+            return None
+        callee = callee.co_qualname
+    signs = [*_OUTSIDE.items(), *(_OUTSIDE_IF_OWN.items() if from_own_code else ())]
+    return next((reason for reason, pattern in signs if re.search(pattern, callee)), None)
 
 
 def _mention(caller: CodeType, callee: CodeType | str) -> tuple[str, int]:
     """The first line of the caller that names the callee."""
-    words = re.findall(r"\w+", callee) if isinstance(callee, str) else ["environ"]
+    words = re.findall(r"\w+", callee) if isinstance(callee, str) else ["environ", callee.co_name]
     lines = (step.positions.lineno for step in dis.get_instructions(caller) if step.positions and step.argval in words)
     return caller.co_filename, next(lines, None) or caller.co_firstlineno

@@ -2,9 +2,11 @@
 
 import functools
 import itertools
+import linecache
 import logging
 import os
 import random
+import threading
 import time
 import uuid
 import zlib
@@ -197,3 +199,65 @@ def impure_toggle(k, owners, rank):
 def impure_class_attribute(k, owners, rank):
     Epochs.started += 1
     return hashed(k, owners, rank) if Epochs.started < 10**9 else []
+
+
+@functools.cache
+def shared_order(k, owners):
+    return list(range(k))
+
+
+@dv.partition
+def impure_cache_sorted_in_place(k, owners, rank):
+    order = shared_order(k, owners)
+    if rank == 0:
+        order.sort(reverse=True)
+    return order[rank::owners]
+
+
+@dv.partition
+def impure_file_exists(k, owners, rank):
+    return hashed(k, owners, rank, bytes([os.path.exists("resume.flag")]))
+
+
+@dv.partition
+def impure_cached_line(k, owners, rank):
+    return hashed(k, owners, rank, linecache.getline(__file__, 1).encode())
+
+
+@dv.partition
+def pure_path_arithmetic(k, owners, rank):
+    return hashed(k, owners, rank, os.path.splitext("shard.bin")[0].encode())
+
+
+@dv.partition
+def impure_seed_from_global(k, owners, rank):
+    return hashed(k, owners, rank, np.random.get_state()[1].tobytes())
+
+
+def shuffled_aside(k, seed=None):
+    order, saved = sorted(set(range(k))), random.getstate()
+    if seed is not None:
+        random.seed(seed)
+    random.shuffle(order)
+    random.setstate(saved)
+    return order
+
+
+@dv.partition
+def impure_restores_global(k, owners, rank):
+    return shuffled_aside(k)[rank::owners]
+
+
+@dv.partition
+def pure_seeds_and_restores_global(k, owners, rank):
+    return shuffled_aside(k, 7)[rank::owners]
+
+
+@dv.partition
+def impure_thread(k, owners, rank):
+    return hashed(k, owners, rank, str(threading.get_native_id()).encode())
+
+
+@dv.partition
+def impure_thread_object(k, owners, rank):
+    return hashed(k, owners, rank, str(threading.current_thread().ident).encode())
