@@ -89,9 +89,9 @@ def test_k_may_be_zero():
             "dpoUpdate/results-kept",
             {"k": 2, "q": 1, "p": 1},
             105,
-            "owned[1]",
-            "update[1] after call 0",
+            "owned[2]",
             "update[2] after call 0",
+            "its old contents",
         ),
         (
             "(dpoWhen p (dpoRetire",

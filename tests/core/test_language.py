@@ -63,9 +63,10 @@ def test_a_wrong_helper_replaces_ours_in_the_built_in_routines_too(tmp_path):
 
 def test_a_wrong_helper_is_one_fault_and_does_not_hide_another(listing, command):
     floor = f"def dpoPerOwner = {fn('k n', '(naturalDivideUnchecked k n)')}"
-    assert "Refuted: 1 fault " in command("check", listing(extra=floor), "--owners", "2")[1]
+    asked = "--owners", "2", "--only", "ownership", "--only", "dpoProject", "--only", "dpContribute"
+    assert "Refuted: 1 fault " in command("check", listing(extra=floor), *asked)[1]
     both = listing("(fill sums (succ k)", "(fill sums k", extra=floor)
-    assert "Refuted: 2 faults " in command("check", both, "--owners", "2")[1]
+    assert "Refuted: 2 faults " in command("check", both, *asked)[1]
 
 
 def test_loops_that_run_backwards_add_samples_in_the_wrong_order(listing):

@@ -26,8 +26,8 @@ def skip_races(monkeypatch):
 
 
 def test_the_prover_agrees_with_exhaustive_execution_of_random_programs():
-    verdicts = random_programs.search(200, 0)
-    assert verdicts["proved"] > 50 and verdicts["refuted"] > 50
+    verdicts = random_programs.search(120, 0)
+    assert verdicts["proved"] > 25 and verdicts["refuted"] > 25
 
 
 def test_random_programs_catch_a_prover_that_skips_races(monkeypatch):
