@@ -159,7 +159,8 @@ def _advance(progress: Progress, before: int, total: int, done: int, _: int) -> 
 
 
 def _common(files: Sequence[str]) -> str:
-    return os.path.dirname(os.path.commonprefix(files)) or "."
+    mixed = len(set(map(os.path.isabs, files))) > 1
+    return os.path.commonpath([os.path.dirname(os.path.abspath(f) if mixed else f) for f in files]) or "."
 
 
 def _subjects(entries: Sequence[Entry]) -> list[str]:

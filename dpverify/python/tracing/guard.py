@@ -13,6 +13,7 @@ import functools
 import inspect
 import math
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CellType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
@@ -129,7 +130,8 @@ def _vet(before: dis.Instruction, step: dis.Instruction, after: dis.Instruction,
     if step.opname == "PUSH_EXC_INFO" and after.opname != "WITH_EXCEPT_START":
         refuse("try is not modelled")
     # From Python 3.14, the compiler itself tests `all is <the builtin>` before it inlines such a call.
-    harmless = before.opname == "LOAD_COMMON_CONSTANT" or (before.opname == "LOAD_CONST" and before.argval is None)
+    constant = before.opname in ("LOAD_CONST", "LOAD_COMMON_CONSTANT") and not step.is_jump_target
+    harmless = constant and re.fullmatch(r"None|.*\b(all|any|tuple|list|set|frozenset)\b\W*", before.argrepr)
     if step.opname == "IS_OP" and not harmless:
         refuse("`is` is modelled only against None")
     if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR") and step.argval.startswith("__"):

@@ -242,6 +242,19 @@ def hidden_by_identity(params, state, shared, means, rate):
 
 
 @dv.optimizer
+def hidden_by_identity_with_either(params, state, shared, means, rate):
+    same = (rate > 0) is (True if rate > 1 else None)
+    return (params / params.sum() if same else params), state, shared
+
+
+@dv.optimizer
+def right_none_and_inlined_builtins(params, state, shared, means, rate, decay=None):
+    plain = decay is None
+    scales = tuple(x for x in (1, 2)) if plain and all(x > 0 for x in (1, 2)) else (0, 0)
+    return params - rate * means * scales[0], state, shared
+
+
+@dv.optimizer
 def hidden_length_in_a_value(params, state, shared, means, rate):
     return params + np.full(params.shape, params.shape[0]), state, shared
 
