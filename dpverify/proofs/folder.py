@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import zip_longest
 
 from dpverify.errors import InputError
 from dpverify.files import read_text, write_atomically
@@ -59,7 +60,8 @@ def differences(folder: str, documents: Sequence[Document]) -> Iterator[str]:
         elif name not in wanted:
             yield f"{path}: not an obligation of this source"
         elif present[name] != wanted[name]:
-            line = os.path.commonprefix([present[name], wanted[name]]).count("\n") + 1
+            pairs = zip_longest(present[name].split("\n"), wanted[name].split("\n"))
+            line = next(number for number, (ours, theirs) in enumerate(pairs, start=1) if ours != theirs)
             yield f"{path}:{line}: stale or edited: from here on it is not this source's obligation"
 
 

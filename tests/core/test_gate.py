@@ -91,7 +91,7 @@ def test_k_may_be_zero():
             105,
             "owned[2]",
             "update[2] after call 0",
-            "its old contents",
+            "update[3] after call 0",
         ),
         (
             "(dpoWhen p (dpoRetire",
