@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import TypeVar
 
 from dpverify import model
@@ -111,7 +110,7 @@ class Evaluator:
                 given, first = (*function.given, argument), function.at or at
                 full = len(given) == function.arity
                 self.spend(8 * full, at)
-                function = function.call(first, given) if full else replace(function, given=given, at=first)
+                function = function.call(first, given) if full else Native(*function[:3], given, first)
             else:
                 takes = f"takes {taken} argument{'s' * (taken != 1)}" if taken else f"is {describe(function)}"
                 raise InputError(f"wrong number of arguments: {name} {takes}, but is given {len(arguments)}", *at[:2])

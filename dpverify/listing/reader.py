@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from dpverify.errors import InputError
@@ -17,8 +16,7 @@ class Atom(NamedTuple):
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(NamedTuple):
     items: list[Form]
     at: Position
 

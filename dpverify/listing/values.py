@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from dpverify.errors import InputError
 from dpverify.ir.program import Block, If, Leave, Loop, Position, Statement, branch
@@ -66,14 +65,12 @@ def either(condition: Term, yes: Commands, no: Commands, at: Position) -> Comman
     return join.after(branch(condition, yes.until(join, at), no.until(join, at), at))
 
 
-@dataclass(frozen=True, slots=True)
-class Closure:
+class Closure(NamedTuple):
     code: Lambda
     bindings: Bindings
 
 
-@dataclass(frozen=True, slots=True)
-class Native:
+class Native(NamedTuple):
     """A function written in Python, and the arguments it has been given so far."""
 
     name: str
@@ -83,16 +80,14 @@ class Native:
     at: Position | None = None  # where it got its first argument
 
 
-@dataclass(frozen=True, slots=True)
-class Items:
+class Items(NamedTuple):
     """A list. Those without `item` can only be counted."""
 
     length: Term
     item: Callable[[Term], Value] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Placement:
+class Placement(NamedTuple):
     """Where a collective takes its input and leaves its result."""
 
     leaf: Term

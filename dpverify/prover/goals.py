@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -24,8 +24,7 @@ class Obligation(NamedTuple):
 Proof = Sequence[Obligation]
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(NamedTuple):
     """Holds if, for any one proof, every obligation does. `proofs(thorough)` lists them."""
 
     proofs: Callable[[bool], Sequence[Proof]]

@@ -16,7 +16,6 @@ program. The reverse can fail, which is why a counterexample is always run.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -63,8 +62,7 @@ class Point(NamedTuple):
     outermost: bool  # in no loop
 
 
-@dataclass(frozen=True)
-class Invariant:
+class Invariant(NamedTuple):
     """Assumed: at the start of round j of an outermost loop, and with j its count at the end, a cell holds value(j)."""
 
     loop: Repeat

@@ -10,8 +10,8 @@ from __future__ import annotations
 import enum
 import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 from dpverify.ir.rewrite import subterms
 from dpverify.ir.terms import Monomial, Polynomial, Sort, Term, constant
@@ -24,8 +24,7 @@ class Encoding(enum.Enum):
     PRODUCTS = enum.auto()  # LINEAR, with each product's definition as well
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(NamedTuple):
     """Declarations and assertions, without check-sat."""
 
     text: str
