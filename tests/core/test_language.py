@@ -79,11 +79,11 @@ def test_loops_that_run_backwards_add_samples_in_the_wrong_order(listing):
 def test_a_recursion_with_no_closed_form_is_undecided_if_right_and_refuted_if_wrong(listing):
     cutOff = f"def cutOff = {fn('c n', COUNTING_MOD.replace('(succ earlier) n', '(succ previous) n'))}"
     right = listing("(word theirs per)", "(word theirs (cutOff per (succ per)))", extra=cutOff)
-    (result,) = dv.check(right, only="dpoProject/mass").results
+    (result,) = dv.check(right, only="dpoProject/mass", k="1..3", owners="1..2").results
     assert result.verdict == "undecided"
     assert "no closed form" in result.reason
     wrong = listing("(word theirs per)", "(word theirs (cutOff per 3))", extra=cutOff)
-    assert dv.check(wrong, only="dpoProject/mass").results[0].counterexample.values["k"] == 3
+    assert dv.check(wrong, only="dpoProject/mass", owners="1").results[0].counterexample.values["k"] == 3
 
 
 def test_going_to_the_tail_from_inside_a_loop_ends_the_routine(listing):

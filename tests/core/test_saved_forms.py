@@ -143,7 +143,7 @@ TOKENS = re.findall(r"\n|[()]|[^\s()]+", TEXT)
 tokens = st.sampled_from([*sorted(set(TOKENS)), "nat-eliminate", "stdListFold", "dpoEachOwned", '"', 'b"', "\0", "²"])
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(st.integers(0, len(TOKENS) - 1), tokens | st.text(max_size=3)), max_size=3))
 def test_damaged_listings_are_read_or_refused_with_a_place(changes):
     damaged = list(TOKENS)

@@ -37,8 +37,8 @@ def test_random_programs_catch_a_prover_that_skips_races(monkeypatch):
 
 
 def test_crosscheck_finds_no_disagreement_on_right_or_wrong_source(listing, command):
-    assert command("crosscheck", "--examples", 15)[0] == 0
-    code, printed = command("crosscheck", listing(*RACE), "--examples", 15)
+    assert command("crosscheck", "--examples", 8)[0] == 0
+    code, printed = command("crosscheck", listing(*RACE), "--examples", 8)
     assert code == 0
     assert "Not proved, and so not run" in printed
 

@@ -38,9 +38,11 @@ def test_each_edit_gets_its_verdict(shared, tmp_path, part):
         for name, text in case.get("extra", {}).items():
             (folder / name).write_text(text)
 
-        report = dv.check(folder)
+        # A wrong edit must show in the routine that it is in. The benchmark checks every property of each.
+        only = edit["file"].removesuffix(".txt") if edit and case["verdict"] == "refuted" else ()
+        report = dv.check(folder, only=only)
         assert report.verdict == case["verdict"], case["name"]
-        assert all(r.subject == "step" for r in report.results if r.verdict is Verdict.UNDECIDED), case["name"]
+        assert not [r for r in report.results if r.verdict is Verdict.UNDECIDED], case["name"]
         if known := case.get("fails_at"):
             examples = [r.counterexample for r in report.results if r.counterexample]
             first = min(examples, key=lambda e: (e.values["owners"], e.values["k"], not e.smallest))
