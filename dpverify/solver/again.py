@@ -23,7 +23,7 @@ def solver_name(use_cvc5: bool) -> str:
 def answers(text: str, use_cvc5: bool) -> list[str]:
     """Each line that the solver prints. It is not told the stated answers."""
     script = _STATUS.sub("", text)
-    return (_cvc5(script) if use_cvc5 else z3lib.run("(reset)" + script)).splitlines()
+    return (_cvc5(script) if use_cvc5 else z3lib.run_afresh(script)).splitlines()
 
 
 def _cvc5(script: str) -> str:

@@ -2,12 +2,16 @@
 
 Budgets are in Z3's resource units, so a verdict does not depend on how busy the machine is. They are
 not a hard stop: call this inside `workers.run_tasks`.
+
+Nor may a verdict depend on which queries a worker happened to get before. So only short linear searches share a
+context. A nonlinear or a long one, whose success turns on the order of its choices, has a new context to itself.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
@@ -63,32 +67,38 @@ def _attempt(formula: Term, encoding: Encoding, seed: int, budget: int) -> Answe
     if formula is FALSE:
         return Answer("unsat", script=TRIVIAL)
     script = encode(formula, encoding)
-    z3lib.run(f"(set-option :smt.random_seed {seed})(push)")
+    names = sorted(v.data for v in formula.free if v.sort is Sort.INT)
+    if encoding in _LINEAR and budget <= _GLANCE:
+        return _solve(z3lib.shared(), script, names, seed, budget)
+    if encoding in _LINEAR:
+        answer = _solve(z3lib.shared(), script, names, seed, _GLANCE)
+        if answer.status != "unknown" or answer.model:
+            return answer
+    with closing(z3lib.Context()) as context:
+        return _solve(context, script, names, seed, budget)
+
+
+def _solve(context: z3lib.Context, script: Script, names: Sequence[str], seed: int, budget: int) -> Answer:
+    context.run(f"(set-option :smt.random_seed {seed})(push)")
     try:
-        status = _check(script, max(1, budget))
-        if status != "sat":
-            return Answer(status, script=script.text)
-        names = sorted(v.data for v in formula.free if v.sort is Sort.INT)
-        model = dict(zip(names, _values([symbol(name) for name in names]), strict=True))
-        return Answer("sat" if script.exact or _products_are_right(script) else "unknown", model, script.text)
+        # Z3 reports a bad command and carries on without it, so anything printed here must stop the check.
+        if complaint := context.run(script.text):
+            raise RuntimeError(f"Z3 refused a query: {complaint.strip()}")
+        output = context.run(f"(set-option :rlimit {max(1, budget)})(check-sat)(set-option :rlimit 0)").strip()
+        if output != "sat":
+            return Answer("unsat" if output == "unsat" else "unknown", script=script.text)
+        model = dict(zip(names, _values(context, [symbol(name) for name in names]), strict=True))
+        return Answer("sat" if script.exact or _products_are_right(context, script) else "unknown", model, script.text)
     finally:
-        z3lib.run("(pop)")
+        context.run("(pop)")
 
 
-def _check(script: Script, budget: int) -> Status:
-    # Z3 reports a bad command and carries on without it, so anything printed here must stop the check.
-    if complaint := z3lib.run(script.text):
-        raise RuntimeError(f"Z3 refused a query: {complaint.strip()}")
-    output = z3lib.run(f"(set-option :rlimit {budget})(check-sat)(set-option :rlimit 0)").strip()
-    return "sat" if output == "sat" else "unsat" if output == "unsat" else "unknown"
-
-
-def _values(expressions: Sequence[str]) -> list[int]:
-    lines = z3lib.run("".join(f"(eval {e} :completion true)" for e in expressions)).splitlines()
+def _values(context: z3lib.Context, expressions: Sequence[str]) -> list[int]:
+    lines = context.run("".join(f"(eval {e} :completion true)" for e in expressions)).splitlines()
     return [int(re.sub(r"[() ]", "", line)) for line in lines]
 
 
-def _products_are_right(script: Script) -> bool:
+def _products_are_right(context: z3lib.Context, script: Script) -> bool:
     names = sorted({name for stand_in, factors in script.products for name in (stand_in, *factors)})
-    value = dict(zip(names, _values(names), strict=True))
+    value = dict(zip(names, _values(context, names), strict=True))
     return all(value[stand_in] == prod(value[f] for f in factors) for stand_in, factors in script.products)

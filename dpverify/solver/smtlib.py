@@ -10,7 +10,7 @@ from __future__ import annotations
 import enum
 import re
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from dpverify.ir.rewrite import subterms
@@ -19,7 +19,7 @@ from dpverify.ir.terms import Monomial, Polynomial, Sort, Term, constant
 
 class Encoding(enum.Enum):
     LINEAR = enum.auto()  # products are ordered as their factors are
-    LINEAR_WIDE = enum.auto()  # and also where the factors differ by 2, or the common one is negative
+    LINEAR_WIDE = enum.auto()  # and also where the factors differ by 2, the common one is negative, or none is common
     NATIVE = enum.auto()  # the solver's own products, div and mod
     PRODUCTS = enum.auto()  # LINEAR, with each product's definition as well
 
@@ -106,6 +106,8 @@ class _Encoder:
                 return self._division(*term.args)[term.op == "mod"]
             case "nonneg" | "zero":
                 poly = term.args[0].poly
+                if self.encoding is Encoding.LINEAR_WIDE:
+                    self._bridge(poly)
                 left = self._sum({m: c for m, c in poly.items() if c > 0})
                 right = self._sum({m: -c for m, c in poly.items() if c < 0})
                 return f"({'=' if term.op == 'zero' else '>='} {left} {right})"
@@ -157,6 +159,14 @@ class _Encoder:
                 ]
             self.lines += [f"(assert {fact})" for fact in facts]
         return self.quotients[dividend, divisor]
+
+    def _bridge(self, poly: Polynomial) -> None:
+        """To compare a*b with c*d, which share no factor, brings in a*d and the like, which share one with each."""
+        sides = ([m for m, c in poly.items() if len(m) == 2 and c * sign > 0] for sign in (1, -1))
+        for left, right in product(*sides):
+            if set(left).isdisjoint(right):
+                for pair in product(left, right):
+                    self._product([self.text[atom] for atom in pair])
 
     def _order_products(self) -> None:
         """For each two products a*f and b*f, with b = 0 among them, says how they are ordered."""

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
-from dpverify.ir.terms import all_of, eq, ite, lift, maximum, var
+from dpverify.ir.terms import all_of, below, eq, ite, lift, maximum, var
 from dpverify.solver import z3lib
-from dpverify.solver.decide import decide
+from dpverify.solver.decide import _attempt, decide
 from dpverify.solver.shrink import least
 from dpverify.solver.smtlib import Encoding, encode, symbol
 
@@ -61,7 +61,7 @@ def test_no_encoding_loses_a_model_and_an_exact_one_adds_none(encoding, tree, po
     right = eq(as_term(tree), in_python(tree, point))
 
     def answer(script):
-        return z3lib.run(f"(push){script.text}(check-sat)(pop)").strip()
+        return z3lib.shared().run(f"(push){script.text}(check-sat)(pop)").strip()
 
     assert answer(encode(here & right, encoding)) == "sat"
     if (wrong := encode(here & ~right, encoding)).exact:
@@ -83,6 +83,25 @@ def test_least_finds_a_large_solution_exactly():
 
 def test_a_model_of_the_linear_form_alone_is_not_an_answer():
     assert decide(eq(x * x, 2), linear_only=True).status != "sat"
+
+
+def test_products_with_no_common_factor_are_compared_linearly():
+    rows, row, width, narrower, column = map(var, ["rows", "row", "width", "narrower", "column"])
+    given = below(row, rows) & below(column, width) & (narrower >= 0)
+    outside = row * narrower + column >= rows * width
+    assert decide(given & (narrower <= width) & outside, linear_only=True).status == "unsat"
+    assert decide(given & (narrower <= width + 1) & outside).status == "sat"
+
+
+def test_a_nonlinear_answer_does_not_depend_on_earlier_queries():
+    hard = eq(x * y + y * z + z * x, 1_000) & (x > 1) & (y > 1) & (z > 1)
+    answers = []
+    for earlier in range(6):
+        decide(eq(x * x + y * z, 77 + earlier) & (y % (z + earlier) > 2))
+        _attempt.cache_clear()
+        answers.append(decide(hard))
+    assert answers[0].status == "sat"
+    assert answers == answers[:1] * 6
 
 
 def test_a_spent_budget_is_unknown():
