@@ -6,7 +6,7 @@ TYPE_CHECKING = False  # importing typing for this would cost more than the rest
 if TYPE_CHECKING:
     from dpverify.api import check
     from dpverify.errors import InputError
-    from dpverify.python.declarations import mean, optimizer, partition
+    from dpverify.python.decorators import mean, optimizer, partition
     from dpverify.results import Report, Verdict
 
 __version__ = "0.1.0"
@@ -17,9 +17,9 @@ _HOMES = {
     "Report": "results",
     "Verdict": "results",
     "check": "api",
-    "mean": "python.declarations",
-    "optimizer": "python.declarations",
-    "partition": "python.declarations",
+    "mean": "python.decorators",
+    "optimizer": "python.decorators",
+    "partition": "python.decorators",
 }
 
 if not TYPE_CHECKING:

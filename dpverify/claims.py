@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from dpverify.ir.terms import TRUE, ZERO, IntLike, Sort, Term, all_of, app, below, lift, var
 
@@ -58,15 +57,14 @@ def ranges(each: Each) -> Term:
     return all_of(below(variable, count) for variable, count in each.items())
 
 
-@dataclass(frozen=True)
-class Holds:
+class Holds(NamedTuple):
     """A cell holds a value, for each value of the variables that meets `where`."""
 
     region: str
     word: Term
     value: Term
     what: str  # the cell's role, for messages; may name the variables: "the mean of coordinate {c}"
-    each: Each = field(default_factory=dict)
+    each: Each = {}
     where: Term = TRUE
     copy: Term = ZERO
     when: str | None = None  # whenever this callback is about to run; with None, when the routine ends
@@ -75,19 +73,17 @@ class Holds:
     def changed(self, change: Callable[[Term], Term]) -> Holds:
         each = {variable: change(count) for variable, count in self.each.items()}
         word, copy, value, where = map(change, (self.word, self.copy, self.value, self.where))
-        return replace(self, word=word, copy=copy, value=value, where=where, each=each)
+        return self._replace(word=word, copy=copy, value=value, where=where, each=each)
 
 
-@dataclass(frozen=True)
-class Calls:
+class Calls(NamedTuple):
     """A callback runs exactly so many times."""
 
     callback: str
     times: Term = lift(1)
 
 
-@dataclass(frozen=True)
-class Law:
+class Law(NamedTuple):
     """A fact about integers, for each value of the variables that meets `where`."""
 
     holds: Term
@@ -97,7 +93,6 @@ class Law:
     slot: tuple[Term, Term] | None = None
 
 
-@dataclass(frozen=True)
 class Safe:
     """Every access is aligned and within its region, and no other fault is reached."""
 
@@ -105,8 +100,7 @@ class Safe:
 Claim: TypeAlias = Holds | Calls | Law | Safe
 
 
-@dataclass(frozen=True)
-class Property:
+class Property(NamedTuple):
     subject: str
     name: str
     sentence: str

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from dpverify import model
 from dpverify.claims import (
     CALL,
@@ -215,7 +213,7 @@ PROJECT = (
     _property(
         "dpoProject/padding-zero",
         "if g, each slot whose coordinate is k or more holds +0",
-        replace(_dealt, value=PLUS_ZERO, what="padding", where=_held >= k),
+        _dealt._replace(value=PLUS_ZERO, what="padding", where=_held >= k),
     ),
     _property(
         "dpoProject/mass",
@@ -266,9 +264,9 @@ UPDATE = (
         "dpoUpdate/frame-holds-inputs",
         "`update` runs once, with each owned coordinate's words and mean, the shared words and the rate in its frame",
         Calls("update"),
-        replace(_mean, where=mine, when="update"),
+        _mean._replace(where=mine, when="update"),
         *(
-            replace(home, region="update", word=word, value=old(home.region, home.word), when="update")
+            home._replace(region="update", word=word, value=old(home.region, home.word), when="update")
             for home, word in _kept_in_frame
         ),
         Holds("update", RATE_IN_FRAME, bits(rate), "the rate", when="update"),
@@ -276,7 +274,7 @@ UPDATE = (
     _property(
         "dpoUpdate/results-kept",
         "what `update` wrote for each owned coordinate and shared word stands in `owned`, `shared` and `parameters`",
-        *(replace(home, value=out("update", 0, word)) for home, word in _kept_in_frame),
+        *(home._replace(value=out("update", 0, word)) for home, word in _kept_in_frame),
     ),
     _property(
         "dpoUpdate/retired",
@@ -331,4 +329,4 @@ OFFER = (
 )
 
 CONTRACTS = (*OWNERSHIP, *CONTRIBUTE, *PROJECT, *MEANS, *UPDATE, *OFFER)
-SAFETY = {prop.subject: prop for prop in CONTRACTS if prop.claims == (Safe(),)}
+SAFETY = {prop.subject: prop for prop in CONTRACTS if all(isinstance(claim, Safe) for claim in prop.claims)}

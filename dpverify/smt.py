@@ -83,22 +83,19 @@ class Solved(NamedTuple):
     script: str
 
 
-@dataclass(frozen=True)
-class Proved:
+class Proved(NamedTuple):
     scope: Scope
     solved: Sequence[Solved]
     method: Method = "symbolic"
     open_elsewhere: Goals = ()  # what could not be shown for the widest scope
 
 
-@dataclass(frozen=True)
-class Refuted(Generic[Failure]):
+class Refuted(NamedTuple, Generic[Failure]):
     failure: Failure
     smallest: bool
 
 
-@dataclass(frozen=True)
-class Undecided:
+class Undecided(NamedTuple):
     reason: str
 
 
@@ -268,7 +265,7 @@ def refute(
         found = (least if effort is Effort.HARD else least_quickly)(formula, order)
         if found.status != "sat":
             break
-        if (failure := run(found.model)) is not None:
+        if (failure := run(dict(found.model))) is not None:
             return Refuted(failure, smallest and found.certain)
         if effort is Effort.QUICK:
             break

@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. Whatever goes wrong, that is never 0 or 1 by accident."""
     if argv is None:  # the process is ours, and tearing down the heap would be a tenth of a quick check
         atexit.register(gc.freeze)
-        gc.set_threshold(50_000)  # terms live as long as the process, so frequent collections find nothing
+        gc.set_threshold(200_000)  # terms live as long as the process, so frequent collections find nothing
     try:
         with terminal.session():
             return _dispatch(list(sys.argv[1:] if argv is None else argv))

@@ -6,7 +6,7 @@ The prover and the executor both take exactly this form. Sizes are free variable
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from dpverify.ir.rewrite import substitution
@@ -30,11 +30,12 @@ class Region(NamedTuple):
     copies: Term = ONE
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(NamedTuple):
+    """A place in copy number `index` of a region."""
+
     region: str
     offset: Term  # in bytes
-    index: Term = ZERO  # which copy of the region
+    index: Term = ZERO  # type: ignore[assignment]
 
 
 def region_label(region: str, index: int) -> str:
@@ -42,8 +43,7 @@ def region_label(region: str, index: int) -> str:
     return region.replace("[]", f"[{index}]")
 
 
-@dataclass(frozen=True, slots=True)
-class Store:
+class Store(NamedTuple):
     """Writes the integer `value`, modulo 2^64, as one word. 0 is +0."""
 
     to: Address
@@ -51,8 +51,7 @@ class Store:
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class Copy:
+class Copy(NamedTuple):
     """Copies `size` bytes word by word, lowest first. 0 bytes touches nothing."""
 
     to: Address
@@ -61,8 +60,7 @@ class Copy:
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class Arithmetic:
+class Arithmetic(NamedTuple):
     """binary64 arithmetic on the words at a and b."""
 
     op: Literal["add", "divide"]
@@ -72,8 +70,7 @@ class Arithmetic:
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     """Runs the caller's function `name`, which may read and write all of the region `frame`."""
 
     name: str
@@ -81,34 +78,30 @@ class Call:
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class Fault:
+class Fault(NamedTuple):
     """To reach this is an error, such as a division of sizes by zero."""
 
     message: str
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class Leave:
-    """Skips the rest of this round of the enclosing loop over `loop`; with None, the rest of the program."""
+class Leave(NamedTuple):
+    """Skips the rest of this round of the enclosing loop over `loop`."""
 
-    loop: Term | None
+    loop: Term
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+class Loop(NamedTuple):
     """Runs the body for variable = 0, 1, ... count - 1."""
 
     variable: Term
-    count: Term
+    count: Term  # type: ignore[assignment]
     body: Block
     at: Position
 
 
-@dataclass(frozen=True, slots=True)
-class If:
+class If(NamedTuple):
     condition: Term
     then: Block
     otherwise: Block
@@ -161,7 +154,7 @@ def map_terms(block: Block, change: Callable[[Term], Term]) -> Block:
             case Loop():
                 count = change(s.count)
                 if constant(count) != 0 and (body := map_terms(s.body, change)):
-                    out.append(replace(s, count=count, body=body))
+                    out.append(s._replace(count=count, body=body))
             case If():
                 out += branch(change(s.condition), map_terms(s.then, change), map_terms(s.otherwise, change), s.at)
             case _:

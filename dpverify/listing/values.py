@@ -18,13 +18,13 @@ _ages = itertools.count()
 class Commands:
     """A chain of statements. Chains share their ends, as a listing's branches share their `tail`.
 
-    The last link holds no statement. It stands for the next round of the loop over `loop`, or with None for the
-    routine's own tail, which therefore always runs once and last.
+    The last link holds no statement. It stands for the next round of the loop over `loop`. A routine is the body of a
+    loop with one round, so its own tail always runs once and last.
     """
 
     __slots__ = ("age", "first", "length", "loop", "rest", "weight")
 
-    def __init__(self, loop: Term | None) -> None:
+    def __init__(self, loop: Term) -> None:
         self.first: Statement | None = None
         self.rest = self
         self.loop, self.age = loop, next(_ages)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from dpverify import model
@@ -47,10 +46,10 @@ def edits(block: Block, loops: Sequence[Term] = ()) -> Iterator[Edit]:
     for place, s in enumerate(block):
         own = [Edit(s.at, change, new) for change, new in _of_statement(s, loops)]
         if isinstance(s, Loop):
-            own += [e._replace(block=(replace(s, body=e.block),)) for e in edits(s.body, (*loops, s.variable))]
+            own += [e._replace(block=(s._replace(body=e.block),)) for e in edits(s.body, (*loops, s.variable))]
         elif isinstance(s, If):
-            own += [e._replace(block=(replace(s, then=e.block),)) for e in edits(s.then, loops)]
-            own += [e._replace(block=(replace(s, otherwise=e.block),)) for e in edits(s.otherwise, loops)]
+            own += [e._replace(block=(s._replace(then=e.block),)) for e in edits(s.then, loops)]
+            own += [e._replace(block=(s._replace(otherwise=e.block),)) for e in edits(s.otherwise, loops)]
         for edit in own:
             yield edit._replace(block=block[:place] + edit.block + block[place + 1 :])
 
@@ -60,32 +59,32 @@ def _of_statement(s: Statement, loops: Sequence[Term]) -> Iterator[tuple[str, Bl
         guards = [("negated", ~s.condition), ("always true", TRUE), *_mistaken(s.condition, loops)]
         if s.condition.op == "nonneg":
             guards += [("wider by one", s.condition.args[0] >= -1), ("narrower by one", s.condition.args[0] >= 1)]
-        yield from ((f"guard: {change}", (replace(s, condition=new),)) for change, new in guards)
+        yield from ((f"guard: {change}", (s._replace(condition=new),)) for change, new in guards)
         return
     yield ("loop dropped" if isinstance(s, Loop) else "command dropped"), ()
     if isinstance(s, Loop):
-        yield from ((f"bound: {change}", (replace(s, count=new),)) for change, new in _numbers(s.count, loops))
+        yield from ((f"bound: {change}", (s._replace(count=new),)) for change, new in _numbers(s.count, loops))
     if isinstance(s, Store | Copy | Arithmetic):
-        yield from ((f"target: {change}", (replace(s, to=new),)) for change, new in _addresses(s.to, loops))
+        yield from ((f"target: {change}", (s._replace(to=new),)) for change, new in _addresses(s.to, loops))
     if isinstance(s, Store):
-        yield from ((f"value: {change}", (replace(s, value=new),)) for change, new in _numbers(s.value, loops))
+        yield from ((f"value: {change}", (s._replace(value=new),)) for change, new in _numbers(s.value, loops))
     if isinstance(s, Copy):
-        yield from ((f"source: {change}", (replace(s, source=new),)) for change, new in _addresses(s.source, loops))
-        yield from ((f"length: {change}", (replace(s, size=new),)) for change, new in _numbers(s.size, loops, WORD))
-        yield "source and target swapped", (replace(s, to=s.source, source=s.to),)
+        yield from ((f"source: {change}", (s._replace(source=new),)) for change, new in _addresses(s.source, loops))
+        yield from ((f"length: {change}", (s._replace(size=new),)) for change, new in _numbers(s.size, loops, WORD))
+        yield "source and target swapped", (s._replace(to=s.source, source=s.to),)
     if isinstance(s, Arithmetic):
-        yield from ((f"left operand: {change}", (replace(s, a=new),)) for change, new in _addresses(s.a, loops))
-        yield from ((f"right operand: {change}", (replace(s, b=new),)) for change, new in _addresses(s.b, loops))
-        yield "operands swapped", (replace(s, a=s.b, b=s.a),)
-        yield "add and divide exchanged", (replace(s, op="divide" if s.op == "add" else "add"),)
+        yield from ((f"left operand: {change}", (s._replace(a=new),)) for change, new in _addresses(s.a, loops))
+        yield from ((f"right operand: {change}", (s._replace(b=new),)) for change, new in _addresses(s.b, loops))
+        yield "operands swapped", (s._replace(a=s.b, b=s.a),)
+        yield "add and divide exchanged", (s._replace(op="divide" if s.op == "add" else "add"),)
 
 
 def _addresses(address: Address, loops: Sequence[Term]) -> Iterator[tuple[str, Address]]:
-    yield from ((change, replace(address, offset=new)) for change, new in _numbers(address.offset, loops, WORD))
+    yield from ((change, address._replace(offset=new)) for change, new in _numbers(address.offset, loops, WORD))
     if "[]" in address.region:
-        yield from ((f"owner {change}", replace(address, index=new)) for change, new in _numbers(address.index, loops))
+        yield from ((f"owner {change}", address._replace(index=new)) for change, new in _numbers(address.index, loops))
     if other := _REGION_LOOKALIKES.get(address.region):
-        yield f"{other} for {address.region}", replace(address, region=other)
+        yield f"{other} for {address.region}", address._replace(region=other)
 
 
 def _numbers(term: Term, loops: Sequence[Term], unit: int = 1) -> Iterator[tuple[str, Term]]:

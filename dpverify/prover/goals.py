@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -90,7 +89,7 @@ def holds(claim: Holds, steps: Steps, mode: Mapping[Term, int]) -> Goal:
         return Goal.of(says, FALSE)
     names = {variable: var(f"{variable.data}.") for variable in claim.each}  # names that no loop can have
     change = substitution({**mode, **names})
-    claim = replace(claim.changed(change), each={names[v]: change(n) for v, n in claim.each.items()})
+    claim = claim.changed(change)._replace(each={names[v]: change(n) for v, n in claim.each.items()})
     domain = claims.ranges(claim.each) & claim.where
     place = Place(claim.region, claim.copy, claim.word)
 

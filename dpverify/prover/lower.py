@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from dpverify import claims
 from dpverify.errors import Unmodelled
@@ -17,8 +17,7 @@ from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, ite, maximum, var
 _MOST_SPLITS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Write:
+class Write(NamedTuple):
     """In `value`, claims.old stands for what a cell holds just before this write."""
 
     region: str
@@ -27,8 +26,7 @@ class Write:
     value: Term
 
 
-@dataclass(frozen=True, eq=False)
-class Visit:
+class Visit(NamedTuple):
     """A callback is about to run, having run `ordinal` times before."""
 
     callback: str
@@ -46,8 +44,7 @@ class Repeat:
         return frozenset(write.region for write in writes(self.body))
 
 
-@dataclass(frozen=True, eq=False)
-class Choose:
+class Choose(NamedTuple):
     condition: Term
     then: Steps
     otherwise: Steps

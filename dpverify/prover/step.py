@@ -8,7 +8,6 @@ is found by walking the two sides of the wanted equation together; a poor choice
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 
 from dpverify import claims, model, theorem
@@ -50,8 +49,8 @@ class Derivation:
         held = [claim for claim in given if isinstance(claim, Holds) and claim.when is None]
         for callback, each_call in calls.items():
             inputs = [c for c in given if isinstance(c, Holds) and c.when == callback]
-            for claim in (*(replace(c, region=theorem.FRAME + callback) for c in inputs), *theorem.CALLBACKS[callback]):
-                held.append(replace(claim, copy=CALL, each={**each_call, **claim.each}))
+            for claim in (*(c._replace(region=theorem.FRAME + callback) for c in inputs), *theorem.CALLBACKS[callback]):
+                held.append(claim._replace(copy=CALL, each={**each_call, **claim.each}))
         for claim in held:
             self.known.setdefault(_memory(stage, claim.region), []).append((stage, claim))
 

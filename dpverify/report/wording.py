@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from dpverify.report.sources import position
 from dpverify.results import Counterexample, Report, Result, Survey, Verdict, assignments, name_of, root_causes
@@ -13,8 +13,7 @@ _WIDTH = 100
 _METHODS = {"per-owners": " (each number of owners in turn)", "enumerated": " (enumerated: each size in turn)"}
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     """One root cause."""
 
     results: tuple[Result, ...]  # every property that it breaks

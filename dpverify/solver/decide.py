@@ -12,10 +12,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from dpverify.ir.terms import FALSE, Sort, Term
 from dpverify.solver import z3lib
@@ -37,10 +36,9 @@ TRIVIAL = "(assert false)\n"
 _LINEAR = (Encoding.LINEAR, Encoding.LINEAR_WIDE)
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     status: Status
-    model: Mapping[str, int] = field(default_factory=dict)  # if sat: each integer variable's value, by name
+    model: Mapping[str, int] = {}  # if sat: each integer variable's value, by name
     script: str = ""  # the SMT-LIB that gave the answer
 
 

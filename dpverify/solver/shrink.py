@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import Term
@@ -15,10 +15,9 @@ _PROBES = 3  # values tried one by one before bisecting: most faults are small, 
 _DEAD_ENDS = 12
 
 
-@dataclass(frozen=True)
-class Least:
+class Least(NamedTuple):
     status: Status
-    model: dict[str, int] = field(default_factory=dict)  # the ordered variables, and the formula's others
+    model: Mapping[str, int] = {}  # the ordered variables, and the formula's others
     certain: bool = True  # False if the solver could not rule out some smaller solution
 
 

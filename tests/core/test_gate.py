@@ -191,7 +191,7 @@ def test_a_property_about_nothing_is_not_a_pass(command):
 
 
 def test_unknown_is_not_a_proof(monkeypatch):
-    monkeypatch.setattr(decide, "_check", lambda script, budget: "unknown")
+    monkeypatch.setattr(decide, "_solve", lambda *_: decide.Answer("unknown"))
     decide._attempt.cache_clear()
     assert {r.verdict for r in dv.check(only="dpoMeans", k="1..2", owners="1..2").results} == {"undecided"}
 

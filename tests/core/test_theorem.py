@@ -1,7 +1,5 @@
 """The theorem follows from the contracts, and from nothing less."""
 
-from dataclasses import replace
-
 import pytest
 
 import dpverify as dv
@@ -21,7 +19,7 @@ def follows(contracts, schedules=model.SCHEDULES):
 
 
 def with_claims(name, change):
-    return [replace(p, claims=tuple(map(change, p.claims))) if p.full_name == name else p for p in CONTRACTS]
+    return [p._replace(claims=tuple(map(change, p.claims))) if p.full_name == name else p for p in CONTRACTS]
 
 
 def test_it_follows_from_the_contracts():
@@ -37,11 +35,11 @@ def test_it_does_not_follow_with_one_left_out(name):
 
 @pytest.mark.parametrize("name", ["dpoProject/numerators", "dpoUpdate/results-kept", "dpoOffer/values"])
 def test_it_does_not_follow_from_a_contract_that_holds_only_at_small_sizes(name):
-    assert not follows(with_claims(name, lambda claim: replace(claim, where=claim.where & (model.k < 1000))))
+    assert not follows(with_claims(name, lambda claim: claim._replace(where=claim.where & (model.k < 1000))))
 
 
 def test_it_does_not_follow_from_a_wrong_contract():
-    assert not follows(with_claims("dpoProject/mass", lambda claim: replace(claim, value=PLUS_ZERO)))
+    assert not follows(with_claims("dpoProject/mass", lambda claim: claim._replace(value=PLUS_ZERO)))
 
 
 def test_it_does_not_follow_if_the_update_may_not_run():
