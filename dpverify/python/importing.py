@@ -15,7 +15,8 @@ from types import CodeType, ModuleType
 
 from dpverify.errors import InputError, nearest
 from dpverify.python import discover, limits
-from dpverify.python.declarations import Declaration, declared_in, declared_on
+from dpverify.python.declarations import Declaration
+from dpverify.python.registry import declared_in, declared_on
 
 _DECORATORS = ("partition", "mean", "optimizer")
 

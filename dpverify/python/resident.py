@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 from dpverify.errors import InputError
 from dpverify.python import boxes, importing, limits
 from dpverify.python.concrete.partition import PartitionRunner
-from dpverify.python.declarations import Declaration, Mean, Optimizer, Partition, bindings, declared_on
+from dpverify.python.declarations import Declaration, Mean, Optimizer, Partition
 from dpverify.python.host import Notify
+from dpverify.python.registry import bindings, declared_on
 from dpverify.python.runner import Runner
 from dpverify.python.strategy import Strategy
 from dpverify.ranges import Range

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dpverify as dv
 from dpverify.python.attempt import Proof, Undecided
-from dpverify.python.declarations import declared_on
+from dpverify.python.registry import declared_on
 from dpverify.python.tracing.optimizer import attempt
 
 FILE = str(Path(__file__).parent / "cases" / "optimizers.py")

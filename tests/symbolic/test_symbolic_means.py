@@ -7,7 +7,7 @@ import pytest
 from symbolic_oracle import define
 
 from dpverify.python.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
-from dpverify.python.declarations import declared_on
+from dpverify.python.registry import declared_on
 from dpverify.python.symbolic.mean import attempt
 from dpverify.ranges import Range
 

@@ -12,7 +12,8 @@ import right_layouts
 from symbolic_oracle import broken, define, first_failures
 
 from dpverify.python.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
-from dpverify.python.declarations import Partition, declared_in, declared_on
+from dpverify.python.declarations import Partition
+from dpverify.python.registry import declared_in, declared_on
 from dpverify.python.symbolic.partition import attempt
 from dpverify.ranges import EVERY, Range
 

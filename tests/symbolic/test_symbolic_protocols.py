@@ -4,7 +4,7 @@ import pytest
 from symbolic_oracle import broken, define
 
 from dpverify.python.attempt import Candidate, Proof, Undecided
-from dpverify.python.declarations import declared_on
+from dpverify.python.registry import declared_on
 from dpverify.python.symbolic import mean
 from dpverify.python.symbolic.partition import attempt
 from dpverify.ranges import EVERY, Range
