@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from types import CodeType
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from dpverify.ranges import Range
@@ -119,24 +118,3 @@ def by_name(function: Function, values: Mapping[str, V]) -> dict[str, V]:
 def _keywords(function: Function) -> tuple[str, ...] | None:
     parameters = inspect.signature(function).parameters
     return None if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else tuple(parameters)
-
-
-def code_of(function: object) -> CodeType | None:
-    """The code that a call enters first, past wrappers and partial applications."""
-    while callable(function) and isinstance(function := inspect.unwrap(function), functools.partial):
-        function = function.func
-    return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-
-
-def layers_of(function: object) -> list[object]:
-    """A function, what it wraps, and so on. A proxy that answers to every attribute is not asked."""
-    layers: list[object] = []
-    while callable(function) and not issubclass(type(function), type) and not among(function, layers):
-        layers.append(function)
-        says = inspect.ismethod(function) or inspect.getattr_static(function, "__wrapped__", None) is not None
-        function = getattr(function, "__wrapped__", None) if says else None
-    return layers
-
-
-def among(value: object, values: Iterable[object]) -> bool:
-    return any(value is other for other in values)

@@ -24,7 +24,12 @@ def holds_python(folder: str) -> bool:
 
 
 def files_in(folder: str) -> Iterator[str]:
-    """The .py files at any depth that mention dpverify, in order, outside hidden folders and environments."""
+    """Those of its Python files that mention dpverify."""
+    return (path for path in python_files(folder) if b"dpverify" in source_of(path))
+
+
+def python_files(folder: str) -> Iterator[str]:
+    """The .py files at any depth, in order, outside hidden folders and environments."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read it: {error.strerror}", error.filename)
@@ -35,8 +40,7 @@ def files_in(folder: str) -> Iterator[str]:
             path = os.path.join(parent, name)
             # Importing these two runs a program: a package's command line, or its build.
             script = name == "__main__.py" or (name == "setup.py" and "__init__.py" not in files)
-            wanted = name.endswith(".py") and name[0] != "." and not script and os.path.isfile(path)
-            if wanted and b"dpverify" in source_of(path):
+            if name.endswith(".py") and name[0] != "." and not script and os.path.isfile(path):
                 yield path
 
 

@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import importlib
 import importlib.util
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from importlib import machinery
 from types import CodeType, ModuleType
 
 from dpverify.errors import InputError, nearest
 from dpverify.python import discover, limits
 from dpverify.python.declarations import Declaration
+from dpverify.python.hashing.imports import IMPORTS
 from dpverify.python.registry import declared_in, declared_on
-
-_DECORATORS = ("partition", "mean", "optimizer")
 
 
 class _SourceOnly(machinery.SourceFileLoader):
     """Cached bytecode can outlive a quick edit, and -O drops asserts. What runs must be what the prover reads."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True, optimize=0)
+        source = self.get_data(self.path)
+        code = compile(source, self.path, "exec", dont_inherit=True, optimize=0)
+        return IMPORTS.code(source, code)
+
+    def exec_module(self, module: ModuleType) -> None:
+        with IMPORTS.watching():  # also when a function imports it later
+            super().exec_module(module)
 
 
 def _finder(folder: str) -> machinery.FileFinder:
@@ -158,7 +162,7 @@ def select(module: ModuleType, name: str, target: str) -> list[Declaration]:
         value = getattr(value, part, None)
     everything = declarations_of(module)
     meant = [made for made in everything if (made.name == name if value is None else made.function is value)]
-    if found := declared_on(value) or meant:
+    if found := [*dict.fromkeys([*declared_on(value), *meant])]:
         return found
     if value is not None:
         raise undeclared(name, target)
@@ -170,28 +174,3 @@ def select(module: ModuleType, name: str, target: str) -> list[Declaration]:
 
 def undeclared(what: str, file: str | None = None) -> InputError:
     return discover.NothingDeclared(f"nothing to check: {what} has no @dv.partition, @dv.mean or @dv.optimizer", file)
-
-
-def unapplied(path: str, made: Sequence[Declaration]) -> Iterator[tuple[str, int, bool]]:
-    """The decorated functions in a file that importing never reached: name, line, and whether inside a function."""
-    try:
-        tree = ast.parse(discover.source_of(path))
-    except (SyntaxError, ValueError, InputError):
-        return
-    spellings: set[str] = set()
-    functions: list[ast.FunctionDef] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names = [alias.asname or alias.name for alias in node.names if alias.name == "dpverify"]
-            spellings.update(f"{name}.{decorator}" for name in names for decorator in _DECORATORS)
-        elif isinstance(node, ast.ImportFrom) and node.module == "dpverify":
-            spellings.update(alias.asname or alias.name for alias in node.names if alias.name in _DECORATORS)
-        elif isinstance(node, ast.FunctionDef):
-            functions.append(node)
-    lines = [declaration.line for declaration in made if declaration.file == path]
-    for function in functions:
-        for mark in function.decorator_list:
-            ours = ast.unparse(mark.func if isinstance(mark, ast.Call) else mark) in spellings
-            if ours and not any(mark.lineno <= line <= function.lineno for line in lines):
-                nested = any(outer.lineno < function.lineno <= (outer.end_lineno or 0) for outer in functions)
-                yield function.name, function.lineno, nested

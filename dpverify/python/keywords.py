@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dpverify.errors import InputError, nearest
-from dpverify.python.declarations import Declaration, Function, Mean, Optimizer, Partition, layers_of
+from dpverify.python.declarations import Declaration, Function, Mean, Optimizer, Partition
+from dpverify.python.functions import layers_of
 from dpverify.ranges import Range
 
 

@@ -21,6 +21,8 @@ MEMORY = 2 * 2**30  # bytes that a check may take, beyond what importing took
 IMPORT_MEMORY = 4 * 2**30
 _TICK = 0.02
 
+has_run = False  # whether this process has called user code, which may have left state behind
+
 
 class NotRun(BaseException):
     """A run that gave no verdict. It is no Exception, so that the user's handlers let it pass."""
@@ -50,6 +52,8 @@ def limit_memory(more: int) -> None:
 
 def limited(seconds: float, action: Callable[[], T], deadline: float = math.inf) -> T:
     """The action's result, or NotRun once it has used up its memory, its processor time, or the monotonic clock's."""
+    global has_run
+    has_run = True
     overrun: list[NotRun] = []
     start = time.process_time()
 

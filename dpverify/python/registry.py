@@ -9,17 +9,28 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from dpverify.errors import InputError
-from dpverify.python.declarations import Declaration, Function, Partition, among, code_of, layers_of
+from dpverify.python.declarations import Declaration, Function, Partition
+from dpverify.python.functions import among, code_of, layers_of
 from dpverify.python.keywords import require_parameters
 
 # Each declaration with the namespaces that had a hand in it, and their modules' specs, which a reload replaces.
 _declared: dict[Declaration, list[tuple[dict[str, Any], object]]] = {}
+_origins: dict[int, list[tuple[str, int]]] = {}  # by the decorated function's id
 _moved: dict[tuple[Declaration, int], Declaration] = {}  # by the wrapper's id
 
 
 def register(made: Declaration, caller: FrameType) -> None:
-    scopes = {id(scope): (scope, scope.get("__spec__")) for scope in _scopes(made.function, caller)}
+    own = getattr(layers_of(made.function)[-1], "__globals__", {})
+    namespaces = [*(frame.f_globals for frame in _callers(caller)), own]
+    scopes = {id(scope): (scope, scope.get("__spec__")) for scope in namespaces}
     _declared[made] = list(scopes.values())
+    lines = ((frame.f_code.co_filename, frame.f_lineno) for frame in _callers(caller))
+    _origins.setdefault(id(made.decorated), []).extend(lines)
+
+
+def origins(declaration: Declaration) -> list[tuple[str, int]]:
+    """The lines that were running when the function was declared. The last is in the module being imported."""
+    return _origins[id(declaration.decorated)]
 
 
 def declared_in(module: ModuleType) -> list[Declaration]:
@@ -80,9 +91,8 @@ def _moved_to(wrapper: Function, made: Declaration) -> Declaration:
     return _moved.setdefault((made, id(wrapper)), replace(made, function=wrapper))
 
 
-def _scopes(function: Function, frame: FrameType | None) -> Iterator[dict[str, Any]]:
-    """The namespaces of the callers, back to the module being imported, and of the function's own module."""
+def _callers(frame: FrameType | None) -> Iterator[FrameType]:
+    """The frame and its callers, back to the module being imported."""
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
-        yield frame.f_globals
+        yield frame
         frame = frame.f_back if frame.f_code.co_name != "<module>" or "__spec__" not in frame.f_globals else None
-    yield getattr(layers_of(function)[-1], "__globals__", {})

@@ -10,11 +10,12 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 from dpverify.errors import InputError
-from dpverify.python import boxes, importing, limits
+from dpverify.python import boxes, importing, limits, unapplied
 from dpverify.python.concrete.partition import PartitionRunner
 from dpverify.python.declarations import Declaration, Mean, Optimizer, Partition
+from dpverify.python.hashing.imports import IMPORTS
 from dpverify.python.host import Notify
-from dpverify.python.registry import bindings, declared_on
+from dpverify.python.registry import bindings, declared_on, origins
 from dpverify.python.runner import Runner
 from dpverify.python.strategy import Strategy
 from dpverify.ranges import Range
@@ -48,13 +49,14 @@ class Entry:
     file: str
     line: int
     properties: tuple[str, ...]
+    origins: tuple[tuple[str, int], ...]  # one factory's products differ only in who called it
 
 
 @dataclass(frozen=True)
 class Loaded:
     entries: list[Entry]
     counts: list[int]  # how many declarations each source gave
-    unapplied: list[tuple[str, str, int, bool]]  # (file, function, line, whether inside another function)
+    unapplied: list[tuple[str, str, int, bool]]  # (file, cause, line, whether inside another function)
 
 
 class Resident:
@@ -69,19 +71,17 @@ class Resident:
             importing.prepare(self.root)
         importing_now = True
         whole: dict[ModuleType, None] = {}
-        found = [self._declarations(source, notify, whole) for source in self.sources]
+        with IMPORTS.watching():
+            found = [self._declarations(source, notify, whole) for source in self.sources]
         importing_now = False
         importing.prefer_standard_library()
         made = list(dict.fromkeys(declaration for part in found for declaration in part))
         self.runners = [_runner(declaration) for declaration in made]
         files = [path for module in whole if (path := vars(module).get("__file__"))]
         return Loaded(
-            [
-                Entry(r.name.rpartition(".")[2], r.file, r.declaration.line, r.declaration.properties)
-                for r in self.runners
-            ],
+            [_entry(runner) for runner in self.runners],
             [len(part) for part in found],
-            [(path, *missed) for path in files for missed in importing.unapplied(path, made)],
+            [(path, *missed) for path in files for missed in unapplied.in_file(path, made)],
         )
 
     def _declarations(self, source: Source, notify: Notify, whole: dict[ModuleType, None]) -> list[Declaration]:
@@ -154,6 +154,11 @@ class Resident:
 
         (found,) = run_tasks([task], jobs=1, timeout=4 * _SURVEY_SECONDS)
         return [None] * len(points) if isinstance(found, Stopped) else found
+
+
+def _entry(runner: Runner[Any]) -> Entry:
+    made = runner.declaration
+    return Entry(runner.name.rpartition(".")[2], runner.file, made.line, made.properties, tuple(origins(made)))
 
 
 def _runner(declaration: Declaration) -> Runner[Any]:

@@ -7,17 +7,20 @@ import dis
 import linecache
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any, ClassVar, Generic, TypeVar
 
 from dpverify.errors import InputError
 from dpverify.python import boxes, limits
-from dpverify.python.attempt import Attempt, Candidate
+from dpverify.python.attempt import Attempt, Candidate, Undecided
 from dpverify.python.boxes import Box, Point
-from dpverify.python.declarations import Declaration, Function, by_name, code_of
+from dpverify.python.declarations import Declaration, Function, by_name
 from dpverify.python.discover import is_library, is_ours, is_own
+from dpverify.python.functions import closed_over, code_of, nested
+from dpverify.python.hashing.imports import IMPORTS
+from dpverify.python.registry import origins
 from dpverify.results import Counterexample, assignments
 from dpverify.suite import Options
 
@@ -36,6 +39,11 @@ class Runner(ABC, Generic[D]):
         self.declaration = declaration
         self.name = name  # what the user's code calls it
         self.file, self.line = self.definition(declaration.decorated)
+
+    def doubt(self) -> Undecided | None:
+        """Why no proof counts, given what this process has imported so far. A failure still does."""
+        made = self.declaration
+        return IMPORTS.doubt([(self.file, self.line), self.definition(made.function), *origins(made)])
 
     def definition(self, function: object) -> tuple[str, int]:
         """Where a function's `def` is, past any decorators. For a library's, where the declaration is."""
@@ -134,21 +142,6 @@ class Runner(ABC, Generic[D]):
 
 def _file(function: FunctionType) -> str:
     return function.__code__.co_filename
-
-
-def closed_over(cell: Any) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:  # not assigned yet
-        return None
-
-
-def nested(code: CodeType) -> Iterator[CodeType]:
-    """The code, and that of each function and comprehension inside it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from nested(constant)
 
 
 def _wording(function: Function) -> str:

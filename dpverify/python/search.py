@@ -13,7 +13,7 @@ from typing import Any
 from dpverify.python import boxes
 from dpverify.python.attempt import Undecided
 from dpverify.python.boxes import Box, Point
-from dpverify.python.concrete.partition import PartitionRunner
+from dpverify.python.concrete.partition import Outcome, PartitionRunner
 from dpverify.python.limits import NotRun, blame, limited
 from dpverify.python.runner import Extent, Failures, Runner
 from dpverify.ranges import Range
@@ -88,34 +88,58 @@ class Search:
         return isinstance(self.runner, PartitionRunner) and (boxes.volume(box) or _SCANNED + 1) <= _SCANNED
 
     def exhaust(self, box: Box, properties: Collection[str]) -> Findings:
-        """Runs each size, and each rank again as another process would, under watch."""
+        """Runs each size, and each rank again as another process would, under watch. Then watches its hashing."""
         from dpverify.python.concrete.purity import Impure, Watch
+        from dpverify.python.hashing.calls import watched
 
         runner = self.runner
         assert isinstance(runner, PartitionRunner)
         made = runner.declaration
 
+        digests: dict[tuple[int, ...], int] = {}
+
+        def differs(point: Point) -> Impure:
+            return Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
+
+        def same(point: Point, outcome: Outcome) -> None:
+            digest = hash(repr(outcome.summary()[:-1]))
+            if digests.setdefault(tuple(point.values()), digest) != digest:
+                raise differs(point)
+
         def run(point: Point, pending: Collection[str]) -> Failures:
             ranks = range(point["owners"])
             outcome = runner.call_ranks(point, ranks, "round-trip" in pending, after=watch.after_call)
+            same(point, outcome)
             for between in watch.repeats():
-                if runner.call_ranks(point, reversed(ranks), after=between).summary()[:-1] != outcome.summary()[:-1]:
-                    raise Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
+                same(point, runner.call_ranks(point, reversed(ranks), after=between))
             return runner.judge(point, outcome, pending)
+
+        def rerun(point: Point, pending: Collection[str]) -> Failures:
+            outcome = runner.call_ranks(point, range(point["owners"]), "round-trip" in pending)
+            same(point, outcome)
+            if runner.judge(point, outcome, [p for p in pending if p in ("covered", "round-trip")]):
+                raise differs(point)
+            return {}
 
         try:
             watch = Watch([made.function, made.requires, made.must_cover, made.gather], made.file)
             start = next(filter(runner.admits, boxes.points(box)), None)
             if start:
-                warm_up = self._sweep(boxes.around(start), properties, runner.run)
+                with watch.following():
+                    warm_up = self._sweep(boxes.around(start), properties, runner.run)
                 if warm_up.obstacle:
                     return warm_up
-            with watch:
+            with watch, watch.following():
                 found = self._sweep(box, properties, run)
+            holding = [prop for prop in properties if prop not in found.failures]
+            if holding and found.swept == [box]:
+                watch.clear_caches()
+                with watched(watch.ran(), watch.sets, made.file):
+                    again = self._sweep(box, holding, rerun)
+                return replace(again, failures=found.failures, proved=again.swept == [box])
         except Impure as sign:
             reason = f"{sign.reason}, so running each size would prove nothing"
             return Findings(obstacle=Undecided(reason, sign.file, sign.line, impure=True))
-        found.proved = found.swept == [box]
         return found
 
     def hunt(self, box: Box, properties: Collection[str]) -> Findings:

@@ -4,12 +4,15 @@
 2. Prove: put what is still open to the solver, and run whatever it says fails.
 3. Search: run every size of a finite range, or hunt through an open one.
 
+The rounds share each property's timeout, and each leaves some of it for the next.
+
 A failure does not close a property: the sizes before it stay open, and the counterexample is the
 smallest only once they are all settled.
 """
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +33,8 @@ from dpverify.workers import Stopped, run_tasks
 T = TypeVar("T")
 
 _SOLVING_BEFORE_A_SHORT_SWEEP = 8.0  # seconds; past them, running each size is the quicker way to a verdict
+_HUNTING = 5.0  # seconds that the solver leaves for a hunt
+_STEPS = 20  # a task's time is a whole number of such parts of the timeout, so that most tasks can run together
 _PURE = "The function's result depends on its arguments alone; watching each run showed nothing else."
 
 
@@ -52,14 +57,31 @@ class Case:
     space: Box
     standing: Standing
     seconds: float = 0.0
+    spent: float = 0.0  # of its timeout. Unlike `seconds`, it counts all of a task that others share.
     admitted: Point | None = None  # a size that meets the precondition
+    doubt: Undecided | None = None  # why no proof counts
 
 
 @dataclass
 class _Task:
     cases: Sequence[Case]
     work: Callable[[Search], Any]
+    timeout: float
     trail: Trail = field(default_factory=Trail)
+
+
+@dataclass(frozen=True)
+class _Done:
+    outcome: Any
+    seconds: float
+    doubt: Undecided | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Last(Stopped):
+    """The result of a task that called user code. As a Stopped, it ends its worker, so no task sees another's state."""
+
+    done: _Done
 
 
 class Strategy:
@@ -84,38 +106,36 @@ class Strategy:
     def _open(self) -> list[Case]:
         return [case for case in self.cases if case.standing.open and not case.standing.final]
 
-    def _run(self, tasks: Sequence[_Task], timeout: float) -> Iterable[tuple[Sequence[Case], Any]]:
-        """Each task's cases, with its outcome or else an Undecided that says why there is none."""
+    def _left(self, cases: Sequence[Case]) -> float:
+        step = self.options.timeout / _STEPS
+        return step * (_STEPS - math.ceil(max(case.spent for case in cases) / step))
 
-        def work(task: _Task) -> tuple[object, float]:
-            limits.limit_memory(limits.MEMORY)
-            start = time.monotonic()
-            try:
-                outcome = task.work(Search(task.cases[0].runner, timeout, task.trail))
-            except limits.NotRun as stop:
-                outcome = Undecided(stop.reason)
-            return outcome, time.monotonic() - start
+    def _run(self, tasks: Sequence[_Task]) -> Iterable[tuple[Sequence[Case], Any]]:
+        """Each task's cases, with its outcome or else an Undecided that says why there is none."""
 
         def progress(done: int, total: int) -> None:
             if self.options.progress:
                 busy = len(self._open())
                 self.options.progress(len(self.cases) - busy + busy * done // (total + 1), len(self.cases))
 
-        jobs = [partial(work, task) for task in tasks]
-        outcomes = run_tasks(jobs, jobs=self.options.jobs, timeout=timeout, progress=progress)
-        for task, outcome in zip(tasks, outcomes, strict=True):
-            if isinstance(outcome, Stopped):
-                reason = outcome.reason + "; raise --timeout if it only needs longer" * outcome.timed_out
-                if at := task.trail.read():
-                    reason = f"run at {at}, " + (f"it {reason}" if outcome.timed_out else reason)
-                outcome = Undecided(reason), timeout * outcome.timed_out
-            for case in task.cases:
-                case.seconds += outcome[1] / len(task.cases)
-            yield task.cases, outcome[0]
+        for timeout in dict.fromkeys(task.timeout for task in tasks):
+            batch = [task for task in tasks if task.timeout == timeout]
+            jobs = [partial(_work, task) for task in batch]
+            answers = run_tasks(jobs, jobs=self.options.jobs, timeout=timeout, progress=progress)
+            for task, answer in zip(batch, answers, strict=True):
+                done = _received(answer, task)
+                for case in task.cases:
+                    case.seconds += done.seconds / len(task.cases)
+                    case.spent += min(done.seconds, timeout)
+                    case.doubt = case.doubt or done.doubt
+                yield task.cases, done.outcome
 
     def _probe(self, groups: Sequence[Sequence[Case]]) -> None:
-        tasks = [_Task(group, partial(_probe, group[0].space, [case.prop for case in group])) for group in groups]
-        for cases, found in self._run(tasks, self.options.timeout):
+        tasks = [
+            _Task(group, partial(_probe, group[0].space, [case.prop for case in group]), self.options.timeout / 3)
+            for group in groups
+        ]
+        for cases, found in self._run(tasks):
             found = Findings(obstacle=found) if isinstance(found, Undecided) else found
             for case in cases:
                 standing, case.admitted = case.standing, found.admitted
@@ -125,21 +145,21 @@ class Strategy:
                 standing.final = found.obstacle is not None
 
     def _prove(self) -> None:
-        batches: dict[float, list[_Task]] = {}
+        tasks = []
         for case in self._open():
-            short = sum(cost(case.runner, box) for box in case.standing.open) < 1
-            timeout = min(self.options.timeout, _SOLVING_BEFORE_A_SHORT_SWEEP) if short else self.options.timeout
-            batches.setdefault(timeout, []).append(_Task([case], partial(_prove, case)))
-        for timeout, tasks in batches.items():
-            for (case,), outcome in self._run(tasks, timeout):
-                case.standing = outcome if isinstance(outcome, Standing) else replace(case.standing, doubt=outcome)
+            left, sweep = self._left([case]), sum(cost(case.runner, box) for box in case.standing.open)
+            timeout = left / 2 if sweep < left else left - min(left / 3, _HUNTING)
+            timeout = min(timeout, _SOLVING_BEFORE_A_SHORT_SWEEP) if sweep < 1 else timeout
+            tasks.append(_Task([case], partial(_prove, case), timeout))
+        for (case,), outcome in self._run(tasks):
+            case.standing = outcome if isinstance(outcome, Standing) else replace(case.standing, doubt=outcome)
 
     def _search(self) -> None:
         groups: dict[object, list[Case]] = {}
         for case in self._open():
             groups.setdefault((case.runner, *map(boxes.phrase, case.standing.open)), []).append(case)
-        tasks = [_Task(group, partial(_search, group)) for group in groups.values()]
-        for cases, outcome in self._run(tasks, self.options.timeout):
+        tasks = [_Task(group, partial(_search, group), self._left(group)) for group in groups.values()]
+        for cases, outcome in self._run(tasks):
             for at, case in enumerate(cases):
                 if isinstance(outcome, Undecided):
                     _explain(case.standing, outcome, case.runner, case.standing.open[0], [])
@@ -160,7 +180,7 @@ class Strategy:
         if failure := standing.failure:
             example = replace(failure, file=self.shown(failure.file), smallest=not standing.open)
             return result(Verdict.REFUTED, counterexample=example)
-        if proof := standing.proof:
+        if (proof := standing.proof) and not case.doubt:
             return result(
                 Verdict.PROVED,
                 method=proof.method,
@@ -169,10 +189,30 @@ class Strategy:
                 preconditions=(*runner.preconditions(), *proof.preconditions),
                 notes=proof.notes,
             )
-        doubt = standing.doubt or Undecided("it was neither proved nor refuted")
+        doubt = case.doubt or standing.doubt or Undecided("it was neither proved nor refuted")
         reason = f"{self.shown(doubt.file or runner.file)}:{doubt.line or runner.line}: {doubt.reason}"
-        advice = "" if standing.final or standing.suspect else f"; {runner.ADVICE}"
+        advice = "" if standing.final or standing.suspect or case.doubt else f"; {runner.ADVICE}"
         return result(Verdict.UNDECIDED, reason=reason + advice, scope=doubt.scope)
+
+
+def _work(task: _Task) -> _Done | _Last:
+    limits.limit_memory(limits.MEMORY)
+    runner, start = task.cases[0].runner, time.monotonic()
+    try:
+        outcome = task.work(Search(runner, task.timeout, task.trail))
+    except limits.NotRun as stop:
+        outcome = Undecided(stop.reason)
+    done = _Done(outcome, time.monotonic() - start, runner.doubt())
+    return _Last("", done=done) if limits.has_run else done
+
+
+def _received(answer: _Done | Stopped, task: _Task) -> _Done:
+    if isinstance(answer, _Done | _Last):
+        return answer.done if isinstance(answer, _Last) else answer
+    reason = answer.reason + "; raise --timeout if it only needs longer" * answer.timed_out
+    if at := task.trail.read():
+        reason = f"run at {at}, " + (f"it {reason}" if answer.timed_out else reason)
+    return _Done(Undecided(reason), task.timeout * answer.timed_out)
 
 
 def _probe(space: Box, properties: Sequence[str], search: Search) -> Findings:

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from dpverify.errors import InputError, Unmodelled
-from dpverify.python import discover, importing, resident
+from dpverify.python import discover, importing, resident, unapplied
 from dpverify.python.host import Host, Lost
 from dpverify.python.resident import Entry, Loaded, Resident, Source, Wanted
 from dpverify.results import Counterexample, Result
@@ -41,6 +41,7 @@ def load(
             roots.setdefault(_root(source), []).append((number, source))
     functions: dict[object, _Function] = {}
     warnings: dict[str, None] = {}
+    missed: list[tuple[str, str, int, bool]] = []
     declared: Counter[int] = Counter()
     for root, sources in roots.items():
         host = Host(Resident(root, [source for _, source in sources], shown))
@@ -51,11 +52,16 @@ def load(
         for at, entry in enumerate(loaded.entries):  # two targets may lead to one function, in two hosts
             twins[entry] += 1
             functions.setdefault((entry, twins[entry], root is None), _Function(host, at, entry))
-        for path, name, line, nested in loaded.unapplied:
-            missed = InputError(f"{name} was not checked: importing the file does not define it", shown(path), line)
-            if strict and not nested:
-                raise missed
-            warnings[str(missed)] = None
+        missed += loaded.unapplied
+    reached = {file for function in functions.values() for file, _ in function.entry.origins}
+    for folder in (os.path.abspath(t) for t in targets if isinstance(t, str) and os.path.isdir(t)):
+        cause = "it was not checked, since it does not mention dpverify; name the file as a target"
+        missed += [(path, cause, line, False) for path, line in unapplied.in_folder(folder) if path not in reached]
+    for path, cause, line, nested in missed:
+        warning = InputError(cause, shown(path), line)
+        if strict and not nested:
+            raise warning
+        warnings[str(warning)] = None
     for number, target in enumerate(targets):
         if not declared[number]:
             if isinstance(target, str):

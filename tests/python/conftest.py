@@ -20,6 +20,12 @@ def write(tmp_path, monkeypatch):
     return write
 
 
+@pytest.fixture
+def no_hunt(monkeypatch):
+    """For a verdict that no hunt could change."""
+    monkeypatch.setattr("dpverify.python.search._HUNT_SECONDS", 0)
+
+
 @pytest.fixture(scope="session")
 def command():
     """Runs the real command line."""

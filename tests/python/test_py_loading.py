@@ -3,10 +3,13 @@
 import importlib
 import json
 import sys
+import textwrap
 
 import pytest
 
 import dpverify as dv
+from dpverify.python.suite import load
+from dpverify.suite import Options
 
 RIGHT = "@dv.partition\ndef shard(k, owners, rank):\n    return range(rank, k, owners)\n"
 WRONG = RIGHT.replace("rank, k,", "rank + 1, k,")
@@ -107,6 +110,39 @@ def test_a_decorator_that_importing_never_reaches_is_not_passed_over(write):
     assert dv.check(file).warnings == ("layout.py:7: late was not checked: importing the file does not define it",)
     with pytest.raises(dv.InputError, match="late was not checked"):
         dv.check(file, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("code", "warning"),
+    [
+        ("dv.partition(balanced=True)\ndef late(k, owners, rank): ...", "dv.partition(...) declares nothing"),
+        ("if not dv:\n    dv.partition(balanced=True)(late)", "late was not checked"),
+        ("even = dv.partition(balanced=True)\nif not dv:\n    @even\n    def late(): ...", "late was not checked"),
+        ("from dpverify import *\nif not dv:\n    @mean\n    def late(): ...", "late was not checked"),
+    ],
+)
+def test_nor_is_any_other_spelling_of_a_declaration(write, code, warning):
+    (found,) = load([write(RIGHT + code)], Options()).warnings
+    assert warning in found
+
+
+def test_nor_is_a_file_that_gets_the_decorators_from_another(write):
+    write(RIGHT, "src/compat.py")
+    write(WRONG, "src/layout.py", header="from compat import dv\n")
+    (warning,) = load(["src"], Options()).warnings
+    assert warning.startswith("src/layout.py:2: it was not checked")
+    assert not load(["src", "src/layout.py"], Options(), strict=True).warnings
+
+
+def test_the_products_of_one_factory_in_two_projects_are_both_checked(write):
+    write("def make(SKIP):\n" + textwrap.indent(BY_HELPER, "    ") + "    return shard\n", "factory.py")
+    files = [write(f"from factory import make\nshard = make({skip})", f"p{skip}/layout.py") for skip in (0, 1)]
+    assert verdicts(files) == {"shard": "proved", "shard#2": "refuted"}
+
+
+def test_a_named_function_is_held_to_all_its_declarations(write):
+    file = write(RIGHT.replace("partition", "partition(non_empty=True)") + "dv.partition(shard)")
+    assert dv.check(f"{file}::shard").verdict == "refuted"
 
 
 @pytest.mark.parametrize(

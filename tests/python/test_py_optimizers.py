@@ -66,6 +66,20 @@ def test_undecided_names_the_construct_and_its_line():
     assert "params.sum()" in Path(FILE).read_text().splitlines()[outcome.line - 1]
 
 
+def test_what_a_first_call_leaves_behind_is_no_constant(write, no_hunt):
+    file = write("""
+        KEPT = {}
+
+        def scaled(params, state, shared, means, rate):
+            if "scale" not in KEPT:
+                KEPT["scale"] = float(abs(means).max())
+            return params - means / KEPT["scale"], state, shared
+
+        dv.optimizer(scaled), dv.optimizer(scaled)
+    """)
+    assert [result.verdict for result in dv.check(file, jobs=1).results] == ["undecided"] * 2
+
+
 LEAVES = ["params", "means", "state", "state[0]", "state.T", "shared", "shared[1]", "rate", "2.0", "len(params)"]
 UNARY = [
     *("np.abs({})", "np.sum({})", "np.sum({}, axis=0)", "np.max({}, axis=-1)", "np.transpose({})", "np.copy({})"),

@@ -14,7 +14,7 @@ from dpverify.python import boxes
 from dpverify.python.attempt import Attempt, Undecided
 from dpverify.python.boxes import Box, Point
 from dpverify.python.declarations import Optimizer
-from dpverify.python.limits import NotRun
+from dpverify.python.limits import NotRun, limited
 from dpverify.python.runner import Failures, Runner
 from dpverify.python.tracing.optimizer import attempt
 from dpverify.results import Counterexample, Layout, Row, Slot, window
@@ -54,9 +54,13 @@ class OptimizerRunner(Runner[Optimizer]):
         return any(box[name].high in (0, 1) for name in ("owners", "k"))
 
     def attempt(self, prop: str, box: Box) -> Attempt:
-        if all(isinstance(self._apply(inputs, 3), BaseException) for inputs in self._inputs(3, thorough=False)):
+        def raises(inputs: Inputs) -> bool:
+            return isinstance(self._apply(inputs, 3), BaseException)
+
+        traced = attempt(self.declaration, boxes.scope(box))  # first: what a run left behind would pass for a constant
+        if limited(math.inf, lambda: all(map(raises, self._inputs(3, thorough=False)))):
             return Undecided("it raises on every input that was tried", self.file, self.line)
-        return attempt(self.declaration, boxes.scope(box))
+        return traced
 
     def _inputs(self, k: int, thorough: bool) -> Iterator[Inputs]:
         plain = Inputs()

@@ -13,7 +13,8 @@ from dpverify.python.attempt import Attempt
 from dpverify.python.boxes import Box, Point
 from dpverify.python.concrete.runs import SHORT, Runs, gathered
 from dpverify.python.concrete.shards import Fault, Shard, Shards, first_misplaced, shard_of, size_of
-from dpverify.python.declarations import Partition, code_of
+from dpverify.python.declarations import Partition
+from dpverify.python.functions import code_of
 from dpverify.python.limits import NotRun
 from dpverify.python.runner import Failures, Runner
 from dpverify.python.symbolic.partition import attempt
@@ -217,11 +218,12 @@ class PartitionRunner(Runner[Partition]):
             return note if frame.f_code is code else None
 
         if len(self.returns) > 1 and point["k"] <= _BUILT:
+            earlier = sys.gettrace()
             sys.settrace(note)
             try:
                 self.call_ranks(point, [rank])
             finally:
-                sys.settrace(None)
+                sys.settrace(earlier)
         return self.file, lines[-1]
 
 

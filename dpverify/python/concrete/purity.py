@@ -6,7 +6,7 @@ something in from outside the process, and changes to whatever the function can 
 
 from __future__ import annotations
 
-import builtins
+import contextlib
 import cProfile
 import dis
 import functools
@@ -18,12 +18,13 @@ import random
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Callable, Collection, Iterable, Iterator
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, Self
 
 from dpverify.python.discover import is_ours, is_own, is_standard
-from dpverify.python.runner import closed_over, nested
+from dpverify.python.functions import closed_over, nested
+from dpverify.python.limits import limited
 
 # Matched against the profiler's label for a function written in C, or the name of a standard one in Python.
 _OUTSIDE = {
@@ -39,9 +40,10 @@ _HARMLESS = re.compile(r"\b(logging|warnings|_py_warnings|importlib\W_bootstrap\
 _HELPERS = re.compile(r"\b(linecache|tokenize|importlib|genericpath)\b")
 # Libraries call these for locks and caches, so they count only in the user's own code.
 _OUTSIDE_IF_OWN = {
-    "reads an object's address": r"builtins\.id>",
     "asks which thread or process it is in": r"_thread\.get_(native_id|ident)|^(current|main)_(thread|process)$",
     "reads a file": r"^getlines?$",
+    "asks the operating system": r"^(node|uname|getnode|gettempdir)$",  # these answer from a cache of their own
+    "changes a context variable": r"'set' of '_contextvars",
 }
 # For each module's global generator: where it is, and the methods that read it and seed it.
 _GENERATORS = {
@@ -67,6 +69,9 @@ class Watch:
         self._functions, self._file = functions, file
         self._readings: list[tuple[str, Callable[[], Any], Any]] = []  # (what, how to read it, what it was)
         self._caches: list[Any] = []
+        self._seen: dict[int, object] = {}
+        self._entered: dict[int, tuple[CodeType, dict[str, Any]]] = {}
+        self.sets: list[object] = []  # those that outlive the calls
         self._generators: dict[str, bytes] = {}  # the states, by module
         self._seeds = random.Random(0)
         self._profile = cProfile.Profile()
@@ -77,30 +82,47 @@ class Watch:
     def __enter__(self) -> Self:
         self._compare()
         self._survey()
-        self._clear_caches()  # so that what filled them is seen
-        self._hash, self._seed = builtins.hash, random.Random.seed
-
-        def watched_hash(value: object) -> int:
-            if not _hashes_alike(value):
-                self._flag("hashes a value whose hash differs from one process to the next")
-            return self._hash(value)
+        self.clear_caches()  # so that what filled them is seen
+        self._seed = random.Random.seed
 
         def watched_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
             if a is None:
-                self._flag("draws random numbers without a seed")
+                caller = sys._getframe(1)
+                place = (caller.f_code.co_filename, caller.f_lineno)
+                own = place if is_own(place[0], self._file) else ()
+                self._sign = self._sign or Impure("it draws random numbers without a seed", *own)
             self._seed(generator, a, version)
 
-        builtins.hash, random.Random.seed = watched_hash, watched_seed  # type: ignore[assignment,method-assign]
+        random.Random.seed = watched_seed  # type: ignore[assignment,method-assign]
         gc.callbacks.clear()  # others' hooks, which read the clock
         self._profile.enable()
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         self._profile.disable()
-        builtins.hash, random.Random.seed = self._hash, self._seed  # type: ignore[method-assign]
+        random.Random.seed = self._seed  # type: ignore[method-assign]
         if kind is None:
             self._compare()
             self._read_profile()
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        """Code can be reached by no name, as through a library's registry. Its globals are watched once it starts."""
+
+        def on_call(frame: FrameType, *_: object) -> None:
+            code = frame.f_code
+            if is_own(code.co_filename, self._file) and id(code) not in self._entered and not _is_importing(frame):
+                self._entered[id(code)] = code, frame.f_globals
+                try:
+                    self._explore(self._global_parts(code, frame.f_globals))
+                except Impure as sign:  # raised here, it would pass for the function's own error
+                    self._sign = self._sign or sign
+
+        sys.settrace(on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(None)
 
     def after_call(self) -> None:
         """State that goes round in a cycle is back where it was now and then, so it is also compared on the way."""
@@ -117,10 +139,14 @@ class Watch:
         self._reseed()
         yield None
         if self._caches:
-            self._clear_caches()
-            yield self._clear_caches
+            self.clear_caches()
+            yield self.clear_caches
 
-    def _clear_caches(self) -> None:
+    def ran(self) -> list[CodeType]:
+        """All the Python code that was run under watch."""
+        return [entry.code for entry in self._profile.getstats() if isinstance(entry.code, CodeType)]
+
+    def clear_caches(self) -> None:
         for cache in self._caches:
             cache.cache_clear()
 
@@ -135,13 +161,6 @@ class Watch:
             if _generator_state(name) != before:
                 raise Impure(f"it changes the global generator of {name}, which outlives the call")
 
-    def _flag(self, reason: str) -> None:
-        caller = sys._getframe(2)
-        own = is_own(caller.f_code.co_filename, self._file)
-        if own or "seed" in reason:
-            place = (caller.f_code.co_filename, caller.f_lineno) if own else ()
-            self._sign = self._sign or Impure(f"it {reason}", *place)
-
     def _compare(self) -> None:
         if self._sign:
             raise self._sign
@@ -154,8 +173,7 @@ class Watch:
 
     def _read_profile(self) -> None:
         entries = {id(entry.code): entry for entry in self._profile.getstats()}  # code in two files can be equal
-        callers = [entry.code for entry in entries.values() if isinstance(entry.code, CodeType)]
-        callers = [code for code in callers if not is_ours(code.co_filename) and not _is_in(_HARMLESS, code)]
+        callers = [code for code in self.ran() if not is_ours(code.co_filename) and not _is_in(_HARMLESS, code)]
         helpers = {code for code in callers if _is_in(_HELPERS, code)}
         waiting = deque(code for code in callers if code not in helpers)
         while waiting:
@@ -170,12 +188,19 @@ class Watch:
 
     def _survey(self) -> None:
         self._generators = {name: _generator_state(name) for name in _GENERATORS if _generator(name) is not None}
-        waiting: deque[tuple[str, Any]] = deque(("its own attributes", function) for function in self._functions)
-        seen: dict[int, object] = {id(generator): generator for generator in map(_generator, self._generators)}
+        self._readings = []
+        self._seen = {id(generator): generator for generator in map(_generator, self._generators)}
+        self._explore(("its own attributes", function) for function in self._functions)
+        for code, namespace in self._entered.values():
+            self._explore(self._global_parts(code, namespace))
+
+    def _explore(self, roots: Iterable[tuple[str, Any]]) -> None:
+        waiting = deque(roots)
         while waiting:
             what, value = waiting.popleft()
-            if id(value) not in seen and not isinstance(value, _ATOMS):
-                seen[id(value)] = value
+            if id(value) not in self._seen and not isinstance(value, _ATOMS):
+                self._seen[id(value)] = value
+                self.sets += [value] * isinstance(value, set | frozenset)
                 waiting.extend(self._parts(what, value))
 
     def _watch(self, what: str, read: Callable[[], Any]) -> Any:
@@ -205,14 +230,24 @@ class Watch:
             if not pickled or self._is_own(type(value)) or isinstance(value, _CONTAINERS):
                 yield from ((what, part) for part in self._watch(what, lambda: _contents(value)))
 
-    def _function_parts(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
-        names = {name for code in nested(function.__code__) for name in code.co_names}
-        yield from self._namespace(function.__globals__, names)
-        modules = [function.__globals__.get(name, sys.modules.get(name)) for name in names]
+    def _global_parts(self, code: CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """The globals that own code names, and what it names in any module that it may mean."""
+        if id(code) in self._seen:
+            return
+        self._seen.update({id(inner): inner for inner in nested(code)})
+        names = {code.co_name, *(name for inner in nested(code) for name in inner.co_names)}
+        yield from self._namespace(namespace, names)
+        endings = {name.rpartition(".")[2] for name in names}
+        inside = [module for name, module in list(sys.modules.items()) if name.rpartition(".")[2] in endings]
+        modules = [namespace.get(name, sys.modules.get(name)) for name in names]
+        modules += [module for module in inside if isinstance(module, ModuleType) and self._is_own(module)]
         for module in (module for module in modules if isinstance(module, ModuleType)):
             yield module.__name__, module
             data = {name for name in names if name in vars(module) and not isinstance(vars(module)[name], ModuleType)}
             yield from self._namespace(vars(module), data)
+
+    def _function_parts(self, function: FunctionType) -> Iterator[tuple[str, Any]]:
+        yield from self._global_parts(function.__code__, function.__globals__)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             yield f"`{name}`", self._watch(f"`{name}`", functools.partial(_in_cell, cell))[0]
         for part in (function.__defaults__, function.__kwdefaults__):
@@ -232,6 +267,13 @@ class Watch:
             if file
             else module is None or module.__name__ == "__main__"
         )
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """Whether a module is being imported beneath the checker's call. It may set its own globals."""
+    while frame and frame.f_code.co_name != "<module>" and frame.f_code is not limited.__code__:
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "<module>"
 
 
 def _in_cell(cell: object) -> list[object]:
@@ -276,10 +318,6 @@ def _generator(module: str) -> Any:
 def _generator_state(module: str) -> bytes:
     state = getattr(_generator(module), _GENERATORS[module][1])()
     return bytes(state.tolist()) if hasattr(state, "tolist") else pickle.dumps(state)
-
-
-def _hashes_alike(value: object) -> bool:
-    return all(map(_hashes_alike, value)) if isinstance(value, tuple | frozenset) else hasattr(value, "__float__")
 
 
 def _outside(callee: CodeType | str, from_own_code: bool) -> str | None:

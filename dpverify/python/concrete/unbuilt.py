@@ -20,7 +20,7 @@ from typing import Any, Self
 from dpverify.python.concrete.comprehensions import Step, mapped
 from dpverify.python.concrete.runs import SHORT, Frozen, Repeat, Runs, gathered, long_runs
 from dpverify.python.discover import is_library, is_ours, is_own, is_standard
-from dpverify.python.runner import nested
+from dpverify.python.functions import nested
 
 _HELPERS = "__dpverify_unbuilt__"  # the name under which rewritten code finds this module
 
@@ -40,11 +40,12 @@ class Unbuilt:
         vars(builtins)[_HELPERS] = sys.modules[__name__]
         for function, _, code in self._functions:
             function.__code__ = code
+        self._earlier = sys.gettrace()
         sys.settrace(self._on_call)
         return self
 
     def __exit__(self, *_: object) -> None:
-        sys.settrace(None)
+        sys.settrace(self._earlier)
         for function, original, _rewrite in self._functions:
             function.__code__ = original
         for namespace, name in self._shadowed:

@@ -23,7 +23,7 @@ import numpy as np
 
 from dpverify.errors import Unmodelled
 from dpverify.python.discover import is_own
-from dpverify.python.runner import closed_over, nested
+from dpverify.python.functions import closed_over, nested
 from dpverify.python.tracing import arrays
 from dpverify.python.tracing.arrays import Modelled, Opaque, Traced, refuse
 
@@ -134,7 +134,9 @@ def _vet(before: dis.Instruction, step: dis.Instruction, after: dis.Instruction,
     harmless = constant and re.fullmatch(r"None|.*\b(all|any|tuple|list|set|frozenset)\b\W*", before.argrepr)
     if step.opname == "IS_OP" and not harmless:
         refuse("`is` is modelled only against None")
-    if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR") and step.argval.startswith("__"):
+    if (step.opname == "BUILD_SET" or type(step.argval) is frozenset) and after.opname != "CONTAINS_OP":
+        refuse("a set is modelled only after `in`, since its order may differ from one process to the next")
+    if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR") and re.match(r"__|keys$", step.argval):  # keys: a set
         refuse(f".{step.argval} is not modelled")
 
 

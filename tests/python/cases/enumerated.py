@@ -1,10 +1,12 @@
 """Layouts that the interpreter cannot follow. Each is right at small sizes, but only the pure_ ones for certain."""
 
+import contextvars
 import functools
 import itertools
 import linecache
 import logging
 import os
+import platform
 import random
 import threading
 import time
@@ -261,3 +263,42 @@ def impure_thread(k, owners, rank):
 @dv.partition
 def impure_thread_object(k, owners, rank):
     return hashed(k, owners, rank, str(threading.current_thread().ident).encode())
+
+
+@dv.partition
+def impure_host(k, owners, rank):
+    return hashed(k, owners, rank, platform.node().encode())
+
+
+DEPTH = contextvars.ContextVar("depth", default=0)
+
+
+@dv.partition
+def impure_context(k, owners, rank):
+    DEPTH.set(DEPTH.get() + 1)
+    return hashed(k, owners, rank) if DEPTH.get() < 10**9 else []
+
+
+first_seen = None
+
+
+@functools.singledispatch
+def remembered(value):
+    raise TypeError
+
+
+@remembered.register
+def _remembered_integer(value: int):
+    global first_seen
+    first_seen = first_seen or bytes([value])
+    return first_seen
+
+
+@dv.partition
+def impure_through_a_registry(k, owners, rank):
+    return hashed(k, owners, rank, remembered(rank))
+
+
+@dv.partition
+def impure_after_another_has_run(k, owners, rank):
+    return hashed(k, owners, rank, remembered(rank))

@@ -336,6 +336,18 @@ def hidden_clock(params, state, shared, means, rate):
     return params - means * (time.time() > 0), state, shared
 
 
+@dv.optimizer(state=2)
+def hidden_order_of_a_set(params, state, shared, means, rate):
+    for name in {"first", "second"}:
+        params = params * 0.5 + {"first": state[0], "second": state[1]}[name]
+    return params, state, shared
+
+
+@dv.optimizer
+def right_membership(params, state, shared, means, rate, kind="sgd"):
+    return (params - means if kind in {"sgd", "plain"} else params), state, shared
+
+
 calls = 0
 history = []
 cache = {"steps": 0}

@@ -1,0 +1,1 @@
+"""Finds code that depends on hashes or addresses, which differ from one rank's process to the next."""
