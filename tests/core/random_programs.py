@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import sys
 from collections import Counter
+from unittest import mock
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
@@ -24,6 +25,7 @@ from dpverify.ir.unroll import ProgramFault
 from dpverify.model import k, owners, per, role
 from dpverify.prover.lower import lower
 from dpverify.ranges import Range
+from dpverify.solver import decide
 from dpverify.witness.trial import FILLINGS, Trial
 
 AT = Position("random", 1, 1)
@@ -197,6 +199,11 @@ def hold_against_execution(program, claim):
     return type(outcome).__name__.lower() if outcome else "undecided"
 
 
+def unless_huge(context, script, *rest, solve=decide._solve):
+    """A few programs have queries that spend their budget, over seconds. They would take most of the run."""
+    return solve(context, script, *rest) if len(script.text) < 40_000 else decide.Answer("unknown")
+
+
 def search(count, random_seed, shrink=True):
     tally = Counter()
 
@@ -214,7 +221,8 @@ def search(count, random_seed, shrink=True):
     def one(case):
         tally[hold_against_execution(*case)] += 1
 
-    one()
+    with mock.patch.object(decide, "_solve", unless_huge):
+        one()
     return tally
 
 

@@ -26,7 +26,7 @@ def skip_races(monkeypatch):
 
 
 def test_the_prover_agrees_with_exhaustive_execution_of_random_programs():
-    verdicts = random_programs.search(120, 0)
+    verdicts = random_programs.search(200, 0)
     assert verdicts["proved"] > 25 and verdicts["refuted"] > 25
 
 
