@@ -17,6 +17,7 @@ from dpverify.python.registry import declared_in, declared_on
 from dpverify.python.symbolic.partition import attempt
 from dpverify.ranges import EVERY, Range
 
+ROOT = Path(__file__).parents[2]
 RIGHT = declared_in(right_layouts)
 KS, OWNERS = range(1, 14), range(1, 6)
 
@@ -204,16 +205,18 @@ def test_rare_faults_are_found_but_for_the_one_in_floats(shared):
 
 def test_torch_is_proved_unchanged():
     pytest.importorskip("torch")
-    import torch_layouts
-
-    *right, repeating = declared_in(torch_layouts)
-    for declaration in right:
+    right = load(ROOT / "examples" / "pytorch.py")
+    for declaration in right.values():
         assert_proved_for_all(declaration)
-    assert "torch.sym_min" in attempt(right[0], "covered", EVERY, EVERY).assumptions
+    assert "torch.sym_min" in attempt(right["dtensor_shard"], "covered", EVERY, EVERY).assumptions
+    repeating = declare(
+        "from torch.utils.data import DistributedSampler|"
+        "return list(iter(DistributedSampler(list(range(k)), num_replicas=owners, rank=rank, shuffle=False)))"
+    )
     assert attempt(repeating, "exclusive", EVERY, EVERY).values == {"k": 1, "owners": 2}
 
 
 def test_the_manuals_example_is_proved():
-    page = (Path(__file__).parents[2] / "docs" / "python-subset.md").read_text()
+    page = (ROOT / "docs" / "python-subset.md").read_text()
     example = page.split("```python\n")[1].split("```")[0]
     assert_proved_for_all(declared_on(define(example, "running_offset"))[0])
