@@ -127,7 +127,7 @@ MODELS |= {
     "torch.chunk": partial(_from_torch, "torch.chunk", tensors.Tensor.chunk),
     "torch.functional.split": partial(_from_torch, "torch.split", tensors.Tensor.split),
     "torch.tensor_split": partial(_from_torch, "torch.tensor_split", tensors.Tensor.tensor_split),
-    "ndarray.tolist": lambda run, array, /: run.new(list, mapped(array.items, integer)),
-    "ndarray.copy": lambda run, array, /: array,
-    "int64.item": lambda run, value, /: value.term,
+    "ndarray:tolist": lambda run, array, /: run.new(list, mapped(array.items, integer)),
+    "ndarray:copy": lambda run, array, /: array,
+    "int64:item": lambda run, value, /: value.term,
 }

@@ -36,14 +36,17 @@ from dpverify.python.symbolic.values import (
     Seq,
     Slice,
     Span,
+    Stream,
     Tuple,
     Value,
+    View,
     describe,
     is_int,
     kind_of,
     listed,
     merge,
     pack,
+    parts,
 )
 
 
@@ -69,10 +72,18 @@ def identical(a: Value, b: Value) -> Term:
         if kind_of(a) and kind_of(b) and (isinstance(a, Host) == isinstance(b, Host) or kind_of(a) is not kind_of(b)):
             return truth(a == b)
     elif isinstance(a, Ref) and isinstance(b, Ref) and a.kind is not Tensor:
-        return all_of(map(eq, a.at, b.at)) if a.cell is b.cell else FALSE
+        if a.cell is b.cell:
+            return all_of(map(eq, a.at, b.at))
+        if a.kind is not b.kind or not (_may_have_copies(a) or _may_have_copies(b)):
+            return FALSE
     elif isinstance(a, Term) and isinstance(b, Term) and Sort.BOOL in (a.sort, b.sort):
         return eq(a, b) if a.sort is b.sort else FALSE
     raise Unmodelled(f"`is` between {describe(a)} and {describe(b)} is not modelled")
+
+
+def _may_have_copies(ref: Ref) -> bool:
+    """Whether another cell may stand for the same object: an iterator that was handed over, or what was sealed."""
+    return ref.kind is Stream or (ref.cell.born > 0 and ref.cell.frozen is not None)
 
 
 def equal(run: Paths, a: Value, b: Value) -> Term:
@@ -109,8 +120,13 @@ def contains(run: Paths, container: Value, value: Value) -> Term:
     if isinstance(container, Span) and isinstance(value, Term):
         offset = integer(value) - container.start
         return eq(offset % container.step, 0) & below(offset // container.step, container.length)
-    if isinstance(container, Array) or special(run, container, "__contains__"):
+    kind = kind_of(container) or object
+    scans = kind in (list, tuple, range, dict) or isinstance(container, Tuple)
+    if isinstance(container, Array) or not (scans or inherited(kind, "__contains__") is MISSING):
         raise Unmodelled(f"`in` on {describe(container)} is not modelled")
+    hashes = kind is dict or is_a(container, View)
+    if hashes and any(isinstance(part, Ref | Array | Grid | Slice) for part in parts(value)):
+        raise Unmodelled(f"{describe(value)} as a key is not modelled")
     return search(run, items_of(run, container, partly=True), lambda other: equal(run, other, value))[0]
 
 

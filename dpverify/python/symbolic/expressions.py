@@ -76,7 +76,7 @@ def unmodelled(node: ast.AST) -> Unmodelled:
     return Unmodelled(f"{_NAMES.get(type(node), f'the construct {type(node).__name__}')} is not modelled")
 
 
-def _public(name: str) -> str:
+def public(name: str) -> str:
     if name.startswith("__") and not name.endswith("__"):
         raise Unmodelled(f"the private name {name}, which Python may rename, is not modelled")
     return name
@@ -161,7 +161,7 @@ class Expressions(Paths):
                 if not given and scope.first and not scope.outer:
                     given = [self.lookup("__class__", scope), self.force(self.lookup(scope.first, scope))]
                 owner, instance = given if len(given) == 2 else (None, None)
-                return objects.parent_view(self, owner, instance, _public(name))
+                return objects.parent_view(self, owner, instance, public(name))
             case ast.Attribute(holder, name):
                 return self.attribute(self._holder(holder, name, scope), name)
             case ast.Call(function, args, keywords):
@@ -169,6 +169,8 @@ class Expressions(Paths):
             case ast.Lambda():
                 return self.closure(node, scope)
             case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
+                if any(clause.is_async for clause in node.generators):
+                    raise Unmodelled("async for is not modelled")
                 return self._comprehension(node, scope)
             case ast.JoinedStr(pieces):
                 for piece in pieces:
@@ -196,7 +198,7 @@ class Expressions(Paths):
         return owner
 
     def lookup(self, name: str, scope: Scope) -> Value:
-        if cell := scope.find(_public(name)):
+        if cell := scope.find(public(name)):
             self.reads.add(cell)
             return cell.value
         host: Any = scope.host
@@ -212,7 +214,7 @@ class Expressions(Paths):
         return Unknown(f"the name {name}, which is not defined, is not modelled")
 
     def attribute(self, owner: Value, name: str) -> Value:
-        found = library.method(self, owner, _public(name))
+        found = library.method(self, owner, public(name))
         return objects.attribute(self, owner, name) if found is MISSING else found
 
     def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
@@ -220,7 +222,7 @@ class Expressions(Paths):
             case ast.Name(name):
                 self.bind(name, value, scope)
             case ast.Attribute(owner, name):
-                objects.set_attribute(self, self._holder(owner, name, scope, writing=True), _public(name), value)
+                objects.set_attribute(self, self._holder(owner, name, scope, writing=True), public(name), value)
             case ast.Subscript(container, key):
                 containers.store(self, self.value(container, scope), self.value(key, scope), self.force(value))
             case ast.Starred(inner):
@@ -234,7 +236,7 @@ class Expressions(Paths):
                 raise unmodelled(target)
 
     def bind(self, name: str, value: Value, scope: Scope) -> None:
-        if (cell := scope.find(_public(name))) is None:
+        if (cell := scope.find(public(name))) is None:
             raise objects.outside(name)
         self.store(cell, value)
 
@@ -288,7 +290,9 @@ class Expressions(Paths):
         return items
 
     def _call(self, function: Value, args: list[ast.expr], keywords: list[ast.keyword], scope: Scope) -> Value:
-        given = self._display(args, scope)
+        # A lone *argument is taken apart only after the keywords have been worked out.
+        lone = [self.value(args[0].value, scope)] if len(args) == 1 and isinstance(args[0], ast.Starred) else []
+        given = () if lone else self._display(args, scope)
         named: dict[str, Value] = {}
         for keyword in keywords:
             value = self.value(keyword.value, scope)
@@ -296,6 +300,7 @@ class Expressions(Paths):
                 if name in named:
                     self.fail(TypeError)
                 named[name] = argument
+        given = copied(self, lone[0]) if lone else given
         if (positional := spelled_out(given)) is not None:
             return self.call(function, *positional, **named)
         if isinstance(function, Host) and (name := f"{objects.identity(function.thing)}*") in library.MODELS:

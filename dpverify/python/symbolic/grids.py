@@ -91,8 +91,8 @@ MODELS: dict[str, Callable[..., Value]] = {
     "numpy.mean": partial(_reduced, True),
     "numpy.average": _average,
     "numpy.maximum": _maximum,
-    "grid.sum": partial(_reduced, False),
-    "grid.mean": partial(_reduced, True),
-    "grid.ravel": lambda run, grid, /: Grid(_flat(grid)),
-    "grid.flatten": lambda run, grid, /: Grid(_flat(grid)),
+    "grid:sum": partial(_reduced, False),
+    "grid:mean": partial(_reduced, True),
+    "grid:ravel": lambda run, grid, /: Grid(_flat(grid)),
+    "grid:flatten": lambda run, grid, /: Grid(_flat(grid)),
 }

@@ -68,10 +68,10 @@ def solutions(term: Term, target: Term, unknown: Term) -> Iterator[Term]:
 
 
 def roots(condition: Term, unknown: Term) -> Iterator[Term]:
-    """Values of the unknown that may satisfy an equation inside the condition."""
+    """Values of the unknown that may satisfy an equation inside the condition. None of them holds the unknown."""
     for part in subterms([condition]):
         if part.op == "zero" and unknown in part.free:
-            yield from solutions(part.args[0], ZERO, unknown)
+            yield from (root for root in solutions(part.args[0], ZERO, unknown) if unknown not in root.free)
 
 
 def turning_points(condition: Term, index: Term) -> list[Term]:

@@ -13,7 +13,7 @@ from typing import Any
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
 from dpverify.python.symbolic import arrays, containers, iterators, library, objects, operators, source, tensors  # noqa: F401 (arrays and iterators register their models)
-from dpverify.python.symbolic.expressions import Expressions, Scope, unmodelled
+from dpverify.python.symbolic.expressions import Expressions, Scope, public, unmodelled
 from dpverify.python.symbolic.iteration import is_a, reading, seal, stream
 from dpverify.python.symbolic.loops import count_up, each
 from dpverify.python.symbolic.objects import adopt, identity
@@ -105,7 +105,21 @@ class Interpreter(Expressions):
         args = node.args
         defaults = [self.value(default, scope) for default in args.defaults]
         named = {a.arg: self.value(d, scope) for a, d in zip(args.kwonlyargs, args.kw_defaults, strict=True) if d}
+        for annotation in source.annotations_of(node) if source.evaluates_annotations(scope.host.__code__) else ():
+            self._annotate(annotation, scope)
         return Function(self.indices, self._function(node, scope.host, scope, defaults, named))
+
+    def _annotate(self, node: ast.expr, scope: Scope) -> None:
+        """An annotation must not raise. One that is made of types alone is the same at every size, so it is run."""
+        names = {part.id: self.value(part, scope) for part in ast.walk(node) if isinstance(part, ast.Name)}
+        things = {name: value.thing for name, value in names.items() if isinstance(value, Host)}
+        if len(things) < len(names) or any(isinstance(part, ast.Call) for part in ast.walk(node)):
+            self.value(node, scope)
+            return
+        try:
+            eval(compile(ast.Expression(node), "", "eval"), things)
+        except Exception:
+            raise Unmodelled("an annotation that raises is not modelled") from None
 
     def _function(
         self, node: Definition, host: FunctionType, outer: Scope | None, defaults: list[Value], named: dict[str, Value]
@@ -135,7 +149,7 @@ class Interpreter(Expressions):
         named: dict[str, Value],
     ) -> dict[str, Value]:
         positional = [arg.arg for arg in (*spec.posonlyargs, *spec.args)]
-        by_name = [arg.arg for arg in (*spec.args, *spec.kwonlyargs)]
+        by_name = [public(arg.arg) for arg in (*spec.args, *spec.kwonlyargs)]
         given = dict(zip(positional, args, strict=False))
         rest = args[len(positional) :]
         others = {name: value for name, value in keywords.items() if name not in by_name}
@@ -291,7 +305,17 @@ class Interpreter(Expressions):
             self.value(arg, scope)
         self.fail(kind)
 
+    def _catches(self, handler: ast.ExceptHandler, error: type[BaseException], scope: Scope) -> bool:
+        caught = self.value(handler.type, scope) if handler.type else Host(BaseException)
+        classes = (spelled_out(caught.items) if isinstance(caught, Tuple) else None) or [caught]
+        if not all(isinstance(c, Host) and BaseException in getattr(c.thing, "__mro__", ()) for c in classes):
+            raise Unmodelled("this except clause is not modelled")
+        return any(c.thing in error.__mro__ for c in classes)
+
     def _try(self, node: ast.Try, scope: Scope) -> None:
+        suspends = source.contains(node, ast.Yield, ast.YieldFrom)
+        if suspends and any(self._catches(handler, GeneratorExit, scope) for handler in node.handlers):
+            raise Unmodelled("an except clause that runs when its generator is dropped is not modelled")
         try:
             with self.setting(catching=True):
                 self.joined(lambda: self.block(node.body, scope))
@@ -299,11 +323,7 @@ class Interpreter(Expressions):
             if isinstance(jump.kind, str):
                 raise
             for handler in node.handlers:
-                caught = self.value(handler.type, scope) if handler.type else Host(BaseException)
-                classes = (spelled_out(caught.items) if isinstance(caught, Tuple) else None) or [caught]
-                if not all(isinstance(c, Host) and BaseException in getattr(c.thing, "__mro__", ()) for c in classes):
-                    raise Unmodelled("this except clause is not modelled") from None
-                if any(c.thing in jump.kind.__mro__ for c in classes):
+                if self._catches(handler, jump.kind, scope):
                     if handler.name:
                         self.bind(handler.name, Unknown("using a caught exception is not modelled"), scope)
                     self.block(handler.body, scope)

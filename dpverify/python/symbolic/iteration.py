@@ -212,14 +212,15 @@ def generate(run: Paths, code: Callable[[Callable[[Value], None]], object]) -> R
 
 def seal(run: Paths, value: Value, since: int, complaint: Unmodelled) -> None:
     """Forbids changing whatever the value reaches that was made after the clock showed `since`."""
-    for part in parts(value):
-        if isinstance(part, Deferred):
-            raise Unmodelled("yielding or caching a function or an iterator is not modelled")
-        for cell in (part.cell, *part.cell.attributes.values()) if isinstance(part, Ref) else ():
-            if cell.born > since and not cell.frozen:
-                cell.frozen = complaint
-                run.sealed.append(cell)
-                seal(run, cell.value, since, complaint)
+    pending, seen = [value], set()
+    while pending:
+        for part in parts(pending.pop()):
+            if isinstance(part, Deferred):
+                raise Unmodelled("yielding or caching a function or an iterator is not modelled")
+            if isinstance(part, Ref) and part.cell.born > since and part.cell not in seen:
+                seen.add(part.cell)
+                run.seal(part.cell, complaint)
+                pending += [cell.value for cell in (part.cell, *part.cell.attributes.values())]
 
 
 def size(run: Paths, value: Value) -> Term:

@@ -18,10 +18,11 @@ from dpverify.python.symbolic.iteration import copied, is_a
 from dpverify.python.symbolic.objects import MISSING, adopt, inherited
 from dpverify.python.symbolic.paths import Hazard
 from dpverify.python.symbolic.prove import status
-from dpverify.python.symbolic.sequences import sites, tabulate
+from dpverify.python.symbolic.sequences import mapped, sites, tabulate
 from dpverify.python.symbolic.tensors import Tensor
 from dpverify.python.symbolic.values import (
     Array,
+    Fixed,
     Host,
     Loop,
     Ref,
@@ -168,7 +169,7 @@ class Layout(Sizes):
             slots = put(self.slots, {RANK: rank})
             if self.is_array is TRUE:
                 return Array(slots, put(self.of_floats, {RANK: rank}))
-            cell = run.cell(slots, "a shard")
+            cell = run.cell(mapped(slots, lambda slot: slot.term if isinstance(slot, Fixed) else slot), "a shard")
             cell.indices = tuple(rank.free)
             return Ref(list, cell, cell.indices)
 

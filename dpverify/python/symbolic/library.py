@@ -67,7 +67,8 @@ Model = Callable[..., Value]  # takes the run, then Python's arguments
 M = TypeVar("M", bound=Model)
 _signature = cache(inspect.signature)
 _EMPTY = Tuple(())
-MODELS: dict[str, Model] = {}  # by `objects.identity`, with * for any number of arguments; a method by `class.name`
+# By `objects.identity`, with * for any number of arguments. A method is `class:name`, which no module can be taken for.
+MODELS: dict[str, Model] = {}
 
 
 def model(*names: str) -> Callable[[M], M]:
@@ -88,7 +89,8 @@ def apply(run: Paths, name: str, /, *args: Value, **keywords: Value) -> Value:
     try:
         _signature(function).bind(run, *args, **keywords)
     except TypeError:
-        raise Unmodelled(f"{name.removeprefix('builtins.')}() with these arguments is not modelled") from None
+        shown = name.removeprefix("builtins.").replace(":", ".")
+        raise Unmodelled(f"{shown}() with these arguments is not modelled") from None
     return function(run, *args, **keywords)
 
 
@@ -103,9 +105,9 @@ def method(run: Paths, value: Value, name: str) -> Value:
     owner = {Array: "ndarray", Fixed: "int64", Grid: "grid"}.get(type(value))
     if owner is None and (kind := kind_of(value)) in (list, dict, slice) and not isinstance(value, Host):
         owner = kind.__name__
-    if not find(run, f"{owner}.{name}"):
+    if not find(run, f"{owner}:{name}"):
         return MISSING
-    return Bound(Function((), partial(apply, run, f"{owner}.{name}")), (value,))
+    return Bound(Function((), partial(apply, run, f"{owner}:{name}")), (value,))
 
 
 for _how in ("floor", "ceil"):
@@ -122,17 +124,16 @@ MODELS |= {
     "builtins.tuple": lambda run, x=_EMPTY, /: Tuple(copied(run, x)),
     "builtins.iter": lambda run, x, /: iterate(run, x),
     "_operator.index": lambda run, x, /: integer(x),
-    "functools.partial": lambda run, f, /, *args, **keywords: Bound(f, args, tuple(keywords.items())),
-    "list.append": lambda run, target, x, /: run.extend(target, listed(x)),
-    "list.extend": lambda run, target, x, /: extend(run, target, x),
-    "list.copy": lambda run, target, /: run.new(list, held(run, target)),
-    "list.clear": lambda run, target, /: run.write(target, ()),
-    "list.reverse": lambda run, target, /: run.write(target, _backwards(run, held(run, target) or ())),
-    "list.sort": lambda run, target, /: run.write(target, _ascending(run, held(run, target) or ())),
+    "list:append": lambda run, target, x, /: run.extend(target, listed(x)),
+    "list:extend": lambda run, target, x, /: extend(run, target, x),
+    "list:copy": lambda run, target, /: run.new(list, held(run, target)),
+    "list:clear": lambda run, target, /: run.write(target, ()),
+    "list:reverse": lambda run, target, /: run.write(target, _backwards(run, held(run, target) or ())),
+    "list:sort": lambda run, target, /: run.write(target, _ascending(run, held(run, target) or ())),
     "builtins.sorted": lambda run, x, /: run.new(list, _ascending(run, copied(run, x, as_list=True))),
-    "dict.keys": lambda run, table, /: run.new(View, dict_view(run, table, lambda key, _: key)),
-    "dict.values": lambda run, table, /: run.new(View, dict_view(run, table, lambda _, value: value)),
-    "dict.items": lambda run, table, /: run.new(View, dict_view(run, table, pack)),
+    "dict:keys": lambda run, table, /: run.new(View, dict_view(run, table, lambda key, _: key)),
+    "dict:values": lambda run, table, /: run.new(View, dict_view(run, table, lambda _, value: value)),
+    "dict:items": lambda run, table, /: run.new(View, dict_view(run, table, pack)),
 }
 
 
@@ -140,6 +141,13 @@ def _plain(value: Value) -> Term:
     if not isinstance(value, Term):
         raise Unmodelled(f"math.trunc() of {describe(value)} is not modelled")
     return value
+
+
+@model("functools.partial")
+def _partial(run: Paths, function: Value, /, *args: Value, **keywords: Value) -> Bound:
+    if not isinstance(function, Function | Bound) and inherited(kind_of(function) or object, "__call__") is MISSING:
+        raise Unmodelled(f"calling {describe(function)} is not modelled")
+    return Bound(function, args, tuple(keywords.items()))
 
 
 @model("builtins.float")
@@ -158,7 +166,7 @@ def _slice(run: Paths, first: Value, stop: Value = MISSING, step: Value = None, 
     return Slice(None, first, None) if stop is MISSING else Slice(first, stop, step)
 
 
-@model("slice.indices")
+@model("slice:indices")
 def _indices(run: Paths, key: Slice, count: Value, /) -> Tuple:
     run.require(integer(count) >= 0, ValueError)
     found = containers.slice_of(run, integer(count), key)
@@ -212,9 +220,10 @@ def fold(run: Paths, items: Seq, start: Value, step: Callable[[Value, Value], Va
 
 @model("builtins.sum")
 def add_up(run: Paths, values: Value, /, start: Value = ZERO) -> Value:
-    items = items_of(run, values)
     if not is_a(start, list):
-        return fold(run, items, start, partial(operators.binary, run, ast.Add))
+        with reading(run, stream(run, values)) as items:
+            return fold(run, items, start, partial(operators.binary, run, ast.Add))
+    items = items_of(run, values)
     run.insist(length(run, items) > 0, "a sum of what may be no lists")
     total = run.new(list, held(run, start))
     each(run, items, lambda part: run.extend(total, held(run, _only_list(run.force(part))) or ()))
@@ -271,10 +280,10 @@ def _all(run: Paths, values: Value, /) -> Term:
 
 
 def _some(run: Paths, values: Value, test: Callable[[Value], Term]) -> Term:
-    items = items_of(run, values, partly=True)
-    if all(isinstance(node, One) and isinstance(node.value, Number) for node in items):
-        return any_of(node.guard & test(node.value) for node in items if isinstance(node, One))
-    return search(run, items, test)[0]
+    with reading(run, stream(run, values), partly=True) as items:
+        if all(isinstance(node, One) and isinstance(node.value, Number) for node in items):
+            return any_of(node.guard & test(node.value) for node in items if isinstance(node, One))
+        return search(run, items, test)[0]
 
 
 @model("builtins.isinstance")
@@ -299,7 +308,8 @@ def printable(run: Paths, value: Value) -> None:
 
 @model("builtins.print")
 def _print(run: Paths, /, *values: Value, flush: Value = FALSE) -> None:
-    printable(run, (*values, flush))
+    printable(run, values)
+    is_true(run, flush)
 
 
 @model("builtins.str", "builtins.repr")
@@ -308,9 +318,13 @@ def _text(run: Paths, value: Value, /) -> Text:
     return Text()
 
 
-@model(*(f"logging.{owner}{level}" for owner in ("", "Logger.") for level in ("debug", "info", "warning", "error")))
-def _log(run: Paths, /, *_: Value) -> None:
+def _log(run: Paths, _message: Value, /, *_: Value) -> None:
     run.assumptions.add("logging")
+
+
+for _level in ("debug", "info", "warning", "error"):
+    MODELS[f"logging.{_level}"] = _log
+    MODELS[f"logging.Logger.{_level}"] = lambda run, _logger, message, /, *_: _log(run, message)
 
 
 @model("collections.defaultdict")
@@ -321,20 +335,23 @@ def _defaultdict(run: Paths, factory: Value, /) -> Buckets:
         return Buckets(run.new(list, ()))
 
 
-@model("list.insert")
+@model("list:insert")
 def _insert(run: Paths, target: Ref, at: Value, value: Value, /) -> None:
+    run.limit(integer(at), 2**63, numbers.WORDS)
     containers.store(run, target, Slice(integer(at), integer(at), None), pack(value))
 
 
-@model("list.pop")
+@model("list:pop")
 def _pop(run: Paths, target: Ref, at: Value = -ONE, /) -> Value:
     items = held(run, target) or ()
+    if run.catching:  # a larger index raises OverflowError, not IndexError
+        run.limit(integer(at), 2**63, numbers.WORDS)
     index = containers.position(run, length(run, items), at)
     run.write(target, between(run, items, ZERO, index) + between(run, items, index + 1, length(run, items)))
     return element(run, items, index)
 
 
-@model("dict.get")
+@model("dict:get")
 def _get(run: Paths, table: Ref, key: Value, default: Value = None, /) -> Value:
     found, value = containers.lookup(run, table, key)
     return value if found is TRUE else default

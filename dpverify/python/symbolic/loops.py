@@ -134,7 +134,7 @@ class _Summary:
                 needed = [c for c, v in self.state.items() if isinstance(v, Unknown) and v.why == error.cause]
                 if not self.rebinding.adopt(needed):
                     raise
-                self.state = {}
+                self.state, self.sealed = {}, len(self.run.sealed)
                 continue
             if not (written := [c for c, after in trial.after.items() if c not in self.state and after is not c.value]):
                 return trial
@@ -232,7 +232,7 @@ class _Summary:
         run, index, position = self.run, self.index, self.run.fresh()
         gained = [Loop(index, index + 1, listed(node.value)) for node in after[-1:] if isinstance(node, One)]
         first = length(run, cell.value) + index * len(gained) - size
-        self.periods += [size] if size.op == "mod" and size.args[0] is index else []
+        self.periods += [size] if size.op == "mod" and size.args[0] is index and index not in size.args[1].free else []
         with run.assuming(below(position, size) & self._range(self.count)):
             return (Loop(position, size, listed(element(run, (*cell.value, *gained), first + position))),)
 

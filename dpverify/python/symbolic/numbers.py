@@ -172,7 +172,7 @@ def negative(run: Paths, value: Number) -> Value:
 
 def compare(run: Paths, op: type[ast.cmpop], a: Number, b: Number) -> Term:
     for sign, value, other in ((1, a, b), (-1, b, a)):
-        if isinstance(value, float) and math.isinf(value) and not isinstance(other, float):
+        if isinstance(value, float) and math.isinf(value) and isinstance(other, Term | Ratio | Real | Fixed):
             return ORDERS[op](lift(sign if value > 0 else -sign))
     if isinstance(a, Term | Fixed) and isinstance(b, Term | Fixed):
         if isinstance(a, Fixed) or isinstance(b, Fixed):  # NumPy 1 compares a larger int as a float

@@ -63,7 +63,7 @@ def adopt(run: Paths, thing: Any) -> Value:
     if kind is functools.partial:
         keywords = tuple((name, adopt(run, value)) for name, value in thing.keywords.items())
         return Bound(adopt(run, thing.func), tuple(adopt(run, arg) for arg in thing.args), keywords)
-    is_tuple = kind is tuple or _is_named_tuple(kind)
+    is_tuple = kind is tuple or (_is_named_tuple(kind) and not getattr(thing, "__dict__", None))
     if (is_tuple or kind in (list, dict)) and len(thing) > _MOST_IMPORTED:
         return Unknown(f"a {kind.__name__} of more than {_MOST_IMPORTED} constants is not modelled")
     if is_tuple:
@@ -85,7 +85,7 @@ def identity(thing: Any) -> str:
         impostor = home in sys.stdlib_module_names and not code.co_filename.startswith(os.path.dirname(os.__file__))
         return "" if impostor else f"{home}.{code.co_qualname}"
     kind = thing if isinstance(thing, type) else type(thing)
-    if not kind.__flags__ & _IMMUTABLE_TYPE:
+    if not kind.__flags__ & _IMMUTABLE_TYPE or kind is functools._lru_cache_wrapper:  # that borrows its function's name
         return ""
     module = "numpy" if kind.__module__ == "numpy" else getattr(thing, "__module__", None)
     if isinstance(owner := getattr(thing, "__self__", None), type):
@@ -115,7 +115,8 @@ def bind(run: Paths, found: Any, instance: Value, kind: type) -> Value:
         return run.call(adopt(run, found.fget), instance)
     if instance is not None and isinstance(found, FunctionType):
         return Bound(Host(found), (instance,))
-    if found is MISSING or (hasattr(type(found), "__get__") and not isinstance(found, FunctionType)):
+    is_descriptor = hasattr(type(found), "__get__") or inspect.isdatadescriptor(found)
+    if found is MISSING or (is_descriptor and not isinstance(found, FunctionType)):
         raise Unmodelled(f"this attribute of {kind.__name__} is not modelled")
     return adopt(run, found)
 
@@ -148,7 +149,7 @@ def attribute(run: Paths, value: Value, name: str) -> Value:
         if thing is not MISSING and name in getattr(thing, "__dict__", ()):
             return adopt(run, vars(thing)[name])
     if type(found) is functools.cached_property and isinstance(value, Ref) and found.attrname == name:
-        run.write(value.attribute(name), result := run.call(adopt(run, found.func), value))
+        _initialise(run, value, name, result := run.call(adopt(run, found.func), value))
         return result
     if found is MISSING:
         raise Unmodelled(f"the attribute {name} of {describe(value)} is not modelled")
@@ -158,7 +159,7 @@ def attribute(run: Paths, value: Value, name: str) -> Value:
 def set_attribute(run: Paths, target: Value, name: str, value: Value) -> None:
     if isinstance(target, Host):
         raise outside(f"the attribute {name}")
-    if not isinstance(target, Ref) or not _is_native(inherited(target.kind, "__setattr__")):
+    if not (isinstance(target, Ref) and kind_of(target) and _is_native(inherited(target.kind, "__setattr__"))):
         raise Unmodelled(f"setting an attribute of {describe(target)} is not modelled")
     _initialise(run, target, name, value)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import Term
@@ -23,14 +24,15 @@ def binary(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
     if isinstance(a, Grid) or isinstance(b, Grid):
         return grids.arithmetic(run, op, a, b)
     if isinstance(a, Array) and isinstance(b, Term | Fixed):
-        return like(run, a, collect(run, a.items, lambda x: _fixed(numbers.arithmetic(run, op, x, b))))
+        return _elementwise(run, op, a, b, lambda x: numbers.arithmetic(run, op, x, b))
     if isinstance(b, Array) and isinstance(a, Term | Fixed):
-        return like(run, b, collect(run, b.items, lambda x: _fixed(numbers.arithmetic(run, op, a, x))))
+        return _elementwise(run, op, b, a, lambda x: numbers.arithmetic(run, op, a, x))
     kinds = [tuple if isinstance(v, Tuple) else kind_of(v) for v in (a, b)]
     if op is ast.Add and kinds in ([list, list], [tuple, tuple]):
         return like(run, a, (held(run, a) or ()) + (held(run, b) or ()))
     for kind, items, times in ((kinds[0], a, b), (kinds[1], b, a)):
         if op is ast.Mult and kind in (list, tuple) and isinstance(times, Term):
+            run.limit(run.pick(integer(times) >= 0, 0, integer(times)), 2**63, numbers.WORDS)
             return like(run, items, sequences.repeat(run, held(run, items) or (), integer(times)))
     if (result := _overloaded(run, op, a, b)) != Host(NotImplemented):
         return result
@@ -48,10 +50,16 @@ def _overloaded(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value
     return Host(NotImplemented)
 
 
-def _fixed(value: Value) -> Fixed:
-    if not isinstance(value, Fixed):
-        raise Unmodelled("an array of floats is not modelled")
-    return value
+def _elementwise(
+    run: Paths, op: type[ast.operator], array: Array, scalar: Value, change: Callable[[Value], Value]
+) -> Value:
+    """NumPy settles the result's type and converts the scalar even if there is no element."""
+    if op not in (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod):
+        raise Unmodelled(
+            "an array of floats is not modelled" if op is ast.Div else f"{op.__name__} on an array is not modelled"
+        )
+    numbers.fixed(run, integer(scalar))
+    return like(run, array, collect(run, array.items, change))
 
 
 def in_place(run: Paths, op: type[ast.operator], target: Value, value: Value) -> Value:
@@ -67,6 +75,8 @@ def in_place(run: Paths, op: type[ast.operator], target: Value, value: Value) ->
     if not is_a(target, list):
         return binary(run, op, target, value)
     if op is ast.Add:
+        if not is_a(value, list) and inherited(kind_of(value) or object, "__radd__") is not MISSING:  # it comes first
+            raise Unmodelled(f"adding {describe(value)} to a list is not modelled")
         extend(run, target, value)
     else:
         run.write(target, held(run, binary(run, op, target, value)))

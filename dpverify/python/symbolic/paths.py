@@ -246,9 +246,15 @@ class Paths(ABC):
                 self._script = outer
                 self._names = most = max(most, self._names)
         for cell, complaint in seals.items():
-            cell.frozen = complaint
-            self.sealed.append(cell)
+            self.seal(cell, complaint)
         return branches
+
+    def seal(self, cell: Cell, complaint: Unmodelled | None) -> None:
+        """From here on this path, a write to the cell or to one of its attributes raises the complaint."""
+        for part in (cell, *cell.attributes.values()):
+            if not part.frozen:
+                part.frozen = complaint
+                self.sealed.append(part)
 
     def unseal(self, keep: int) -> dict[Cell, Unmodelled | None]:
         """Lifts all but the first `keep` seals, and gives them."""

@@ -1,7 +1,8 @@
 """Variables that a loop points at a new list again and again: `batch = []`, `rest = rest[size:]`.
 
 If nothing else can reach the list between iterations, its identity does not matter. So its elements are kept in
-a cell of their own, which the loop changes as it would any list, and each iteration is given a copy.
+a cell of their own, which the loop changes as it would any list, and each iteration is given a copy. The list that
+the variable held before the loop may have other names, so it can no longer be read, changed or compared by identity.
 """
 
 from __future__ import annotations
@@ -33,7 +34,8 @@ class Rebinding:
                 continue
             if set(variable.indices) <= set(run.indices) and isinstance(items := run.read(first), tuple):
                 self.holders[variable] = run.cell(items, variable.name)
-                run.write(first, _shared(variable))
+                run.write(first, Unknown(_shared(variable)))
+                run.seal(first.cell, Unmodelled(_shared(variable)))
                 run.store(variable, UNBOUND)
         return len(self.holders) > before
 
@@ -58,12 +60,12 @@ class Rebinding:
             own = isinstance(last, Ref) and last.kind is list and last.cell.born > clock
             others = tuple(cell.value for cell, _ in run.trail[mark:] if cell.born <= clock)
             if not (own and last.cell.indices == run.indices and run.holds(~_reaches(others, last.cell, ()))):
-                raise Unmodelled(_shared(variable).why)
+                raise Unmodelled(_shared(variable))
             run.store(holder, run.read(last))
 
 
-def _shared(variable: Cell) -> Unknown:
-    return Unknown(f"a list that is shared while a loop rebinds {variable.name} is not modelled")
+def _shared(variable: Cell) -> str:
+    return f"a list that is shared while a loop rebinds {variable.name} is not modelled"
 
 
 def _reaches(value: Value, target: Cell, seen: tuple[Cell, ...]) -> Term:

@@ -27,6 +27,7 @@ from dpverify.python.symbolic.values import (
     listed,
     merge,
     put,
+    variables,
 )
 
 UNROLLED = 64  # a sequence of known length up to this is spelled out
@@ -177,7 +178,7 @@ def _kept(run: Paths, index: Term, count: Term, guard: Term) -> tuple[Term, Term
     forms = [(*progression, count)] if progression else []
     forms += [(start, ONE, count if stop is None else stop) for start, stop in islice(intervals(guard, index), 8)]
     with run.assuming(below(index, count)):
-        for first, step, stop in forms:
+        for first, step, stop in (form for form in forms if index not in variables(form)):
             member = (index >= first) & (index < stop) & eq((index - first) % step, 0)
             if run.holds((first >= 0) & (step > 0) & eq(guard, member), thorough=True):
                 return first, step

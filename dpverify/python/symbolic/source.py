@@ -1,6 +1,7 @@
 """The syntax tree of a function, accepted only if compiling it gives the very code that the function runs."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import copy
@@ -80,6 +81,19 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
         yield child
         if not isinstance(child, _SCOPES):
             yield from own_nodes(child)
+        elif isinstance(child, Definition):
+            heading = [*getattr(child, "decorator_list", ()), *child.args.defaults, *child.args.kw_defaults]
+            yield from own_nodes(ast.Tuple([*filter(None, heading), *annotations_of(child)]))
+
+
+def annotations_of(node: Definition) -> list[ast.expr]:
+    parameters = [part for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg)]
+    return [*filter(None, [*(part.annotation for part in parameters), getattr(node, "returns", None)])]
+
+
+def evaluates_annotations(code: CodeType) -> bool:
+    """Whether a def inside this code works out its annotations as it runs."""
+    return sys.version_info < (3, 14) and not code.co_flags & __future__.annotations.compiler_flag
 
 
 @cache
