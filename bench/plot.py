@@ -19,7 +19,7 @@ NOTES = {OURS: " (proves all sizes)", HYPOTHESIS: " (tries 100 sizes)"}
 
 def draw(series, wins, cap, path):
     """`series[name][k, owners]` is a run; `wins` are the ranges on which the plain loop beats dpverify."""
-    figure = Figure(figsize=(8, 4.8), layout="constrained")
+    figure = Figure(figsize=(8, 5.2), layout="constrained")
     axes = figure.subplots()
     for name, runs in series.items():
         sizes, times = list(map(prod, runs)), [run.seconds for run in runs.values()]
@@ -39,5 +39,5 @@ def draw(series, wins, cap, path):
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False, fontsize=9)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     figure.savefig(path, dpi=130)
