@@ -53,7 +53,7 @@ class Host:
         self.close = weakref.finalize(self, _end, os.getpid(), pid, self._orders, self._answers)
 
     def call(self, method: str, *args: object, patience: float | None = None, progress: Progress | None = None) -> Any:
-        """`patience` is how many seconds the method may go without a notice."""
+        """`patience` is how many seconds the method may go without a notice, from its first one on."""
         if not self.close.alive:
             raise Lost(False, None)
         notice = None
@@ -61,7 +61,7 @@ class Host:
             with contextlib.suppress(BrokenPipeError), open(self._orders, "wb", closefd=False) as stream:
                 _send(stream, (method, args, patience))
             while True:
-                if not select.select([self._answers], [], [], patience and min(patience, 10**6))[0]:
+                if not select.select([self._answers], [], [], notice and patience and min(patience, 10**6))[0]:
                     raise Lost(True, notice)
                 try:
                     kind, value = _receive(self._answers)

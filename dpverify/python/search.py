@@ -14,6 +14,8 @@ from dpverify.python import boxes
 from dpverify.python.attempt import Undecided
 from dpverify.python.boxes import Box, Point
 from dpverify.python.concrete.partition import Outcome, PartitionRunner
+from dpverify.python.concrete.purity import Impure, Watch
+from dpverify.python.hashing.calls import watched
 from dpverify.python.limits import NotRun, blame, limited
 from dpverify.python.runner import Extent, Failures, Runner
 from dpverify.ranges import Range
@@ -21,7 +23,7 @@ from dpverify.results import assignments
 
 Run = Callable[[Point, Collection[str]], Failures]
 
-_PROBE_SECONDS, _HUNT_SECONDS = 2.0, 2.0  # of processor time
+_PROBE_SECONDS, _CORNER_SECONDS, _HUNT_SECONDS = 2.0, 1.0, 2.0  # of processor time
 _CALL_SECONDS, _SLOT_SECONDS = 1e-5, 1e-7  # roughly, for the very cheapest function
 _PATIENCE = 10.0  # seconds for one size, unless the timeout is short, or long
 _MARKS = 20_000  # sizes that a hunt chooses among
@@ -89,9 +91,6 @@ class Search:
 
     def exhaust(self, box: Box, properties: Collection[str]) -> Findings:
         """Runs each size, and each rank again as another process would, under watch. Then watches its hashing."""
-        from dpverify.python.concrete.purity import Impure, Watch
-        from dpverify.python.hashing.calls import watched
-
         runner = self.runner
         assert isinstance(runner, PartitionRunner)
         made = runner.declaration
@@ -145,7 +144,7 @@ class Search:
     def hunt(self, box: Box, properties: Collection[str]) -> Findings:
         """Runs the least sizes, then those at which faults tend to begin, the likeliest and cheapest first."""
         runner, run = self.runner, partial(self.runner.run, thorough=True)
-        found = self._sweep_corner(box, runner.HUNT, properties, run, _HUNT_SECONDS / 2)
+        found = self._sweep_corner(box, runner.HUNT, properties, run, _CORNER_SECONDS)
         if found.obstacle:
             return found
         grades = {name: self._landmarks(name, sizes) for name, sizes in box.items()}

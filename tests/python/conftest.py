@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+import dpverify as dv
+
 
 @pytest.fixture
 def write(tmp_path, monkeypatch):
@@ -20,10 +22,20 @@ def write(tmp_path, monkeypatch):
     return write
 
 
-@pytest.fixture
-def no_hunt(monkeypatch):
-    """For a verdict that no hunt could change."""
-    monkeypatch.setattr("dpverify.python.search._HUNT_SECONDS", 0)
+@pytest.fixture(scope="session")
+def check():
+    """`dv.check`, with a verdict that does not depend on the machine's speed.
+
+    A hunt has no time at all, or with `hunt=True` all that it needs: each property that gets there must then fail.
+    """
+
+    def check(target, hunt=False, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("dpverify.python.search._CORNER_SECONDS", -1)
+            patch.setattr("dpverify.python.search._HUNT_SECONDS", 300 if hunt else -1)
+            return dv.check(target, timeout=600, **options)
+
+    return check
 
 
 @pytest.fixture(scope="session")

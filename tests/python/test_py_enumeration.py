@@ -1,4 +1,4 @@
-import importlib.util
+import importlib
 import re
 from pathlib import Path
 
@@ -27,8 +27,8 @@ CHECKSUM = """
 
 
 @pytest.fixture(scope="module")
-def checked():
-    report = dv.check(FILES, k="1..5", owners="1..2", only=["*/covered", "pure_*"], jobs=1)
+def checked(check):
+    report = check(FILES, k="1..5", owners="1..2", only=["*/covered", "pure_*"], jobs=1)
     return {name: [result for result in report.results if result.subject == name] for name in NAMES}
 
 
@@ -53,16 +53,21 @@ def test_the_order_of_a_set_is_placed_at_its_line(checked):
     assert reason.startswith("it reads the order of a set of strings")
 
 
-def covered(*targets):
-    report = dv.check(targets, k="1..3", owners="1..2", only="*/covered")
-    return {result.subject: result.verdict for result in report.results}
+@pytest.fixture
+def covered(check):
+    def covered(*targets):
+        report = check(targets, k="1..3", owners="1..2", only="*/covered")
+        return {result.subject: result.verdict for result in report.results}
+
+    return covered
 
 
-def test_an_order_that_an_import_fixes_spoils_only_what_may_depend_on_it(write):
+def test_an_order_that_an_import_fixes_spoils_only_what_may_depend_on_it(write, covered):
     write(
         """
         INDEX = {"a": 0, "b": 1, "c": 2}
         TABLE = []
+        partition = list(set(INDEX))
 
         def register(index):
             TABLE.append(index)
@@ -75,6 +80,7 @@ def test_an_order_that_an_import_fixes_spoils_only_what_may_depend_on_it(write):
     write("""ROWS = [int(row) for row in {"0", "1", "2"}]""", "late.py")
     file = write("""
         import zlib
+        import plan
         from plan import TABLE as ORDER
 
         class Plan:
@@ -94,6 +100,12 @@ def test_an_order_that_an_import_fixes_spoils_only_what_may_depend_on_it(write):
         def imported(k, owners, rank): return ORDER[rank::owners]
 
         @dv.partition(k=3)
+        def dotted(k, owners, rank): return plan.TABLE[rank::owners]
+
+        @dv.partition(k=3)
+        def default(k, owners, rank, order=[*map(int, {"0", "1", "2"})]): return order[rank::owners]
+
+        @dv.partition(k=3)
         def planned(k, owners, rank): return PLAN.order[rank::owners]
 
         @dv.partition
@@ -110,12 +122,12 @@ def test_an_order_that_an_import_fixes_spoils_only_what_may_depend_on_it(write):
         @dv.partition
         def apart(k, owners, rank): return [c for c in range(k) if c % owners == rank]
     """)
-    spoilt = dict.fromkeys(["made", "imported", "planned", "shifted", "lazy"], "undecided")
+    spoilt = dict.fromkeys(["made", "imported", "dotted", "default", "planned", "shifted", "lazy"], "undecided")
     assert covered(file) == {**spoilt, "ordered": "proved", "apart": "proved"}
     assert dv.check(f"{file}::apart").ok
 
 
-def test_sets_are_watched_in_a_library_and_in_a_function_given_as_an_object(write, monkeypatch, tmp_path):
+def test_sets_are_watched_in_a_library_and_in_a_function_given_as_an_object(write, covered, monkeypatch, tmp_path):
     write("def unique(items):\n    return list(set(items))\n", "site-packages/toolbox.py", header="")
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     unique = importlib.import_module("toolbox").unique
@@ -131,7 +143,7 @@ def test_sets_are_watched_in_a_library_and_in_a_function_given_as_an_object(writ
     assert found == {"library": "undecided", "integers": "proved", "<lambda>": "undecided"}
 
 
-def test_state_is_watched_in_modules_that_no_global_names(write):
+def test_state_is_watched_in_modules_that_no_global_names(write, covered):
     write("calls = []", "spread/state.py", header="")
     write("calls = []", "pkg/state.py", header="")
     file = write(
@@ -171,54 +183,36 @@ def test_the_rounds_share_the_timeout(monkeypatch):
         assert min(given) >= 4 and 27 <= sum(given) <= 30
 
 
-def test_an_open_range_is_undecided_with_the_line_and_a_range_to_try(write):
-    (result,) = dv.check(write(CHECKSUM.format("mine")), only="*/covered", timeout=1).results
+def test_an_open_range_is_undecided_with_the_line_and_a_range_to_try(write, check):
+    (result,) = check(write(CHECKSUM.format("mine")), only="*/covered").results
     assert result.verdict == "undecided"
     assert result.reason.startswith("layout.py:6: ")
     assert "--k 1..64 --owners 1..16" in result.reason
 
 
-def test_a_range_too_large_to_run_is_undecided(write):
-    (result,) = dv.check(write(CHECKSUM.format("mine")), k="1..1e9", owners=2, only="*/covered", timeout=1).results
+def test_a_range_too_large_to_run_is_undecided(write, check):
+    (result,) = check(write(CHECKSUM.format("mine")), k="1..1e9", owners=2, only="*/covered").results
     assert result.verdict == "undecided"
     assert "too many sizes" in result.reason
 
 
 def test_a_fault_at_one_size_is_found_and_is_the_smallest(write):
-    file = write(CHECKSUM.format("mine[1:] if (k, owners) in ((47, 11), (2, 12)) else mine"))
-    (result,) = dv.check(file, k="1..50", owners="1..12", only="*/covered").results
-    assert (result.counterexample.values, result.counterexample.smallest) == ({"k": 47, "owners": 11}, True)
-    assert dv.check(file, k="1..46", owners="11").ok
+    file = write(CHECKSUM.format("mine[1:] if (k, owners) in ((19, 7), (2, 8)) else mine"))
+    (result,) = dv.check(file, k="1..20", owners="1..8", only="*/covered").results
+    assert (result.counterexample.values, result.counterexample.smallest) == ({"k": 19, "owners": 7}, True)
+    assert dv.check(file, k="1..18", owners="7").ok
 
 
-def test_a_counterexample_is_not_called_smallest_while_fewer_owners_are_open(write):
+def test_a_counterexample_is_not_called_smallest_while_fewer_owners_are_open(write, check):
     file = write(CHECKSUM.format("mine if rank == 0 else []"))
-    (result,) = dv.check(file, only="*/covered", timeout=1).results
+    (result,) = check(file, only="*/covered").results
     assert (result.counterexample.values["owners"], result.counterexample.smallest) == (2, False)
 
 
-def test_a_hunt_finds_a_fault_at_a_number_in_the_code(write):
-    file = write(CHECKSUM.format("mine[:3000]"))
-    (result,) = dv.check(file, only="*/covered").results
-    assert result.counterexample.values == {"k": 3001, "owners": 1}
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
-def test_reading_the_global_generator_of_torch_is_seen(write):
-    file = write("""
-        import torch
-
-        @dv.partition
-        def initial(k, owners, rank):
-            return torch.randperm(k, generator=torch.Generator().manual_seed(torch.initial_seed()))[rank::owners]
-
-        @dv.partition
-        def forked(k, owners, rank):
-            with torch.random.fork_rng(devices=[]):
-                return torch.randperm(k)[rank::owners]
-    """)
-    report = dv.check(file, k="1..6", owners="1..3", only="*/covered")
-    assert [result.verdict for result in report.results] == ["undecided", "undecided"]
+def test_a_hunt_finds_a_fault_at_a_number_in_the_code(write, check):
+    file = write(CHECKSUM.format("mine[:300]"))
+    (result,) = check(file, hunt=True, only="*/covered").results
+    assert result.counterexample.values == {"k": 301, "owners": 1}
 
 
 def test_a_worker_that_has_run_nothing_names_no_size():

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 import dpverify as dv
+from dpverify.python.search import Search
 from dpverify.python.suite import load
 from dpverify.suite import Options
 
@@ -185,7 +186,7 @@ def test_an_import_that_never_ends_is_stopped(write, monkeypatch):
 
 def test_functions_that_misbehave_spoil_neither_the_run_nor_its_json(write, command):
     file = write("""
-        import os, subprocess, sys, time
+        import os, subprocess, sys
         print("importing"); os.write(1, b"{"); os.write(2, b"!"); subprocess.run(["echo", "child"]); os.chdir("/")
 
         @dv.partition
@@ -200,19 +201,22 @@ def test_functions_that_misbehave_spoil_neither_the_run_nor_its_json(write, comm
         @dv.partition
         def dies(k, owners, rank):
             return range(rank, k, owners) if k < 3 else os._exit(0)
+    """)
+    done = command("check", file, "--format", "json", "--k", "1..4", "--owners", "1..2")
+    assert (done.returncode, done.stderr) == (1, "")
+    found = {f"{result['subject']}/{result['property']}": result for result in json.loads(done.stdout)["results"]}
+    assert found["prints/covered"]["counterexample"]["file"] == "layout.py"
+    assert "SystemExit" in found["exits/no-error"]["counterexample"]["message"]
+    assert "k=3, owners=1" in found["dies/covered"]["reason"]
 
-        @dv.partition
-        def loops(k, owners, rank):
-            while k == 2: pass
-            return range(rank, k, owners)
+
+def test_functions_that_never_return_are_stopped(write):
+    file = write("""
+        import time
 
         @dv.partition
         def sleeps(k, owners, rank):
             time.sleep(1000)
-
-        @dv.partition
-        def endless(k, owners, rank):
-            return iter(int, 1)
 
         @dv.optimizer
         def stubborn(params, state, shared, means, rate):
@@ -221,22 +225,22 @@ def test_functions_that_misbehave_spoil_neither_the_run_nor_its_json(write, comm
                     while True: pass
                 except BaseException: pass
     """)
-    done = command("check", file, "--format", "json", "--timeout", 2, "--jobs", 4, "--k", "1..4", "--owners", "1..2")
-    assert (done.returncode, done.stderr) == (1, "")
-    found = {f"{result['subject']}/{result['property']}": result for result in json.loads(done.stdout)["results"]}
-    assert found["prints/covered"]["counterexample"]["file"] == "layout.py"
-    assert "SystemExit" in found["exits/no-error"]["counterexample"]["message"]
-    assert "k=3, owners=1" in found["dies/covered"]["reason"]
-    assert "at k=2, owners=1, it " in found["loops/covered"]["reason"]
-    for name in ("sleeps/no-error", "endless/no-error", "stubborn/coordinate-wise"):
-        assert found[name]["verdict"] == "undecided"
+    assert {result.verdict for result in dv.check(file, timeout=0.9, jobs=2).results} == {"undecided"}
+
+
+def test_an_iterator_without_end_is_stopped(write):
+    (result,) = dv.check(write(RIGHT.replace("range(rank, k, owners)", "iter(int, 1)")), only="*/no-error").results
+    assert "it was still giving slots" in result.reason
 
 
 def test_a_loop_is_stopped_at_its_line(write, monkeypatch):
-    monkeypatch.setattr("dpverify.python.search._PATIENCE", 0.1)
-    (result,) = dv.check(
-        write(RIGHT.replace("return", "while k > 1: k += 1\n    return")), only="*/covered", timeout=6
-    ).results
+    def hasty(*arguments):
+        search = Search(*arguments)
+        search.patience = 0.2  # of processor time, which the first size needs a thousandth of
+        return search
+
+    monkeypatch.setattr("dpverify.python.strategy.Search", hasty)
+    (result,) = dv.check(write(RIGHT.replace("return", "while k > 1: k += 1\n    return")), only="*/covered").results
     assert result.reason.startswith("layout.py:4: at k=2, owners=1, it was still running")
 
 

@@ -24,8 +24,8 @@ def traced(function):
 
 
 @pytest.fixture(scope="module")
-def checked():
-    return {result.subject: result for result in dv.check(FILE, only=["right_*", "wrong_*"]).results}
+def checked(check):
+    return {result.subject: result for result in check(FILE, hunt=True, only=["right_*", "wrong_*"]).results}
 
 
 @pytest.mark.parametrize("name", named("right_"))
@@ -66,7 +66,7 @@ def test_undecided_names_the_construct_and_its_line():
     assert "params.sum()" in Path(FILE).read_text().splitlines()[outcome.line - 1]
 
 
-def test_what_a_first_call_leaves_behind_is_no_constant(write, no_hunt):
+def test_what_a_first_call_leaves_behind_is_no_constant(write, check):
     file = write("""
         KEPT = {}
 
@@ -77,7 +77,7 @@ def test_what_a_first_call_leaves_behind_is_no_constant(write, no_hunt):
 
         dv.optimizer(scaled), dv.optimizer(scaled)
     """)
-    assert [result.verdict for result in dv.check(file, jobs=1).results] == ["undecided"] * 2
+    assert [result.verdict for result in check(file, jobs=1).results] == ["undecided"] * 2
 
 
 LEAVES = ["params", "means", "state", "state[0]", "state.T", "shared", "shared[1]", "rate", "2.0", "len(params)"]

@@ -145,10 +145,10 @@ def test_a_precondition_that_raises_is_an_error(write):
         dv.check(write(source("requires=lambda k, owners: k % (owners - 1)", CYCLIC)))
 
 
-def test_a_closed_range_past_exact_floats_is_not_proved(write):
+def test_a_closed_range_past_exact_floats_is_not_proved(write, check):
     file = write("import math\n" + source("", "range(k)[rank * math.ceil(k / owners) :][: math.ceil(k / owners)]"))
     assert dv.check(file, k="1..1e15", only="*/covered").ok
-    assert not dv.check(file, k="1..1e17", only="*/covered", timeout=1).ok
+    assert not check(file, k="1..1e17", only="*/covered").ok
 
 
 def test_replay_follows_the_source(write, command):
@@ -163,10 +163,11 @@ def test_replay_follows_the_source(write, command):
         assert json.load(stream)["verdict"] == "refuted"
 
 
-def test_a_survey_maps_where_it_fails(write):
+def test_a_survey_maps_where_it_fails(write, monkeypatch):
     from dpverify.python.suite import load
     from dpverify.suite import Options
 
+    monkeypatch.setattr("dpverify.python.resident._SURVEY_SECONDS", 60)
     suite = load([write(source("requires=lambda k: k != 3", FLOOR))], Options())
     (result,) = suite.check(Options(only=("*/covered",)))
     assert suite.survey(result, [(1, 1), (1, 2), (2, 2), (3, 2)], Options()) == [False, True, False, None]

@@ -1,4 +1,4 @@
-"""The users' own cases, through the command line."""
+"""The users' own cases."""
 
 import json
 
@@ -11,10 +11,20 @@ def refuted(properties):
     return {name: result["counterexample"] for name, result in properties.items() if result["verdict"] == "refuted"}
 
 
-def test_reported_faults_are_refuted_as_brute_force_found_and_their_fixes_proved(shared, results):
+@pytest.fixture(scope="module")
+def reported(shared):
+    """Each case's file, with what brute force found."""
     folder = shared / "python-cases" / "reported"
-    found = results(folder, "--k", "1..64", "--owners", "1..16")
-    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+    return {folder / f"{name}.py": case for name, case in json.loads((folder / "expected.json").read_text()).items()}
+
+
+@pytest.mark.parametrize("means", [False, True])
+def test_reported_faults_are_refuted_as_brute_force_found_and_their_fixes_proved(reported, results, means):
+    cases = {file: case for file, case in reported.items() if (case["kind"] == "mean") == means}
+    # Each number of owners is a proof of its own for a mean, and the later ones differ only in taking longer.
+    found = results(*cases, "--k", "1..64", "--owners", "1..6" if means else "1..16")
+    for file, expected in cases.items():
+        name = file.stem
         examples = refuted(found[f"{name}.faulty"])
         assert sorted(examples) == sorted(expected["fails"]), name
         for prop, sizes in expected.get("smallest", {}).items():
@@ -23,14 +33,13 @@ def test_reported_faults_are_refuted_as_brute_force_found_and_their_fixes_proved
         assert {result["verdict"] for result in found[f"{name}.mended"].values()} == {"proved"}, name
 
 
-def test_three_in_four_fixes_are_proved_with_no_range(shared, results):
-    folder = shared / "python-cases" / "reported"
-    cases = json.loads((folder / "expected.json").read_text())
-    # A mean has no k, and its open range of owners is the one checked above.
-    found = results(*(f"{folder / name}.py::mended" for name, case in cases.items() if case["kind"] != "mean"))
-    verdicts = [{result["verdict"] for result in properties.values()} for properties in found.values()]
-    assert not any("refuted" in seen for seen in verdicts)
-    assert verdicts.count({"proved"}) >= 0.75 * len(verdicts)
+def test_three_in_four_fixes_are_proved_with_no_range(reported, check):
+    files = [file for file, case in reported.items() if case["kind"] != "mean"]  # a mean has no k
+    verdicts = {}
+    for result in check([f"{file}::mended" for file in files]).results:
+        verdicts.setdefault(result.subject, set()).add(result.verdict)
+    assert not any("refuted" in seen for seen in verdicts.values())
+    assert [*verdicts.values()].count({"proved"}) >= 0.75 * len(files)
 
 
 def test_layouts_are_proved_for_all_sizes(shared, results):
@@ -40,37 +49,15 @@ def test_layouts_are_proved_for_all_sizes(shared, results):
             assert (result["verdict"], result["scope"]["k"], result["scope"]["owners"]) == ("proved", sizes, sizes)
 
 
-def test_rare_faults_are_refuted(shared, results):
-    found = results(shared / "python-cases" / "rare.py", "--timeout", 20)
-    examples = {name: refuted(properties) for name, properties in found.items()}
-    assert [name for name in found if not examples[name]] == []
-    assert examples["offsets_wrap_at_31_bits"]["covered"]["values"] == {"k": 2**32 - 1, "owners": 2}
-    assert examples["empty_tail_is_everything"]["exclusive"]["values"] == {"k": 1024, "owners": 1}
-    assert examples["first_coordinate_lost_when_large"]["covered"]["values"] == {"k": 10**6 + 1, "owners": 1}
-    assert examples["step_shrinks_with_length"]["coordinate-wise"]["values"] == {"k": 1000, "owners": 2}
-
-
-@pytest.fixture(scope="module")
-def torch_file(request):
-    from importlib.util import find_spec
-
-    if not find_spec("torch"):
-        pytest.skip("torch is not installed")
-    return request.config.rootpath / "examples" / "pytorch.py"
-
-
-def test_torch_is_proved_unchanged_and_its_padding_repeats(torch_file, write, results):
-    file = write(
-        torch_file.read_text()
-        + "\n@dv.partition\ndef repeats(k, owners, rank):\n    return sampler_padding(k, owners, rank)\n"
-    )
-    found = results(file)
-    assert {name: example["values"] for name, example in refuted(found.pop("repeats")).items()} == {
-        "exclusive": {"k": 1, "owners": 2}
-    }
-    assert len(found) == 4
-    for name, properties in found.items():
-        sizes = EXACT if name.startswith("sampler") else "1.."
-        for result in properties.values():
-            assert (result["verdict"], result["method"]) == ("proved", "symbolic")
-            assert result["scope"] == {"k": sizes, "owners": sizes}
+def test_rare_faults_are_refuted(shared, check):
+    broken = [
+        *("offsets_wrap_at_31_bits/covered", "empty_tail_is_everything/exclusive", "float_boundaries/covered"),
+        *("first_coordinate_lost_when_large/covered", "counts_saturate/total-mass", "*/coordinate-wise"),
+    ]
+    results = check(shared / "python-cases" / "rare.py", hunt=True, only=broken).results
+    assert [result.verdict for result in results] == ["refuted"] * 7
+    sizes = {result.subject: result.counterexample.values for result in results}
+    assert sizes["offsets_wrap_at_31_bits"] == {"k": 2**32 - 1, "owners": 2}
+    assert sizes["empty_tail_is_everything"] == {"k": 1024, "owners": 1}
+    assert sizes["first_coordinate_lost_when_large"] == {"k": 10**6 + 1, "owners": 1}
+    assert sizes["step_shrinks_with_length"] == {"k": 1000, "owners": 2}

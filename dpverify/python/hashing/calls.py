@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import gc
+from collections.abc import Collection, Iterable, Iterator
 from types import CodeType
 
 from dpverify.python.concrete.purity import Impure
@@ -12,22 +13,28 @@ from dpverify.python.hashing import rewrite, signs
 
 
 @contextlib.contextmanager
-def watched(ran: Iterable[CodeType], sets: Iterable[object], declaring: str) -> Iterator[None]:
+def watched(ran: Collection[CodeType], sets: Iterable[object], declaring: str) -> Iterator[None]:
     """Raises Impure at the first sign, in the user's own code or in a library's. `sets` outlive the calls."""
-    files = {}
+    twin_of: dict[int, CodeType] = {}
     for code in ran:
         file = code.co_filename
         if is_ours(file) or is_standard(file) or not (rewrite.may_hash(code) or is_own(file, declaring)):
             continue
-        if (twins := rewrite.for_calls(file)) and twins.of(code):
-            files[file] = twins
+        if (twins := rewrite.for_calls(file)) and (twin := twins.of(code)):
+            twin_of[id(code)] = twin
         elif rewrite.may_hash(code):
             raise Impure(f"{code.co_qualname} may depend on hashes, and its source cannot be found to tell")
-    with signs.collected(declaring) as found, rewrite.swapped(files):
+    gc.unfreeze()  # a worker freezes what it inherits, which hides it from get_referrers
+    holders = gc.get_referrers(*(code for code in ran if id(code) in twin_of))
+    gc.freeze()
+    changed = rewrite.swap(holders, lambda code: twin_of.get(id(code)))
+    with signs.collected(declaring) as found:
         try:
             for items in sets:
                 signs.seen(items)
             yield
         finally:
+            for function, code in changed.items():
+                function.__code__ = code
             for sign in found:
                 raise Impure(f"it {sign.reason}, which differs from one process to the next", *sign.place or ())

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import dis
-import gc
 import linecache
-import re
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from types import CodeType, FunctionType
 from typing import Any
@@ -18,8 +15,8 @@ from dpverify.python.functions import nested
 from dpverify.python.hashing.signs import HELPERS, ORDER_FREE
 
 _NAMES = ("set", "frozenset", "keys", "hash", "id")
-_MENTION = re.compile(rf"\b({'|'.join(_NAMES)}|sorted)\b|\{{".encode())
-_VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.Set, ast.SetComp, ast.JoinedStr)
+_VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Set, ast.SetComp, ast.JoinedStr)
+_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub, ast.Mod)  # those that give a set, or text
 _UNEVALUATED = ("annotation", "returns", "pattern", "type_params", "format_spec")
 
 
@@ -30,19 +27,22 @@ def may_hash(code: CodeType) -> bool:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, wanted: Callable[[ast.stmt], bool] = bool) -> None:
+    def __init__(self, wanted: Callable[[Any], bool] = bool) -> None:
         self._wanted = wanted
 
-    def visit(self, node: ast.AST) -> Any:
+    def visit(self, node: Any) -> Any:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not self._wanted(node):
+            node.args, node.decorator_list = self.visit(node.args), [*map(self.visit, node.decorator_list)]
             return node
         if isinstance(node, ast.Call):
             node = self._call(node)
-        kept = {field: vars(node).pop(field) for field in _UNEVALUATED if field in vars(node)}
+        # An operator reads no order, so a name beside one is left bare, for speed.
+        operands = [field for field in ("left", "right") if isinstance(getattr(node, field, None), ast.Name)]
+        kept = {field: vars(node).pop(field) for field in (*_UNEVALUATED, *operands) if field in vars(node)}
         vars(self.generic_visit(node)).update(kept)
-        if isinstance(node, _VALUES) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load) and not _is_ours(node):
-            return _helper(node, "seen", node)
-        return node
+        loaded = isinstance(node, _VALUES) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+        derived = isinstance(node, ast.BinOp) and isinstance(node.op, _OPERATORS)
+        return _helper(node, "seen", node) if (loaded or derived) and not _is_ours(node) else node
 
     def _call(self, node: ast.Call) -> ast.Call:
         for keyword in node.keywords:
@@ -106,10 +106,16 @@ class Twins:
 
 def for_import(source: bytes, plain: CodeType) -> tuple[CodeType, Twins | None]:
     """A module's code to run, and the way back to the plain code. Functions that show no sign of hashing stay plain."""
-    if not _MENTION.search(source):
+    wanted = [code for code in nested(plain) if may_hash(code) or "sorted" in code.co_names]
+    if not wanted:
         return plain, None
-    lines = source.splitlines()
-    rewriter = _Rewriter(lambda node: any(map(_MENTION.search, lines[node.lineno - 1 : node.end_lineno])))
+    starts = {code.co_firstlineno for code in wanted}
+
+    def holds_one(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        first = min(node.lineno for node in (function, *function.decorator_list))
+        return not starts.isdisjoint(range(first, (function.end_lineno or first) + 1))
+
+    rewriter = _Rewriter(holds_one)
     code = _compiled(rewriter.visit(ast.parse(source)), plain.co_filename)
     return code, Twins(code, plain)
 
@@ -124,23 +130,10 @@ def for_calls(file: str) -> Twins | None:
         return None
 
 
-def swap(files: dict[str, Twins]) -> list[tuple[FunctionType, CodeType]]:
-    """Gives each function from these files its twin's code. Returns those changed, with the code that they had."""
-    gc.unfreeze()  # a worker freezes what it inherits, which hides it from get_objects
-    changed = []
-    for function in [value for value in gc.get_objects() if type(value) is FunctionType] if files else ():
-        code = function.__code__
-        if code.co_filename in files and (twin := files[code.co_filename].of(code)):
-            function.__code__ = twin
-            changed.append((function, code))
+def swap(values: Iterable[object], twin_of: Callable[[CodeType], CodeType | None]) -> dict[FunctionType, CodeType]:
+    """Gives each function among the values its code's twin. Returns those changed, with the code that they had."""
+    changed = {}
+    for value in values:
+        if type(value) is FunctionType and (twin := twin_of(value.__code__)):
+            changed[value], value.__code__ = value.__code__, twin
     return changed
-
-
-@contextlib.contextmanager
-def swapped(files: dict[str, Twins]) -> Iterator[None]:
-    changed = swap(files)
-    try:
-        yield
-    finally:
-        for function, code in changed:
-            function.__code__ = code
