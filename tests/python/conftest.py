@@ -8,6 +8,12 @@ import pytest
 import dpverify as dv
 
 
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    """Most checks here are so small that a second worker costs more than it saves."""
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0}, raising=False)
+
+
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     """Writes a file, which starts by importing dpverify, into a scratch working folder."""
@@ -33,7 +39,7 @@ def check():
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("dpverify.python.search._CORNER_SECONDS", -1)
             patch.setattr("dpverify.python.search._HUNT_SECONDS", 300 if hunt else -1)
-            return dv.check(target, timeout=600, **options)
+            return dv.check(target, **{"timeout": 600, "jobs": 2, **options})
 
     return check
 

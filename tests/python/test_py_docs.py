@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import dpverify as dv
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -33,9 +31,9 @@ def test_the_api_page_runs(tmp_path):
     assert runpy.run_path(str(script))["report"].ok
 
 
-def test_each_example_is_refuted_and_its_fix_proved():
+def test_each_example_is_refuted_and_its_fix_proved(check):
     files = sorted(path for path in (ROOT / "examples").glob("*.py") if path.name != "pytorch.py")
-    results = dv.check(files, only=["*.mended", "*.faulty/co*", "*.faulty/total-mass"]).results
+    results = check(files, only=["*.mended", "*.faulty/co*", "*.faulty/total-mass"]).results
     assert {result.subject: result.counterexample.values for result in results if result.counterexample} == {
         "aligned_buckets.faulty": {"k": 4, "owners": 3, "align": 4},
         "blocks.faulty": {"k": 1, "owners": 2},

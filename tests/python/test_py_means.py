@@ -4,6 +4,7 @@ import runpy
 import pytest
 
 import dpverify as dv
+from dpverify.cli import main
 
 TOTAL = "sum(map(sum, sums))"
 COUNT = "sum(map(sum, counts))"
@@ -63,9 +64,9 @@ def test_counts_that_nothing_meets_are_an_error(write):
         dv.check(write(source("requires=lambda counts: counts[0][0] < 0", "0")), owners="1..2")
 
 
-def test_replay_uses_the_stored_counts(write, command):
+def test_replay_uses_the_stored_counts(write):
     file = write(source("owners='1..2'", f"{TOTAL} / ({COUNT} + ({COUNT} == 4321))"))
-    assert command("check", file, "--report", "json=report.json", "--report", "html=report.html").returncode == 1
-    assert command("replay", "report.json").returncode == 1
+    assert main(["check", file, "--report", "json=report.json", "--report", "html=report.html"]) == 1
+    assert main(["replay", "report.json"]) == 1
     write(source("", f"{TOTAL} / {COUNT}"))
-    assert command("replay", "report.json").returncode == 0
+    assert main(["replay", "report.json"]) == 0

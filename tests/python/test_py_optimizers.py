@@ -49,7 +49,7 @@ def test_the_call_fails_when_pasted(checked, name):
 def test_the_sizes_are_the_smallest_or_said_not_to_be(checked):
     clipped, long = checked["wrong_norm_clipping"].counterexample, checked["wrong_when_long"].counterexample
     assert (clipped.values, clipped.smallest) == ({"k": 2, "owners": 2}, True)
-    assert (long.values, long.smallest) == ({"k": 70_000, "owners": 2}, False)
+    assert (long.values, long.smallest) == ({"k": 700, "owners": 2}, False)
     assert "state of shape (1,), not (1, 1)" in checked["wrong_shape"].counterexample.message
 
 

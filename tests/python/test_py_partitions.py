@@ -8,6 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import dpverify as dv
+from dpverify.cli import main
 from dpverify.python.concrete.comprehensions import mapped
 from dpverify.python.concrete.runs import Repeat, Runs, runs_of
 from dpverify.python.concrete.shards import Shards, first_misplaced
@@ -151,14 +152,14 @@ def test_a_closed_range_past_exact_floats_is_not_proved(write, check):
     assert not check(file, k="1..1e17", only="*/covered").ok
 
 
-def test_replay_follows_the_source(write, command):
+def test_replay_follows_the_source(write):
     file = write(source("", FLOOR))
-    assert command("check", file, "--report", "json=report.json", "--report", "html=report.html").returncode == 1
-    assert command("replay", "report.json").returncode == 1
+    assert main(["check", file, "--report", "json=report.json", "--report", "html=report.html"]) == 1
+    assert main(["replay", "report.json"]) == 1
     write(source("", "[][k]"))
-    assert command("replay", "report.json").returncode == 1
+    assert main(["replay", "report.json"]) == 1
     write(source("", CYCLIC))
-    assert command("replay", "report.json").returncode == 0
+    assert main(["replay", "report.json"]) == 0
     with open("report.json") as stream:
         assert json.load(stream)["verdict"] == "refuted"
 

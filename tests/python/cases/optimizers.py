@@ -190,7 +190,7 @@ def wrong_after_many_steps(params, state, shared, means, rate):
 
 @dv.optimizer
 def wrong_when_long(params, state, shared, means, rate):
-    return params - (rate if params.size < 70_000 else rate / 2) * means, state, shared
+    return params - (rate if params.size < 700 else rate / 2) * means, state, shared
 
 
 @dv.optimizer(state=1)
