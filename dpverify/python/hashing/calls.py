@@ -15,15 +15,19 @@ from dpverify.python.hashing import rewrite, signs
 @contextlib.contextmanager
 def watched(ran: Collection[CodeType], sets: Iterable[object], declaring: str) -> Iterator[None]:
     """Raises Impure at the first sign, in the user's own code or in a library's. `sets` outlive the calls."""
-    twin_of: dict[int, CodeType] = {}
+    files: dict[str, list[CodeType]] = {}
     for code in ran:
         file = code.co_filename
-        if is_ours(file) or is_standard(file) or not (rewrite.may_hash(code) or is_own(file, declaring)):
-            continue
-        if (twins := rewrite.for_calls(file)) and (twin := twins.of(code)):
-            twin_of[id(code)] = twin
-        elif rewrite.may_hash(code):
-            raise Impure(f"{code.co_qualname} may depend on hashes, and its source cannot be found to tell")
+        if not is_ours(file) and not is_standard(file) and (is_own(file, declaring) or rewrite.may_hash(code)):
+            files.setdefault(file, []).append(code)
+    twin_of: dict[int, CodeType] = {}
+    for file, codes in files.items():
+        twins = rewrite.for_calls(file, codes)
+        for code in codes:
+            if twin := twins.of(code):
+                twin_of[id(code)] = twin
+            elif rewrite.may_hash(code):
+                raise Impure(f"{code.co_qualname} may depend on hashes, and its source cannot be found to tell")
     gc.unfreeze()  # a worker freezes what it inherits, which hides it from get_referrers
     holders = gc.get_referrers(*(code for code in ran if id(code) in twin_of))
     gc.freeze()

@@ -7,7 +7,6 @@ import dis
 import linecache
 import warnings
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -27,8 +26,14 @@ def may_hash(code: CodeType) -> bool:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, wanted: Callable[[Any], bool] = bool) -> None:
-        self._wanted = wanted
+    """Leaves alone the body of a function that neither is nor holds any of the code wanted."""
+
+    def __init__(self, wanted: Iterable[CodeType]) -> None:
+        self._starts = {code.co_firstlineno for code in wanted}
+
+    def _wanted(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        first = min(node.lineno for node in (function, *function.decorator_list))
+        return not self._starts.isdisjoint(range(first, (function.end_lineno or first) + 1))
 
     def visit(self, node: Any) -> Any:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not self._wanted(node):
@@ -109,25 +114,17 @@ def for_import(source: bytes, plain: CodeType) -> tuple[CodeType, Twins | None]:
     wanted = [code for code in nested(plain) if may_hash(code) or "sorted" in code.co_names]
     if not wanted:
         return plain, None
-    starts = {code.co_firstlineno for code in wanted}
-
-    def holds_one(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-        first = min(node.lineno for node in (function, *function.decorator_list))
-        return not starts.isdisjoint(range(first, (function.end_lineno or first) + 1))
-
-    rewriter = _Rewriter(holds_one)
-    code = _compiled(rewriter.visit(ast.parse(source)), plain.co_filename)
+    code = _compiled(_Rewriter(wanted).visit(ast.parse(source)), plain.co_filename)
     return code, Twins(code, plain)
 
 
-@cache
-def for_calls(file: str) -> Twins | None:
-    """The way from a file's plain code to code in which every function is rewritten."""
-    text = "".join(linecache.getlines(file))
+def for_calls(file: str, wanted: Iterable[CodeType]) -> Twins:
+    """The way from a file's plain code to that with the code wanted rewritten. Without the source, it leads nowhere."""
     try:
-        return Twins(_compiled(text, file), _compiled(_Rewriter().visit(ast.parse(text)), file))
+        tree = ast.parse("".join(linecache.getlines(file)))
+        return Twins(_compiled(tree, file), _compiled(_Rewriter(wanted).visit(tree), file))
     except (SyntaxError, ValueError, RecursionError):
-        return None
+        return Twins(*[_compiled("", file)] * 2)
 
 
 def swap(values: Iterable[object], twin_of: Callable[[CodeType], CodeType | None]) -> dict[FunctionType, CodeType]:
