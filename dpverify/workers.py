@@ -38,8 +38,12 @@ def run_tasks(
     jobs: int,
     timeout: float,
     progress: Callable[[int, int], None] | None = None,
+    reusable: Callable[[T], bool] = lambda _: True,
 ) -> list[T | Stopped]:
-    """The tasks' results, in order. Each has `timeout` seconds. An InputError in a task is raised here."""
+    """The tasks' results, in order. Each has `timeout` seconds. An InputError in a task is raised here.
+
+    `reusable` says, from a task's result, whether its worker may be given another.
+    """
     results: dict[int, T | Stopped] = {}
     waiting = deque(range(len(tasks)))
     workers: list[_Worker[T]] = []
@@ -58,7 +62,7 @@ def run_tasks(
                 else:
                     continue
                 results[worker.task] = outcome
-                if waiting and not isinstance(outcome, Stopped):
+                if waiting and not isinstance(outcome, Stopped) and reusable(outcome):
                     worker.give(waiting.popleft(), timeout)
                 else:
                     workers.remove(worker)

@@ -75,13 +75,7 @@ class _Done:
     outcome: Any
     seconds: float
     doubt: Undecided | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Last(Stopped):
-    """The result of a task that called user code. As a Stopped, it ends its worker, so no task sees another's state."""
-
-    done: _Done
+    clean: bool = True  # no user code was called, so the worker holds no state that the next task could see
 
 
 class Strategy:
@@ -121,7 +115,9 @@ class Strategy:
         for timeout in dict.fromkeys(task.timeout for task in tasks):
             batch = [task for task in tasks if task.timeout == timeout]
             jobs = [partial(_work, task) for task in batch]
-            answers = run_tasks(jobs, jobs=self.options.jobs, timeout=timeout, progress=progress)
+            answers = run_tasks(
+                jobs, jobs=self.options.jobs, timeout=timeout, progress=progress, reusable=lambda done: done.clean
+            )
             for task, answer in zip(batch, answers, strict=True):
                 done = _received(answer, task)
                 for case in task.cases:
@@ -195,20 +191,19 @@ class Strategy:
         return result(Verdict.UNDECIDED, reason=reason + advice, scope=doubt.scope)
 
 
-def _work(task: _Task) -> _Done | _Last:
+def _work(task: _Task) -> _Done:
     limits.limit_memory(limits.MEMORY)
     runner, start = task.cases[0].runner, time.monotonic()
     try:
         outcome = task.work(Search(runner, task.timeout, task.trail))
     except limits.NotRun as stop:
         outcome = Undecided(stop.reason)
-    done = _Done(outcome, time.monotonic() - start, runner.doubt())
-    return _Last("", done=done) if limits.has_run else done
+    return _Done(outcome, time.monotonic() - start, runner.doubt(), clean=not limits.has_run)
 
 
 def _received(answer: _Done | Stopped, task: _Task) -> _Done:
-    if isinstance(answer, _Done | _Last):
-        return answer.done if isinstance(answer, _Last) else answer
+    if isinstance(answer, _Done):
+        return answer
     reason = answer.reason + "; raise --timeout if it only needs longer" * answer.timed_out
     if at := task.trail.read():
         reason = f"run at {at}, " + (f"it {reason}" if answer.timed_out else reason)

@@ -230,3 +230,25 @@ def test_runs_are_judged_as_the_lists_that_they_stand_for(shards, k):
     merged = Runs([range(k // 2), *shards[0].runs])
     wrong = (at for at in range(max(k, len(merged))) if at >= min(k, len(merged)) or merged[at] != at)
     assert first_misplaced(merged, k) == next(wrong, None)
+
+
+def test_a_returned_sampler_of_negative_length_is_refuted(write):
+    file = write("""
+        class Sampler:
+            def __init__(self, start, stop):
+                self.start, self.stop = start, stop
+
+            def __len__(self):
+                return self.stop - self.start
+
+            def __iter__(self):
+                return iter(range(self.start, self.stop))
+
+        @dv.partition
+        def shard(k, owners, rank):
+            size = -(-k // owners)
+            return Sampler(rank * size, min(k, (rank + 1) * size))
+    """)
+    (example,) = failures(dv.check(file, k="1..8", owners="1..4")).values()
+    assert example.values == {"k": 1, "owners": 3}
+    assert "rank 2 raises ValueError" in example.message

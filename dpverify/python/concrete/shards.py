@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
+from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from dpverify.python.concrete.runs import SHORT, Repeat, Runs, compressed, gathered, length, runs_of, thinned
@@ -21,6 +22,8 @@ _PLAIN = {int, type(None)}
 
 def shard_of(returned: Any, k: int) -> Shard:
     """The slots in what a function returned. Integers of any type become Python's."""
+    if isinstance(getattr(type(returned), "__len__", None), FunctionType) and not isinstance(returned, Runs):
+        operator.length_hint(returned)  # as list() does, so that a sampler of negative length fails here too
     slots = gathered(returned.tolist() if hasattr(returned, "tolist") else returned, most=16 * k + 2**22)
     if isinstance(slots, Runs):
         return slots
