@@ -569,3 +569,31 @@ def one_block_from_each_end(k, owners, rank):
 def taken_from_one_iterator(k, owners, rank):
     supply = iter(range(k))
     return [list(itertools.islice(supply, ceil_div(k, owners))) for _ in range(owners)][rank]
+
+
+@dv.partition
+def written_into_a_table(k, owners, rank):
+    items, shards = list(range(k)), [None] * owners
+    for r in range(owners):
+        shards[r] = items[r::owners]
+    return shards[rank]
+
+
+@dv.partition
+def written_into_a_dict(k, owners, rank):
+    shards = {}
+    for r in range(owners):
+        shards[r] = range(r * k // owners, (r + 1) * k // owners)
+    return shards[rank]
+
+
+@dv.partition
+def row_of_a_padded_array(k, owners, rank):
+    row = np.pad(np.arange(k), (0, -k % owners), constant_values=-1).reshape(owners, -1)[rank]
+    return row[row >= 0]
+
+
+@dv.partition(balanced=True)
+def sizes_from_a_mask(k, owners, rank):
+    sizes = k // owners + (np.arange(owners) < k % owners)
+    return np.split(np.arange(k), sizes.cumsum()[:-1])[rank]

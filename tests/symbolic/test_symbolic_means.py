@@ -36,6 +36,10 @@ RIGHT = [
     ("return np.array(sums).sum(axis=1).mean() / np.asarray(counts, dtype=float).sum(0).sum() * len(sums)", ""),
     ("return np.average(np.array(sums) / np.maximum(counts, 1), weights=counts)", ""),
     ("return (2 * np.array(sums) - sums).mean(-1).sum() / sum(row.mean() for row in np.array(counts))", ""),
+    (
+        "s, n = np.concatenate(sums), np.array(N)|return np.where(n > 0, s, 0) @ (n != 0) / np.clip(n.sum(), 1, None)",
+        "",
+    ),
     ("import statistics|return statistics.mean(S) * len(S) / sum(N)", ""),
 ]
 WRONG = [
@@ -49,6 +53,11 @@ WRONG = [
     ("return sum(S) / sum(N) / len(sums)", "", "total-mass"),
     ("return np.sum(sums) / np.sum(counts) * counts[0][0] / counts[0][0]", "", None),
     ("return np.mean(np.sum(sums, axis=1) / np.sum(counts, axis=1))", POSITIVE, "total-mass"),
+    ("return np.dot(S, np.array(N) > 1) / sum(N)", "", "total-mass"),
+    ("return sum(S) / np.minimum(N, 9).sum()", "", "total-mass"),
+    ("return sum(S) / (np.array(N) > 0).sum()", "", "total-mass"),
+    ("return np.where(np.array(N) > 1, S, 0).sum() / sum(N)", "", "total-mass"),
+    ("m = np.array(N) >= 0|return np.dot(S, m + m) / sum(N) / 2", "", None),
     ("a = b = np.array(sums)|b *= 2|return a.sum() / sum(N)", "", None),
     ("return abs(sum(S)) / sum(N)", "", None),
     ("return sum(S) // sum(N)", "", None),

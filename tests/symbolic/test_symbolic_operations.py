@@ -82,6 +82,18 @@ itertools.takewhile(lambda x: x < b, range(a))
 list(zip(*[range(b)] * (abs(a) + 1))), list(itertools.chain(*[range(x) for x in range(a)]))
 itertools.zip_longest(*[range(x, b) for x in range(abs(a) + 1)])
 np.concatenate([np.arange(a), np.arange(b)])
+(x := np.arange(a))[(x >= b) & ~(c < x)], x[(x == x[::-1]) ^ (x < b)], x * x - x, b + (x < c), (x > b) // 2
+np.minimum(x := np.arange(a), b), np.maximum(b, c), x.clip(b, c), np.clip(x, None, c), np.where(x < b, x, c)
+np.flatnonzero(np.arange(a) - b), np.where(np.arange(a) % 3 == c), np.arange(a).cumsum()
+np.arange(a).sum(), np.sum(np.arange(a) < b)
+np.arange(a)[np.arange(b, c)]
+np.pad(np.arange(a), (b, c), constant_values=-1)
+np.split(np.arange(a), [b, c]), np.array_split(np.arange(a), range(b))
+(x := np.arange(a).reshape(abs(b), -1))[c], x.shape
+np.arange(a).reshape((-1, abs(b)))[:, c]
+np.arange(abs(a * b)).reshape(abs(a), abs(b)).T[c, :]
+itertools.compress(range(a), (x % 2 for x in range(b, c)))
+itertools.product(range(a), [b], range(c))
 """.strip().splitlines()
 if sys.version_info >= (3, 12):
     EXPRESSIONS.append("itertools.batched(range(a), b)")
@@ -115,6 +127,11 @@ t = [c]|for i in range(a):|  t.append(t[-1] + b)|return t
 t = [0] * a|for i in range(b):|  t[i] += c|return t
 t = [[] for _ in range(a)]|for i in range(b):|  t[i % 3].append(i)|return t
 t = collections.defaultdict(list)|for i in range(a):|  t[i % 3].append(i)|return t[b]
+t = [[] for _ in range(a)]|for i in range(b):|  t[i % 3] += [i]|return t
+t = [[0], [1]]|t[a] += [t.pop(0)[0]]|return t
+t = [None] * a|for i in range(b):|  t[i + 1] = list(range(i))|return t
+t = [(0, c)] * a|for i in range(b):|  if i != c:|    t[i] = i, range(i)|return t
+t = {-1: 0}|for i in range(a):|  t[i] = [i, b]|return t.get(c), len(t), list(t)
 t = ()|for i in range(a):|  t += (i, b)|return t
 t = list(range(a))|for i in range(b):|  t = t[2:]|return t
 t = abs(b)|for i in range(a):|  if t > 0:|    t -= 1|return t

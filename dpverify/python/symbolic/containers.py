@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Sort, Term, all_of, below, eq, lift, truth
-from dpverify.python.symbolic import numbers, sequences
+from dpverify.python.symbolic import numbers, sequences, vectors
 from dpverify.python.symbolic.iteration import (
     held,
     is_a,
     items_of,
+    pairs_of,
     reading,
     search,
     size,
@@ -22,15 +23,16 @@ from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number, integer
 from dpverify.python.symbolic.objects import MISSING, inherited, special
 from dpverify.python.symbolic.paths import Paths
-from dpverify.python.symbolic.sequences import between, element, length, spelled_out
+from dpverify.python.symbolic.sequences import between, element, length, position_of, spelled_out
 from dpverify.python.symbolic.tensors import Tensor
 from dpverify.python.symbolic.values import (
     Array,
     Buckets,
-    Fixed,
     Grid,
+    Hidden,
     Host,
     Loop,
+    Matrix,
     One,
     Ref,
     Seq,
@@ -125,7 +127,7 @@ def contains(run: Paths, container: Value, value: Value) -> Term:
     if isinstance(container, Array) or not (scans or inherited(kind, "__contains__") is MISSING):
         raise Unmodelled(f"`in` on {describe(container)} is not modelled")
     hashes = kind is dict or is_a(container, View)
-    if hashes and any(isinstance(part, Ref | Array | Grid | Slice) for part in parts(value)):
+    if hashes and any(isinstance(part, Ref | Array | Matrix | Grid | Slice) for part in parts(value)):
         raise Unmodelled(f"{describe(value)} as a key is not modelled")
     return search(run, items_of(run, container, partly=True), lambda other: equal(run, other, value))[0]
 
@@ -135,23 +137,19 @@ def slice_of(run: Paths, count: Term, key: Slice) -> Span:
     return sequences.positions(run, count, *ends)
 
 
-def position(run: Paths, count: Term, key: Value) -> Term:
-    index = integer(key)
-    run.require((index >= -count) & (index < count), IndexError)
-    return run.pick(index >= 0, index, index + count)
-
-
 def subscript(run: Paths, value: Value, key: Value) -> Value:
     if isinstance(value, Span):
         if not isinstance(key, Slice):
-            return value.start + position(run, value.length, key) * value.step
+            return value.start + position_of(run, value.length, key) * value.step
         part = slice_of(run, value.length, key)
         start, stop = (value.start + end * value.step for end in (part.start, part.stop))
         return Span(start, stop, part.step * value.step, part.length)
     if isinstance(value, Buckets):
         return replace(value.lists, at=(*value.lists.at[:-1], integer(key)))
     if isinstance(value, Array) and isinstance(key, Array):
-        return _masked(run, value, key)
+        return vectors.taken(run, value, key)
+    if isinstance(value, Matrix):
+        return vectors.line(run, value, key)
     if is_a(value, dict):
         found, result = lookup(run, value, key)
         run.require(found, KeyError)
@@ -163,20 +161,10 @@ def subscript(run: Paths, value: Value, key: Value) -> Value:
     if (isinstance(value, Array) and kind_of(key) is bool) or (isinstance(value, Grid) and not is_int(key)):
         raise Unmodelled("this index into an array is not modelled")
     if not isinstance(key, Slice):
-        return element(run, items, position(run, length(run, items), key))
+        return element(run, items, position_of(run, length(run, items), key))
     if key != Slice(None, None, None):
         items = sequences.select(run, items, slice_of(run, length(run, items), key))
     return like(run, value, items)
-
-
-def _masked(run: Paths, array: Array, mask: Array) -> Array:
-    count, index = length(run, array.items), run.fresh()
-    run.insist(eq(count, length(run, mask.items)), "a mask whose length may differ from its array's")
-    with run.assuming(below(index, count)):
-        keep, value = element(run, mask.items, index), element(run, array.items, index)
-    if not isinstance(keep, Fixed) or is_int(keep.term):
-        raise Unmodelled("an array of indices into an array is not modelled")
-    return replace(array, items=(Loop(index, count, (One(keep.term, value),)),))
 
 
 def like(run: Paths, model: Value, items: Seq) -> Value:
@@ -193,7 +181,7 @@ def lookup(run: Paths, table: Ref, key: Value) -> tuple[Term, Value]:
     """Whether a dict has the key, and its value there."""
     if not (key is None or isinstance(key, Term | str)):
         raise Unmodelled(f"{describe(key)} as a key is not modelled")
-    found, pair = search(run, run.force(run.read(table)), lambda pair: equal(run, run.force(pair.items[0].value), key))
+    found, pair = search(run, pairs_of(run, table), lambda pair: equal(run, run.force(pair.items[0].value), key))
     return (TRUE, run.force(pair).items[1].value) if run.decide(found) else (FALSE, None)
 
 
@@ -214,8 +202,9 @@ def store(run: Paths, target: Value, key: Value, value: Value) -> None:
     """target[key] = value"""
     key = run.force(key)
     if is_a(target, dict):
-        if lookup(run, target, key)[0] is TRUE:
-            pairs = run.force(run.read(target))
+        pairs = run.force(run.read(target))
+        is_taken_as_new = is_int(key) and any(isinstance(node, Hidden) for node in pairs)  # `pairs_of` checks that
+        if not is_taken_as_new and lookup(run, target, key)[0] is TRUE:
             run.write(target, sequences.mapped(pairs, lambda pair: _replaced(run, pair, key, value)))
         else:
             run.extend(target, listed(pack(key, value)))
@@ -229,7 +218,7 @@ def store(run: Paths, target: Value, key: Value, value: Value) -> None:
         run.write(target, _spliced(run, items, slice_of(run, length(run, items), key), new))
     else:
         items = held(run, target) or ()
-        at = position(run, length(run, items), key)
+        at = position_of(run, length(run, items), key)
         run.write(target, sequences.overwrite(run, items, Span(at, at + 1, ONE, ONE), listed(value)))
 
 

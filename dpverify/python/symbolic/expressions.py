@@ -11,9 +11,9 @@ from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term
-from dpverify.python.symbolic import containers, library, numbers, objects, operators, tensors
+from dpverify.python.symbolic import containers, grids, library, numbers, objects, operators, tensors, vectors
 from dpverify.python.symbolic.containers import is_true
-from dpverify.python.symbolic.iteration import collect, copied, generate, is_a, reading, stream, unpack
+from dpverify.python.symbolic.iteration import copied, generate, is_a, reading, stream, unpack
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import Number
 from dpverify.python.symbolic.objects import MISSING, adopt
@@ -25,6 +25,7 @@ from dpverify.python.symbolic.values import (
     Array,
     Cell,
     Fixed,
+    Grid,
     Host,
     Seq,
     Slice,
@@ -243,6 +244,8 @@ class Expressions(Paths):
     def _unary(self, op: ast.unaryop, value: Value) -> Value:
         if isinstance(op, ast.USub) and isinstance(value, Number):
             return numbers.negative(self, value)
+        if isinstance(op, ast.Invert) and vectors.is_mask(value):
+            return vectors.broadcast(self, Term.__invert__, value, of_bools=True)
         if not isinstance(value, Term):
             raise Unmodelled(f"{type(op).__name__} of {describe(value)} is not modelled")
         return numbers.integer(value) if isinstance(op, ast.UAdd) else -1 - numbers.integer(value)
@@ -257,8 +260,11 @@ class Expressions(Paths):
     def _chain(self, left: Value, chain: Sequence[tuple[ast.cmpop, ast.expr]], scope: Scope) -> Value:
         (op, node), *rest = chain
         right = self.value(node, scope)
-        if isinstance(left, Array) and isinstance(right, Term) and not rest and type(op) in numbers.ORDERS:
-            return Array(collect(self, left.items, lambda x: Fixed(self._compare(op, x, right))))
+        if type(op) in numbers.ORDERS and not rest:
+            if isinstance(left, Array) or isinstance(right, Array):
+                return vectors.compare(self, type(op), left, right)
+            if isinstance(left, Grid) or isinstance(right, Grid):
+                return grids.compare(self, type(op), left, right)
         outcome = self._compare(op, left, right)
         if rest and self.decide(outcome):
             return self._chain(right, rest, scope)

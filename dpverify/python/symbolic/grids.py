@@ -6,21 +6,22 @@ import ast
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial, reduce
+from typing import Any
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.terms import constant
+from dpverify.ir.terms import ONE, constant
 from dpverify.python.symbolic import numbers
 from dpverify.python.symbolic.iteration import held, is_a
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.reals import Real
 from dpverify.python.symbolic.sequences import spelled_out
-from dpverify.python.symbolic.values import Grid, Host, Tuple, Value, describe, is_int
+from dpverify.python.symbolic.values import Fixed, Grid, Host, Tuple, Value, describe, is_int
 
 
-def _reals(run: Paths, value: Value) -> Grid | Real:
+def _reals(run: Paths, value: Value) -> Grid | Real | Fixed:
     run.numpy = True
     run.assumptions.add("numpy.ndarray")
-    if isinstance(value, Grid | Real):
+    if isinstance(value, Grid | Real) or (isinstance(value, Fixed) and not is_int(value.term)):
         return value
     if is_int(value):
         return numbers.real(value)
@@ -34,22 +35,44 @@ def _reals(run: Paths, value: Value) -> Grid | Real:
 def array(run: Paths, values: Value, /, dtype: Value = None) -> Grid:
     if dtype not in (None, Host(float)) or not isinstance(grid := _reals(run, values), Grid):
         raise Unmodelled("this use of array() is not modelled")
-    return grid
+    return grid if dtype is None else _counted(run, grid)
 
 
-def paired(run: Paths, operation: Callable[[Real, Real], Real], a: Value, b: Value) -> Value:
-    """Element by element, for equal shapes or a scalar."""
-    a, b = _reals(run, a), _reals(run, b)
-    grids = [side for side in (a, b) if isinstance(side, Grid)]
-    if not grids:
-        return operation(a, b)
-    if grids[0].shape != grids[-1].shape:
+def _counted(run: Paths, value: Value) -> Any:
+    """With 0 and 1 in place of bools."""
+    return paired(run, Real.__mul__, value, ONE)
+
+
+def _broadcast(run: Paths, operation: Callable[..., Value], *operands: Value) -> Value:
+    """Element by element, for equal shapes and scalars."""
+    sides = [_reals(run, operand) for operand in operands]
+    shapes = {side.shape for side in sides if isinstance(side, Grid)}
+    if not shapes:
+        return operation(*sides)
+    if len(shapes) > 1:
         raise Unmodelled("broadcasting between different shapes is not modelled")
-    left, right = (side.rows if isinstance(side, Grid) else (side,) * len(grids[0].rows) for side in (a, b))
-    return Grid(tuple(paired(run, operation, x, y) for x, y in zip(left, right, strict=True)))
+    rows = range(shapes.pop()[0])
+    return Grid(
+        tuple(_broadcast(run, operation, *[s.rows[n] if isinstance(s, Grid) else s for s in sides]) for n in rows)
+    )
+
+
+def paired(run: Paths, operation: Callable[[Real, Real], Value], a: Value, b: Value) -> Value:
+    def on_reals(*pair: Real | Fixed) -> Value:
+        if all(isinstance(side, Fixed) for side in pair):
+            raise Unmodelled("arithmetic on NumPy's bools alone is not modelled")
+        return operation(*[numbers.real(side.term) if isinstance(side, Fixed) else side for side in pair])
+
+    return _broadcast(run, on_reals, a, b)
+
+
+def compare(run: Paths, op: type[ast.cmpop], a: Value, b: Value) -> Value:
+    return paired(run, lambda x, y: Fixed(numbers.compare(run, op, x, y)), a, b)
 
 
 def arithmetic(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
+    if op is ast.MatMult:
+        return _dot(run, a, b)
     return paired(run, partial(numbers.arithmetic, run, op), a, b)
 
 
@@ -64,7 +87,7 @@ def _reduced(mean: bool, run: Paths, values: Value, /, axis: Value = None) -> Va
         total = reduce(partial(paired, run, Real.__add__), grid.rows)
         return paired(run, Real.__mul__, total, Real.of(Fraction(1, len(grid.rows)))) if mean else total
 
-    whole = array(run, values)
+    whole = _counted(run, array(run, values))
     if axis is None:
         return along(Grid(_flat(whole)), 0)
     depth = constant(axis) if is_int(axis) else None
@@ -80,8 +103,36 @@ def _average(run: Paths, values: Value, /, *, weights: Value = None) -> Value:
     return arithmetic(run, ast.Div, _reduced(False, run, weighted), _reduced(False, run, weights))
 
 
-def _maximum(run: Paths, a: Value, b: Value, /) -> Value:
-    return paired(run, lambda x, y: x.where(numbers.compare(run, ast.GtE, x, y), y), a, b)
+def _dot(run: Paths, a: Value, b: Value, /) -> Value:
+    a, b = array(run, a), array(run, b)
+    if len(a.shape) != 1:
+        raise Unmodelled("a product of matrices is not modelled")
+    return _reduced(False, run, arithmetic(run, ast.Mult, a, b))
+
+
+def _extreme(order: type[ast.cmpop], run: Paths, a: Value, b: Value, /) -> Value:
+    return paired(run, lambda x, y: x.where(numbers.compare(run, order, x, y), y), a, b)
+
+
+def _clip(run: Paths, values: Value, low: Value, high: Value, /) -> Value:
+    if low is None and high is None:
+        raise Unmodelled("clip() with no bound is not modelled")
+    values = values if low is None else _extreme(ast.GtE, run, values, low)
+    return values if high is None else _extreme(ast.LtE, run, values, high)
+
+
+def _where(run: Paths, mask: Value, yes: Value, no: Value, /) -> Value:
+    def pick(keep: Real | Fixed, x: Value, y: Value) -> Real:
+        return numbers.real(x).where(numbers.nonzero(keep), numbers.real(y))
+
+    return _broadcast(run, pick, array(run, mask), yes, no)
+
+
+def _concatenate(run: Paths, arrays: Value, /) -> Grid:
+    whole = array(run, arrays)
+    if len(whole.shape) < 2:
+        raise Unmodelled("concatenating scalars is not modelled")
+    return Grid(tuple(row for part in whole.rows for row in part.rows))
 
 
 MODELS: dict[str, Callable[..., Value]] = {
@@ -90,7 +141,14 @@ MODELS: dict[str, Callable[..., Value]] = {
     "numpy.sum": partial(_reduced, False),
     "numpy.mean": partial(_reduced, True),
     "numpy.average": _average,
-    "numpy.maximum": _maximum,
+    "numpy.dot": _dot,
+    "numpy.maximum": partial(_extreme, ast.GtE),
+    "numpy.minimum": partial(_extreme, ast.LtE),
+    "numpy.clip": _clip,
+    "numpy.where": _where,
+    "numpy.concatenate": _concatenate,
+    "grid:dot": _dot,
+    "grid:clip": _clip,
     "grid:sum": partial(_reduced, False),
     "grid:mean": partial(_reduced, True),
     "grid:ravel": lambda run, grid, /: Grid(_flat(grid)),

@@ -23,6 +23,7 @@ from dpverify.python.symbolic.source import Definition
 from dpverify.python.symbolic.values import (
     UNBOUND,
     Bound,
+    Buckets,
     Function,
     Host,
     Impure,
@@ -254,7 +255,12 @@ class Interpreter(Expressions):
                 objects.set_attribute(self, target, name, updated(self.attribute(target, name)))
             case ast.Subscript(container, index):
                 target, key = self.value(container, scope), self.value(index, scope)
-                containers.store(self, target, key, updated(containers.subscript(self, target, key)))
+                old = self.force(containers.subscript(self, target, key))
+                before = target.cell.value if is_a(target, list) or is_a(target, dict) else None
+                new = updated(old)
+                keeps = isinstance(target, Buckets) or (before is not None and target.cell.value is before)
+                if not (keeps and is_a(old, list)):  # `buckets[r] += more` puts back the list that is there already
+                    containers.store(self, target, key, new)
 
     def _loop(self, node: ast.For | ast.While, scope: Scope) -> Term:
         """Runs to the loop's end and gives TRUE, or jumps out with FALSE."""

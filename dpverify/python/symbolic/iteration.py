@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from dpverify.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, eq, lift
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, eq, lift
 from dpverify.python.symbolic import sequences
 from dpverify.python.symbolic.loops import each
 from dpverify.python.symbolic.numbers import integer
@@ -21,6 +21,7 @@ from dpverify.python.symbolic.values import (
     Cell,
     Deferred,
     Grid,
+    One,
     Ref,
     Seq,
     Span,
@@ -101,8 +102,24 @@ def advance(run: Paths, iterator: Ref, source: Stream, taken: Term) -> None:
     run.write(iterator.attribute(_CURSOR), taken)
 
 
+def pairs_of(run: Paths, table: Ref) -> Seq:
+    """A dict's items. A summarised loop adds int keys without looking for them, so here they are shown to differ."""
+
+    def key(pair: Value) -> Value:
+        if isinstance(pair, Unknown):
+            raise Unmodelled(pair.why)
+        return pair.items[0].value
+
+    pairs: Seq = run.force(run.read(table))
+    if not all(isinstance(node, One) for node in pairs):
+        keys = sequences.mapped(sequences.mapped(pairs, key), lambda k: integer(k) if isinstance(k, Term) else k)
+        repeated = any_of(a.guard & b.guard & eq(a.value, b.value) for a, b in sequences.twins(keys))
+        run.insist(~repeated, "a dict to which a loop may have given one key twice")
+    return pairs
+
+
 def dict_view(run: Paths, table: Ref, part: Callable[[Value, Value], Value]) -> Stream:
-    pairs = run.force(run.read(table))
+    pairs = pairs_of(run, table)
     items = sequences.mapped(pairs, lambda pair: part(*[node.value for node in pair.items]))
     return Stream(run.indices, lambda: unchanged(run, table, pairs, items))
 
@@ -228,7 +245,7 @@ def size(run: Paths, value: Value) -> Term:
     if isinstance(value, Span):
         run.limit(value.length, sys.maxsize + 1, "len() overflows")
         return value.length
-    if (items := run.force(run.read(value)) if is_a(value, dict) else held(run, value)) is not None:
+    if (items := pairs_of(run, value) if is_a(value, dict) else held(run, value)) is not None:
         return length(run, items)
     if (method := special(run, value, "__len__")) is None:
         raise Unmodelled(f"len() of {describe(value)} is not modelled")

@@ -12,6 +12,7 @@ from dpverify.python.symbolic import operators
 from dpverify.python.symbolic.containers import is_true
 from dpverify.python.symbolic.iteration import (
     advance,
+    copied,
     cursor,
     generate,
     held,
@@ -148,6 +149,29 @@ def _filter(run: Paths, test: Value, iterable: Value, /) -> Ref:
             emit(value)
 
     return _each_of(run, iterable, visit)
+
+
+@model("itertools.compress")
+def _compress(run: Paths, data: Value, selectors: Value, /) -> Ref:
+    def visit(pair: Value, emit: Emit) -> None:
+        value, keep = unpack(run, pair, 2)
+        if run.decide(is_true(run, run.force(keep))):
+            emit(value)
+
+    return _each_of(run, _zip(run, data, selectors), visit)
+
+
+@model("itertools.product")
+def _product(run: Paths, /, *iterables: Value) -> Ref:
+    pools = [copied(run, iterable) for iterable in iterables]
+
+    def work(emit: Emit, *chosen: Value) -> None:
+        if len(chosen) == len(pools):
+            emit(pack(*chosen))
+        else:
+            each(run, pools[len(chosen)], lambda value: work(emit, *chosen, value))
+
+    return generate(run, work)
 
 
 @model("itertools.chain.from_iterable", "itertools.chain*")

@@ -136,6 +136,8 @@ class Layout(Sizes):
             if is_a(result, Tensor) and not declaration.gather:
                 result = run.call(run.attribute(result, "tolist"))
             is_array = isinstance(result, Array)
+            if is_array and result.of_bools:
+                raise Unmodelled("an array of bools in place of coordinates is not modelled", *run.place)
             return pack(_slots(run, result), truth(is_array), result.of_floats if is_array else FALSE)
 
         outcome, self.failures = self.interpret(run, shard, nothing)

@@ -42,6 +42,7 @@ from dpverify.python.symbolic.values import (
     Function,
     Grid,
     Host,
+    Matrix,
     One,
     Ratio,
     Ref,
@@ -102,6 +103,8 @@ def method(run: Paths, value: Value, name: str) -> Value:
         return length(run, value.items) if name == "size" else pack(length(run, value.items))
     if isinstance(value, Grid) and name in ("size", "shape"):
         return lift(prod(value.shape)) if name == "size" else pack(*map(lift, value.shape))
+    if isinstance(value, Matrix) and name in ("T", "shape"):
+        return Matrix(value.flat, value.shape[::-1], value.strides[::-1]) if name == "T" else pack(*value.shape)
     owner = {Array: "ndarray", Fixed: "int64", Grid: "grid"}.get(type(value))
     if owner is None and (kind := kind_of(value)) in (list, dict, slice) and not isinstance(value, Host):
         owner = kind.__name__
@@ -346,7 +349,7 @@ def _pop(run: Paths, target: Ref, at: Value = -ONE, /) -> Value:
     items = held(run, target) or ()
     if run.catching:  # a larger index raises OverflowError, not IndexError
         run.limit(integer(at), 2**63, numbers.WORDS)
-    index = containers.position(run, length(run, items), at)
+    index = sequences.position_of(run, length(run, items), at)
     run.write(target, between(run, items, ZERO, index) + between(run, items, index + 1, length(run, items)))
     return element(run, items, index)
 

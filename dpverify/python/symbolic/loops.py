@@ -14,7 +14,6 @@ from dpverify.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import (
     FALSE,
-    TRUE,
     ZERO,
     Term,
     all_of,
@@ -24,6 +23,7 @@ from dpverify.ir.terms import (
     eq,
     implies,
     ite,
+    truth,
 )
 from dpverify.python.symbolic.guesses import closed_sum, recurrences, roots, turning_points
 from dpverify.python.symbolic.paths import Branch, Jump, Paths, merged
@@ -32,6 +32,7 @@ from dpverify.python.symbolic.sequences import UNROLLED, element, length
 from dpverify.python.symbolic.values import (
     Cell,
     Choice,
+    Earlier,
     Fixed,
     Hidden,
     Loop,
@@ -103,6 +104,7 @@ class _Summary:
         self.periods: list[Term] = []  # index % period, for each list that is emptied once a period
         self.state: dict[Cell, Value] = {}  # at the start of iteration `index`
         self.starts: dict[Term, Term] = {}  # each stand-in for an integer that is carried round, and its first value
+        self.writers: dict[Cell, tuple[Term, Term]] = {}  # for a list of Earliers: a position, the iteration writing it
 
     def apply(self) -> Term:
         """Does all iterations before the first that jumps out, and says how many those are."""
@@ -172,6 +174,7 @@ class _Summary:
     def _stand_in(self, cell: Cell, after: Value) -> Value:
         """The form of a cell's value in any iteration, going by what one iteration made of it."""
         run, before = self.run, cell.value
+        self.writers.pop(cell, None)
         family = not set(cell.indices) <= set(run.indices)
         if is_int(before) and is_int(after) and not family:
             return self._carried(before)
@@ -193,6 +196,11 @@ class _Summary:
         writers = (root for term in terms for root in roots(term, self.index) if position in root.free)
         if (writer := next(writers, None)) is None:
             return _lost(cell)
+        if not _is_scalar(new) and writer.free.isdisjoint(
+            self.starts
+        ):  # each pass makes other lists, so none is guessed
+            self.writers[cell] = position, writer
+            new = Earlier("reading what an earlier iteration put in this list is not modelled", object(), position)
         value = merge(below(writer, self.index), put(new, {self.index: writer}), old)
         return (Loop(position, size, listed(value)),)
 
@@ -303,6 +311,9 @@ class _Summary:
             return False
         with run.assuming(below(position, size)):
             same = _same(element(run, put(guess, then), position), element(run, actual, position))
+            if cell in self.writers and iteration is not ZERO:  # an Earlier is whatever its writer left there
+                at, writer = self.writers[cell]
+                same |= eq(substitute(writer, {at: position}), self.index)
             return run.holds(same, thorough=True)
 
     def _is_kept(self, cell: Cell, after: Value) -> bool:
@@ -317,6 +328,8 @@ class _Summary:
         run, index, now = self.run, self.index, self.state[cell]
         if _hidden(now):
             return cell.value + ((self._appended(after[1:], done),) if after[1:] else ())
+        if cell in self.writers and not isinstance(now, Unknown):
+            return self._written(cell, after, done)
         if not isinstance(now, Unknown):
             return put(now, {index: done})
         if isinstance(after, Choice) and now in (after.yes, after.no):  # written in some iterations only
@@ -328,6 +341,16 @@ class _Summary:
                             below(only, done) & put(when, {index: only}), put(value, {index: only}), cell.value
                         )
         return merge(done > 0, put(after, {index: done - 1}), cell.value)
+
+    def _written(self, cell: Cell, after: Seq, done: Term) -> Seq:
+        """Each element as the one iteration that may write it left it."""
+        run, (position, writer) = self.run, self.writers[cell]
+        size = length(run, cell.value)
+        with run.assuming(below(position, size)):
+            old = element(run, cell.value, position)
+            with run.assuming(below(self.index, done) & eq(writer, self.index)):
+                new = _pruned(run, element(run, after, position))
+        return (Loop(position, size, listed(merge(below(writer, done), put(new, {self.index: writer}), old))),)
 
     def _appended(self, body: Seq, done: Term) -> Loop:
         """The body for each iteration, or for each period if only a period's last iteration adds anything."""
@@ -362,6 +385,19 @@ def _length(run: Paths, items: Seq) -> Term | None:
         return None
 
 
+def _is_scalar(value: Value) -> bool:
+    if isinstance(value, Choice):
+        return _is_scalar(value.yes) and _is_scalar(value.no)
+    return value is None or isinstance(value, Term | Fixed)
+
+
+def _pruned(run: Paths, value: Value) -> Value:
+    """Without the choices that are settled here."""
+    if not isinstance(value, Choice):
+        return value
+    return merge(run.settled(value.condition), _pruned(run, value.yes), _pruned(run, value.no))
+
+
 def _same(a: Value, b: Value) -> Term:
     """A condition under which two elements are certainly the same."""
     if isinstance(a, Choice):
@@ -370,4 +406,9 @@ def _same(a: Value, b: Value) -> Term:
         return _same(b, a)
     if isinstance(a, Fixed) and isinstance(b, Fixed):
         return _same(a.term, b.term)
-    return eq(a, b) if is_int(a) and is_int(b) else TRUE if a is None and b is None else FALSE
+    if isinstance(a, Earlier) and isinstance(b, Earlier):
+        return truth(a.token is b.token) & eq(a.position, b.position)
+    if is_int(a) and is_int(b):
+        return eq(a, b)
+    # A Hidden stands for other elements in each iteration.
+    return truth(type(a) is type(b) and a == b and not any(isinstance(part, Hidden) for part in parts(a)))

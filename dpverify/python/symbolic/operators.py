@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import Term
-from dpverify.python.symbolic import grids, numbers, sequences
+from dpverify.python.symbolic import grids, numbers, sequences, vectors
 from dpverify.python.symbolic.containers import like
-from dpverify.python.symbolic.iteration import collect, extend, held, is_a
+from dpverify.python.symbolic.iteration import extend, held, is_a
 from dpverify.python.symbolic.numbers import Number, integer
 from dpverify.python.symbolic.objects import MISSING, inherited, special
 from dpverify.python.symbolic.paths import Paths
@@ -23,10 +22,8 @@ def binary(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
         return numbers.arithmetic(run, op, a, b)
     if isinstance(a, Grid) or isinstance(b, Grid):
         return grids.arithmetic(run, op, a, b)
-    if isinstance(a, Array) and isinstance(b, Term | Fixed):
-        return _elementwise(run, op, a, b, lambda x: numbers.arithmetic(run, op, x, b))
-    if isinstance(b, Array) and isinstance(a, Term | Fixed):
-        return _elementwise(run, op, b, a, lambda x: numbers.arithmetic(run, op, a, x))
+    if isinstance(a, Array) or isinstance(b, Array):
+        return vectors.arithmetic(run, op, a, b)
     kinds = [tuple if isinstance(v, Tuple) else kind_of(v) for v in (a, b)]
     if op is ast.Add and kinds in ([list, list], [tuple, tuple]):
         return like(run, a, (held(run, a) or ()) + (held(run, b) or ()))
@@ -48,18 +45,6 @@ def _overloaded(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value
     if name and isinstance(a, Term) and (method := special(run, b, f"__r{name}__")):
         return run.call(method, a)
     return Host(NotImplemented)
-
-
-def _elementwise(
-    run: Paths, op: type[ast.operator], array: Array, scalar: Value, change: Callable[[Value], Value]
-) -> Value:
-    """NumPy settles the result's type and converts the scalar even if there is no element."""
-    if op not in (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod):
-        raise Unmodelled(
-            "an array of floats is not modelled" if op is ast.Div else f"{op.__name__} on an array is not modelled"
-        )
-    numbers.fixed(run, integer(scalar))
-    return like(run, array, collect(run, array.items, change))
 
 
 def in_place(run: Paths, op: type[ast.operator], target: Value, value: Value) -> Value:

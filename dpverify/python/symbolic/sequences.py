@@ -10,6 +10,7 @@ from dpverify.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, below, constant, eq, ite, lift, var
 from dpverify.python.symbolic.guesses import closed_sum, intervals, residue
+from dpverify.python.symbolic.numbers import integer
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.values import (
     Choice,
@@ -126,6 +127,13 @@ def length(run: Paths, items: Seq) -> Term:
         else:
             total += node.length
     return total
+
+
+def position_of(run: Paths, count: Term, key: Value) -> Term:
+    """Where an index points, which counts from the end if it is negative."""
+    index = integer(key)
+    run.require((index >= -count) & (index < count), IndexError)
+    return run.pick(index >= 0, index, index + count)
 
 
 def element(run: Paths, items: Seq, position: Term) -> Value:

@@ -69,6 +69,14 @@ class Unknown:
     why: str
 
 
+@dataclass(frozen=True, eq=False)
+class Earlier(Unknown, Compound):
+    """What an earlier iteration wrote at this position of a list. The token tells the loop and the list."""
+
+    token: object
+    position: Term
+
+
 UNBOUND = Unknown("a name that may have no value here is not modelled")
 
 
@@ -111,11 +119,21 @@ class Array(Compound):
 
     items: Seq
     of_floats: Term = FALSE  # true at least where it was made from an empty list, which gives it that type
+    of_bools: bool = False
+
+
+@dataclass(frozen=True)
+class Matrix(Compound):
+    """A NumPy array of two dimensions, as a view of one of one dimension."""
+
+    flat: Array
+    shape: tuple[Term, Term]
+    strides: tuple[Term, Term]
 
 
 @dataclass(frozen=True)
 class Grid(Compound):
-    """A NumPy array in a mean, never empty and never written to: reals, or Grids of one shape."""
+    """A NumPy array in a mean, never empty and never written to: reals, NumPy bools, or Grids of one shape."""
 
     rows: tuple[Value, ...]
 
@@ -253,6 +271,7 @@ def describe(value: Value) -> str:
         return kind.__name__
     names = {
         Array: "array",
+        Matrix: "array of two dimensions",
         Grid: "array",
         Buckets: "defaultdict",
         Fixed: "NumPy scalar",
