@@ -67,8 +67,10 @@ def witnesses(items: Seq) -> list[Witness]:
         for form, original in _forms(site) if is_int(site.value) else ():
             for guess, crossings in islice(_guesses(form), _MOST_WITNESSES):
                 indices = {index: substitute(term, guess) for index, term in original.items()}
-                if (hits := substitute(site.guard & eq(site.value, COORDINATE), indices)) is not FALSE:
-                    found.setdefault(hits, Witness(hits, indices, crossings))
+                hits = substitute(site.guard & eq(site.value, COORDINATE), indices)
+                witness = Witness(hits, indices, crossings)
+                if hits is not FALSE and witness.misses().free.isdisjoint(site.indices):  # else it names no one slot
+                    found.setdefault(hits, witness)
     return sorted(found.values(), key=lambda witness: sum(1 for _ in subterms([witness.misses()])))
 
 
