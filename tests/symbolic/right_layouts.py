@@ -597,3 +597,11 @@ def row_of_a_padded_array(k, owners, rank):
 def sizes_from_a_mask(k, owners, rank):
     sizes = k // owners + (np.arange(owners) < k % owners)
     return np.split(np.arange(k), sizes.cumsum()[:-1])[rank]
+
+
+@dv.partition(balanced=True)
+def offsets_filled_in(k, owners, rank):
+    offsets = [0] * (owners + 1)
+    for r in range(owners):
+        offsets[r + 1] = offsets[r] + k // owners + (r < k % owners)
+    return range(offsets[rank], offsets[rank + 1])

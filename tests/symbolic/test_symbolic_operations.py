@@ -132,6 +132,7 @@ t = [[0], [1]]|t[a] += [t.pop(0)[0]]|return t
 t = [None] * a|for i in range(b):|  t[i + 1] = list(range(i))|return t
 t = [(0, c)] * a|for i in range(b):|  if i != c:|    t[i] = i, range(i)|return t
 t = {-1: 0}|for i in range(a):|  t[i] = [i, b]|return t.get(c), len(t), list(t)
+t = [c] * a|for i in range(1, a):|  t[i] += t[i - 1] + b|return t
 t = ()|for i in range(a):|  t += (i, b)|return t
 t = list(range(a))|for i in range(b):|  t = t[2:]|return t
 t = abs(b)|for i in range(a):|  if t > 0:|    t -= 1|return t

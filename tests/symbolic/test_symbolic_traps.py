@@ -70,6 +70,8 @@ TRAPS = [
     f"{HEAD} x = [None] * owners| for r in range(owners):|  x[r] = range(r, k, owners)|  x[:r] = x[:r][::-1]"
     "| return x[rank] if x[rank].start == rank else []",
     f"{HEAD} x, y = [0] * owners, []| for r in range(owners):|  y[:] = range(r, k, owners)|  x[r] = y| return x[rank]",
+    f"{HEAD} x = [1] * k| for c in range(1, k):|  x[c] += x[c // 2]| return [c - 1 for c in x[rank::owners]]",
+    f"{HEAD} return [(c + rank) % (k + rank) for c in range(k - 1)]",
     f"{HEAD} x = ([],)| x[0] += {MINE}| return x[0]",
     f"class A:| def __getattribute__(s, n): return 0|{HEAD} a = A()| a.k = k| return range(rank, a.k, owners)",
     f"class A:| def __setattr__(s, n, v): vars(s)[n] = 0|{HEAD} a = A()| a.k = k| return range(rank, a.k, owners)",

@@ -25,7 +25,7 @@ from dpverify.ir.terms import (
     ite,
     truth,
 )
-from dpverify.python.symbolic.guesses import closed_sum, recurrences, roots, turning_points
+from dpverify.python.symbolic.guesses import closed_sum, recurrences, roots, solutions, turning_points
 from dpverify.python.symbolic.paths import Branch, Jump, Paths, merged
 from dpverify.python.symbolic.rebinding import Rebinding
 from dpverify.python.symbolic.sequences import UNROLLED, element, length
@@ -105,6 +105,7 @@ class _Summary:
         self.state: dict[Cell, Value] = {}  # at the start of iteration `index`
         self.starts: dict[Term, Term] = {}  # each stand-in for an integer that is carried round, and its first value
         self.writers: dict[Cell, tuple[Term, Term]] = {}  # for a list of Earliers: a position, the iteration writing it
+        self.second_guesses: dict[Cell, Callable[[], Value]] = {}
 
     def apply(self) -> Term:
         """Does all iterations before the first that jumps out, and says how many those are."""
@@ -120,11 +121,16 @@ class _Summary:
                 wrong = [cell for cell in final.after if not self._is_kept(cell, final.after[cell])]
             if not wrong:
                 break
-            self.state |= {cell: _lost(cell) for cell in wrong}
+            self.state |= {cell: self._next_guess(cell) for cell in wrong}
         for cell, value in [(c, self._result(c, after, done)) for c, after in final.after.items() if c in self.state]:
             run.store(cell, value)
         self.rebinding.hand_out()
         return done
+
+    def _next_guess(self, cell: Cell) -> Value:
+        self.writers.pop(cell, None)
+        self.state[cell] = self.second_guesses.pop(cell, lambda: _lost(cell))()
+        return self.state[cell] if self._describes(cell, ZERO, cell.value) else _lost(cell)
 
     def _discover(self) -> _Pass:
         """Finds every cell that some iteration may write, and gives each a stand-in."""
@@ -175,6 +181,7 @@ class _Summary:
         """The form of a cell's value in any iteration, going by what one iteration made of it."""
         run, before = self.run, cell.value
         self.writers.pop(cell, None)
+        self.second_guesses.pop(cell, None)
         family = not set(cell.indices) <= set(run.indices)
         if is_int(before) and is_int(after) and not family:
             return self._carried(before)
@@ -201,8 +208,20 @@ class _Summary:
         ):  # each pass makes other lists, so none is guessed
             self.writers[cell] = position, writer
             new = Earlier("reading what an earlier iteration put in this list is not modelled", object(), position)
-        value = merge(below(writer, self.index), put(new, {self.index: writer}), old)
-        return (Loop(position, size, listed(value)),)
+
+        def holding(written: Value) -> Seq:
+            value = merge(below(writer, self.index), put(written, {self.index: writer}), old)
+            return (Loop(position, size, listed(value)),)
+
+        def prefix_sums() -> Value:
+            """As in `ends[r + 1] = ends[r] + size`, each element also gets what the earlier ones gained."""
+            at = next(solutions(writer, self.index, position), position)
+            gained = closed_sum(run, self.index, substitute(new - old, {position: at}), self.count)
+            return _lost(cell) if gained is None or position in gained.free else holding(new + gained)
+
+        if is_int(new) and is_int(old):
+            self.second_guesses[cell] = prefix_sums
+        return holding(new)
 
     def _solve(self, trial: _Pass) -> _Pass:
         """Puts a closed form, or Unknown, in place of each stand-in."""
