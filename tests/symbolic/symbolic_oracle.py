@@ -100,7 +100,7 @@ def _plain(value):
     if isinstance(value, range):
         return ("range", value.start, value.stop, value.step)
     if type(value).__name__ == "ndarray":
-        return ("array", *value.tolist())
+        return ("array", *map(_plain, value.tolist()))
     if isinstance(value, list | tuple):
         return ("list" if isinstance(value, list) else "tuple", *map(_plain, value))
     value = value.item() if hasattr(value, "item") else value

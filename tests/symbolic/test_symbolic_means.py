@@ -58,6 +58,7 @@ WRONG = [
     ("return sum(S) / (np.array(N) > 0).sum()", "", "total-mass"),
     ("return np.where(np.array(N) > 1, S, 0).sum() / sum(N)", "", "total-mass"),
     ("m = np.array(N) >= 0|return np.dot(S, m + m) / sum(N) / 2", "", None),
+    ("m = np.concatenate([np.array(N) >= 0, S])|return [0, sum(S)][m[0].item()] / sum(N)", "", None),
     ("a = b = np.array(sums)|b *= 2|return a.sum() / sum(N)", "", None),
     ("return abs(sum(S)) / sum(N)", "", None),
     ("return sum(S) // sum(N)", "", None),

@@ -128,6 +128,7 @@ t = [0] * a|for i in range(b):|  t[i] += c|return t
 t = [[] for _ in range(a)]|for i in range(b):|  t[i % 3].append(i)|return t
 t = collections.defaultdict(list)|for i in range(a):|  t[i % 3].append(i)|return t[b]
 t = [[] for _ in range(a)]|for i in range(b):|  t[i % 3] += [i]|return t
+x = list(range(a)); x[b:c] += [9]; x[:1] *= 2; return x
 t = [[0], [1]]|t[a] += [t.pop(0)[0]]|return t
 t = [None] * a|for i in range(b):|  t[i + 1] = list(range(i))|return t
 t = [(0, c)] * a|for i in range(b):|  if i != c:|    t[i] = i, range(i)|return t

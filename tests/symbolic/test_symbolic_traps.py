@@ -72,6 +72,11 @@ TRAPS = [
     f"{HEAD} x, y = [0] * owners, []| for r in range(owners):|  y[:] = range(r, k, owners)|  x[r] = y| return x[rank]",
     f"{HEAD} x = [1] * k| for c in range(1, k):|  x[c] += x[c // 2]| return [c - 1 for c in x[rank::owners]]",
     f"{HEAD} return [(c + rank) % (k + rank) for c in range(k - 1)]",
+    f"{HEAD} x = list({MINE})| x[:1] += [0]| return x",
+    f"{HEAD} return np.split(list(range(k)), 1)[0][rank::owners]",
+    "class P(collections.namedtuple('P', 'a b')):| def sum(s, **_): return 0|"
+    f"{HEAD} return range(rank, np.sum(P(k, 0)), owners)",
+    f"{HEAD} np.ceil(k / 2)| return {MINE} if (k / 1 > 0).item() else []",
     f"{HEAD} x = ([],)| x[0] += {MINE}| return x[0]",
     f"class A:| def __getattribute__(s, n): return 0|{HEAD} a = A()| a.k = k| return range(rank, a.k, owners)",
     f"class A:| def __setattr__(s, n, v): vars(s)[n] = 0|{HEAD} a = A()| a.k = k| return range(rank, a.k, owners)",

@@ -56,7 +56,7 @@ def _array(run: Paths, values: Value, /, dtype: Value = None) -> Array:
     typed = _is_int64(dtype)
     if isinstance(values, Array):
         return Array(_whole_numbers(values).items) if typed else values
-    if (items := held(run, values)) is None:
+    if (items := vectors.array_like(run, values)) is None:
         raise Unmodelled(f"an array made from {describe(values)} is not modelled")
 
     def word(value: Value) -> Fixed:
@@ -83,8 +83,10 @@ def _may_be_empty(run: Paths, items: Seq) -> Term:
 
 def _split(even: bool, run: Paths, values: Value, sections: Value, /) -> Ref:
     array = _array(run, values)
-    if (cuts := held(run, sections)) is not None:
+    if (cuts := vectors.array_like(run, sections)) is not None:
         return _split_at(run, array, cuts)
+    if even and not isinstance(values, Array):  # NumPy reads its `shape` without converting it first
+        raise Unmodelled(f"split() of a {describe(values)} into equal parts is not modelled")
     count = integer(sections)
     items = array.items
     total = length(run, items)
@@ -181,6 +183,13 @@ def _cumsum(run: Paths, values: Value, /) -> Array:
     return replace(array, items=_array(run, Tuple(items_of(run, totals)), Host(int)).items)
 
 
+@model("int64:item")
+def _item(run: Paths, value: Fixed, /) -> Term:
+    if not is_int(value.term):  # it may be Python's own bool, or a float if an array held it together with floats
+        raise Unmodelled("item() of a bool is not modelled")
+    return value.term
+
+
 def _from_torch(name: str, meaning: Callable[..., object], run: Paths, /, *args: Value) -> Value:
     if name != "torch.arange" and not (args and is_a(args[0], tensors.Tensor)):
         raise Unmodelled(f"this use of {name}() is not modelled")
@@ -210,5 +219,4 @@ MODELS |= {
     "torch.tensor_split": partial(_from_torch, "torch.tensor_split", tensors.Tensor.tensor_split),
     "ndarray:tolist": lambda run, array, /: run.new(list, mapped(array.items, integer)),
     "ndarray:copy": lambda run, array, /: array,
-    "int64:item": lambda run, value, /: value.term,
 }

@@ -11,11 +11,12 @@ from typing import Any
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import ONE, constant
 from dpverify.python.symbolic import numbers
-from dpverify.python.symbolic.iteration import held, is_a
+from dpverify.python.symbolic.iteration import is_a
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.reals import Real
 from dpverify.python.symbolic.sequences import spelled_out
 from dpverify.python.symbolic.values import Fixed, Grid, Host, Tuple, Value, describe, is_int
+from dpverify.python.symbolic.vectors import array_like
 
 
 def _reals(run: Paths, value: Value) -> Grid | Real | Fixed:
@@ -25,7 +26,7 @@ def _reals(run: Paths, value: Value) -> Grid | Real | Fixed:
         return value
     if is_int(value):
         return numbers.real(value)
-    rows = spelled_out(held(run, value) or ()) if is_a(value, list) or isinstance(value, Tuple) else None
+    rows = spelled_out(array_like(run, value) or ()) if is_a(value, list) or isinstance(value, Tuple) else None
     inner = [_reals(run, run.force(row)) for row in rows or ()]
     if len({row.shape if isinstance(row, Grid) else () for row in inner}) != 1:
         raise Unmodelled(f"an array made from this {describe(value)} is not modelled")

@@ -27,6 +27,7 @@ from dpverify.python.symbolic.values import (
     Function,
     Host,
     Impure,
+    Slice,
     Tuple,
     Unknown,
     Value,
@@ -256,7 +257,8 @@ class Interpreter(Expressions):
             case ast.Subscript(container, index):
                 target, key = self.value(container, scope), self.value(index, scope)
                 old = self.force(containers.subscript(self, target, key))
-                before = target.cell.value if is_a(target, list) or is_a(target, dict) else None
+                is_element = not isinstance(key, Slice)  # a slice is a copy, which has to be stored
+                before = target.cell.value if is_element and (is_a(target, list) or is_a(target, dict)) else None
                 new = updated(old)
                 keeps = isinstance(target, Buckets) or (before is not None and target.cell.value is before)
                 if not (keeps and is_a(old, list)):  # `buckets[r] += more` puts back the list that is there already

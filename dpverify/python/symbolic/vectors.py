@@ -9,7 +9,7 @@ from dataclasses import replace
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, Term, any_of, below, eq
 from dpverify.python.symbolic import numbers
-from dpverify.python.symbolic.iteration import collect
+from dpverify.python.symbolic.iteration import collect, held
 from dpverify.python.symbolic.numbers import integer
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.sequences import element, length, position_of, select, spelled_out, tabulate
@@ -19,6 +19,7 @@ from dpverify.python.symbolic.values import (
     Loop,
     Matrix,
     One,
+    Seq,
     Slice,
     Span,
     Tuple,
@@ -30,6 +31,13 @@ from dpverify.python.symbolic.values import (
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
 _LOGIC = (ast.BitAnd, ast.BitOr, ast.BitXor)
+
+
+def array_like(run: Paths, value: Value) -> Seq | None:
+    """The elements that NumPy finds in an argument. It would ask a subclass of tuple for its own `sum` and the like."""
+    if isinstance(value, Tuple) and value.kind is not tuple:
+        raise Unmodelled("a named tuple in place of an array is not modelled")
+    return held(run, value)
 
 
 def is_mask(value: Value) -> bool:
