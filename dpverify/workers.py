@@ -47,6 +47,7 @@ def run_tasks(
     results: dict[int, T | Stopped] = {}
     waiting = deque(range(len(tasks)))
     workers: list[_Worker[T]] = []
+    dying: deque[_Worker[T]] = deque()  # freeing a worker's memory takes as long as a small task, so we go on meanwhile
     try:
         while len(results) < len(tasks):
             while waiting and len(workers) < jobs:
@@ -65,13 +66,18 @@ def run_tasks(
                 if waiting and not isinstance(outcome, Stopped) and reusable(outcome):
                     worker.give(waiting.popleft(), timeout)
                 else:
+                    worker.kill()
                     workers.remove(worker)
-                    worker.end()
+                    dying.append(worker)
+                    if len(dying) > jobs:
+                        dying.popleft().reap()
                 if progress:
                     progress(len(results), len(tasks))
     finally:
         for worker in workers:
-            worker.end()
+            worker.kill()
+        for worker in (*workers, *dying):
+            worker.reap()
     return [results[index] for index in range(len(tasks))]
 
 
@@ -108,11 +114,13 @@ class _Worker(Generic[T]):
             raise outcome
         return outcome
 
-    def end(self) -> None:
+    def kill(self) -> None:
         """Kills the worker and whatever it started."""
         for kill in (os.killpg, os.kill):
             with contextlib.suppress(OSError):
                 kill(self.pid, signal.SIGKILL)
+
+    def reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
             os.waitpid(self.pid, 0)
         os.close(self.orders)
