@@ -25,7 +25,8 @@ def speed(setup):
     commands = {(source, way): check(*sources[source], *ways[way]) for source in sources for way in ways}
     per_size = setup.contenders.commands(*GRID)[Z3]
     baselines = {"Z3 with one solver": per_size, "Z3 with a solver a size": [*per_size, "fresh"]}
-    runs, rows = setup.stage.race(baselines | commands, setup.repeats), []
+    repeats = 1 if setup.quick else 15  # with five, a quarter-second check varies by a tenth from run to run
+    runs, rows = setup.stage.race(baselines | commands, repeats), []
     for source in sources:
         grid, two, unbounded = (runs[source, way].expect(PASSED) for way in ways)
         for what, run, least in (("everything", grid, 6), ("`--only 'dpo[PM]*'`", two, 20)):
