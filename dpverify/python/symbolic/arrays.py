@@ -11,8 +11,9 @@ from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, eq, maximum, minimum
 from dpverify.python.symbolic import containers, numbers, sequences, tensors, vectors
 from dpverify.python.symbolic.iteration import collect, held, is_a, items_of
-from dpverify.python.symbolic.library import MODELS, add_up, model
+from dpverify.python.symbolic.library import add_up
 from dpverify.python.symbolic.loops import each
+from dpverify.python.symbolic.models import MODELS, model
 from dpverify.python.symbolic.numbers import FLOATS, fixed, integer
 from dpverify.python.symbolic.objects import MISSING, identity
 from dpverify.python.symbolic.paths import Paths

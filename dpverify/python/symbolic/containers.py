@@ -20,6 +20,7 @@ from dpverify.python.symbolic.iteration import (
     unpack,
 )
 from dpverify.python.symbolic.loops import each
+from dpverify.python.symbolic.merging import merge
 from dpverify.python.symbolic.numbers import Number, integer
 from dpverify.python.symbolic.objects import MISSING, inherited, special
 from dpverify.python.symbolic.paths import Paths
@@ -46,7 +47,6 @@ from dpverify.python.symbolic.values import (
     is_int,
     kind_of,
     listed,
-    merge,
     pack,
     parts,
 )

@@ -11,7 +11,7 @@ from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term
-from dpverify.python.symbolic import containers, grids, library, numbers, objects, operators, tensors, vectors
+from dpverify.python.symbolic import containers, grids, library, models, numbers, objects, operators, tensors, vectors
 from dpverify.python.symbolic.containers import is_true
 from dpverify.python.symbolic.iteration import copied, generate, is_a, reading, stream, unpack
 from dpverify.python.symbolic.loops import each
@@ -215,7 +215,7 @@ class Expressions(Paths):
         return Unknown(f"the name {name}, which is not defined, is not modelled")
 
     def attribute(self, owner: Value, name: str) -> Value:
-        found = library.method(self, owner, public(name))
+        found = models.method(self, owner, public(name))
         return objects.attribute(self, owner, name) if found is MISSING else found
 
     def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
@@ -309,8 +309,8 @@ class Expressions(Paths):
         given = copied(self, lone[0]) if lone else given
         if (positional := spelled_out(given)) is not None:
             return self.call(function, *positional, **named)
-        if isinstance(function, Host) and (name := f"{objects.identity(function.thing)}*") in library.MODELS:
-            return library.apply(self, name, Tuple(given), **named)
+        if isinstance(function, Host) and (name := f"{objects.identity(function.thing)}*") in models.MODELS:
+            return models.apply(self, name, Tuple(given), **named)
         raise Unmodelled("a call with a number of arguments that depends on the sizes is not modelled")
 
     def _keywords(self, table: Value) -> list[tuple[str, Value]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
-from dpverify.python.symbolic import arrays, containers, iterators, library, objects, operators, source, tensors  # noqa: F401 (arrays and iterators register their models)
+from dpverify.python.symbolic import arrays, containers, iterators, library, models, objects, operators, source, tensors  # noqa: F401 (arrays, iterators and library register their models)
 from dpverify.python.symbolic.expressions import Expressions, Scope, public, unmodelled
 from dpverify.python.symbolic.iteration import is_a, reading, seal, stream
 from dpverify.python.symbolic.loops import count_up, each
@@ -65,8 +65,8 @@ class Interpreter(Expressions):
             raise Unmodelled(f"calling {describe(function)} is not modelled")
         thing = function.thing
         name = identity(thing)
-        if library.find(self, name):
-            return functools.partial(library.apply, self, name)
+        if models.find(self, name):
+            return functools.partial(models.apply, self, name)
         if _is_impure(thing, name, args):
             raise Impure(f"{name or thing.__qualname__}(), which may differ from call to call, is not modelled")
         if isinstance(thing, FunctionType):

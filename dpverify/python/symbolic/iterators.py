@@ -24,24 +24,14 @@ from dpverify.python.symbolic.iteration import (
     stream,
     unpack,
 )
-from dpverify.python.symbolic.library import MODELS, model
 from dpverify.python.symbolic.loops import each
+from dpverify.python.symbolic.merging import merge
+from dpverify.python.symbolic.models import MODELS, model
 from dpverify.python.symbolic.numbers import WORDS, integer
 from dpverify.python.symbolic.objects import MISSING
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.sequences import between, element, length, positions, repeat, select, tabulate
-from dpverify.python.symbolic.values import (
-    Ref,
-    Seq,
-    Stream,
-    Tuple,
-    Value,
-    kind_of,
-    listed,
-    merge,
-    pack,
-    put,
-)
+from dpverify.python.symbolic.values import Ref, Seq, Stream, Tuple, Value, kind_of, listed, pack, put
 
 Emit = Callable[[Value], None]
 

@@ -26,6 +26,7 @@ from dpverify.ir.terms import (
     truth,
 )
 from dpverify.python.symbolic.guesses import closed_sum, recurrences, roots, solutions, turning_points
+from dpverify.python.symbolic.merging import merge
 from dpverify.python.symbolic.paths import Branch, Jump, Paths, merged
 from dpverify.python.symbolic.rebinding import Rebinding
 from dpverify.python.symbolic.sequences import UNROLLED, element, length
@@ -42,7 +43,6 @@ from dpverify.python.symbolic.values import (
     Value,
     is_int,
     listed,
-    merge,
     parts,
     put,
 )
@@ -203,9 +203,8 @@ class _Summary:
         writers = (root for term in terms for root in roots(term, self.index) if position in root.free)
         if (writer := next(writers, None)) is None:
             return _lost(cell)
-        if not _is_scalar(new) and writer.free.isdisjoint(
-            self.starts
-        ):  # each pass makes other lists, so none is guessed
+        # Each pass makes other lists, so none is guessed.
+        if not _is_scalar(new) and writer.free.isdisjoint(self.starts):
             self.writers[cell] = position, writer
             new = Earlier("reading what an earlier iteration put in this list is not modelled", object(), position)
 

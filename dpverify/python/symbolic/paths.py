@@ -15,8 +15,9 @@ from typing import Any, NoReturn
 
 from dpverify.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Term, all_of, any_of, eq, implies, ite, lift, var
+from dpverify.python.symbolic.merging import merge
 from dpverify.python.symbolic.prove import impossible
-from dpverify.python.symbolic.values import Cell, Choice, Ref, Seq, Stream, Unknown, Value, merge, put
+from dpverify.python.symbolic.values import Cell, Choice, Ref, Seq, Stream, Unknown, Value, put
 
 _MOST_STEPS = 400_000
 _NAMES = {Stream: "an iterator", object: "a running total"}

@@ -10,6 +10,7 @@ from dpverify.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, below, constant, eq, ite, lift, var
 from dpverify.python.symbolic.guesses import closed_sum, intervals, residue
+from dpverify.python.symbolic.merging import merge
 from dpverify.python.symbolic.numbers import integer
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.values import (
@@ -26,7 +27,6 @@ from dpverify.python.symbolic.values import (
     Value,
     is_int,
     listed,
-    merge,
     put,
     variables,
 )
