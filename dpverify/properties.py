@@ -329,4 +329,4 @@ OFFER = (
 )
 
 CONTRACTS = (*OWNERSHIP, *CONTRIBUTE, *PROJECT, *MEANS, *UPDATE, *OFFER)
-SAFETY = {prop.subject: prop for prop in CONTRACTS if all(isinstance(claim, Safe) for claim in prop.claims)}
+SAFETY = {prop.subject: prop for prop in CONTRACTS if [type(claim) for claim in prop.claims] == [Safe]}

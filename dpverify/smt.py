@@ -182,7 +182,7 @@ def prove(wanted: Goals, scope: Scope, effort: Effort) -> Proved | Goals:
 
 
 def decide_goals(
-    wanted: Goals, scope: Scope, run: Callable[[dict[str, int]], Failure | None], worthwhile: Callable[[], bool]
+    wanted: Goals, scope: Scope, run: Callable[[Mapping[str, int]], Failure | None], worthwhile: Callable[[], bool]
 ) -> Proved | Refuted[Failure] | Undecided:
     """`run` tries the property at given sizes. `worthwhile` is asked before the greatest effort is spent."""
     for effort in Effort:
@@ -248,7 +248,7 @@ def _discharge(
 
 
 def refute(
-    still_open: Goals, scope: Scope, run: Callable[[dict[str, int]], Failure | None], effort: Effort
+    still_open: Goals, scope: Scope, run: Callable[[Mapping[str, int]], Failure | None], effort: Effort
 ) -> Refuted[Failure] | Undecided:
     """The least sizes at which the solver sees a violation and `run` does too."""
     violated = any_of(
@@ -265,7 +265,7 @@ def refute(
         found = (least if effort is Effort.HARD else least_quickly)(formula, order)
         if found.status != "sat":
             break
-        if (failure := run(dict(found.model))) is not None:
+        if (failure := run(found.model)) is not None:
             return Refuted(failure, smallest and found.certain)
         if effort is Effort.QUICK:
             break

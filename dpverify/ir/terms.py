@@ -175,6 +175,16 @@ def product(atoms: Iterable[Term]) -> Monomial:
     return tuple(sorted(atoms, key=_key))
 
 
+def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
+    """monomial / factor, if that is a monomial."""
+    rest = list(monomial)
+    for atom in factor:
+        if atom not in rest:
+            return None
+        rest.remove(atom)
+    return tuple(rest)
+
+
 def polynomial(poly: Polynomial) -> Term:
     items = [item for item in poly.items() if item[1]]
     if not items:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from dpverify.ir.rewrite import substitute, subterms
-from dpverify.ir.terms import ONE, ZERO, Polynomial, Term, constant, polynomial
+from dpverify.ir.terms import ONE, ZERO, Polynomial, Term, constant, polynomial, without
 
 
 def solve(difference: Term, unknown: Term, others: frozenset[Term] = frozenset()) -> Term | None:
@@ -82,11 +82,8 @@ def _matching(term: Term, stride: Term) -> Term:
     leading, scale = max(stride.poly.items(), key=lambda item: len(item[0]))
     quotient: Polynomial = {}
     for monomial, coefficient in term.poly.items():
-        rest = list(monomial)
-        if coefficient % scale == 0 and all(monomial.count(atom) >= leading.count(atom) for atom in leading):
-            for atom in leading:
-                rest.remove(atom)
-            quotient[tuple(rest)] = coefficient // scale
+        if coefficient % scale == 0 and (rest := without(monomial, leading)) is not None:
+            quotient[rest] = coefficient // scale
     return polynomial(quotient)
 
 

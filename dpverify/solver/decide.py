@@ -66,11 +66,10 @@ def _attempt(formula: Term, encoding: Encoding, seed: int, budget: int) -> Answe
         return Answer("unsat", script=TRIVIAL)
     script = encode(formula, encoding)
     names = sorted(v.data for v in formula.free if v.sort is Sort.INT)
-    if encoding in _LINEAR and budget <= _GLANCE:
-        return _solve(z3lib.shared(), script, names, seed, budget)
     if encoding in _LINEAR:
-        answer = _solve(z3lib.shared(), script, names, seed, _GLANCE)
-        if answer.status != "unknown" or answer.model:
+        answer = _solve(z3lib.shared(), script, names, seed, min(budget, _GLANCE))
+        ran_out = answer.status == "unknown" and not answer.model
+        if not ran_out or budget <= _GLANCE:
             return answer
     with closing(z3lib.Context()) as context:
         return _solve(context, script, names, seed, budget)

@@ -106,11 +106,11 @@ class _Encoder:
                 return self._division(*term.args)[term.op == "mod"]
             case "nonneg" | "zero":
                 poly = term.args[0].poly
+                left = {m: c for m, c in poly.items() if c > 0}
+                right = {m: -c for m, c in poly.items() if c < 0}
                 if self.encoding is Encoding.LINEAR_WIDE:
-                    self._bridge(poly)
-                left = self._sum({m: c for m, c in poly.items() if c > 0})
-                right = self._sum({m: -c for m, c in poly.items() if c < 0})
-                return f"({'=' if term.op == 'zero' else '>='} {left} {right})"
+                    self._bridge(left, right)
+                return f"({'=' if term.op == 'zero' else '>='} {self._sum(left)} {self._sum(right)})"
         return f"({'=' if term.op == 'same' else term.op} {' '.join(map(self._of, term.args))})"
 
     def _sum(self, poly: Polynomial) -> str:
@@ -160,12 +160,11 @@ class _Encoder:
             self.lines += [f"(assert {fact})" for fact in facts]
         return self.quotients[dividend, divisor]
 
-    def _bridge(self, poly: Polynomial) -> None:
+    def _bridge(self, left: Polynomial, right: Polynomial) -> None:
         """To compare a*b with c*d, which share no factor, brings in a*d and the like, which share one with each."""
-        sides = ([m for m, c in poly.items() if len(m) == 2 and c * sign > 0] for sign in (1, -1))
-        for left, right in product(*sides):
-            if set(left).isdisjoint(right):
-                for pair in product(left, right):
+        for one, other in product(left, right):
+            if len(one) == len(other) == 2 and set(one).isdisjoint(other):
+                for pair in product(one, other):
                     self._product([self.text[atom] for atom in pair])
 
     def _order_products(self) -> None:

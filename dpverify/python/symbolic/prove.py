@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import combinations, permutations
 
 from dpverify.ir.rewrite import rebuild, substitute, subterms
-from dpverify.ir.terms import FALSE, TRUE, Monomial, Term, all_of, implies, ite, polynomial
+from dpverify.ir.terms import FALSE, TRUE, Monomial, Term, all_of, implies, ite, polynomial, without
 from dpverify.solver.decide import Status, decide
 
 _MOST_LIFTED = 600  # subterms; lifting choices can double a formula for each one
@@ -107,10 +107,5 @@ def _quotient_lemmas(formula: Term) -> Term:
 
 
 def cofactor(monomial: Monomial, factor: Monomial) -> Term | None:
-    """monomial / factor, if that is a monomial."""
-    rest = list(monomial)
-    for atom in factor:
-        if atom not in rest:
-            return None
-        rest.remove(atom)
-    return polynomial({tuple(rest): 1})
+    rest = without(monomial, factor)
+    return None if rest is None else polynomial({rest: 1})
