@@ -16,7 +16,7 @@ from bench import comparison, targets
 from bench.contenders import Contenders, check, version
 from bench.page import MISSED, PAGE, splice
 from bench.processes import ROOT, Stage
-from dpverify.files import write_atomically
+from dpverify.base.files import write_atomically
 
 USUAL = (
     comparison.peers,

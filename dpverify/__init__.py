@@ -5,17 +5,17 @@ from importlib import import_module
 TYPE_CHECKING = False  # importing typing for this would cost more than the rest of the file
 if TYPE_CHECKING:
     from dpverify.api import check
-    from dpverify.errors import InputError
+    from dpverify.base.errors import InputError
+    from dpverify.base.results import Report, Verdict
     from dpverify.python.decorators import mean, optimizer, partition
-    from dpverify.results import Report, Verdict
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "Report", "Verdict", "check", "mean", "optimizer", "partition"]
 
 _HOMES = {
-    "InputError": "errors",
-    "Report": "results",
-    "Verdict": "results",
+    "InputError": "base.errors",
+    "Report": "base.results",
+    "Verdict": "base.results",
     "check": "api",
     "mean": "python.decorators",
     "optimizer": "python.decorators",

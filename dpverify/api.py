@@ -7,12 +7,12 @@ import os
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from dpverify import config, targets
-from dpverify.errors import InputError, nearest
-from dpverify.ranges import Range
-from dpverify.results import Report, Result, Survey, Verdict, name_of, root_causes
-from dpverify.suite import Options, Suite
-from dpverify.targets import Target
+from dpverify.base.errors import InputError, nearest
+from dpverify.base.ranges import Range
+from dpverify.base.results import Report, Result, Survey, Verdict, name_of, root_causes
+from dpverify.base.suite import Options, Suite
+from dpverify.project import config, targets
+from dpverify.project.targets import Target
 
 Sizes = str | int | Sequence[int]
 

@@ -17,6 +17,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "dpverify: a property that `pytest --dpverify` collected")
     if config.getoption("dpverify"):
-        from dpverify.pytest_items import Collection
+        from dpverify.cli.pytest_items import Collection
 
         config.pluginmanager.register(Collection(config))

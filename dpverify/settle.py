@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from dpverify import model, smt
+from dpverify.base.errors import Unmodelled
+from dpverify.base.results import Counterexample, Result, Verdict, assignments
 from dpverify.claims import Property
-from dpverify.errors import Unmodelled
 from dpverify.ir.rewrite import interpret
 from dpverify.ir.terms import Term
 from dpverify.listing.source import Source
 from dpverify.properties import SAFETY
-from dpverify.results import Counterexample, Result, Verdict, assignments
 from dpverify.smt import Proved, Refuted, Scope, Undecided
 
 _SWEEP_OWNERS, _SWEEP_K = 4, 8  # how many of the smallest sizes are run where the solver gives no lead

@@ -15,6 +15,8 @@ from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
 from dpverify import claims, model
+from dpverify.base.ranges import EVERY, Range
+from dpverify.base.results import Method
 from dpverify.claims import Calls, Holds, Law, Property
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Program, specialise, terms_in
@@ -23,8 +25,6 @@ from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, with
 from dpverify.prover import goals
 from dpverify.prover.goals import Goal
 from dpverify.prover.lower import Steps, lower
-from dpverify.ranges import EVERY, Range
-from dpverify.results import Method
 from dpverify.solver.decide import Answer, decide, glance
 from dpverify.solver.shrink import least, least_quickly
 

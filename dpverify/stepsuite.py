@@ -11,16 +11,16 @@ from functools import partial
 from typing import get_args
 
 from dpverify import model, settle, smt
+from dpverify.base.errors import InputError, Unmodelled
+from dpverify.base.results import Counterexample, Method, Result, Verdict, name_of
+from dpverify.base.suite import Options
+from dpverify.base.workers import Stopped, run_tasks
 from dpverify.claims import Property
-from dpverify.errors import InputError, Unmodelled
 from dpverify.ir.program import Position
 from dpverify.listing.source import Source
 from dpverify.properties import CONTRACTS, SAFETY
-from dpverify.results import Counterexample, Method, Result, Verdict, name_of
 from dpverify.smt import Proved, Scope
-from dpverify.suite import Options
 from dpverify.theorem import ASSUMPTIONS, PRECONDITIONS, STEP
-from dpverify.workers import Stopped, run_tasks
 
 PROPERTIES = (*CONTRACTS, STEP)
 

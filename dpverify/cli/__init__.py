@@ -14,8 +14,8 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from dpverify import __version__
+from dpverify.base.errors import InputError, Unmodelled, nearest
 from dpverify.cli import terminal
-from dpverify.errors import InputError, Unmodelled, nearest
 
 COMMANDS = {
     "check": "prove each property, or refute it",

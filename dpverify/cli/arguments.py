@@ -6,11 +6,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from dpverify import config, targets
+from dpverify.base.errors import InputError, nearest
+from dpverify.base.ranges import EVERY, Range
+from dpverify.base.suite import Options
 from dpverify.cli import terminal
-from dpverify.errors import InputError, nearest
-from dpverify.ranges import EVERY, Range
-from dpverify.suite import Options
+from dpverify.project import config, targets
 
 if TYPE_CHECKING:
     from dpverify.listing.source import Source

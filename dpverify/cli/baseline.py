@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from dpverify.base.results import Result, Verdict, name_of
 from dpverify.cli import terminal
 from dpverify.listing.source import Source
-from dpverify.results import Result, Verdict, name_of
 
 
 def unproved(source: Source, results: Sequence[Result], consequence: str) -> int:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from dpverify import report as formats
 from dpverify.api import Gate
+from dpverify.base.errors import InputError, nearest
+from dpverify.base.files import write_atomically
 from dpverify.cli import arguments, terminal
-from dpverify.errors import InputError, nearest
-from dpverify.files import write_atomically
+from dpverify.project.targets import path_of
 from dpverify.report import text, wording
-from dpverify.targets import path_of
 
 STDOUT = "-"
 

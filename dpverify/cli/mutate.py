@@ -7,10 +7,10 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from dataclasses import replace
 
+from dpverify.base.errors import InputError
 from dpverify.cli import terminal
 from dpverify.cli.arguments import add_solving, add_targets, options, routine_source
 from dpverify.cli.baseline import unproved
-from dpverify.errors import InputError
 from dpverify.mutation.judge import Mutant, mutants
 from dpverify.report.escape import visible
 from dpverify.stepsuite import StepSuite

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dpverify.base.suite import Options
 from dpverify.cli import terminal
 from dpverify.cli.arguments import add_solving, add_targets, options, routine_source
 from dpverify.cli.baseline import unproved
@@ -15,7 +16,6 @@ from dpverify.proofs.document import Document
 from dpverify.proofs.obligations import documents, sizes_shown
 from dpverify.solver import again
 from dpverify.stepsuite import StepSuite
-from dpverify.suite import Options
 
 _ACTIONS = {
     "export": "Write each property's obligations to a file in DIR, with an index. Every property must be proved.",

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dpverify import config, targets
+from dpverify.base.errors import InputError
+from dpverify.base.results import Report, Result, name_of
+from dpverify.base.suite import Options, Suite
 from dpverify.cli import terminal
-from dpverify.errors import InputError
+from dpverify.project import config, targets
 from dpverify.report import reader, text, wording
 from dpverify.report.escape import visible
-from dpverify.results import Report, Result, name_of
-from dpverify.suite import Options, Suite
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from dpverify import model
+from dpverify.base.errors import InputError
 from dpverify.cli import UNDECIDED, terminal
 from dpverify.cli.arguments import add_targets, number, routine_source, settings
-from dpverify.errors import InputError
 from dpverify.report.escape import visible
 from dpverify.training import ranks
 from dpverify.training.collectives import Group, OneProcess

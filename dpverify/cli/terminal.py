@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.report.escape import visible
 
 if TYPE_CHECKING:

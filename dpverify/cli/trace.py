@@ -8,11 +8,11 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from dpverify import model
+from dpverify.base.errors import InputError, Unmodelled, nearest
+from dpverify.base.ranges import Range
 from dpverify.cli.arguments import add_targets, routine_source, settings
-from dpverify.errors import InputError, Unmodelled, nearest
 from dpverify.ir.program import region_label
 from dpverify.ir.unroll import Cell, Issued, ProgramFault, unroll
-from dpverify.ranges import Range
 
 _DEFAULTS = {"role": 0, "q": 1, "shared": 1, "s": 1, "samples": 1, "g": 1, "p": 1}
 

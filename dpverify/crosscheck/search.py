@@ -13,16 +13,16 @@ from hypothesis import HealthCheck, Phase, Verbosity, configuration, given, seed
 from hypothesis import strategies as st
 
 from dpverify import model, smt
+from dpverify.base.errors import InputError, Unmodelled
+from dpverify.base.results import assignments
+from dpverify.base.suite import Progress
 from dpverify.claims import Property
 from dpverify.crosscheck import agree
-from dpverify.errors import InputError, Unmodelled
 from dpverify.ir.program import specialise
 from dpverify.ir.unroll import ProgramFault
 from dpverify.listing.source import Source
 from dpverify.prover.lower import lower
-from dpverify.results import assignments
 from dpverify.smt import Scope
-from dpverify.suite import Progress
 from dpverify.theorem import STEP
 from dpverify.training.compare import step_difference
 from dpverify.witness.contracts import breach

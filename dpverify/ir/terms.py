@@ -16,7 +16,7 @@ from math import gcd
 from typing import Any, TypeAlias
 from zlib import crc32
 
-from dpverify.ranges import Range
+from dpverify.base.ranges import Range
 
 
 class Sort(enum.StrEnum):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from dpverify.errors import InputError, Unmodelled
+from dpverify.base.errors import InputError, Unmodelled
 from dpverify.ir.program import Address, Block, Fault, Position, branch
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Sort, Term, all_of, app, eq, polynomial

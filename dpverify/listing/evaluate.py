@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from dpverify import model
-from dpverify.errors import InputError, Unmodelled
+from dpverify.base.errors import InputError, Unmodelled
 from dpverify.ir.program import Block, Fault, Position, Statement, branch
 from dpverify.ir.terms import FALSE, TRUE, Term, ite, lift, polynomial, var
 from dpverify.listing import limits, syntax

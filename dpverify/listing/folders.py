@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from dpverify.errors import InputError
-from dpverify.files import MAX_BYTES, read_text
+from dpverify.base.errors import InputError
+from dpverify.base.files import MAX_BYTES, read_text
 from dpverify.listing.helpers import HELPERS
 from dpverify.model import ROUTINES
 

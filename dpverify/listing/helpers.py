@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from dpverify import model
-from dpverify.errors import InputError, Unmodelled
+from dpverify.base.errors import InputError, Unmodelled
 from dpverify.ir.program import WORD, Arithmetic, Block, Copy, Fault, Position, Store, branch, statements
 from dpverify.ir.terms import ZERO, Sort, Term, app, eq, ite, lift, maximum
 from dpverify.listing.addresses import base, unusable, using

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.ir.program import Position
 from dpverify.listing import limits
 

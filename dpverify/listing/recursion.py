@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from dpverify import model
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.program import Fault, Leave, Loop, Position, map_terms, statements
 from dpverify.ir.rewrite import substitute, substitution
 from dpverify.ir.terms import FALSE, ONE, ZERO, Term, constant, ite, lift, maximum

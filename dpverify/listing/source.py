@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from dpverify import model
-from dpverify.errors import InputError, Unmodelled, nearest
-from dpverify.files import read_text
+from dpverify.base.errors import InputError, Unmodelled, nearest
+from dpverify.base.files import read_text
 from dpverify.ir.program import Position, Program
 from dpverify.listing import limits
 from dpverify.listing.folders import candidates, has_code, holds_listings, is_readme

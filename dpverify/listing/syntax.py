@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.ir.program import Position
 from dpverify.listing import limits
 from dpverify.listing.reader import Atom, Form, Group

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.ir.program import Block, If, Leave, Loop, Position, Statement, branch
 from dpverify.ir.terms import Term
 from dpverify.listing import limits

@@ -7,15 +7,15 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from dpverify import model, settle, smt
+from dpverify.base.results import Verdict, assignments
+from dpverify.base.suite import Options
+from dpverify.base.workers import Stopped, run_tasks
 from dpverify.ir.program import Block, Position, Program, statements
 from dpverify.listing.source import Source
 from dpverify.mutation.edits import Edit, edits
 from dpverify.properties import CONTRACTS
-from dpverify.results import Verdict, assignments
 from dpverify.smt import Scope
-from dpverify.suite import Options
 from dpverify.training.compare import step_difference
-from dpverify.workers import Stopped, run_tasks
 
 Fate = Literal["caught", "harmless", "harmful", "undecided"]
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 
-from dpverify.errors import InputError
-from dpverify.files import read_text, write_atomically
+from dpverify.base.errors import InputError
+from dpverify.base.files import read_text, write_atomically
+from dpverify.base.suite import Options
+from dpverify.base.workers import Stopped, run_tasks
 from dpverify.proofs.document import MARK, Document, index
 from dpverify.solver import again
-from dpverify.suite import Options
-from dpverify.workers import Stopped, run_tasks
 
 INDEX = "index.md"
 _LARGEST = 256 * 2**20

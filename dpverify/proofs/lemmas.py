@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dpverify import model
+from dpverify.base.ranges import EVERY, Range
 from dpverify.ir.program import WORD
 from dpverify.ir.terms import all_of, any_of, below, eq
 from dpverify.model import k, per, q, s, samples, shared
 from dpverify.proofs.document import Document, Query
-from dpverify.ranges import EVERY, Range
 from dpverify.smt import Scope
 from dpverify.solver.smtlib import Encoding, encode, ordering_lemma
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TypeAlias
 
-from dpverify.results import Method
+from dpverify.base.results import Method
 
 # Asked like a property, and false wherever `requires` holds. So its Candidate is the least size that `requires`
 # admits, and its Proof says that there is none.

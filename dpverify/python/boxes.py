@@ -7,7 +7,7 @@ from itertools import islice
 from math import prod
 from typing import TypeAlias, TypeVar
 
-from dpverify.ranges import Range
+from dpverify.base.ranges import Range
 
 Box: TypeAlias = Mapping[str, Range]
 Point: TypeAlias = Mapping[str, int]

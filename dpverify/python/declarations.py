@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
-from dpverify.ranges import Range
+from dpverify.base.ranges import Range
 
 Function: TypeAlias = Callable[..., Any]
 V = TypeVar("V")

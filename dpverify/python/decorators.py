@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import Any, TypeAlias, TypeVar, overload
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.python.declarations import Declaration, Function, Mean, Optimizer, Partition
 from dpverify.python.keywords import fields_of
 from dpverify.python.registry import register

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 
 _FOREIGN = {"node_modules", "__pycache__", "site-packages", "dist-packages"}
 _RELATIVE_IMPORT = re.compile(rb"^[ \t]*from[ \t]+(\.+)[\w. \t]*\bimport\b", re.MULTILINE)

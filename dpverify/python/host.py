@@ -12,9 +12,9 @@ import weakref
 from collections.abc import Callable
 from typing import IO, Any, NoReturn
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
+from dpverify.base.suite import Progress
 from dpverify.python import limits
-from dpverify.suite import Progress
 
 _PARTING = 1.0  # seconds that a host gets to end its own workers
 

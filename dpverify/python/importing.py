@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from importlib import machinery
 from types import CodeType, ModuleType
 
-from dpverify.errors import InputError, nearest
+from dpverify.base.errors import InputError, nearest
 from dpverify.python import discover, limits
 from dpverify.python.declarations import Declaration
 from dpverify.python.hashing.imports import IMPORTS

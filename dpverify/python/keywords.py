@@ -7,10 +7,10 @@ import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dpverify.errors import InputError, nearest
+from dpverify.base.errors import InputError, nearest
+from dpverify.base.ranges import Range
 from dpverify.python.declarations import Declaration, Function, Mean, Optimizer, Partition
 from dpverify.python.functions import layers_of
-from dpverify.ranges import Range
 
 
 def fields_of(kind: type[Declaration], function: Function, keywords: Mapping[str, Any]) -> dict[str, Any]:

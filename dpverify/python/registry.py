@@ -8,7 +8,7 @@ from dataclasses import replace
 from types import FrameType, ModuleType
 from typing import Any
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.python.declarations import Declaration, Function, Partition
 from dpverify.python.functions import among, code_of, layers_of
 from dpverify.python.keywords import require_parameters

@@ -9,7 +9,11 @@ from functools import partial
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
+from dpverify.base.ranges import Range
+from dpverify.base.results import Counterexample, Result, assignments
+from dpverify.base.suite import Options
+from dpverify.base.workers import Stopped, run_tasks
 from dpverify.python import boxes, importing, limits, unapplied
 from dpverify.python.concrete.partition import PartitionRunner
 from dpverify.python.declarations import Declaration, Mean, Optimizer, Partition
@@ -18,10 +22,6 @@ from dpverify.python.host import Notify
 from dpverify.python.registry import bindings, declared_on, origins
 from dpverify.python.runner import Runner
 from dpverify.python.strategy import Strategy
-from dpverify.ranges import Range
-from dpverify.results import Counterexample, Result, assignments
-from dpverify.suite import Options
-from dpverify.workers import Stopped, run_tasks
 
 _SURVEY_SECONDS = 1.5
 _EVERYWHERE = Options(k=Range.between(0))

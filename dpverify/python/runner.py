@@ -12,7 +12,9 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any, ClassVar, Generic, TypeVar
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
+from dpverify.base.results import Counterexample, assignments
+from dpverify.base.suite import Options
 from dpverify.python import boxes, limits
 from dpverify.python.attempt import Attempt, Candidate, Undecided
 from dpverify.python.boxes import Box, Point
@@ -21,8 +23,6 @@ from dpverify.python.discover import is_library, is_ours, is_own
 from dpverify.python.functions import closed_over, code_of, nested
 from dpverify.python.hashing.imports import IMPORTS
 from dpverify.python.registry import origins
-from dpverify.results import Counterexample, assignments
-from dpverify.suite import Options
 
 D = TypeVar("D", bound=Declaration)
 Failures = dict[str, Counterexample]  # by property

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from dpverify.base.ranges import Range
+from dpverify.base.results import assignments
 from dpverify.python import boxes
 from dpverify.python.attempt import Undecided
 from dpverify.python.boxes import Box, Point
@@ -18,8 +20,6 @@ from dpverify.python.concrete.purity import Impure, Watch
 from dpverify.python.hashing.calls import watched
 from dpverify.python.limits import NotRun, blame, limited
 from dpverify.python.runner import Extent, Failures, Runner
-from dpverify.ranges import Range
-from dpverify.results import assignments
 
 Run = Callable[[Point, Collection[str]], Failures]
 

@@ -19,16 +19,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
+from dpverify.base.ranges import Range
+from dpverify.base.results import Counterexample, Result, Verdict, assignments
+from dpverify.base.suite import Options
+from dpverify.base.workers import Stopped, run_tasks
 from dpverify.python import boxes, limits
 from dpverify.python.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
 from dpverify.python.boxes import Box, Point
 from dpverify.python.runner import Runner
 from dpverify.python.search import Findings, Search, Trail, cost
-from dpverify.ranges import Range
-from dpverify.results import Counterexample, Result, Verdict, assignments
-from dpverify.suite import Options
-from dpverify.workers import Stopped, run_tasks
 
 T = TypeVar("T")
 

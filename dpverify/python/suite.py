@@ -10,12 +10,12 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from dpverify.errors import InputError, Unmodelled
+from dpverify.base.errors import InputError, Unmodelled
+from dpverify.base.results import Counterexample, Result
+from dpverify.base.suite import Options, Progress
 from dpverify.python import discover, importing, resident, unapplied
 from dpverify.python.host import Host, Lost
 from dpverify.python.resident import Entry, Loaded, Resident, Source, Wanted
-from dpverify.results import Counterexample, Result
-from dpverify.suite import Options, Progress
 
 _IMPORT_SECONDS = 15.0  # at least, whatever the timeout: a large library takes a while
 

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.python import discover
 from dpverify.python.declarations import Declaration
 from dpverify.python.registry import origins

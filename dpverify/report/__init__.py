@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dpverify.results import Report
+    from dpverify.base.results import Report
 
 FORMATS = ("text", "json", "junit", "sarif", "github", "markdown", "html")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from dpverify.base.results import Report, name_of
 from dpverify.report import sources, text, wording
 from dpverify.report.escape import visible
-from dpverify.results import Report, name_of
 
 
 def render(report: Report) -> str:

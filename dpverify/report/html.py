@@ -6,9 +6,9 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from dpverify import __version__
+from dpverify.base.results import Report, name_of, root_causes
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
-from dpverify.results import Report, name_of, root_causes
 
 _CONTEXT = 5  # source lines on each side of a fault
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dpverify import __version__
-from dpverify.results import Report, Result
+from dpverify.base.results import Report, Result
 
 FORMAT = 1
 

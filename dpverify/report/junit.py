@@ -3,9 +3,9 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from dpverify.base.results import Report, Result, Verdict
 from dpverify.report import sources, text, wording
 from dpverify.report.escape import visible
-from dpverify.results import Report, Result, Verdict
 
 
 def render(report: Report) -> str:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from dpverify.base.results import Report, Verdict, name_of
 from dpverify.report import text, wording
 from dpverify.report.escape import visible
-from dpverify.results import Report, Verdict, name_of
 
 
 def render(report: Report) -> str:

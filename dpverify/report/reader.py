@@ -6,10 +6,10 @@ import types
 from collections.abc import Mapping
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from dpverify.errors import InputError
-from dpverify.files import read_text
+from dpverify.base.errors import InputError
+from dpverify.base.files import read_text
+from dpverify.base.results import Report, Verdict, name_of
 from dpverify.report.json import FORMAT
-from dpverify.results import Report, Verdict, name_of
 
 _MAX_BYTES = 64 * 2**20
 _KINDS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}

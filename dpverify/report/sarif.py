@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import quote
 
 from dpverify import __version__
+from dpverify.base.results import Report, Result, Verdict, name_of
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
-from dpverify.results import Report, Result, Verdict, name_of
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _MENDED = "known-failures/mended"

@@ -8,10 +8,10 @@ import re
 from typing import NamedTuple
 
 import dpverify
-from dpverify.errors import InputError
-from dpverify.files import read_text
+from dpverify.base.errors import InputError
+from dpverify.base.files import read_text
+from dpverify.base.results import Counterexample
 from dpverify.report.escape import visible
-from dpverify.results import Counterexample
 
 _CALL_LINES = 8
 _WIDTH = 400  # a listing may be all on one line

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from dpverify.base.results import Layout, Report, Result, Slot, Verdict, name_of
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
-from dpverify.results import Layout, Report, Result, Slot, Verdict, name_of
 
 Paint = Callable[[str, str], str]  # (text, SGR code)
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from dpverify.base.results import Counterexample, Report, Result, Survey, Verdict, assignments, name_of, root_causes
 from dpverify.report.sources import position
-from dpverify.results import Counterexample, Report, Result, Survey, Verdict, assignments, name_of, root_causes
 
 _WIDTH = 100
 _METHODS = {"per-owners": " (each number of owners in turn)", "enumerated": " (enumerated: each size in turn)"}

@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import cache
 from importlib.util import find_spec
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 
 
 @cache

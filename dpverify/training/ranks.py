@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from dpverify.errors import InputError, Unmodelled
+from dpverify.base.errors import InputError, Unmodelled
 from dpverify.training.collectives import Group
 
 T = TypeVar("T")

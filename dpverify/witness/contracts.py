@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dpverify import claims, model
+from dpverify.base.errors import Unmodelled
+from dpverify.base.results import Counterexample
 from dpverify.claims import Calls, Holds, Law, Property
-from dpverify.errors import Unmodelled
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Arithmetic, Call, Copy, Position, Program, Store, statements
 from dpverify.ir.rewrite import subterms
@@ -22,7 +23,6 @@ from dpverify.ir.terms import Sort, app
 from dpverify.ir.unroll import Cell, Issued, ProgramFault, shapes, unroll
 from dpverify.listing.source import Source
 from dpverify.properties import CONTRACTS
-from dpverify.results import Counterexample
 from dpverify.witness import drawing, origin
 from dpverify.witness.trial import FILLINGS, Comparison, Filling, Trial
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpverify.base.results import Layout, Row, Slot, window
 from dpverify.ir.program import region_label
 from dpverify.ir.unroll import Cell
-from dpverify.results import Layout, Row, Slot, window
 from dpverify.witness.trial import Comparison, Trial
 
 Where = tuple[int, int]  # (owner, index)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
+from dpverify.base.results import Counterexample
 from dpverify.ir.program import Position
 from dpverify.listing.source import Source
-from dpverify.results import Counterexample
 from dpverify.training.compare import step_difference
 from dpverify.witness import drawing
 from dpverify.witness.contracts import counterexample

@@ -12,8 +12,8 @@ import numpy as np
 
 from dpverify import claims, model
 from dpverify import exec as executor
+from dpverify.base.errors import Unmodelled
 from dpverify.claims import Holds
-from dpverify.errors import Unmodelled
 from dpverify.exec import Callbacks, Memory, Words
 from dpverify.ir.evaluate import Values, evaluate
 from dpverify.ir.program import Call, Program, statements

@@ -6,7 +6,7 @@ import pytest
 
 import dpverify as dv
 from dpverify.api import Gate
-from dpverify.config import Config
+from dpverify.project.config import Config
 from dpverify.report import FORMATS
 
 OWNERSHIP = ("check", "--only", "ownership")

@@ -1,7 +1,7 @@
 import pytest
 
-from dpverify import config
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
+from dpverify.project import config
 
 TABLE = """\
 [project]

@@ -8,8 +8,8 @@ from importlib import resources
 
 import pytest
 
-from dpverify import config
 from dpverify.cli import COMMANDS
+from dpverify.project import config
 
 
 @pytest.fixture

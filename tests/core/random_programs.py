@@ -13,9 +13,10 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from dpverify import claims, smt
+from dpverify.base.errors import Unmodelled
+from dpverify.base.ranges import Range
 from dpverify.claims import CALL, Calls, Holds, Property, Safe
 from dpverify.crosscheck import agree
-from dpverify.errors import Unmodelled
 from dpverify.ir.build import word
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Arithmetic, Call, Copy, If, Loop, Position, Program, Region, Store
@@ -24,7 +25,6 @@ from dpverify.ir.terms import ONE, TRUE, ZERO, eq, ite, lift, var
 from dpverify.ir.unroll import ProgramFault
 from dpverify.model import k, owners, per, role
 from dpverify.prover.lower import lower
-from dpverify.ranges import Range
 from dpverify.solver import decide
 from dpverify.witness.trial import FILLINGS, Trial
 

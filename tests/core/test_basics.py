@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from dpverify.errors import InputError
-from dpverify.files import write_atomically
-from dpverify.ranges import Range
-from dpverify.workers import Stopped, run_tasks
+from dpverify.base.errors import InputError
+from dpverify.base.files import write_atomically
+from dpverify.base.ranges import Range
+from dpverify.base.workers import Stopped, run_tasks
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 import dpverify as dv
 from dpverify import settle, smt
-from dpverify.results import name_of
+from dpverify.base.results import name_of
 from dpverify.solver import decide
 
 WIDE = {"k": "1..", "owners": "1.."}

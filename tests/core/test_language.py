@@ -4,7 +4,7 @@ import pytest
 
 import dpverify as dv
 from dpverify import model
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.ir.unroll import unroll
 from dpverify.listing.source import load
 

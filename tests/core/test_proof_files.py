@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from dpverify.base.suite import Options
 from dpverify.proofs import folder, obligations
 from dpverify.proofs.document import Document, Query
 from dpverify.solver import again
-from dpverify.suite import Options
 
 COMMITTED = Path(__file__).parents[2] / "proofs"
 PADDING = "dpoProject.padding-zero.smt2"

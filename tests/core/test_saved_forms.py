@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpverify import model
-from dpverify.errors import InputError, Unmodelled
+from dpverify.base.errors import InputError, Unmodelled
 from dpverify.ir.unroll import unroll
 from dpverify.listing import limits
 from dpverify.listing.reader import read_definitions

@@ -4,9 +4,9 @@ import pytest
 
 import dpverify as dv
 from dpverify import model, smt
+from dpverify.base.ranges import EVERY
 from dpverify.claims import PLUS_ZERO, Calls, Holds
 from dpverify.properties import CONTRACTS
-from dpverify.ranges import EVERY
 
 ALL_SIZES = smt.Scope(EVERY, EVERY)
 STEP = "step/equals-replicated"

@@ -7,7 +7,7 @@ import pytest
 
 import dpverify as dv
 import dpverify.witness.step
-from dpverify.results import Verdict
+from dpverify.base.results import Verdict
 
 PARTS = 7
 

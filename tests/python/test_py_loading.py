@@ -8,9 +8,9 @@ import textwrap
 import pytest
 
 import dpverify as dv
+from dpverify.base.suite import Options
 from dpverify.python.search import Search
 from dpverify.python.suite import load
-from dpverify.suite import Options
 
 RIGHT = "@dv.partition\ndef shard(k, owners, rank):\n    return range(rank, k, owners)\n"
 WRONG = RIGHT.replace("rank, k,", "rank + 1, k,")

@@ -165,8 +165,8 @@ def test_replay_follows_the_source(write):
 
 
 def test_a_survey_maps_where_it_fails(write, monkeypatch):
+    from dpverify.base.suite import Options
     from dpverify.python.suite import load
-    from dpverify.suite import Options
 
     monkeypatch.setattr("dpverify.python.resident._SURVEY_SECONDS", 60)
     suite = load([write(source("requires=lambda k: k != 3", FLOOR))], Options())

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from dpverify.results import Counterexample, Layout, Report, Result, Row, Slot, Survey, Verdict
+from dpverify.base.results import Counterexample, Layout, Report, Result, Row, Slot, Survey, Verdict
 
 EVERY = {"k": "1..", "owners": "1.."}
 LISTING = """Copies a row (and pads it).

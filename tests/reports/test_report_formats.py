@@ -9,7 +9,7 @@ from urllib.parse import unquote, unquote_to_bytes
 
 import pytest
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 from dpverify.report import reader, render
 from dpverify.report.escape import visible
 

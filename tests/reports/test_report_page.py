@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from dpverify.base.results import Layout, Row, Slot
 from dpverify.report import render
 from dpverify.report.escape import visible
-from dpverify.results import Layout, Row, Slot
 
 # Each piece of text's colour, with the first opaque background behind it.
 COLOURS = """() => [...document.querySelectorAll("body *")]

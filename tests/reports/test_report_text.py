@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from dpverify.base.results import Layout, Report, Row, Slot, Verdict, name_of
 from dpverify.report import FORMATS, render, text
-from dpverify.results import Layout, Report, Row, Slot, Verdict, name_of
 
 RED = """\
 Checked 1 listing for k 1.., owners 1..

@@ -11,11 +11,11 @@ import pytest
 import right_layouts
 from symbolic_oracle import broken, define, first_failures
 
+from dpverify.base.ranges import EVERY, Range
 from dpverify.python.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
 from dpverify.python.declarations import Partition
 from dpverify.python.registry import declared_in, declared_on
 from dpverify.python.symbolic.partition import attempt
-from dpverify.ranges import EVERY, Range
 
 ROOT = Path(__file__).parents[2]
 RIGHT = declared_in(right_layouts)

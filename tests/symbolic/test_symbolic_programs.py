@@ -5,7 +5,7 @@ import random
 import pytest
 from symbolic_oracle import Model, define
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 
 
 class Writer:

@@ -3,11 +3,11 @@
 import pytest
 from symbolic_oracle import broken, define
 
+from dpverify.base.ranges import EVERY, Range
 from dpverify.python.attempt import Candidate, Proof, Undecided
 from dpverify.python.registry import declared_on
 from dpverify.python.symbolic import mean
 from dpverify.python.symbolic.partition import attempt
-from dpverify.ranges import EVERY, Range
 
 HEAD = "def f(k, owners, rank):|"
 MINE = "range(rank, k, owners)"

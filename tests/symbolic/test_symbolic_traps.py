@@ -6,10 +6,10 @@ import linecache
 import pytest
 from symbolic_oracle import broken, define
 
+from dpverify.base.ranges import EVERY
 from dpverify.python.attempt import Candidate, Proof, Undecided
 from dpverify.python.registry import declared_on
 from dpverify.python.symbolic.partition import attempt
-from dpverify.ranges import EVERY
 
 HEAD = "def f(k, owners, rank):|"
 MINE = "range(rank, k, owners)"

@@ -9,6 +9,9 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from dpverify.base.ranges import Range
+from dpverify.base.results import Counterexample, Layout, Row, Slot, window
+from dpverify.base.suite import Options
 from dpverify.python import boxes
 from dpverify.python.attempt import Attempt, Candidate
 from dpverify.python.boxes import Box, Point
@@ -16,9 +19,6 @@ from dpverify.python.declarations import Mean
 from dpverify.python.limits import NotRun
 from dpverify.python.runner import Failures, Runner
 from dpverify.python.symbolic.mean import attempt
-from dpverify.ranges import Range
-from dpverify.results import Counterexample, Layout, Row, Slot, window
-from dpverify.suite import Options
 
 T = TypeVar("T")
 

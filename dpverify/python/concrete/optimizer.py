@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dpverify.base.results import Counterexample, Layout, Row, Slot, window
 from dpverify.python import boxes
 from dpverify.python.attempt import Attempt, Undecided
 from dpverify.python.boxes import Box, Point
@@ -17,7 +18,6 @@ from dpverify.python.declarations import Optimizer
 from dpverify.python.limits import NotRun, limited
 from dpverify.python.runner import Failures, Runner
 from dpverify.python.tracing.optimizer import attempt
-from dpverify.results import Counterexample, Layout, Row, Slot, window
 
 Array: TypeAlias = NDArray[np.float64]
 

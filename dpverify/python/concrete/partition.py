@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any
 
+from dpverify.base.results import Counterexample
 from dpverify.python import boxes
 from dpverify.python.attempt import Attempt
 from dpverify.python.boxes import Box, Point
@@ -18,7 +19,6 @@ from dpverify.python.functions import code_of
 from dpverify.python.limits import NotRun
 from dpverify.python.runner import Failures, Runner
 from dpverify.python.symbolic.partition import attempt
-from dpverify.results import Counterexample
 
 _BUILT = 2**21  # up to so many slots, were each rank to list all k, lists are really built
 _RANKS = 2**20  # with more owners than this, only some ranks are run

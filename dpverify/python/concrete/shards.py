@@ -11,8 +11,8 @@ from itertools import chain, islice
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
+from dpverify.base.results import Layout, Mark, Row, Slot, window
 from dpverify.python.concrete.runs import SHORT, Repeat, Runs, compressed, gathered, length, runs_of, thinned
-from dpverify.results import Layout, Mark, Row, Slot, window
 
 Shard: TypeAlias = list[Any] | Runs
 Call: TypeAlias = Callable[[int | str], str]  # the code that calls the function for a rank

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, eq, maximum, minimum
 from dpverify.python.symbolic import containers, numbers, sequences, tensors, vectors
 from dpverify.python.symbolic.iteration import collect, held, is_a, items_of

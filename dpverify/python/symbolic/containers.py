@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Sort, Term, all_of, below, eq, lift, truth
 from dpverify.python.symbolic import numbers, sequences, vectors
 from dpverify.python.symbolic.iteration import (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term
 from dpverify.python.symbolic import containers, grids, library, models, numbers, objects, operators, tensors, vectors
 from dpverify.python.symbolic.containers import is_true

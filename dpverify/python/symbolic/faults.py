@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, constant, eq, ite, lift, var

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, constant
 from dpverify.python.symbolic import numbers
 from dpverify.python.symbolic.iteration import is_a

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
 from dpverify.python.symbolic import arrays, containers, iterators, library, models, objects, operators, source, tensors  # noqa: F401 (arrays, iterators and library register their models)
 from dpverify.python.symbolic.expressions import Expressions, Scope, public, unmodelled

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, eq, lift
 from dpverify.python.symbolic import sequences
 from dpverify.python.symbolic.loops import each

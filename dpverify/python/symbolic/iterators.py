@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from functools import partial, reduce
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, minimum
 from dpverify.python.symbolic import operators
 from dpverify.python.symbolic.containers import is_true

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from itertools import islice, product
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
+from dpverify.base.ranges import Range
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, eq, implies, lift, truth, var, within
@@ -36,7 +37,6 @@ from dpverify.python.symbolic.values import (
     pack,
     put,
 )
-from dpverify.ranges import Range
 
 RANK = var("rank")
 Ranges = tuple[tuple[str, Range], ...]  # owners, k, then the extras: the order in which they are minimised

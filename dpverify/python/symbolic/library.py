@@ -7,7 +7,7 @@ from abc import ABCMeta
 from collections.abc import Callable
 from functools import partial, reduce
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, eq, truth
 from dpverify.python.symbolic import containers, numbers, operators, sequences
 from dpverify.python.symbolic.containers import is_true

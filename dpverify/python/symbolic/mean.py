@@ -11,7 +11,8 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
+from dpverify.base.ranges import Range
 from dpverify.ir.rewrite import substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, ite, lift, var
 from dpverify.python.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
@@ -23,7 +24,6 @@ from dpverify.python.symbolic.objects import adopt
 from dpverify.python.symbolic.prove import impossible, status
 from dpverify.python.symbolic.reals import Real, Weight, count_of, is_count
 from dpverify.python.symbolic.values import Impure, Ref, Value, listed
-from dpverify.ranges import Range
 from dpverify.solver.shrink import least
 
 _EFFORT = 0.3

@@ -8,7 +8,7 @@ from functools import cache, partial
 from math import prod
 from typing import TypeVar
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import lift
 from dpverify.python.symbolic import grids
 from dpverify.python.symbolic.objects import MISSING

@@ -13,7 +13,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, Sort, Term, constant, eq, ite, lift, truth
 from dpverify.python.symbolic.guesses import falling
 from dpverify.python.symbolic.paths import Paths

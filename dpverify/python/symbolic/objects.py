@@ -13,7 +13,7 @@ from fractions import Fraction
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import lift, truth
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.reals import Real

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term
 from dpverify.python.symbolic import grids, numbers, sequences, vectors
 from dpverify.python.symbolic.containers import like

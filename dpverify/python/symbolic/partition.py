@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import chain, islice, product
 from math import prod
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
+from dpverify.base.ranges import Range
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import TRUE, Term, any_of, var
 from dpverify.python.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
@@ -18,7 +19,6 @@ from dpverify.python.symbolic.layout import Ranges, Sizes, layout_of
 from dpverify.python.symbolic.prove import status
 from dpverify.python.symbolic.sequences import UNROLLED
 from dpverify.python.symbolic.values import Impure
-from dpverify.ranges import Range
 from dpverify.solver.shrink import least
 
 _EFFORT = 0.3

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Term, all_of, any_of, eq, implies, ite, lift, var
 from dpverify.python.symbolic.merging import merge
 from dpverify.python.symbolic.prove import impossible

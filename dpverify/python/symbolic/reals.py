@@ -12,7 +12,7 @@ from fractions import Fraction
 from math import gcd
 from typing import TypeAlias
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, lift, polynomial, var
 

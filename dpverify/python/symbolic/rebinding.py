@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, Term, any_of, below, ite, truth
 from dpverify.python.symbolic.paths import Paths
 from dpverify.python.symbolic.values import UNBOUND, Cell, Choice, Compound, Loop, One, Ref, Tuple, Unknown, Value

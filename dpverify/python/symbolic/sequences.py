@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, below, constant, eq, ite, lift, var
 from dpverify.python.symbolic.guesses import closed_sum, intervals, residue

@@ -13,7 +13,7 @@ from functools import cache
 from types import CodeType, FunctionType
 from typing import TypeAlias
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitution
 from dpverify.ir.terms import FALSE, TRUE, IntLike, Sort, Term, ite, lift, var
 from dpverify.python.symbolic.reals import Real

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, Term, any_of, below, eq
 from dpverify.python.symbolic import numbers
 from dpverify.python.symbolic.iteration import collect, held

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 
 LENGTH = 1009  # of the axis of coordinates. What each boolean mask selects gets a length of its own, just below.
 FIXED = 900

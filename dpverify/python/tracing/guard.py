@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.python.discover import is_own
 from dpverify.python.functions import closed_over, nested
 from dpverify.python.tracing import arrays

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dpverify.errors import Unmodelled
+from dpverify.base.errors import Unmodelled
 from dpverify.python.attempt import Proof, Undecided
 from dpverify.python.declarations import Optimizer
 from dpverify.python.discover import is_own

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from dpverify.errors import InputError, nearest
-from dpverify.files import read_text
-from dpverify.ranges import EVERY, Range
-from dpverify.suite import Options, cores
-from dpverify.targets import path_of
+from dpverify.base.errors import InputError, nearest
+from dpverify.base.files import read_text
+from dpverify.base.ranges import EVERY, Range
+from dpverify.base.suite import Options, cores
+from dpverify.project.targets import path_of
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Protocol
 
-from dpverify.ranges import EVERY, Range
-from dpverify.results import Counterexample, Result
+from dpverify.base.ranges import EVERY, Range
+from dpverify.base.results import Counterexample, Result
 
 Progress = Callable[[int, int], None]  # (done, total)
 

@@ -19,7 +19,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NoReturn, TypeVar
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 from types import ModuleType
 
-from dpverify.errors import InputError, nearest
-from dpverify.suite import Options, Suite
+from dpverify.base.errors import InputError, nearest
+from dpverify.base.suite import Options, Suite
 
 Target = str | Callable[..., object] | ModuleType
 

@@ -6,7 +6,7 @@ import json
 import os
 import stat
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 
 MAX_BYTES = 4 * 2**20
 

@@ -17,13 +17,13 @@ from typing import Any
 
 import pytest
 
-from dpverify import config as project_config
 from dpverify.api import Gate, matches
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
+from dpverify.base.results import Report, Result, Verdict, name_of
 from dpverify.listing.source import holds_listings
+from dpverify.project import config as project_config
 from dpverify.python.discover import NothingDeclared, source_of
 from dpverify.report import text, wording
-from dpverify.results import Report, Result, Verdict, name_of
 
 _PROGRAMS = ("__main__.py", "setup.py")  # importing one runs it
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from dpverify.errors import InputError
+from dpverify.base.errors import InputError
 
 Span = tuple[int, int | None]
 

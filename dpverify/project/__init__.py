@@ -1,0 +1,1 @@
+"""The user's project: its targets, and its settings in pyproject.toml."""
