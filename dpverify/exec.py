@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from dpverify.ir.evaluate import Values, evaluate
 from dpverify.ir.program import Block, Call, If, Leave, Loop, Program, statements
 from dpverify.ir.unroll import Issued, Unroller, shapes, unroll
-from dpverify.vector.plan import Irregular, Unsure, plan
-from dpverify.vector.sweeps import run_sweeps
+from dpverify.ir.vector.plan import Irregular, Unsure, plan
+from dpverify.ir.vector.sweeps import run_sweeps
 
 Words: TypeAlias = NDArray[np.uint64]
 Memory: TypeAlias = dict[str, Words]  # by region: an array of shape (copies, words)

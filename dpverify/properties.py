@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dpverify import model
-from dpverify.claims import (
+from dpverify.ir.claims import (
     CALL,
     PLUS_ZERO,
     Calls,

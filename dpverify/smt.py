@@ -14,10 +14,11 @@ from functools import cached_property, lru_cache, partial
 from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
-from dpverify import claims, model
+from dpverify import model
 from dpverify.base.ranges import EVERY, Range
 from dpverify.base.results import Method
-from dpverify.claims import Calls, Holds, Law, Property
+from dpverify.ir import claims
+from dpverify.ir.claims import Calls, Holds, Law, Property
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Program, specialise, terms_in
 from dpverify.ir.rewrite import substitute, subterms

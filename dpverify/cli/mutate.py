@@ -11,9 +11,9 @@ from dpverify.base.errors import InputError
 from dpverify.cli import terminal
 from dpverify.cli.arguments import add_solving, add_targets, options, routine_source
 from dpverify.cli.baseline import unproved
-from dpverify.mutation.judge import Mutant, mutants
 from dpverify.report.escape import visible
-from dpverify.stepsuite import StepSuite
+from dpverify.step.mutation.judge import Mutant, mutants
+from dpverify.step.suite import StepSuite
 
 _WORDS = {"caught": "caught", "harmless": "surviving", "harmful": "SURVIVING", "undecided": "undecided"}
 

@@ -15,7 +15,7 @@ from dpverify.proofs import folder
 from dpverify.proofs.document import Document
 from dpverify.proofs.obligations import documents, sizes_shown
 from dpverify.solver import again
-from dpverify.stepsuite import StepSuite
+from dpverify.step.suite import StepSuite
 
 _ACTIONS = {
     "export": "Write each property's obligations to a file in DIR, with an index. Every property must be proved.",

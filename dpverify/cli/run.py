@@ -10,11 +10,11 @@ from dpverify.base.errors import InputError
 from dpverify.cli import UNDECIDED, terminal
 from dpverify.cli.arguments import add_targets, number, routine_source, settings
 from dpverify.report.escape import visible
-from dpverify.training import ranks
-from dpverify.training.collectives import Group, OneProcess
-from dpverify.training.footprint import KEPT, available_bytes, in_units, region_bytes
-from dpverify.training.job import Job, Outcome, spell_sizes
-from dpverify.training.optimizers import OPTIMIZERS
+from dpverify.step.training import ranks
+from dpverify.step.training.collectives import Group, OneProcess
+from dpverify.step.training.footprint import KEPT, available_bytes, in_units, region_bytes
+from dpverify.step.training.job import Job, Outcome, spell_sizes
+from dpverify.step.training.optimizers import OPTIMIZERS
 
 _SETTABLE = ("g", "p", "q", "shared", "s", "samples", "role")
 _OWNERS_SHOWN = 16

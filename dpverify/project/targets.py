@@ -17,8 +17,8 @@ def load(targets: Sequence[Target], options: Options, *, strict: bool = False) -
     listings, python = split(targets)
     suites: list[Suite] = []
     if listings or not targets:
-        from dpverify.listing import source
-        from dpverify.stepsuite import StepSuite
+        from dpverify.step.listing import source
+        from dpverify.step.suite import StepSuite
 
         suites.append(StepSuite(source.load(listings, strict=strict)))
     while python:
@@ -42,8 +42,8 @@ def split(targets: Sequence[Target]) -> tuple[list[str], list[Target]]:
         if not isinstance(target, str):
             python.append(target)
         elif os.path.isdir(target):
-            from dpverify.listing.source import holds_listings
             from dpverify.python.discover import holds_python
+            from dpverify.step.listing.source import holds_listings
 
             has_listings, has_python = holds_listings(target), holds_python(target)
             if not has_listings and not has_python:

@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from dpverify import model, settle, smt
+from dpverify import model, smt
 from dpverify.base.errors import Unmodelled
 from dpverify.base.results import Result
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
-from dpverify.claims import Property
+from dpverify.ir.claims import Property
 from dpverify.ir.terms import Sort, all_of, eq
-from dpverify.listing.source import Source
 from dpverify.proofs.document import Document, Query
 from dpverify.proofs.lemmas import lemmas
 from dpverify.properties import CONTRACTS, SAFETY
+from dpverify.prover.theorem import ASSUMPTIONS, STEP
 from dpverify.smt import Proved, Scope, Solved
 from dpverify.solver.decide import TRIVIAL
 from dpverify.solver.smtlib import Encoding, encode
-from dpverify.stepsuite import PROPERTIES
-from dpverify.theorem import ASSUMPTIONS, STEP
+from dpverify.step import verdicts as settle
+from dpverify.step.listing.source import Source
+from dpverify.step.suite import PROPERTIES
 
 
 def sizes_shown(result: Result, options: Options) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from dpverify import claims, model
-from dpverify.claims import CALL, PLUS_ZERO, Calls, Holds, Law
+from dpverify import model
+from dpverify.ir import claims
 from dpverify.ir import program as ir
+from dpverify.ir.claims import CALL, PLUS_ZERO, Calls, Holds, Law
 from dpverify.ir.rewrite import substitute, substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, app, below, eq, implies, var
 from dpverify.prover.lower import Repeat, Steps, Visit, times_called, writes

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from dpverify import claims
 from dpverify.base.errors import Unmodelled
+from dpverify.ir import claims
 from dpverify.ir import program as ir
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, ite, maximum, var

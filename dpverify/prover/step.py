@@ -10,12 +10,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from dpverify import claims, model, theorem
-from dpverify.claims import CALL, OLD, OUT, Calls, Claim, Holds, Property
+from dpverify import model
+from dpverify.ir import claims
+from dpverify.ir.claims import CALL, OLD, OUT, Calls, Claim, Holds, Property
 from dpverify.ir.rewrite import interpret, rebuild, substitute, substitution
 from dpverify.ir.terms import FALSE, Sort, Term, all_of, app, below, eq, implies, var
+from dpverify.prover import theorem
 from dpverify.prover.goals import Obligation
-from dpverify.prover.guess import guesses
+from dpverify.solver.digits import guesses
 
 
 class Derivation:

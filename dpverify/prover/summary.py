@@ -19,11 +19,11 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from dpverify import claims
+from dpverify.ir import claims
 from dpverify.ir.rewrite import interpret, substitute
 from dpverify.ir.terms import FALSE, TRUE, Sort, Term, all_of, app, below, eq, implies, ite, maximum, var
-from dpverify.prover.guess import guesses, solve
 from dpverify.prover.lower import Choose, Repeat, Step, Steps, Visit, Write
+from dpverify.solver.digits import guesses, solve
 
 UNKNOWN = "carried "  # before a number: the name of an unknown value from an earlier round
 

@@ -12,12 +12,12 @@ from unittest import mock
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from dpverify import claims, smt
+from dpverify import smt
 from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import Range
-from dpverify.claims import CALL, Calls, Holds, Property, Safe
-from dpverify.crosscheck import agree
+from dpverify.ir import claims
 from dpverify.ir.build import word
+from dpverify.ir.claims import CALL, Calls, Holds, Property, Safe
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Arithmetic, Call, Copy, If, Loop, Position, Program, Region, Store
 from dpverify.ir.rewrite import substitute
@@ -26,7 +26,8 @@ from dpverify.ir.unroll import ProgramFault
 from dpverify.model import k, owners, per, role
 from dpverify.prover.lower import lower
 from dpverify.solver import decide
-from dpverify.witness.trial import FILLINGS, Trial
+from dpverify.step.crosscheck import agree
+from dpverify.step.witness.trial import FILLINGS, Trial
 
 AT = Position("random", 1, 1)
 SCOPE = smt.Scope(Range.between(1, 4), Range.between(1, 3))

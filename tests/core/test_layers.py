@@ -74,7 +74,7 @@ def test_only_the_solver_package_sees_a_solver():
 def test_the_executor_shares_nothing_with_the_prover():
     for module, names in MODULES.items():
         if module.split(".")[0] in ("exec", "vector", "training"):
-            assert not [name for name in names if name.startswith(("dpverify.solver", "dpverify.claims"))], module
+            assert not [name for name in names if name.startswith(("dpverify.solver", "dpverify.ir.claims"))], module
 
 
 def test_a_green_check_imports_nothing_heavy():

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import dpverify as dv
-from dpverify.listing import limits
-from dpverify.listing.helpers import HELPERS
-from dpverify.stepsuite import PROPERTIES
+from dpverify.step.listing import limits
+from dpverify.step.listing.helpers import HELPERS
+from dpverify.step.suite import PROPERTIES
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,10 +8,10 @@ import random_programs
 
 from dpverify import model
 from dpverify.ir.terms import FALSE
-from dpverify.mutation import judge
-from dpverify.mutation.edits import edits
+from dpverify.ir.vector import sweeps
 from dpverify.prover import goals, summary
-from dpverify.vector import sweeps
+from dpverify.step.mutation import judge
+from dpverify.step.mutation.edits import edits
 
 # Each slot takes its left neighbour's word, which an earlier round has just written.
 RACE = (

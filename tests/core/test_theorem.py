@@ -5,7 +5,7 @@ import pytest
 import dpverify as dv
 from dpverify import model, smt
 from dpverify.base.ranges import EVERY
-from dpverify.claims import PLUS_ZERO, Calls, Holds
+from dpverify.ir.claims import PLUS_ZERO, Calls, Holds
 from dpverify.properties import CONTRACTS
 
 ALL_SIZES = smt.Scope(EVERY, EVERY)

@@ -36,7 +36,7 @@ def test_ranks_agree_and_differences_are_found(tmp_path):
         tmp_path,
         """
         import torch.distributed as dist
-        from dpverify.training import gloo
+        from dpverify.step.training import gloo
 
         gloo._GATHERED = 100
         assert run("--k 101 --owners 3") == 0
@@ -66,7 +66,7 @@ def test_a_rank_that_dies_or_hangs_ends_the_run(tmp_path):
         tmp_path,
         """
         import multiprocessing, os, signal, time
-        from dpverify.training.gloo import Gloo
+        from dpverify.step.training.gloo import Gloo
 
         reduce = Gloo.reduce
         for mishap, timeout in [(lambda: os.kill(os.getpid(), signal.SIGKILL), 300), (lambda: time.sleep(300), 2)]:
@@ -97,12 +97,12 @@ def test_partitioned_adam_is_torchs_adam(tmp_path):
         tmp_path,
         """
         import numpy as np, torch
-        from dpverify.listing.source import load
-        from dpverify.training.optimizers import OPTIMIZERS
-        from dpverify.training.ranks import on_ranks
-        from dpverify.training.regression import Regression
-        from dpverify.training.step import Partitioned
-        from dpverify.training.workload import deal
+        from dpverify.step.listing.source import load
+        from dpverify.step.training.optimizers import OPTIMIZERS
+        from dpverify.step.training.ranks import on_ranks
+        from dpverify.step.training.regression import Regression
+        from dpverify.step.training.step import Partitioned
+        from dpverify.step.training.workload import deal
 
         random, workload = np.random.default_rng(0), Regression(23, OPTIMIZERS["adam"])
         state, samples = workload.start(2, 1, random), workload.data(6, 3, random)
