@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from dpverify.api import check
     from dpverify.base.errors import InputError
     from dpverify.base.results import Report, Verdict
-    from dpverify.python.decorators import mean, optimizer, partition
+    from dpverify.python.kinds.decorators import mean, optimizer, partition
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "Report", "Verdict", "check", "mean", "optimizer", "partition"]
@@ -17,9 +17,9 @@ _HOMES = {
     "Report": "base.results",
     "Verdict": "base.results",
     "check": "api",
-    "mean": "python.decorators",
-    "optimizer": "python.decorators",
-    "partition": "python.decorators",
+    "mean": "python.kinds.decorators",
+    "optimizer": "python.kinds.decorators",
+    "partition": "python.kinds.decorators",
 }
 
 if not TYPE_CHECKING:

@@ -21,7 +21,7 @@ from dpverify.api import Gate, matches
 from dpverify.base.errors import InputError
 from dpverify.base.results import Report, Result, Verdict, name_of
 from dpverify.project import config as project_config
-from dpverify.python.discover import NothingDeclared, source_of
+from dpverify.python.core.discover import NothingDeclared, source_of
 from dpverify.report import text, wording
 from dpverify.step.listing.source import holds_listings
 

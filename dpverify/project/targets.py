@@ -23,7 +23,7 @@ def load(targets: Sequence[Target], options: Options, *, strict: bool = False) -
         suites.append(StepSuite(source.load(listings, strict=strict)))
     while python:
         import dpverify.python.suite
-        from dpverify.python.discover import NothingDeclared
+        from dpverify.python.core.discover import NothingDeclared
 
         try:
             return [*suites, dpverify.python.suite.load(python, options, strict=strict)]
@@ -42,7 +42,7 @@ def split(targets: Sequence[Target]) -> tuple[list[str], list[Target]]:
         if not isinstance(target, str):
             python.append(target)
         elif os.path.isdir(target):
-            from dpverify.python.discover import holds_python
+            from dpverify.python.core.discover import holds_python
             from dpverify.step.listing.source import holds_listings
 
             has_listings, has_python = holds_listings(target), holds_python(target)

@@ -13,9 +13,11 @@ from typing import Any
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options, Progress
-from dpverify.python import discover, importing, resident, unapplied
-from dpverify.python.host import Host, Lost
-from dpverify.python.resident import Entry, Loaded, Resident, Source, Wanted
+from dpverify.python.core import discover
+from dpverify.python.load import importing, unapplied
+from dpverify.python.load import server as resident
+from dpverify.python.load.host import Host, Lost
+from dpverify.python.load.server import Entry, Loaded, Resident, Source, Wanted
 
 _IMPORT_SECONDS = 15.0  # at least, whatever the timeout: a large library takes a while
 

@@ -8,10 +8,10 @@ import dpverify as dv
 from dpverify.base.ranges import Range
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped
-from dpverify.python import strategy
-from dpverify.python.concrete.partition import PartitionRunner
-from dpverify.python.registry import declared_on
-from dpverify.python.search import Findings, Trail
+from dpverify.python.core.registry import declared_on
+from dpverify.python.decide import strategy
+from dpverify.python.decide.search import Findings, Trail
+from dpverify.python.kinds.partition.runner import PartitionRunner
 
 FILES = [Path(__file__).parent / "cases" / name for name in ("enumerated.py", "hashing.py")]
 NAMES = [name for file in FILES for name in re.findall(r"^def ((?:im)?pure_\w+)", file.read_text(), re.MULTILINE)]

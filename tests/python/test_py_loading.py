@@ -9,7 +9,7 @@ import pytest
 
 import dpverify as dv
 from dpverify.base.suite import Options
-from dpverify.python.search import Search
+from dpverify.python.decide.search import Search
 from dpverify.python.suite import load
 
 RIGHT = "@dv.partition\ndef shard(k, owners, rank):\n    return range(rank, k, owners)\n"
@@ -239,7 +239,7 @@ def test_a_loop_is_stopped_at_its_line(write, monkeypatch):
         search.patience = 0.2  # of processor time, which the first size needs a thousandth of
         return search
 
-    monkeypatch.setattr("dpverify.python.strategy.Search", hasty)
+    monkeypatch.setattr("dpverify.python.decide.strategy.Search", hasty)
     (result,) = dv.check(write(RIGHT.replace("return", "while k > 1: k += 1\n    return")), only="*/covered").results
     assert result.reason.startswith("layout.py:4: at k=2, owners=1, it was still running")
 

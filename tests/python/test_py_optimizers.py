@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dpverify as dv
-from dpverify.python.attempt import Proof, Undecided
-from dpverify.python.registry import declared_on
-from dpverify.python.tracing.optimizer import attempt
+from dpverify.python.core.attempt import Proof, Undecided
+from dpverify.python.core.registry import declared_on
+from dpverify.python.kinds.optimizer.proof import attempt
 
 FILE = str(Path(__file__).parent / "cases" / "optimizers.py")
 CASES = runpy.run_path(FILE, run_name="optimizer_cases")

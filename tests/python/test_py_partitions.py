@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import dpverify as dv
 from dpverify.cli import main
-from dpverify.python.concrete.comprehensions import mapped
-from dpverify.python.concrete.runs import Repeat, Runs, runs_of
-from dpverify.python.concrete.shards import Shards, first_misplaced
+from dpverify.python.kinds.partition.comprehensions import mapped
+from dpverify.python.kinds.partition.runs import Repeat, Runs, runs_of
+from dpverify.python.kinds.partition.shards import Shards, first_misplaced
 
 INTERLEAVE = "lambda shards, k: [shards[c % len(shards)][c // len(shards)] for c in range(k)]"
 CONCATENATE = "lambda shards, k: [c for shard in shards for c in shard]"
@@ -168,7 +168,7 @@ def test_a_survey_maps_where_it_fails(write, monkeypatch):
     from dpverify.base.suite import Options
     from dpverify.python.suite import load
 
-    monkeypatch.setattr("dpverify.python.resident._SURVEY_SECONDS", 60)
+    monkeypatch.setattr("dpverify.python.load.server._SURVEY_SECONDS", 60)
     suite = load([write(source("requires=lambda k: k != 3", FLOOR))], Options())
     (result,) = suite.check(Options(only=("*/covered",)))
     assert suite.survey(result, [(1, 1), (1, 2), (2, 2), (3, 2)], Options()) == [False, True, False, None]

@@ -9,12 +9,12 @@ from numbers import Integral
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, Term, var
-from dpverify.python.declarations import by_name
-from dpverify.python.symbolic import values
-from dpverify.python.symbolic.interpreter import Interpreter
-from dpverify.python.symbolic.iteration import is_a, items_of
-from dpverify.python.symbolic.objects import adopt
-from dpverify.python.symbolic.prove import status
+from dpverify.python.core.declarations import by_name
+from dpverify.python.interpreter import values
+from dpverify.python.interpreter.interpreter import Interpreter
+from dpverify.python.interpreter.iteration import is_a, items_of
+from dpverify.python.interpreter.objects import adopt
+from dpverify.python.interpreter.prove import status
 
 RAISES = "raises"
 _PRELUDE = "import collections, functools, itertools, math, operator\nimport numpy as np\nimport dpverify as dv\n"

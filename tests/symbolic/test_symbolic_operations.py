@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from symbolic_oracle import Model, define
 
-from dpverify.python.symbolic.numbers import FLOATS
+from dpverify.python.interpreter.numbers import FLOATS
 
 EXPRESSIONS = """
 a + b * c - 3, -a, +b, ~c

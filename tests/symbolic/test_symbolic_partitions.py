@@ -12,10 +12,10 @@ import right_layouts
 from symbolic_oracle import broken, define, first_failures
 
 from dpverify.base.ranges import EVERY, Range
-from dpverify.python.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
-from dpverify.python.declarations import Partition
-from dpverify.python.registry import declared_in, declared_on
-from dpverify.python.symbolic.partition import attempt
+from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
+from dpverify.python.core.declarations import Partition
+from dpverify.python.core.registry import declared_in, declared_on
+from dpverify.python.kinds.partition.proof import attempt
 
 ROOT = Path(__file__).parents[2]
 RIGHT = declared_in(right_layouts)

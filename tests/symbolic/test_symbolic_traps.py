@@ -7,9 +7,9 @@ import pytest
 from symbolic_oracle import broken, define
 
 from dpverify.base.ranges import EVERY
-from dpverify.python.attempt import Candidate, Proof, Undecided
-from dpverify.python.registry import declared_on
-from dpverify.python.symbolic.partition import attempt
+from dpverify.python.core.attempt import Candidate, Proof, Undecided
+from dpverify.python.core.registry import declared_on
+from dpverify.python.kinds.partition.proof import attempt
 
 HEAD = "def f(k, owners, rank):|"
 MINE = "range(rank, k, owners)"

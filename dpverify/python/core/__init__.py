@@ -1,0 +1,1 @@
+"""What the other folders of python/ share: sizes, declarations, source files and limits."""

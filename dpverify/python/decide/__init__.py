@@ -1,0 +1,1 @@
+"""From declarations to results: the strategy, and the search by concrete runs."""

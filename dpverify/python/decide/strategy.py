@@ -1,0 +1,340 @@
+"""From declarations to results, in three rounds, each in workers that can be killed.
+
+1. Probe: run the smallest sizes, where ordinary faults show at once.
+2. Prove: put what is still open to the solver, and run whatever it says fails.
+3. Search: run every size of a finite range, or hunt through an open one.
+
+The rounds share each property's timeout, and each leaves some of it for the next.
+
+A failure does not close a property: the sizes before it stay open, and the counterexample is the
+smallest only once they are all settled.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from dpverify.base.errors import InputError
+from dpverify.base.ranges import Range
+from dpverify.base.results import Counterexample, Result, Verdict, assignments
+from dpverify.base.suite import Options
+from dpverify.base.workers import Stopped, run_tasks
+from dpverify.python.core import boxes, limits
+from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
+from dpverify.python.core.boxes import Box, Point
+from dpverify.python.decide.runner import Runner
+from dpverify.python.decide.search import Findings, Search, Trail, cost
+
+T = TypeVar("T")
+
+_SOLVING_BEFORE_A_SHORT_SWEEP = 8.0  # seconds; past them, running each size is the quicker way to a verdict
+_HUNTING = 5.0  # seconds that the solver leaves for a hunt
+_STEPS = 20  # a task's time is a whole number of such parts of the timeout, so that most tasks can run together
+_PURE = "The function's result depends on its arguments alone; watching each run showed nothing else."
+
+
+@dataclass
+class Standing:
+    """What is known of one property."""
+
+    open: list[Box]  # sizes that are not settled; if there is a failure, only smaller ones
+    failure: Counterexample | None = None
+    proof: Proof | None = None
+    doubt: Undecided | None = None
+    final: bool = False  # no later round can add to it
+    suspect: bool = False  # the solver says that it fails, so a narrower range would only hide that
+
+
+@dataclass(eq=False)
+class Case:
+    runner: Runner[Any]
+    prop: str
+    space: Box
+    standing: Standing
+    seconds: float = 0.0
+    spent: float = 0.0  # of its timeout. Unlike `seconds`, it counts all of a task that others share.
+    admitted: Point | None = None  # a size that meets the precondition
+    doubt: Undecided | None = None  # why no proof counts
+
+
+@dataclass
+class _Task:
+    cases: Sequence[Case]
+    work: Callable[[Search], Any]
+    timeout: float
+    trail: Trail = field(default_factory=Trail)
+
+
+@dataclass(frozen=True)
+class _Done:
+    outcome: Any
+    seconds: float
+    doubt: Undecided | None = None
+    clean: bool = True  # no user code was called, so the worker holds no state that the next task could see
+
+
+class Strategy:
+    def __init__(self, options: Options, shown: Callable[[str], str]) -> None:
+        self.options, self.shown = options, shown
+
+    def check(self, chosen: Sequence[tuple[Runner[Any], Sequence[str]]]) -> list[Result]:
+        groups = []
+        for runner, properties in chosen:
+            space = runner.space(self.options)
+            for name in (name for name, sizes in space.items() if not sizes):
+                own, asked = getattr(runner.declaration, name), getattr(self.options, name)
+                cause = f"nothing to check: {runner.name} is declared for {name} {own}, but the run is for {asked}"
+                raise InputError(cause, runner.declaration.file, runner.declaration.line)
+            groups.append([Case(runner, prop, space, Standing([space])) for prop in properties])
+        self.cases = [case for group in groups for case in group]
+        self._probe(groups)
+        self._prove()
+        self._search()
+        return [self._result(case) for case in self.cases]
+
+    def _open(self) -> list[Case]:
+        return [case for case in self.cases if case.standing.open and not case.standing.final]
+
+    def _left(self, cases: Sequence[Case]) -> float:
+        step = self.options.timeout / _STEPS
+        return step * (_STEPS - math.ceil(max(case.spent for case in cases) / step))
+
+    def _run(self, tasks: Sequence[_Task]) -> Iterable[tuple[Sequence[Case], Any]]:
+        """Each task's cases, with its outcome or else an Undecided that says why there is none."""
+
+        def progress(done: int, total: int) -> None:
+            if self.options.progress:
+                busy = len(self._open())
+                self.options.progress(len(self.cases) - busy + busy * done // (total + 1), len(self.cases))
+
+        for timeout in dict.fromkeys(task.timeout for task in tasks):
+            batch = [task for task in tasks if task.timeout == timeout]
+            jobs = [partial(_work, task) for task in batch]
+            answers = run_tasks(
+                jobs, jobs=self.options.jobs, timeout=timeout, progress=progress, reusable=lambda done: done.clean
+            )
+            for task, answer in zip(batch, answers, strict=True):
+                done = _received(answer, task)
+                for case in task.cases:
+                    case.seconds += done.seconds / len(task.cases)
+                    case.spent += min(done.seconds, timeout)
+                    case.doubt = case.doubt or done.doubt
+                yield task.cases, done.outcome
+
+    def _probe(self, groups: Sequence[Sequence[Case]]) -> None:
+        tasks = [
+            _Task(group, partial(_probe, group[0].space, [case.prop for case in group]), self.options.timeout / 3)
+            for group in groups
+        ]
+        for cases, found in self._run(tasks):
+            found = Findings(obstacle=found) if isinstance(found, Undecided) else found
+            for case in cases:
+                standing, case.admitted = case.standing, found.admitted
+                if failure := found.failures.get(case.prop):
+                    standing.failure, standing.open = failure, _before(case.runner, case.space, failure, found.swept)
+                standing.doubt = found.obstacle and _reaching(found.obstacle, case.runner, found.swept)
+                standing.final = found.obstacle is not None
+
+    def _prove(self) -> None:
+        tasks = []
+        for case in self._open():
+            left, sweep = self._left([case]), sum(cost(case.runner, box) for box in case.standing.open)
+            timeout = left / 2 if sweep < left else left - min(left / 3, _HUNTING)
+            timeout = min(timeout, _SOLVING_BEFORE_A_SHORT_SWEEP) if sweep < 1 else timeout
+            tasks.append(_Task([case], partial(_prove, case), timeout))
+        for (case,), outcome in self._run(tasks):
+            case.standing = outcome if isinstance(outcome, Standing) else replace(case.standing, doubt=outcome)
+
+    def _search(self) -> None:
+        groups: dict[object, list[Case]] = {}
+        for case in self._open():
+            groups.setdefault((case.runner, *map(boxes.phrase, case.standing.open)), []).append(case)
+        tasks = [_Task(group, partial(_search, group), self._left(group)) for group in groups.values()]
+        for cases, outcome in self._run(tasks):
+            for at, case in enumerate(cases):
+                if isinstance(outcome, Undecided):
+                    _explain(case.standing, outcome, case.runner, case.standing.open[0], [])
+                else:
+                    case.standing = outcome[at]
+
+    def _result(self, case: Case) -> Result:
+        runner, standing = case.runner, case.standing
+        result = partial(
+            Result,
+            runner.name,
+            case.prop,
+            claim=runner.declaration.claims[case.prop],
+            file=self.shown(runner.file),
+            line=runner.line,
+            seconds=case.seconds,
+        )
+        if failure := standing.failure:
+            example = replace(failure, file=self.shown(failure.file), smallest=not standing.open)
+            return result(Verdict.REFUTED, counterexample=example)
+        if (proof := standing.proof) and not case.doubt:
+            return result(
+                Verdict.PROVED,
+                method=proof.method,
+                scope=boxes.k_first(proof.scope),
+                assumptions=proof.assumptions,
+                preconditions=(*runner.preconditions(), *proof.preconditions),
+                notes=proof.notes,
+            )
+        doubt = case.doubt or standing.doubt or Undecided("it was neither proved nor refuted")
+        reason = f"{self.shown(doubt.file or runner.file)}:{doubt.line or runner.line}: {doubt.reason}"
+        advice = "" if standing.final or standing.suspect or case.doubt else f"; {runner.ADVICE}"
+        return result(Verdict.UNDECIDED, reason=reason + advice, scope=doubt.scope)
+
+
+def _work(task: _Task) -> _Done:
+    limits.limit_memory(limits.MEMORY)
+    runner, start = task.cases[0].runner, time.monotonic()
+    try:
+        outcome = task.work(Search(runner, task.timeout, task.trail))
+    except limits.NotRun as stop:
+        outcome = Undecided(stop.reason)
+    return _Done(outcome, time.monotonic() - start, runner.doubt(), clean=not limits.has_run)
+
+
+def _received(answer: _Done | Stopped, task: _Task) -> _Done:
+    if isinstance(answer, _Done):
+        return answer
+    reason = answer.reason + "; raise --timeout if it only needs longer" * answer.timed_out
+    if at := task.trail.read():
+        reason = f"run at {at}, " + (f"it {reason}" if answer.timed_out else reason)
+    return _Done(Undecided(reason), task.timeout * answer.timed_out)
+
+
+def _probe(space: Box, properties: Sequence[str], search: Search) -> Findings:
+    """Also makes sure that the precondition admits some size, so that no proof is empty."""
+    runner = search.runner
+    found = search.probe(space, properties)
+    if found.admitted or found.obstacle:
+        return found
+    search.trail.mark(None)
+    least = None if search.scans(space) else runner.attempt(NOTHING_ADMITTED, space)
+    if least is None or isinstance(least, Proof):
+        cause = f"nothing to check: no size in {boxes.phrase(space)} meets the `requires` of {runner.name}"
+        raise InputError(cause, runner.declaration.file, runner.declaration.line)
+    if isinstance(least, Undecided) or not runner.admits_candidate(least):
+        reason = "no size was found that meets `requires`, so a proof might be empty; narrow the ranges to some that do"
+        found.obstacle = Undecided(reason, runner.declaration.file, runner.declaration.line)
+    else:
+        found.admitted = least.values
+    return found
+
+
+def _prove(case: Case, search: Search) -> Standing:
+    runner, standing = case.runner, replace(case.standing, open=[])
+    for box in case.standing.open:
+        attempt = runner.attempt(case.prop, box)
+        if isinstance(attempt, Candidate):
+            outcome = _confirmed(attempt, box, case.prop, search)
+            if isinstance(outcome, Counterexample):
+                standing.open += [] if attempt.smallest else _before(runner, box, outcome, [])
+                return replace(standing, failure=outcome)
+            attempt, standing.suspect = outcome, True
+        if isinstance(attempt, Proof) and not _spans(attempt, box, None if standing.failure else case.admitted):
+            reason = "it rests on floats that are exact only so far; use integer arithmetic, or end the range there"
+            attempt = Undecided(reason, scope=attempt.scope)
+        if isinstance(attempt, Undecided):
+            standing.open.append(box)
+            standing.doubt = attempt
+        else:
+            standing.proof = attempt
+    return standing
+
+
+def _confirmed(candidate: Candidate, box: Box, prop: str, search: Search) -> Counterexample | Undecided:
+    runner = search.runner
+    point = {name: candidate.values.get(name, sizes.low) for name, sizes in box.items()}
+    candidate, why = replace(candidate, values=point), "it does not when run"
+
+    def confirm() -> Counterexample | None:
+        return (
+            runner.confirm(candidate, prop) if boxes.holds(box, point) and runner.admits_candidate(candidate) else None
+        )
+
+    search.trail.mark(point)
+    try:
+        if failure := limits.limited(search.timeout, confirm, search.deadline):
+            return failure
+    except limits.NotRun as stop:
+        why = f"that could not be confirmed by a run, since {stop.reason}"
+    search.trail.mark(None)
+    return Undecided(f"the solver says that it fails at {assignments(boxes.k_first(point))}, but {why}")
+
+
+def _spans(proof: Proof, box: Box, admitted: Point | None) -> bool:
+    """Whether the proof covers what was asked. Only an open range may end early, where floats stop being exact."""
+    for name, asked in box.items():
+        shown = Range.parse(proof.scope[name], name)
+        wanted = asked if asked.high is not None else asked & Range.between(0, shown.high)
+        if not wanted or wanted & shown != wanted or (admitted and admitted[name] not in shown):
+            return False
+    return True
+
+
+def _search(cases: Sequence[Case], search: Search) -> list[Standing]:
+    runner = search.runner
+    standings = {case.prop: replace(case.standing, open=[]) for case in cases}
+    pending = list(standings)
+    for box in cases[0].standing.open:
+        if not pending:
+            break
+        signs = (standing.doubt for standing in standings.values() if standing.doubt and standing.doubt.impure)
+        found = Findings(obstacle=next(signs, None))
+        feasible = cost(runner, box) < search.timeout
+        if feasible and not found.obstacle:
+            found = search.exhaust(box, pending)
+        impure = found.obstacle if found.obstacle and found.obstacle.impure else None
+        if impure or not feasible:
+            found = search.hunt(box, pending)
+        for prop in list(pending):
+            standing = standings[prop]
+            if failure := found.failures.get(prop):
+                standing.failure = failure
+                standing.open += _before(runner, box, failure, found.swept)
+                pending.remove(prop)
+            elif found.proved:
+                standing.proof = Proof("enumerated", boxes.scope(box), assumptions=(_PURE,))
+            else:
+                standing.open.append(box)
+                _explain(
+                    standing, impure or found.obstacle, runner, box, found.swept if feasible and not impure else []
+                )
+    return list(standings.values())
+
+
+def _explain(standing: Standing, obstacle: Undecided | None, runner: Runner[Any], box: Box, swept: list[Box]) -> None:
+    """Adds why the search gave no verdict either. The usual advice is no help on a finite range, nor if impure."""
+    finite = cost(runner, box) < float("inf")
+    if obstacle is None and finite:
+        obstacle = Undecided("there are too many sizes to run each in time; narrow the ranges, or raise --timeout")
+    standing.final = finite or (obstacle is not None and obstacle.impure)
+    if doubt := _joined(standing.doubt, obstacle):
+        standing.doubt = _reaching(doubt, runner, swept)
+
+
+def _joined(first: Undecided | None, second: Undecided | None) -> Undecided | None:
+    if first is None or second is None or first is second:
+        return first or second
+    if second.impure:
+        return replace(second, file=second.file or first.file, line=second.line or first.line)
+    return replace(first, reason=f"{first.reason}; and {second.reason}")
+
+
+def _reaching(doubt: Undecided, runner: Runner[Any], swept: Sequence[Box]) -> Undecided:
+    """With how far the runs got, if they show anything and the solver got nowhere."""
+    if doubt.scope or not swept or not runner.settles(swept[0], swept):
+        return doubt
+    return replace(doubt, scope=boxes.scope(swept[0]))
+
+
+def _before(runner: Runner[Any], box: Box, failure: Counterexample, swept: Sequence[Box]) -> list[Box]:
+    return [part for part in boxes.before(box, failure.values) if not runner.settles(part, swept)]

@@ -1,0 +1,99 @@
+"""Merges the values of two paths into one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from dpverify.ir.rewrite import substitute
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, ite, polynomial
+from dpverify.python.interpreter.reals import Real, emptied
+from dpverify.python.interpreter.values import (
+    Array,
+    Choice,
+    Fixed,
+    Hidden,
+    Loop,
+    One,
+    Seq,
+    Sorted,
+    Span,
+    Tuple,
+    Value,
+    as_real,
+    is_int,
+    put,
+    variables,
+)
+
+
+def choose(condition: Term, yes: Term, no: Term) -> Term:
+    """ite, with what both sides share moved out, so that `total + 1 if c else total` is a sum."""
+    if yes.sort is not Sort.INT:
+        return ite(condition, yes, no)
+    for empty, other in ((condition, no), (~condition, yes)):
+        if (zeros := emptied(empty)) and substitute(yes - no, zeros) is ZERO:
+            return other
+    shared = polynomial({monomial: c for monomial, c in yes.poly.items() if no.poly.get(monomial) == c})
+    return shared + ite(condition, yes - shared, no - shared)
+
+
+def merge(condition: Term, yes: Value, no: Value) -> Value:
+    """`yes if condition else no`"""
+    if condition is TRUE or (type(yes) is type(no) and yes == no):
+        return yes
+    if condition is FALSE:
+        return no
+    match yes, no:
+        case Term(), Term() if yes.sort is no.sort:
+            return choose(condition, yes, no)
+        case Fixed(a), Fixed(b) if a.sort is b.sort:
+            return Fixed(choose(condition, a, b))
+        case tuple(), tuple():
+            return _merge_items(condition, yes, no)
+        case (Tuple(), Tuple()) | (Array(), Array()) if replace(yes, items=()) == replace(no, items=()):
+            return replace(yes, items=_merge_items(condition, yes.items, no.items))
+        case Span(), Span():
+            return Span(*[choose(condition, a, vars(no)[name]) for name, a in vars(yes).items()])
+        case (Real(), _) | (_, Real()) if all(isinstance(side, Real) or is_int(side) for side in (yes, no)):
+            return as_real(yes).where(condition, as_real(no))
+    return Choice(condition, yes, no)
+
+
+def _merge_items(condition: Term, yes: Seq, no: Seq) -> Seq:
+    shared = 0
+    while shared < min(len(yes), len(no)) and yes[shared] == no[shared]:
+        shared += 1
+    head, yes, no = yes[:shared], yes[shared:], no[shared:]
+    if len(yes) == len(no):
+        nodes = [_merge_node(condition, a, b) for a, b in zip(yes, no, strict=True)]
+        if all(nodes):
+            return head + tuple(node for node in nodes if node)
+    return head + guarded(condition, yes) + guarded(~condition, no)
+
+
+def _merge_node(condition: Term, yes: Value, no: Value) -> One | Loop | None:
+    match yes, no:
+        case One(), One():
+            return One(ite(condition, yes.guard, no.guard), merge(condition, yes.value, no.value))
+        case Loop(body=(One(),)), Loop(body=(One(),)) if yes.index is no.index or yes.index not in variables(no):
+            body = _merge_items(condition, yes.body, put(no.body, {no.index: yes.index}))
+            return Loop(yes.index, choose(condition, yes.count, no.count), body)
+    return None
+
+
+def guarded(condition: Term, items: Seq) -> Seq:
+    """The items where the condition holds, and none elsewhere."""
+    if condition is TRUE or condition is FALSE:
+        return items if condition is TRUE else ()
+
+    def guard(node: One | Loop | Hidden | Sorted) -> One | Loop | Hidden | Sorted:
+        match node:
+            case One():
+                return One(condition & node.guard, node.value)
+            case Loop():
+                return Loop(node.index, ite(condition, node.count, ZERO), node.body)
+            case Sorted():
+                return Sorted(guarded(condition, node.body))
+        return Hidden(object(), None if node.length is None else ite(condition, node.length, ZERO), node.last)
+
+    return tuple(map(guard, items))

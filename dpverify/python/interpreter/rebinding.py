@@ -1,0 +1,88 @@
+"""Variables that a loop points at a new list again and again: `batch = []`, `rest = rest[size:]`.
+
+If nothing else can reach the list between iterations, its identity does not matter. So its elements are kept in
+a cell of their own, which the loop changes as it would any list, and each iteration is given a copy. The list that
+the variable held before the loop may have other names, so it can no longer be read, changed or compared by identity.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from dpverify.base.errors import Unmodelled
+from dpverify.ir.terms import FALSE, Term, any_of, below, ite, truth
+from dpverify.python.interpreter.paths import Paths
+from dpverify.python.interpreter.values import UNBOUND, Cell, Choice, Compound, Loop, One, Ref, Tuple, Unknown, Value
+
+
+class Rebinding:
+    def __init__(self, run: Paths) -> None:
+        self.run = run
+        self.holders: dict[Cell, Cell] = {}  # for each variable, the cell that keeps its list's elements
+        self.tuples: set[Cell] = set()  # those that hold a tuple instead
+
+    def adopt(self, written: Iterable[Cell]) -> bool:
+        """Takes over each of these variables that holds a list or a tuple, and says whether there was one."""
+        run, before = self.run, len(self.holders)
+        for variable in written:
+            first = variable.value
+            if isinstance(first, Tuple) and first.kind is tuple and set(variable.indices) <= set(run.indices):
+                self.holders[variable] = run.cell(first.items, variable.name)
+                self.tuples.add(variable)
+                run.store(variable, UNBOUND)
+            if not isinstance(first, Ref) or first.kind is not list or first.cell.frozen or first.cell in run.pinned:
+                continue
+            if set(variable.indices) <= set(run.indices) and isinstance(items := run.read(first), tuple):
+                self.holders[variable] = run.cell(items, variable.name)
+                run.write(first, Unknown(_shared(variable)))
+                run.seal(first.cell, Unmodelled(_shared(variable)))
+                run.store(variable, UNBOUND)
+        return len(self.holders) > before
+
+    def hand_out(self) -> None:
+        for variable, holder in self.holders.items():
+            items = holder.value
+            self.run.store(
+                variable, Tuple(self.run.force(items)) if variable in self.tuples else self.run.new(list, items)
+            )
+
+    def take_back(self, mark: int, clock: int) -> None:
+        """Ends an iteration that began at this length of the trail and this time."""
+        run = self.run
+        for variable, holder in self.holders.items():
+            last = run.force(variable.value)
+            run.store(variable, UNBOUND)
+            if variable in self.tuples:
+                if not isinstance(last, Tuple) or last.kind is not tuple:
+                    raise Unmodelled(f"a loop that changes the type of {variable.name} is not modelled")
+                run.store(holder, last.items)
+                continue
+            own = isinstance(last, Ref) and last.kind is list and last.cell.born > clock
+            others = tuple(cell.value for cell, _ in run.trail[mark:] if cell.born <= clock)
+            if not (own and last.cell.indices == run.indices and run.holds(~_reaches(others, last.cell, ()))):
+                raise Unmodelled(_shared(variable))
+            run.store(holder, run.read(last))
+
+
+def _shared(variable: Cell) -> str:
+    return f"a list that is shared while a loop rebinds {variable.name} is not modelled"
+
+
+def _reaches(value: Value, target: Cell, seen: tuple[Cell, ...]) -> Term:
+    """True, at least, wherever the value refers to the cell."""
+    match value:
+        case Ref(_, cell) if cell is target or cell in seen:
+            return truth(cell is target)
+        case Ref(_, cell):
+            return _reaches(tuple(c.value for c in (cell, *cell.attributes.values())), target, (*seen, cell))
+        case Choice(condition, yes, no):
+            return ite(condition, _reaches(yes, target, seen), _reaches(no, target, seen))
+        case One(guard, element):
+            return guard & _reaches(element, target, seen)
+        case Loop(index, count, body):
+            return below(index, count) & _reaches(body, target, seen)
+        case tuple() | Compound():
+            return any_of(
+                _reaches(v, target, seen) for v in (value if isinstance(value, tuple) else vars(value).values())
+            )
+    return FALSE

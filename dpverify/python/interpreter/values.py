@@ -1,0 +1,329 @@
+"""The interpreter's values.
+
+An int is an integer Term and a bool a boolean one. None, strings and float constants stand for themselves.
+Every value is immutable; all that can change is in a Cell, so aliasing needs no treatment of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias
+
+from dpverify.base.errors import Unmodelled
+from dpverify.ir.rewrite import substitution
+from dpverify.ir.terms import FALSE, TRUE, IntLike, Sort, Term, ite, lift, var
+from dpverify.python.interpreter.reals import Real
+
+Value: TypeAlias = Any
+
+
+class Impure(Unmodelled):
+    """The function depends on, or changes, something besides its arguments."""
+
+
+class Compound:
+    """A value made of others, so that substitution goes through all its fields."""
+
+
+@dataclass(frozen=True)
+class One(Compound):
+    """One element, present where `guard` holds."""
+
+    guard: Term
+    value: Value
+
+
+@dataclass(frozen=True)
+class Loop(Compound):
+    """`body` for each index from 0 to count - 1 in turn. The count is never negative."""
+
+    index: Term
+    count: Term
+    body: Seq
+
+
+@dataclass(frozen=True)
+class Hidden(Compound):
+    """What a list held when an iteration began. At most its length and its last element are known."""
+
+    token: object
+    length: Term | None
+    last: Value
+
+
+@dataclass(frozen=True)
+class Sorted(Compound):
+    """The integers of `body`, in ascending order."""
+
+    body: Seq
+
+
+Seq: TypeAlias = "tuple[One | Loop | Hidden | Sorted, ...]"
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """A value that may be carried around but not used."""
+
+    why: str
+
+
+@dataclass(frozen=True, eq=False)
+class Earlier(Unknown, Compound):
+    """What an earlier iteration wrote at this position of a list. The token tells the loop and the list."""
+
+    token: object
+    position: Term
+
+
+UNBOUND = Unknown("a name that may have no value here is not modelled")
+
+
+@dataclass(eq=False)
+class Cell:
+    """One made inside loops stands for a cell for each iteration: its value is a function of their `indices`."""
+
+    value: Value
+    born: int
+    name: str
+    indices: tuple[Term, ...] = ()
+    frozen: Unmodelled | None = None  # what a write raises
+    attributes: dict[str, Cell] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Ref(Compound):
+    """A list (its cell holds a Seq), a dict (a Seq of pairs), an iterator (a Stream) or an instance of a class."""
+
+    kind: type
+    cell: Cell
+    at: tuple[Term, ...] = ()  # the values of the cell's indices
+
+    def attribute(self, name: str) -> Ref:
+        home = self.cell
+        if name not in home.attributes:
+            home.attributes[name] = Cell(UNBOUND, home.born, name, home.indices, home.frozen)
+        return Ref(object, home.attributes[name], self.at)
+
+
+@dataclass(frozen=True)
+class Tuple(Compound):
+    items: Seq
+    kind: type = tuple  # or a named tuple
+
+
+@dataclass(frozen=True)
+class Array(Compound):
+    """A NumPy array of one dimension. It is never written to, so views of it need no model."""
+
+    items: Seq
+    of_floats: Term = FALSE  # true at least where it was made from an empty list, which gives it that type
+    of_bools: bool = False
+
+
+@dataclass(frozen=True)
+class Matrix(Compound):
+    """A NumPy array of two dimensions, as a view of one of one dimension."""
+
+    flat: Array
+    shape: tuple[Term, Term]
+    strides: tuple[Term, Term]
+
+
+@dataclass(frozen=True)
+class Grid(Compound):
+    """A NumPy array in a mean, never empty and never written to: reals, NumPy bools, or Grids of one shape."""
+
+    rows: tuple[Value, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.rows), *(self.rows[0].shape if isinstance(self.rows[0], Grid) else ()))
+
+
+@dataclass(frozen=True)
+class Buckets(Compound):
+    """A defaultdict(list) with int keys. The last of the list's indices is the key."""
+
+    lists: Ref
+
+
+@dataclass(frozen=True)
+class Fixed(Compound):
+    """A NumPy int64 or bool."""
+
+    term: Term
+
+
+@dataclass(frozen=True)
+class Span(Compound):
+    """A range."""
+
+    start: Term
+    stop: Term
+    step: Term
+    length: Term
+
+
+@dataclass(frozen=True)
+class Slice(Compound):
+    start: Value
+    stop: Value
+    step: Value
+
+
+@dataclass(frozen=True)
+class Ratio(Compound):
+    """The float nearest to top / bottom, both below 2**53 in size. With a bottom of 1 it is exact."""
+
+    top: Term
+    bottom: Term
+
+
+@dataclass(frozen=True)
+class Choice(Compound):
+    """Two values that have no common form. Using it splits the path."""
+
+    condition: Term
+    yes: Value
+    no: Value
+
+
+@dataclass(frozen=True)
+class Bound(Compound):
+    """A function with its first arguments given: a method or a partial application."""
+
+    function: Value
+    args: tuple[Value, ...]
+    keywords: tuple[tuple[str, Value], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    """A real object that existed before the call: a module, a class, a function, a configuration."""
+
+    thing: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Host) and self.thing is other.thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """Code with the variables that it captured. It cannot leave the iteration of the loops that made it."""
+
+    indices: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Deferred):
+    call: Callable[..., Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Deferred):
+    """What an iterator will yield. It is worked out when it is first needed, as Python does."""
+
+    produce: Callable[[], Seq]
+    endless: bool = False  # it yields that again and again
+    drained: Callable[[], None] | None = None  # what follows if it is run to its end
+
+
+class View:
+    """The kind of a dict's keys(), values() or items(), whose cell holds a Stream that may be used again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A string whose characters are not known."""
+
+
+def is_int(value: Value) -> bool:
+    return isinstance(value, Term) and value.sort is Sort.INT
+
+
+def listed(*values: Value) -> Seq:
+    return tuple(One(TRUE, value) for value in values)
+
+
+def pack(*values: Value) -> Tuple:
+    return Tuple(listed(*values))
+
+
+def kind_of(value: Value) -> type | None:
+    """The value's class in Python, where that is known."""
+    if isinstance(value, Term):
+        return int if value.sort is Sort.INT else bool
+    if isinstance(value, Ref | Tuple):
+        return None if value.kind in (Stream, View) else value.kind
+    if isinstance(value, Host):
+        return type(value.thing)
+    plain: dict[type, type] = {Span: range, Slice: slice, Text: str, str: str, type(None): type(None)}
+    return plain.get(type(value))
+
+
+def describe(value: Value) -> str:
+    if kind := kind_of(value):
+        return kind.__name__
+    names = {
+        Array: "array",
+        Matrix: "array of two dimensions",
+        Grid: "array",
+        Buckets: "defaultdict",
+        Fixed: "NumPy scalar",
+        Ref: "iterator",
+        Function: "function",
+        Bound: "method",
+    }
+    return names.get(type(value), "float")
+
+
+def parts(value: Value) -> Iterator[Value]:
+    """The value and all that it is made of, not counting what its cells hold."""
+    yield value
+    if isinstance(value, tuple | Compound):
+        for part in value if isinstance(value, tuple) else vars(value).values():
+            yield from parts(part)
+
+
+def variables(value: Value) -> frozenset[Term]:
+    return frozenset().union(*[part.free for part in parts(value) if isinstance(part, Term)])
+
+
+def put(value: Value, mapping: Mapping[Term, IntLike]) -> Value:
+    """The value with terms in place of some variables."""
+    terms = {key: lift(new) for key, new in mapping.items() if new is not key}
+    if not terms:
+        return value
+    rewrite = substitution(terms)
+    incoming = variables(tuple(terms.values()))
+
+    def visit(part: Value) -> Value:
+        if isinstance(part, Term):
+            return rewrite(part)
+        if isinstance(part, tuple):
+            return tuple(map(visit, part))
+        if isinstance(part, Loop) and (part.index in terms or part.index in incoming):
+            index, taken = part.index, incoming | variables(part) | set(terms)
+            while index in taken:
+                index = var(f"{index.data}'")
+            return Loop(index, rewrite(part.count), put(part.body, {**terms, part.index: index}))
+        if isinstance(part, Compound):
+            return type(part)(*[visit(getattr(part, f.name)) for f in fields(part)])  # type: ignore[arg-type]
+        if isinstance(part, Deferred) and not terms.keys().isdisjoint(part.indices):
+            return Unknown("a function or iterator that outlives the iteration that made it is not modelled")
+        if isinstance(part, Real):
+            return Unknown("a real number in a loop of unknown length is not modelled")
+        return part
+
+    return visit(value)
+
+
+def as_real(number: Term | Real) -> Real:
+    if isinstance(number, Real):
+        return number
+    return Real.of(number if number.sort is Sort.INT else ite(number, 1, 0))

@@ -1,0 +1,1 @@
+"""Each kind of declaration has its own folder."""

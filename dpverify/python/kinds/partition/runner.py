@@ -1,0 +1,232 @@
+"""Runs a partition for each rank at one size."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from types import FrameType
+from typing import Any
+
+from dpverify.base.results import Counterexample
+from dpverify.python.core import boxes
+from dpverify.python.core.attempt import Attempt
+from dpverify.python.core.boxes import Box, Point
+from dpverify.python.core.declarations import Partition
+from dpverify.python.core.functions import code_of
+from dpverify.python.core.limits import NotRun
+from dpverify.python.decide.runner import Failures, Runner
+from dpverify.python.kinds.partition.proof import attempt
+from dpverify.python.kinds.partition.runs import SHORT, Runs, gathered
+from dpverify.python.kinds.partition.shards import Fault, Shard, Shards, first_misplaced, shard_of, size_of
+
+_BUILT = 2**21  # up to so many slots, were each rank to list all k, lists are really built
+_RANKS = 2**20  # with more owners than this, only some ranks are run
+
+
+@dataclass
+class Outcome:
+    """What the ranks did at one size."""
+
+    shards: dict[int, Shard] = field(default_factory=dict)
+    errors: dict[int, BaseException] = field(default_factory=dict)
+    arrays: dict[int, Any] = field(default_factory=dict)  # gather gets an array as it was returned
+    merged: Shard | BaseException | None = None
+
+    def summary(self) -> list[object]:
+        """In a form that can be compared: each rank's slots or exception, and then those of gathering."""
+        parts = [*(part for _, part in sorted({**self.shards, **self.errors}.items())), self.merged]
+        return [_comparable(part) for part in parts]
+
+
+def _comparable(part: object) -> object:
+    if isinstance(part, Runs):
+        return [*part] if part.size <= 16 * SHORT else part.runs
+    return part if isinstance(part, list) else type(part)
+
+
+class _NotSlots(TypeError):
+    pass
+
+
+class PartitionRunner(Runner[Partition]):
+    PROBE = {"owners": (6, 64), "k": (16, 4096), "": (4, None)}
+    HUNT = {"owners": (16, 2**12), "k": (64, 2**40), "": (8, None)}
+    ADVICE = "give a finite range, such as --k 1..64 --owners 1..16, to have each size run in turn"
+
+    def attempt(self, prop: str, box: Box) -> Attempt:
+        over = {name: box[name] for name in self.declaration.over}
+        declaration = self.declaration if over == self.declaration.over else replace(self.declaration, over=over)
+        return attempt(declaration, prop, box["k"], box["owners"])
+
+    def settles(self, box: Box, swept: Sequence[Box]) -> bool:
+        return any(boxes.inside(box, done) for done in swept)
+
+    def run(self, point: Point, properties: Collection[str], thorough: bool = False) -> Failures:
+        return self._run(point, properties, ())
+
+    def replay(self, point: Point, prop: str, data: Mapping[str, Any]) -> Counterexample | None:
+        return self._run(point, [prop], data.get("ranks", ())).get(prop)
+
+    def _run(self, point: Point, properties: Collection[str], suspects: Iterable[int]) -> Failures:
+        owners = point["owners"]
+        ranks: Collection[int] = range(owners)
+        if owners > _RANKS:
+            ranks = sorted(
+                {near for rank in (0, owners, *suspects) for near in (rank - 1, rank, rank + 1) if near in ranks}
+            )
+        gather = "round-trip" in properties
+        outcome = self._call_unbuilt(point, ranks, gather) if point["k"] * len(ranks) > _BUILT else None
+        failures = self.judge(point, outcome, properties) if outcome else {}
+        if not outcome or (failures and not self._unbuilt_is_faithful(point, gather)):
+            failures = self.judge(point, self.call_ranks(point, ranks, gather), properties)
+        if len(ranks) < owners and len(failures) < len(properties):
+            raise NotRun("there were too many ranks to run them all")
+        return failures
+
+    def _call_unbuilt(self, point: Point, ranks: Iterable[int], gather: bool) -> Outcome | None:
+        """None if the function seems to need more of a list than its stand-in offers."""
+        from dpverify.python.kinds.partition.long_lists import Unbuilt
+
+        with Unbuilt(self.declaration.file):
+            outcome = self.call_ranks(point, ranks, gather, unbuilt=True)
+        lacking = any(isinstance(error, Unbuilt.LACKING) for error in (*outcome.errors.values(), outcome.merged))
+        return None if Unbuilt.used and lacking else outcome
+
+    def _unbuilt_is_faithful(self, point: Point, gather: bool) -> bool:
+        """Whether the stand-ins change nothing at a size where the real lists can be built too."""
+        owners = min(point["owners"], 4)
+        fair = {**point, "owners": owners, "k": min(point["k"], 2 * SHORT * owners + point["k"] % owners)}
+        unbuilt = self._call_unbuilt(fair, range(owners), gather)
+        return unbuilt is not None and unbuilt.summary() == self.call_ranks(fair, range(owners), gather).summary()
+
+    def call_ranks(
+        self,
+        point: Point,
+        ranks: Iterable[int],
+        gather: bool = False,
+        unbuilt: bool = False,
+        after: Callable[[], None] | None = None,
+    ) -> Outcome:
+        k, owners, function = point["k"], point["owners"], self.declaration.function
+        extras = {name: point[name] for name in self.declaration.over}
+        outcome = Outcome()
+        for rank in ranks:
+            try:
+                returned = function(k, owners, rank, **extras)
+                if not hasattr(returned, "__iter__") and not hasattr(returned, "__getitem__"):
+                    raise _NotSlots(f"{returned!r:.60}")
+                outcome.shards[rank] = shard_of(returned, k)
+                if hasattr(returned, "tolist"):
+                    outcome.arrays[rank] = returned
+            except (NotRun, MemoryError):
+                raise
+            except BaseException as error:
+                outcome.errors[rank] = error
+            if after:
+                after()
+        if gather and self.declaration.gather and len(outcome.shards) == owners:
+            shards = [
+                outcome.arrays.get(r, shard.copy() if unbuilt else [*shard]) for r, shard in outcome.shards.items()
+            ]
+            try:
+                merged = self.declaration.gather(shards, k)
+                outcome.merged = gathered(merged.tolist() if hasattr(merged, "tolist") else merged)
+            except (NotRun, MemoryError):
+                raise
+            except BaseException as error:
+                outcome.merged = error
+        return outcome
+
+    def judge(self, point: Point, outcome: Outcome, properties: Collection[str]) -> Failures:
+        k, owners, made = point["k"], point["owners"], self.declaration
+        wanted: Shard = []
+        if "covered" in properties and made.must_cover:
+            wanted = self.ask(made.must_cover, "must_cover", point, lambda given: shard_of(given, k))
+        elif not made.must_cover:
+            wanted = gathered(range(k - k % owners if made.allow_remainder else k))
+        shards = Shards(k, owners, outcome.shards, wanted, lambda rank: self._call(point, rank))
+        failures = {}
+        for prop in properties:
+            place = None
+            if prop == "no-error":
+                fault, place = self._error(point, outcome)
+            elif prop == "round-trip":
+                fault, place = self._round_trip(point, outcome.merged)
+            else:
+                fault = getattr(shards, prop.replace("-", "_"))()
+            if fault:
+                if made.allow_repeats:
+                    shards.doubled = set()
+                file, line = place or self._return_line(point, fault.ranks[0] if fault.ranks else owners - 1)
+                failures[prop] = Counterexample(
+                    boxes.k_first(point),
+                    file,
+                    line,
+                    fault.message,
+                    expected=fault.expected,
+                    found=fault.found,
+                    layout=shards.layout(fault, prop, outcome.errors),
+                    call=fault.test,
+                    data={"ranks": list(fault.ranks)},
+                )
+        return failures
+
+    def _call(self, point: Point, rank: int | str) -> str:
+        extras = "".join(f", {name}={point[name]}" for name in self.declaration.over)
+        return f"{self.name}({point['k']}, {point['owners']}, {rank}{extras})"
+
+    def _error(self, point: Point, outcome: Outcome) -> tuple[Fault | None, tuple[str, int] | None]:
+        if not outcome.errors:
+            return None, None
+        rank, error = next(iter(outcome.errors.items()))
+        test = self._call(point, rank) if point["k"] > _BUILT else f"list({self._call(point, rank)})"
+        if isinstance(error, _NotSlots):
+            return Fault(f"rank {rank} returns {error}, which is no sequence of coordinates", (rank,), test), None
+        file, line, what = self.raised(error)
+        return Fault(f"rank {rank} raises {what}", (rank,), test), (file, line)
+
+    def _round_trip(self, point: Point, merged: Any) -> tuple[Fault | None, tuple[str, int] | None]:
+        k, gather = point["k"], self.declaration.gather
+        at = first_misplaced(merged, k) if isinstance(merged, list | Runs) else None
+        if merged is None or (at is None and not isinstance(merged, BaseException)):
+            return None, None
+        code = code_of(gather)
+        name = code.co_name if code and code.co_name.isidentifier() else "gather"
+        test = (
+            f"shards = [list({self._call(point, 'rank')}) for rank in range({point['owners']})]\n"
+            f"assert list({name}(shards, {k})) == list(range({k}))"
+        )
+        if at is None:
+            file, line, what = self.raised(merged)
+            return Fault(f"gathering the shards raises {what}", (), test), (file, line)
+        if at < min(k, size_of(merged)):
+            message = f"gathering the shards gives {merged[at]!r:.40} at position {at}"
+        else:
+            message = f"gathering the shards gives {size_of(merged)} items, not {k}"
+        start = max(0, at - 4)
+        expected, found = (_excerpt(items, start) for items in (Runs([range(k)]), merged))
+        return Fault(message, (), test, expected=expected, found=found), self.definition(gather)
+
+    def _return_line(self, point: Point, rank: int) -> tuple[str, int]:
+        """The line at which the rank returns. If the function has several, it is run again to see which."""
+        code, lines = code_of(self.declaration.function), [self.returns[-1]]
+
+        def note(frame: FrameType, event: str, _: object) -> Any:
+            if event == "return":
+                lines.append(frame.f_lineno)
+            return note if frame.f_code is code else None
+
+        if len(self.returns) > 1 and point["k"] <= _BUILT:
+            earlier = sys.gettrace()
+            sys.settrace(note)
+            try:
+                self.call_ranks(point, [rank])
+            finally:
+                sys.settrace(earlier)
+        return self.file, lines[-1]
+
+
+def _excerpt(items: Shard, start: int) -> str:
+    shown = [f"{item!r:.20}" for item in items[start : start + 10]]
+    return f"[{', '.join(['...'] * bool(start) + shown + ['...'] * (size_of(items) > start + 10))}]"

@@ -1,0 +1,1 @@
+"""What library functions mean to the interpreter. Each library has its own file."""
