@@ -3,6 +3,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from dpverify.cli import main
+
+STEP = Path(__file__).parent / "listings" / "step.txt"
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -16,3 +20,31 @@ def shared():
     if not (folder / "listings").is_dir():
         pytest.skip("../shared is not here")
     return folder
+
+
+@pytest.fixture
+def listing(tmp_path):
+    """Writes the tests' own step with some text replaced and some added, and gives its path."""
+
+    def write(*replacements, extra=""):
+        text = STEP.read_text()
+        for old, new in zip(replacements[::2], replacements[1::2], strict=True):
+            assert text.count(old) == 1, old
+            text = text.replace(old, new)
+        path = tmp_path / "step.txt"
+        path.write_text(f"{text}\n{extra}\n")
+        return str(path)
+
+    return write
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line, and gives its exit code and all that it printed."""
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return code, printed.out + printed.err
+
+    return run

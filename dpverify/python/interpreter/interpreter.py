@@ -37,8 +37,6 @@ from dpverify.python.interpreter.values import (
     pack,
     parts,
 )
-from dpverify.python.models import arrays, iterators
-from dpverify.python.models import builtins as library
 
 _MOST_CALLS = 24  # nested
 _IMPURE = ("time.", "posix.urandom", "posix.getpid", "secrets.", "uuid.", "datetime.datetime.")

@@ -14,7 +14,7 @@ from dpverify.step.listing import limits
 from dpverify.step.listing.helpers import HELPERS
 from dpverify.step.suite import PROPERTIES
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 def page(name):

@@ -1,6 +1,6 @@
 """Random programs with claims about them, and what exhaustive execution says of each claim.
 
-Run it by itself for a long search: `python tests/core/random_programs.py COUNT SEED`.
+Run it by itself for a long search: `python tests/step/random_programs.py COUNT SEED`.
 """
 
 import contextlib

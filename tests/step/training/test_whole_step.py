@@ -145,7 +145,7 @@ def test_sample_counts_are_uneven_and_some_are_zero(owners):
 
 @pytest.mark.parametrize(("g", "p"), model.MODES)
 def test_the_benchmarks_baselines_do_the_same_work(g, p):
-    spec = importlib.util.spec_from_file_location("executor", Path(__file__).parents[2] / "bench" / "executor.py")
+    spec = importlib.util.spec_from_file_location("executor", Path(__file__).parents[3] / "bench" / "executor.py")
     spec.loader.exec_module(bench := importlib.util.module_from_spec(spec))
     assert len(bench.time_step(load([]), {**SIZES, "g": g, "p": p}, 1)) == 4  # each asserts that memory ends alike
     assert len(bench.time_project(load([]), 101, 8, 1)) == 2

@@ -6,25 +6,22 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-PACKAGE = Path(__file__).parents[2] / "dpverify"
+PACKAGE = Path(__file__).parents[1] / "dpverify"
 
 # Each may import those on earlier lines, and no others. docs/architecture.md says what each does.
 LAYERS = [
-    "errors",
-    "ranges files workers results",
-    "suite ir",
-    "solver model claims vector",
-    "properties exec listing",
-    "theorem training python",
-    "prover witness",
+    "base",
+    "ir",
+    "solver model",
+    "properties exec",
+    "prover",
     "smt",
-    "settle",
-    "stepsuite mutation crosscheck",
-    "proofs targets",
-    "config",
+    "step tensors",
+    "python",
+    "proofs project",
     "api",
     "report __init__",
-    "cli pytest_items",
+    "cli",
     "__main__ pytest_plugin",
 ]
 LEVEL = {name: level for level, line in enumerate(LAYERS) for name in line.split()}
@@ -73,7 +70,7 @@ def test_only_the_solver_package_sees_a_solver():
 
 def test_the_executor_shares_nothing_with_the_prover():
     for module, names in MODULES.items():
-        if module.split(".")[0] in ("exec", "vector", "training"):
+        if module.startswith(("exec", "ir.vector", "step.training")):
             assert not [name for name in names if name.startswith(("dpverify.solver", "dpverify.ir.claims"))], module
 
 

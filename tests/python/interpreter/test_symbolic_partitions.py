@@ -17,7 +17,7 @@ from dpverify.python.core.declarations import Partition
 from dpverify.python.core.registry import declared_in, declared_on
 from dpverify.python.kinds.partition.proof import attempt
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 RIGHT = declared_in(right_layouts)
 KS, OWNERS = range(1, 14), range(1, 6)
 

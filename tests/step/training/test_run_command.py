@@ -12,7 +12,7 @@ from dpverify.cli import main
 from dpverify.cli import run as command
 from dpverify.step.training import footprint
 
-DOCS = Path(__file__).parents[2] / "docs" / "running.md"
+DOCS = Path(__file__).parents[3] / "docs" / "running.md"
 
 
 @pytest.fixture
