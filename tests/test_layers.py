@@ -6,6 +6,8 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 PACKAGE = Path(__file__).parents[1] / "dpverify"
 
 # Each may import those on earlier lines, and no others. docs/architecture.md says what each does.
@@ -74,6 +76,7 @@ def test_the_executor_shares_nothing_with_the_prover():
             assert not [name for name in names if name.startswith(("dpverify.solver", "dpverify.ir.claims"))], module
 
 
+@pytest.mark.slow
 def test_a_green_check_imports_nothing_heavy():
     run = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "dpverify", "check"], capture_output=True, text=True

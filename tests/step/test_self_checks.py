@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-import random_programs
 
 from dpverify import model
 from dpverify.ir.terms import FALSE
@@ -12,6 +11,7 @@ from dpverify.ir.vector import sweeps
 from dpverify.prover import goals, summary
 from dpverify.step.mutation import judge
 from dpverify.step.mutation.edits import edits
+from tests.step import random_programs
 
 # Each slot takes its left neighbour's word, which an earlier round has just written.
 RACE = (
