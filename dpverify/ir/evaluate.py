@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
+from dpverify.ir.functions import example
 from dpverify.ir.terms import Term
 
 Values = Mapping[str, Any]  # a variable's value, or a function's Python callable, by name
@@ -26,7 +27,7 @@ def evaluator(term: Term) -> Callable[[Values], Any]:
         case "var", _:
             return lambda values: values[data]
         case "app", _:
-            return lambda values: values[data](*[part(values) for part in parts])
+            return lambda values: (values.get(data) or example(data))(*[part(values) for part in parts])
         case "poly", _:
             return _polynomial(term)
         case "div", [a, b]:

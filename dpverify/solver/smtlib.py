@@ -13,8 +13,9 @@ from collections import Counter
 from itertools import combinations, product
 from typing import NamedTuple
 
+from dpverify.ir.functions import facts
 from dpverify.ir.rewrite import subterms
-from dpverify.ir.terms import Monomial, Polynomial, Sort, Term, constant
+from dpverify.ir.terms import TRUE, Monomial, Polynomial, Sort, Term, constant
 
 
 class Encoding(enum.Enum):
@@ -68,6 +69,9 @@ class _Encoder:
 
     def encode(self, formula: Term) -> Script:
         terms = list(subterms([formula]))
+        if (known := facts(terms)) is not TRUE:
+            formula &= known
+            terms = list(subterms([formula]))
         uses = Counter(arg for term in terms for arg in term.args)
         if any(term.sort is Sort.WORD for term in terms):
             self.lines.append("(declare-sort Word 0)")
