@@ -6,20 +6,18 @@ closure; only their results are pickled.
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import os
 import pickle
-import select
-import signal
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NoReturn, TypeVar
+from functools import partial
+from typing import Generic, TypeVar
 
 from dpverify.base.errors import InputError
+from dpverify.base.processes import Channel, Process, ready
 
 T = TypeVar("T")
 
@@ -51,12 +49,11 @@ def run_tasks(
     try:
         while len(results) < len(tasks):
             while waiting and len(workers) < jobs:
-                workers.append(_Worker(tasks, workers))
+                workers.append(_Worker(tasks))
                 workers[-1].give(waiting.popleft(), timeout)
-            patience = min(max(0.0, min(w.deadline for w in workers) - time.monotonic()), 3600)
-            ready = select.select([w.answers for w in workers], [], [], patience)[0]
+            answered = ready(workers, min(worker.deadline for worker in workers) - time.monotonic())
             for worker in list(workers):
-                if worker.answers in ready:
+                if worker in answered:
                     outcome = worker.take()
                 elif time.monotonic() >= worker.deadline:
                     outcome = Stopped(f"stopped after {timeout:g} s", timed_out=True)
@@ -70,80 +67,44 @@ def run_tasks(
                     workers.remove(worker)
                     dying.append(worker)
                     if len(dying) > jobs:
-                        dying.popleft().reap()
+                        dying.popleft().close()
                 if progress:
                     progress(len(results), len(tasks))
     finally:
         for worker in workers:
             worker.kill()
         for worker in (*workers, *dying):
-            worker.reap()
+            worker.close()
     return [results[index] for index in range(len(tasks))]
 
 
-class _Worker(Generic[T]):
-    def __init__(self, tasks: Sequence[Callable[[], T]], siblings: Sequence[_Worker[T]]) -> None:
-        orders, self.orders = os.pipe()
-        answers, replies = os.pipe()
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(OSError, ValueError, AttributeError):
-                stream.flush()
-        self.pid = os.fork()
-        if self.pid == 0:
-            for descriptor in (answers, self.orders, *(sibling.orders for sibling in siblings)):
-                os.close(descriptor)
-            _serve(tasks, orders, replies)
-        with contextlib.suppress(OSError):
-            os.setpgid(self.pid, self.pid)
-        os.close(orders)
-        os.close(replies)
-        self.answers = os.fdopen(answers, "rb")
+class _Worker(Process, Generic[T]):
+    def __init__(self, tasks: Sequence[Callable[[], T]]) -> None:
+        super().__init__(partial(_serve, tasks))
         self.task, self.deadline = -1, 0.0
 
     def give(self, task: int, timeout: float) -> None:
         self.task, self.deadline = task, time.monotonic() + timeout
-        with contextlib.suppress(BrokenPipeError):  # a dead worker shows when its answer is read
-            os.write(self.orders, pickle.dumps((task, timeout)))
+        self.send(task)
 
     def take(self) -> T | Stopped:
         try:
-            outcome: T | Stopped | InputError = pickle.load(self.answers)
+            outcome: T | Stopped | InputError = pickle.loads(self.receive())
         except (EOFError, pickle.UnpicklingError):
             return Stopped("the process that was working on it died")
         if isinstance(outcome, InputError):
             raise outcome
         return outcome
 
-    def kill(self) -> None:
-        """Kills the worker and whatever it started."""
-        for kill in (os.killpg, os.kill):
-            with contextlib.suppress(OSError):
-                kill(self.pid, signal.SIGKILL)
 
-    def reap(self) -> None:
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(self.pid, 0)
-        os.close(self.orders)
-        self.answers.close()
-
-
-def _serve(tasks: Sequence[Callable[[], object]], orders: int, replies: int) -> NoReturn:
-    try:
-        os.setpgid(0, 0)
-        gc.freeze()  # collecting the parent's objects would only copy its pages
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        with os.fdopen(orders, "rb") as incoming, os.fdopen(replies, "wb") as outgoing:
-            while True:
-                task, timeout = pickle.load(incoming)
-                signal.alarm(int(min(timeout, 10**6)) + 2)  # ends this process even if the parent was killed
-                outgoing.write(_outcome(tasks[task]))
-                signal.alarm(0)
-                outgoing.flush()
-    finally:
-        os._exit(0)
+def _serve(tasks: Sequence[Callable[[], object]], parent: Channel) -> None:
+    gc.freeze()  # collecting the parent's objects would only copy its pages
+    while True:
+        parent.send(_outcome(tasks[parent.receive()]))
 
 
 def _outcome(task: Callable[[], object]) -> bytes:
+    """Pickled here, so that a result which cannot be pickled is reported as the task's failure."""
     try:
         return pickle.dumps(task())
     except InputError as error:

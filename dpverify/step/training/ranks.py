@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
-import signal
 import socket
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from functools import partial
 from typing import Any, TypeVar
 
 from dpverify.base.errors import InputError, Unmodelled
+from dpverify.base.processes import Channel, Process, ready
 from dpverify.step.training.collectives import Group
 
 T = TypeVar("T")
@@ -35,6 +32,13 @@ def launched() -> int | None:
     size = int(os.environ["WORLD_SIZE"])
     if os.environ.get("LOCAL_WORLD_SIZE", str(size)) != str(size):
         raise InputError("--backend torch uses the loopback interface only, so all ranks must be on one machine")
+    if not os.environ.get("MASTER_ADDR"):
+        raise InputError(
+            "RANK, WORLD_SIZE and MASTER_PORT are set, but MASTER_ADDR is not; "
+            "set it to 127.0.0.1, or unset RANK to have dpverify start the ranks"
+        )
+    if not (int(os.environ["RANK"]) < size and int(os.environ["MASTER_PORT"]) < 2**16):
+        raise InputError("RANK must be below WORLD_SIZE, and MASTER_PORT below 65536")
     return size
 
 
@@ -77,44 +81,23 @@ def _joined(timeout: float, **rendezvous: Any) -> Iterator[Group]:
 
 
 def _forked(owners: int, work: Callable[[Group], T], timeout: float) -> T:
-    context = multiprocessing.get_context("fork")
-    ranks: dict[Connection, BaseProcess] = {}
-    with tempfile.TemporaryDirectory(prefix="dpverify-") as folder:
-        try:
-            for rank in range(owners):
-                answers, replies = context.Pipe(duplex=False)
-                arguments = (rank, owners, os.path.join(folder, "rendezvous"), work, timeout, replies)
-                process = context.Process(target=_serve, args=arguments, name=f"rank {rank}")
-                process.start()
-                ranks[answers] = process
-                replies.close()
-            result: T = _collect(ranks)
-            return result
-        except OSError as error:
-            raise InputError(f"cannot start {owners} processes: {error.strerror or error}") from None
-        finally:
-            for started in ranks.values():
-                started.kill()
-            for answers, started in ranks.items():
-                started.join()
-                answers.close()
+    with tempfile.TemporaryDirectory(prefix="dpverify-") as folder, ExitStack() as stack:
+        serve = partial(_serve, owners, os.path.join(folder, "rendezvous"), work, timeout)
+        result: T = _collect([stack.enter_context(Process(partial(serve, rank))) for rank in range(owners)])
+        return result
 
 
-def _collect(ranks: dict[Connection, BaseProcess]) -> Any:
+def _collect(ranks: list[Process]) -> Any:
     """The result, which all ranks share. Raises what first went wrong."""
     waiting, result = list(ranks), None
     errors: list[Exception] = []
-    while waiting and (ready := wait(waiting, _GRACE if errors else None)):
-        for answers in [answers for answers in waiting if answers in ready]:
-            waiting.remove(answers)
+    while waiting and (answered := ready(waiting, _GRACE if errors else None)):
+        for rank in answered:
+            waiting.remove(rank)
             try:
-                result = answers.recv()
-            except (EOFError, OSError):
-                process = ranks[answers]
-                process.join(_GRACE)
-                code = process.exitcode or 0
-                how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-                raise RankLost(f"{process.name} of {len(ranks)} died ({how})") from None
+                result = rank.receive()
+            except EOFError:
+                raise RankLost(f"rank {ranks.index(rank)} of {len(ranks)} died ({rank.close()})") from None
             if isinstance(result, Exception):
                 errors.append(result)
     if errors:
@@ -122,9 +105,7 @@ def _collect(ranks: dict[Connection, BaseProcess]) -> Any:
     return result
 
 
-def _serve(rank: int, owners: int, file: str, work: Callable[[Group], object], timeout: float, out: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its ranks
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _serve(owners: int, file: str, work: Callable[[Group], object], timeout: float, rank: int, parent: Channel) -> None:
     try:
         import torch.distributed as dist
 
@@ -133,10 +114,4 @@ def _serve(rank: int, owners: int, file: str, work: Callable[[Group], object], t
             group.gather(None)
     except (InputError, Unmodelled, RankLost, MemoryError) as error:
         result = error
-    out.send(result)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    parent.send(result)

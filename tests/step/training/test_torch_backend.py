@@ -30,6 +30,7 @@ def script(folder, code):
 
 
 @needs_torch
+@pytest.mark.slow
 def test_ranks_agree_and_differences_are_found(tmp_path):
     (tmp_path / "owns.txt").write_text(EVERYONE_OWNS)
     done = script(
@@ -61,18 +62,19 @@ def test_ranks_agree_and_differences_are_found(tmp_path):
 
 
 @needs_torch
+@pytest.mark.slow
 def test_a_rank_that_dies_or_hangs_ends_the_run(tmp_path):
     done = script(
         tmp_path,
         """
-        import multiprocessing, os, signal, time
+        import os, psutil, signal, time
         from dpverify.step.training.gloo import Gloo
 
         reduce = Gloo.reduce
         for mishap, timeout in [(lambda: os.kill(os.getpid(), signal.SIGKILL), 300), (lambda: time.sleep(300), 2)]:
             Gloo.reduce = lambda self, owners: mishap() if self.roles == [1] else reduce(self, owners)
             assert run(f"--k 9 --owners 3 --timeout {timeout}") == 3
-            assert not multiprocessing.active_children()
+            assert not psutil.Process().children()
         """,
     )
     assert "rank 1 of 3 died (Killed" in done.stderr
@@ -81,6 +83,7 @@ def test_a_rank_that_dies_or_hangs_ends_the_run(tmp_path):
 
 
 @needs_torch
+@pytest.mark.slow
 def test_under_torchrun(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -92,6 +95,7 @@ def test_under_torchrun(tmp_path):
 
 
 @needs_torch
+@pytest.mark.slow
 def test_partitioned_adam_is_torchs_adam(tmp_path):
     script(
         tmp_path,
@@ -139,9 +143,18 @@ def test_without_torch_the_extra_is_named(monkeypatch, capsys):
     assert "`torch` extra" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("local", "cause"), [("2", "2 ranks were started"), ("1", "one machine")])
-def test_a_launch_that_does_not_fit_is_refused(monkeypatch, capsys, local, cause):
-    launch = {"RANK": "0", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": local, "MASTER_PORT": "0"}
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        pytest.param({}, "2 ranks were started", id="another number of ranks"),
+        pytest.param({"LOCAL_WORLD_SIZE": "1"}, "one machine", id="several machines"),
+        pytest.param({"MASTER_ADDR": ""}, "MASTER_ADDR is not", id="no address"),
+        pytest.param({"RANK": "2"}, "RANK must be below WORLD_SIZE", id="no such rank"),
+        pytest.param({"MASTER_PORT": "70000"}, "MASTER_PORT below 65536", id="no such port"),
+    ],
+)
+def test_a_launch_that_does_not_fit_is_refused(monkeypatch, capsys, variables, cause):
+    launch = {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0", **variables}
     monkeypatch.setattr(os, "environ", {**os.environ, **launch})
     assert main(["run", "--backend", "torch", "--owners", "3"]) == 2
     assert cause in capsys.readouterr().err
