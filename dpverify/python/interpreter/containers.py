@@ -23,22 +23,22 @@ from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import Number, integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special
-from dpverify.python.interpreter.paths import Paths
-from dpverify.python.interpreter.sequences import between, element, length, position_of, spelled_out
+from dpverify.python.interpreter.run import Run
+from dpverify.python.interpreter.sequences import between, element, length, position_of, unrolled
 from dpverify.python.interpreter.tensors import Tensor
 from dpverify.python.interpreter.values import (
     Array,
-    Buckets,
+    DefaultDict,
+    External,
     Grid,
     Hidden,
-    Host,
     Loop,
     Matrix,
     One,
+    RangeValue,
     Ref,
     Seq,
     Slice,
-    Span,
     Stream,
     Tuple,
     Value,
@@ -52,12 +52,12 @@ from dpverify.python.interpreter.values import (
 )
 
 
-def is_true(run: Paths, value: Value) -> Term:
+def is_true(run: Run, value: Value) -> Term:
     if isinstance(value, Number):
         return numbers.nonzero(value)
     if value is None or isinstance(value, str):
         return truth(bool(value))
-    if isinstance(value, Span):
+    if isinstance(value, RangeValue):
         return value.length > 0
     if (method := special(run, value, "__bool__")) and kind_of(result := run.call(method)) is bool:
         return is_true(run, result)
@@ -70,8 +70,12 @@ def is_true(run: Paths, value: Value) -> Term:
 def identical(a: Value, b: Value) -> Term:
     if a is None or b is None:
         return truth(a is b)
-    if isinstance(a, Host) or isinstance(b, Host):
-        if kind_of(a) and kind_of(b) and (isinstance(a, Host) == isinstance(b, Host) or kind_of(a) is not kind_of(b)):
+    if isinstance(a, External) or isinstance(b, External):
+        if (
+            kind_of(a)
+            and kind_of(b)
+            and (isinstance(a, External) == isinstance(b, External) or kind_of(a) is not kind_of(b))
+        ):
             return truth(a == b)
     elif isinstance(a, Ref) and isinstance(b, Ref) and a.kind is not Tensor:
         if a.cell is b.cell:
@@ -88,12 +92,12 @@ def _may_have_copies(ref: Ref) -> bool:
     return ref.kind is Stream or (ref.cell.born > 0 and ref.cell.frozen is not None)
 
 
-def equal(run: Paths, a: Value, b: Value) -> Term:
+def equal(run: Run, a: Value, b: Value) -> Term:
     if isinstance(a, Number) and isinstance(b, Number):
         return numbers.compare(run, ast.Eq, a, b)
     if isinstance(a, str) and isinstance(b, str):
         return truth(a == b)
-    if isinstance(a, Span) and isinstance(b, Span):
+    if isinstance(a, RangeValue) and isinstance(b, RangeValue):
         alike = eq(a.start, b.start) & (eq(a.length, 1) | eq(a.step, b.step))
         return eq(a.length, b.length) & (eq(a.length, 0) | alike)
     if any(numbers.from_numpy(run, v) for v in (a, b)) and a is not None and b is not None:  # element by element
@@ -101,7 +105,7 @@ def equal(run: Paths, a: Value, b: Value) -> Term:
     families = [tuple if isinstance(v, Tuple) else int if isinstance(v, Number) else kind_of(v) for v in (a, b)]
     if families[0] is families[1] and families[0] in (list, tuple):
         left, right = held(run, a) or (), held(run, b) or ()
-        if (few := spelled_out(left) if spelled_out(left) is not None else spelled_out(right)) is not None:
+        if (few := unrolled(left) if unrolled(left) is not None else unrolled(right)) is not None:
 
             def pairwise() -> Term:
                 if not run.decide(eq(length(run, left), length(run, right))):
@@ -118,8 +122,8 @@ def equal(run: Paths, a: Value, b: Value) -> Term:
     raise Unmodelled(f"== between {describe(a)} and {describe(b)} of this kind is not modelled")
 
 
-def contains(run: Paths, container: Value, value: Value) -> Term:
-    if isinstance(container, Span) and isinstance(value, Term):
+def contains(run: Run, container: Value, value: Value) -> Term:
+    if isinstance(container, RangeValue) and isinstance(value, Term):
         offset = integer(value) - container.start
         return eq(offset % container.step, 0) & below(offset // container.step, container.length)
     kind = kind_of(container) or object
@@ -132,19 +136,19 @@ def contains(run: Paths, container: Value, value: Value) -> Term:
     return search(run, items_of(run, container, partly=True), lambda other: equal(run, other, value))[0]
 
 
-def slice_of(run: Paths, count: Term, key: Slice) -> Span:
+def slice_of(run: Run, count: Term, key: Slice) -> RangeValue:
     ends = [None if end is None else integer(end) for end in map(run.force, (key.start, key.stop, key.step))]
     return sequences.positions(run, count, *ends)
 
 
-def subscript(run: Paths, value: Value, key: Value) -> Value:
-    if isinstance(value, Span):
+def subscript(run: Run, value: Value, key: Value) -> Value:
+    if isinstance(value, RangeValue):
         if not isinstance(key, Slice):
             return value.start + position_of(run, value.length, key) * value.step
         part = slice_of(run, value.length, key)
         start, stop = (value.start + end * value.step for end in (part.start, part.stop))
-        return Span(start, stop, part.step * value.step, part.length)
-    if isinstance(value, Buckets):
+        return RangeValue(start, stop, part.step * value.step, part.length)
+    if isinstance(value, DefaultDict):
         return replace(value.lists, at=(*value.lists.at[:-1], integer(key)))
     if isinstance(value, Array) and isinstance(key, Array):
         return vectors.taken(run, value, key)
@@ -167,7 +171,7 @@ def subscript(run: Paths, value: Value, key: Value) -> Value:
     return like(run, value, items)
 
 
-def like(run: Paths, model: Value, items: Seq) -> Value:
+def like(run: Run, model: Value, items: Seq) -> Value:
     return (
         Tuple(items)
         if isinstance(model, Tuple)
@@ -177,7 +181,7 @@ def like(run: Paths, model: Value, items: Seq) -> Value:
     )
 
 
-def lookup(run: Paths, table: Ref, key: Value) -> tuple[Term, Value]:
+def lookup(run: Run, table: Ref, key: Value) -> tuple[Term, Value]:
     """Whether a dict has the key, and its value there."""
     if not (key is None or isinstance(key, Term | str)):
         raise Unmodelled(f"{describe(key)} as a key is not modelled")
@@ -185,7 +189,7 @@ def lookup(run: Paths, table: Ref, key: Value) -> tuple[Term, Value]:
     return (TRUE, run.force(pair).items[1].value) if run.decide(found) else (FALSE, None)
 
 
-def as_table(run: Paths, pairs: Seq) -> Ref:
+def as_table(run: Run, pairs: Seq) -> Ref:
     """A dict with these (key, value) pairs."""
     table = run.new(dict, ())
     match pairs:
@@ -198,7 +202,7 @@ def as_table(run: Paths, pairs: Seq) -> Ref:
     return table
 
 
-def store(run: Paths, target: Value, key: Value, value: Value) -> None:
+def store(run: Run, target: Value, key: Value, value: Value) -> None:
     """target[key] = value"""
     key = run.force(key)
     if is_a(target, dict):
@@ -219,15 +223,15 @@ def store(run: Paths, target: Value, key: Value, value: Value) -> None:
     else:
         items = held(run, target) or ()
         at = position_of(run, length(run, items), key)
-        run.write(target, sequences.overwrite(run, items, Span(at, at + 1, ONE, ONE), listed(value)))
+        run.write(target, sequences.overwrite(run, items, RangeValue(at, at + 1, ONE, ONE), listed(value)))
 
 
-def _replaced(run: Paths, pair: Tuple, key: Value, value: Value) -> Value:
+def _replaced(run: Run, pair: Tuple, key: Value, value: Value) -> Value:
     old_key, old = (element(run, pair.items, lift(i)) for i in range(2))
     return pack(old_key, merge(equal(run, old_key, key), value, old))
 
 
-def _spliced(run: Paths, items: Seq, where: Span, new: Seq) -> Seq:
+def _spliced(run: Run, items: Seq, where: RangeValue, new: Seq) -> Seq:
     fits = eq(length(run, new), where.length)
     if not run.holds(fits) and run.decide(eq(where.step, 1)):
         end = where.start + where.length

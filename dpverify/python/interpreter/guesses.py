@@ -7,8 +7,8 @@ from itertools import islice
 
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import ONE, TRUE, ZERO, Sort, Term, below, constant, eq, ite, maximum, minimum, polynomial
-from dpverify.python.interpreter.paths import Paths
 from dpverify.python.interpreter.prove import cofactor
+from dpverify.python.interpreter.run import Run
 
 _MOST_GUESSES = 12
 
@@ -88,7 +88,7 @@ def turning_points(condition: Term, index: Term) -> list[Term]:
     return list(found)
 
 
-def closed_sum(run: Paths, index: Term, step: Term, count: Term | None) -> Term | None:
+def closed_sum(run: Run, index: Term, step: Term, count: Term | None) -> Term | None:
     """F(index) = Σ step(j) for 0 <= j < index, proved for each index up to `count`."""
     if index not in step.free:
         return step * index

@@ -14,7 +14,7 @@ from dpverify.python.interpreter import sequences
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special
-from dpverify.python.interpreter.paths import Jump, Paths
+from dpverify.python.interpreter.run import Jump, Run
 from dpverify.python.interpreter.sequences import between, element, length, tabulate
 from dpverify.python.interpreter.values import (
     Array,
@@ -22,9 +22,9 @@ from dpverify.python.interpreter.values import (
     Deferred,
     Grid,
     One,
+    RangeValue,
     Ref,
     Seq,
-    Span,
     Stream,
     Tuple,
     Unknown,
@@ -45,9 +45,9 @@ def is_a(value: Value, kind: type) -> bool:
     return isinstance(value, Ref) and value.kind is kind
 
 
-def held(run: Paths, value: Value) -> Seq | None:
+def held(run: Run, value: Value) -> Seq | None:
     """The elements of a list, tuple, range or array."""
-    if isinstance(value, Span):
+    if isinstance(value, RangeValue):
         return tabulate(run, value.length, lambda j: value.start + j * value.step)
     if isinstance(value, Grid):
         return listed(*value.rows)
@@ -56,31 +56,31 @@ def held(run: Paths, value: Value) -> Seq | None:
     return run.force(run.read(value)) if is_a(value, list) else None
 
 
-def stream(run: Paths, value: Value) -> Stream:
+def stream(run: Run, value: Value) -> Stream:
     """iter(value). An iterator is handed over whole: whoever else has it may not use it again."""
     if is_a(value, Stream):
         taken: Stream = run.force(run.read(value))
         run.write(value, _USED)
         if (skipped := cursor(run, value)) is None or skipped is ZERO:
             return taken
-        return Stream(run.indices, lambda: between(run, items := taken.produce(), skipped, length(run, items)))
+        return Stream(run.context.indices, lambda: between(run, items := taken.produce(), skipped, length(run, items)))
     if is_a(value, View):
         view: Stream = run.force(run.read(value))
         return replace(view)
     if is_a(value, dict):
         return dict_view(run, value, lambda key, _: key)
-    if isinstance(value, Span | Tuple | Array | Grid) or is_a(value, list):
-        return Stream(run.indices, lambda: held(run, value) or ())
+    if isinstance(value, RangeValue | Tuple | Array | Grid) or is_a(value, list):
+        return Stream(run.context.indices, lambda: held(run, value) or ())
     if (method := special(run, value, "__iter__")) and is_a(result := run.call(method), Stream):
         return stream(run, result)
     raise Unmodelled(f"iterating over {describe(value)} is not modelled")
 
 
-def iterate(run: Paths, value: Value) -> Value:
+def iterate(run: Run, value: Value) -> Value:
     """iter(value). One over a range, a tuple or a list has a cursor, so that it can be taken from again and again."""
     if is_a(value, Stream):
         return value
-    if not (isinstance(value, Span | Tuple) or is_a(value, list)):
+    if not (isinstance(value, RangeValue | Tuple) or is_a(value, list)):
         return run.new(Stream, stream(run, value))
     items = held(run, value) or ()
     iterator = run.iterator(lambda: unchanged(run, value, items, items) if is_a(value, list) else items)
@@ -88,7 +88,7 @@ def iterate(run: Paths, value: Value) -> Value:
     return iterator
 
 
-def cursor(run: Paths, iterator: Value) -> Term | None:
+def cursor(run: Run, iterator: Value) -> Term | None:
     """How many elements have been taken from the iterator, if that is kept."""
     if not is_a(iterator, Stream) or _CURSOR not in iterator.cell.attributes:
         return None
@@ -96,13 +96,13 @@ def cursor(run: Paths, iterator: Value) -> Term | None:
     return taken
 
 
-def advance(run: Paths, iterator: Ref, source: Stream, taken: Term) -> None:
+def advance(run: Run, iterator: Ref, source: Stream, taken: Term) -> None:
     """Gives the iterator back its stream, from which this many elements have now been taken."""
     run.write(iterator, source)
     run.write(iterator.attribute(_CURSOR), taken)
 
 
-def pairs_of(run: Paths, table: Ref) -> Seq:
+def pairs_of(run: Run, table: Ref) -> Seq:
     """A dict's items. A summarised loop adds int keys without looking for them, so here they are shown to differ."""
 
     def key(pair: Value) -> Value:
@@ -118,24 +118,27 @@ def pairs_of(run: Paths, table: Ref) -> Seq:
     return pairs
 
 
-def dict_view(run: Paths, table: Ref, part: Callable[[Value, Value], Value]) -> Stream:
+def dict_view(run: Run, table: Ref, part: Callable[[Value, Value], Value]) -> Stream:
     pairs = pairs_of(run, table)
     items = sequences.mapped(pairs, lambda pair: part(*[node.value for node in pair.items]))
-    return Stream(run.indices, lambda: unchanged(run, table, pairs, items))
+    return Stream(run.context.indices, lambda: unchanged(run, table, pairs, items))
 
 
-def unchanged(run: Paths, container: Ref, before: Seq, result: Seq) -> Seq:
+def unchanged(run: Run, container: Ref, before: Seq, result: Seq) -> Seq:
     if run.force(run.read(container)) != before:
         raise Unmodelled(f"changing {container.cell.name} that an iterator is waiting on is not modelled")
     return result
 
 
-def produce(run: Paths, source: Stream, *, partly: bool = False) -> Seq:
+def produce(run: Run, source: Stream, *, partly: bool = False) -> Seq:
     """All that the stream yields. Python would run it piece by piece, so it may change nothing outside itself."""
     if source.endless:
         raise Unmodelled("this use of an endless iterator is not modelled")
-    lazily = run.tentative or run.catching or partly
-    with _contained(run, "a generator"), run.setting(tentative=lazily, catching=False, may_stop=True):
+    lazily = run.context.speculative or run.context.catching or partly
+    with (
+        _contained(run, "a generator"),
+        run.within(run.context._replace(speculative=lazily, catching=False, may_stop=True)),
+    ):
         items = source.produce()
     if source.drained and not lazily:
         source.drained()
@@ -143,34 +146,34 @@ def produce(run: Paths, source: Stream, *, partly: bool = False) -> Seq:
 
 
 @contextmanager
-def _contained(run: Paths, what: str) -> Iterator[None]:
+def _contained(run: Run, what: str) -> Iterator[None]:
     """Code that Python runs at another time, or another number of times, may change only what it made itself."""
-    mark, clock = len(run.trail), run.clock
+    mark, clock = len(run.heap.trail), run.heap.clock
     yield
-    if changed := [cell for cell, _ in run.trail[mark:] if cell.born <= clock and cell.value is not _USED]:
+    if changed := [cell for cell, _ in run.heap.trail[mark:] if cell.born <= clock and cell.value is not _USED]:
         raise Unmodelled(f"{what} that changes {changed[0].name} outside itself is not modelled")
 
 
-def items_of(run: Paths, value: Value, *, partly: bool = False) -> Seq:
+def items_of(run: Run, value: Value, *, partly: bool = False) -> Seq:
     """[x for x in value]"""
     return produce(run, stream(run, value), partly=partly)
 
 
-def copied(run: Paths, value: Value, *, as_list: bool = False) -> Seq:
+def copied(run: Run, value: Value, *, as_list: bool = False) -> Seq:
     """tuple(value) or *value, or with `as_list` list(value). These may ask an object for its length first."""
     return produce(run, _measured(run, value, surely=as_list and _lists_measure()))
 
 
-def _measured(run: Paths, value: Value, *, surely: bool) -> Stream:
+def _measured(run: Run, value: Value, *, surely: bool) -> Stream:
     """iter(value), and len(value) if it has one. Unless Python `surely` asks for that, it must not fail."""
     kind = kind_of(value) if special(run, value, "__iter__") else None
     if kind is None or all(inherited(kind, name) is MISSING for name in ("__len__", "__length_hint__")):
         return stream(run, value)
     with _contained(run, "an __iter__ or __len__"):
         source = stream(run, value)
-        exact = surely and not (run.catching or run.tentative)
+        exact = surely and not (run.context.catching or run.context.speculative)
         try:
-            with run.setting(catching=exact, tentative=not exact):
+            with run.within(run.context._replace(catching=exact, speculative=not exact)):
                 run.joined(lambda: size(run, value))
         except Jump as jump:
             if isinstance(jump.kind, str):
@@ -201,17 +204,17 @@ def _lists_measure() -> bool:
 
 
 @contextmanager
-def reading(run: Paths, source: Stream, *, partly: bool = False) -> Iterator[Seq]:
+def reading(run: Run, source: Stream, *, partly: bool = False) -> Iterator[Seq]:
     """Gives all of a stream at once, and meanwhile forbids changing what it was made from."""
     reads: set[Cell] = set()
-    with run.setting(reads=reads):
+    with run.within(run.context._replace(reads=reads)):
         items = produce(run, source, partly=partly)
-    run.reads |= reads
-    with run.setting(pinned=run.pinned | reads):
+    run.context.reads.update(reads)
+    with run.within(run.context._replace(pinned=run.context.pinned | reads)):
         yield items
 
 
-def generate(run: Paths, code: Callable[[Callable[[Value], None]], object]) -> Ref:
+def generate(run: Run, code: Callable[[Callable[[Value], None]], object]) -> Ref:
     """An iterator over what `code` passes to the function that it is given."""
 
     def work() -> Seq:
@@ -227,7 +230,7 @@ def generate(run: Paths, code: Callable[[Callable[[Value], None]], object]) -> R
     return run.iterator(work)
 
 
-def seal(run: Paths, value: Value, since: int, complaint: Unmodelled) -> None:
+def seal(run: Run, value: Value, since: int, complaint: Unmodelled) -> None:
     """Forbids changing whatever the value reaches that was made after the clock showed `since`."""
     pending, seen = [value], set()
     while pending:
@@ -236,13 +239,13 @@ def seal(run: Paths, value: Value, since: int, complaint: Unmodelled) -> None:
                 raise Unmodelled("yielding or caching a function or an iterator is not modelled")
             if isinstance(part, Ref) and part.cell.born > since and part.cell not in seen:
                 seen.add(part.cell)
-                run.seal(part.cell, complaint)
+                run.heap.seal(part.cell, complaint)
                 pending += [cell.value for cell in (part.cell, *part.cell.attributes.values())]
 
 
-def size(run: Paths, value: Value) -> Term:
+def size(run: Run, value: Value) -> Term:
     """len(value)"""
-    if isinstance(value, Span):
+    if isinstance(value, RangeValue):
         run.limit(value.length, sys.maxsize + 1, "len() overflows")
         return value.length
     if (items := pairs_of(run, value) if is_a(value, dict) else held(run, value)) is not None:
@@ -255,7 +258,7 @@ def size(run: Paths, value: Value) -> Term:
     return result
 
 
-def search(run: Paths, items: Seq, test: Callable[[Value], Term]) -> tuple[Term, Value]:
+def search(run: Run, items: Seq, test: Callable[[Value], Term]) -> tuple[Term, Value]:
     """Whether some element passes the test, and the first that does."""
 
     def visit(value: Value) -> None:
@@ -275,7 +278,7 @@ def search(run: Paths, items: Seq, test: Callable[[Value], Term]) -> tuple[Term,
     return found.value, first.value
 
 
-def unpack(run: Paths, value: Value, count: int, star: int | None = None) -> list[Value]:
+def unpack(run: Run, value: Value, count: int, star: int | None = None) -> list[Value]:
     """The values for `count` targets, of which the one at `star` takes a list of the rest."""
     items = items_of(run, value, partly=True)
     total = length(run, items)
@@ -288,14 +291,14 @@ def unpack(run: Paths, value: Value, count: int, star: int | None = None) -> lis
     return [*(element(run, items, at) for at in ends[0]), rest, *(element(run, items, at) for at in ends[1])]
 
 
-def collect(run: Paths, items: Seq, change: Callable[[Value], Value]) -> Seq:
+def collect(run: Run, items: Seq, change: Callable[[Value], Value]) -> Seq:
     """[change(x) for x in items], where `change` may do anything."""
     out = run.new(list, ())
     each(run, items, lambda value: run.extend(out, listed(change(run.force(value)))))
     return held(run, out) or ()
 
 
-def extend(run: Paths, target: Ref, value: Value) -> None:
+def extend(run: Run, target: Ref, value: Value) -> None:
     if is_a(value, list):  # Python notes a list's length first, so it may be the target itself
         run.extend(target, held(run, value) or ())
         return

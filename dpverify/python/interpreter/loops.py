@@ -27,16 +27,16 @@ from dpverify.ir.terms import (
 )
 from dpverify.python.interpreter.guesses import closed_sum, recurrences, roots, solutions, turning_points
 from dpverify.python.interpreter.merging import merge
-from dpverify.python.interpreter.paths import Branch, Jump, Paths, merged
 from dpverify.python.interpreter.rebinding import Rebinding
+from dpverify.python.interpreter.run import Branch, Jump, Run, merged
 from dpverify.python.interpreter.sequences import UNROLLED, element, length
 from dpverify.python.interpreter.values import (
     Cell,
     Choice,
     Earlier,
-    Fixed,
     Hidden,
     Loop,
+    NumpyScalar,
     One,
     Seq,
     Unknown,
@@ -48,7 +48,7 @@ from dpverify.python.interpreter.values import (
 )
 
 
-def each(run: Paths, items: Seq, body: Callable[[Value], None]) -> None:
+def each(run: Run, items: Seq, body: Callable[[Value], None]) -> None:
     """Runs the body on each element in turn."""
     for node in items:
         if isinstance(node, One):
@@ -61,11 +61,11 @@ def each(run: Paths, items: Seq, body: Callable[[Value], None]) -> None:
             raise Unmodelled("taking apart a sequence that had to be sorted is not modelled")
 
 
-def _once(run: Paths, node: One, body: Callable[[Value], None]) -> None:
+def _once(run: Run, node: One, body: Callable[[Value], None]) -> None:
     run.joined(lambda: body(node.value) if run.decide(node.guard) else None)
 
 
-def _loop(run: Paths, node: Loop, body: Callable[[Value], None]) -> None:
+def _loop(run: Run, node: Loop, body: Callable[[Value], None]) -> None:
     def iteration(index: Term) -> None:
         each(run, put(node.body, {node.index: index}), body)
 
@@ -76,7 +76,7 @@ def _loop(run: Paths, node: Loop, body: Callable[[Value], None]) -> None:
         count_up(run, node.count, iteration)
 
 
-def count_up(run: Paths, count: Term | None, iteration: Callable[[Term], None]) -> None:
+def count_up(run: Run, count: Term | None, iteration: Callable[[Term], None]) -> None:
     """Runs iterations 0 to count - 1, or with no count until one of them jumps out."""
     done = _Summary(run, count, iteration).apply()
     if done is not count and (count is None or run.decide(done < count)):
@@ -96,11 +96,11 @@ class _Pass:
 
 
 class _Summary:
-    def __init__(self, run: Paths, count: Term | None, iteration: Callable[[Term], None]) -> None:
+    def __init__(self, run: Run, count: Term | None, iteration: Callable[[Term], None]) -> None:
         self.run, self.count, self.iteration = run, count, iteration
         self.index = run.fresh()
         self.rebinding = Rebinding(run)
-        self.sealed = len(run.sealed)
+        self.sealed = len(run.heap.sealed)
         self.periods: list[Term] = []  # index % period, for each list that is emptied once a period
         self.state: dict[Cell, Value] = {}  # at the start of iteration `index`
         self.starts: dict[Term, Term] = {}  # each stand-in for an integer that is carried round, and its first value
@@ -109,12 +109,12 @@ class _Summary:
 
     def apply(self) -> Term:
         """Does all iterations before the first that jumps out, and says how many those are."""
-        run, recorded = self.run, len(self.run.hazards)
+        run, recorded = self.run, len(self.run.findings.hazards)
         trial = self._solve(self._discover())
         self.state |= {cell: _lost(cell) for cell in self.state if not self._describes(cell, ZERO, cell.value)}
         done = self._iterations(trial)
         while True:
-            del run.hazards[recorded:]
+            del run.findings.hazards[recorded:]
             final = self._pass(done)
             with run.assuming(below(self.index, done) & final.facts):
                 run.insist(~final.exits, "a loop whose last iteration cannot be told")
@@ -138,11 +138,11 @@ class _Summary:
             try:
                 trial = self._pass(self.count)
             except Unmodelled as error:
-                self.run.unseal(self.sealed)
+                self.run.heap.unseal(self.sealed)
                 needed = [c for c, v in self.state.items() if isinstance(v, Unknown) and v.why == error.cause]
-                if not self.rebinding.adopt(needed):
+                if not self.rebinding.take_over(needed):
                     raise
-                self.state, self.sealed = {}, len(self.run.sealed)
+                self.state, self.sealed = {}, len(self.run.heap.sealed)
                 continue
             if not (written := [c for c, after in trial.after.items() if c not in self.state and after is not c.value]):
                 return trial
@@ -155,18 +155,18 @@ class _Summary:
         run = self.run
 
         def from_state() -> None:
-            mark, clock = len(run.trail), run.clock
+            mark, clock = len(run.heap.trail), run.heap.clock
             for cell, value in self.state.items():
                 run.store(cell, value)
             self.rebinding.hand_out()
             self.iteration(self.index)
             self.rebinding.take_back(mark, clock)
 
-        run.unseal(self.sealed)  # only what the last pass yields stays sealed
+        run.heap.unseal(self.sealed)  # only what the last pass yields stays sealed
         reads = set(self.rebinding.holders.values())
-        with run.assuming(self._range(count), self.index), run.setting(reads=reads):
+        with run.assuming(self._range(count), self.index), run.within(run.context._replace(reads=reads)):
             branches = run.explore(from_state)
-        run.reads |= reads
+        run.context.reads.update(reads)
         onward: list[Branch] = [branch for branch in branches if branch.jump is None]
         exits = any_of(branch.condition for branch in branches if branch.jump not in (None, "failed"))
         facts = all_of(implies(branch.condition, branch.facts) for branch in branches)
@@ -182,7 +182,7 @@ class _Summary:
         run, before = self.run, cell.value
         self.writers.pop(cell, None)
         self.second_guesses.pop(cell, None)
-        family = not set(cell.indices) <= set(run.indices)
+        family = not set(cell.indices) <= set(run.context.indices)
         if is_int(before) and is_int(after) and not family:
             return self._carried(before)
         if not (isinstance(before, tuple) and isinstance(after, tuple)):
@@ -396,7 +396,7 @@ def _hidden(value: Value) -> Hidden | None:
     return value[0] if isinstance(value, tuple) and isinstance(value[0], Hidden) else None
 
 
-def _length(run: Paths, items: Seq) -> Term | None:
+def _length(run: Run, items: Seq) -> Term | None:
     try:
         return length(run, items)
     except Unmodelled:
@@ -406,14 +406,14 @@ def _length(run: Paths, items: Seq) -> Term | None:
 def _is_scalar(value: Value) -> bool:
     if isinstance(value, Choice):
         return _is_scalar(value.yes) and _is_scalar(value.no)
-    return value is None or isinstance(value, Term | Fixed)
+    return value is None or isinstance(value, Term | NumpyScalar)
 
 
-def _pruned(run: Paths, value: Value) -> Value:
+def _pruned(run: Run, value: Value) -> Value:
     """Without the choices that are settled here."""
     if not isinstance(value, Choice):
         return value
-    return merge(run.settled(value.condition), _pruned(run, value.yes), _pruned(run, value.no))
+    return merge(run.simplify(value.condition), _pruned(run, value.yes), _pruned(run, value.no))
 
 
 def _same(a: Value, b: Value) -> Term:
@@ -422,7 +422,7 @@ def _same(a: Value, b: Value) -> Term:
         return ite(a.condition, _same(a.yes, b), _same(a.no, b))
     if isinstance(b, Choice):
         return _same(b, a)
-    if isinstance(a, Fixed) and isinstance(b, Fixed):
+    if isinstance(a, NumpyScalar) and isinstance(b, NumpyScalar):
         return _same(a.term, b.term)
     if isinstance(a, Earlier) and isinstance(b, Earlier):
         return truth(a.token is b.token) & eq(a.position, b.position)

@@ -10,13 +10,13 @@ from dpverify.python.interpreter.reals import Real, emptied
 from dpverify.python.interpreter.values import (
     Array,
     Choice,
-    Fixed,
     Hidden,
     Loop,
+    NumpyScalar,
     One,
+    RangeValue,
     Seq,
     Sorted,
-    Span,
     Tuple,
     Value,
     as_real,
@@ -46,14 +46,14 @@ def merge(condition: Term, yes: Value, no: Value) -> Value:
     match yes, no:
         case Term(), Term() if yes.sort is no.sort:
             return choose(condition, yes, no)
-        case Fixed(a), Fixed(b) if a.sort is b.sort:
-            return Fixed(choose(condition, a, b))
+        case NumpyScalar(a), NumpyScalar(b) if a.sort is b.sort:
+            return NumpyScalar(choose(condition, a, b))
         case tuple(), tuple():
             return _merge_items(condition, yes, no)
         case (Tuple(), Tuple()) | (Array(), Array()) if replace(yes, items=()) == replace(no, items=()):
             return replace(yes, items=_merge_items(condition, yes.items, no.items))
-        case Span(), Span():
-            return Span(*[choose(condition, a, vars(no)[name]) for name, a in vars(yes).items()])
+        case RangeValue(), RangeValue():
+            return RangeValue(*[choose(condition, a, vars(no)[name]) for name, a in vars(yes).items()])
         case (Real(), _) | (_, Real()) if all(isinstance(side, Real) or is_int(side) for side in (yes, no)):
             return as_real(yes).where(condition, as_real(no))
     return Choice(condition, yes, no)

@@ -16,11 +16,11 @@ from typing import Any
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, Sort, Term, constant, eq, ite, lift, truth
 from dpverify.python.interpreter.guesses import falling
-from dpverify.python.interpreter.paths import Paths
 from dpverify.python.interpreter.reals import Real
-from dpverify.python.interpreter.values import Fixed, Ratio, Value, as_real, describe, is_int
+from dpverify.python.interpreter.run import Run
+from dpverify.python.interpreter.values import NumpyScalar, Ratio, Value, as_real, describe, is_int
 
-Number = Term | float | Ratio | Real | Fixed
+Number = Term | float | Ratio | Real | NumpyScalar
 
 FLOATS = "floats stop being exact"
 WORDS = "64-bit integers overflow"
@@ -48,21 +48,21 @@ ORDERS: dict[type[ast.cmpop], Callable[[Term], Term]] = {
 
 def integer(value: Value) -> Term:
     """operator.index(value)"""
-    if isinstance(value, Fixed) and is_int(value.term):
+    if isinstance(value, NumpyScalar) and is_int(value.term):
         return value.term
     if not isinstance(value, Term):
         raise Unmodelled(f"a {describe(value)} in place of an int is not modelled")
     return value if value.sort is Sort.INT else ite(value, 1, 0)
 
 
-def fixed(run: Paths, term: Term) -> Fixed:
+def fixed(run: Run, term: Term) -> NumpyScalar:
     run.limit(term, 2**63, WORDS)
-    return Fixed(term)
+    return NumpyScalar(term)
 
 
-def from_numpy(run: Paths, value: Value) -> bool:
+def from_numpy(run: Run, value: Value) -> bool:
     """Whether the value may be a NumPy scalar."""
-    return isinstance(value, Fixed) or (run.numpy and isinstance(value, Ratio | Real))
+    return isinstance(value, NumpyScalar) or (run.findings.numpy and isinstance(value, Ratio | Real))
 
 
 def real(value: Value) -> Real:
@@ -71,7 +71,7 @@ def real(value: Value) -> Real:
     return as_real(value)
 
 
-def whole(run: Paths, value: Value) -> Term:
+def whole(run: Run, value: Value) -> Term:
     """An operand of float arithmetic, which must be a whole number that a float holds exactly."""
     if isinstance(value, float) and value.is_integer():
         value = lift(int(value))
@@ -83,14 +83,14 @@ def whole(run: Paths, value: Value) -> Term:
     return integer(value)
 
 
-def to_float(run: Paths, value: Value) -> Value:
+def to_float(run: Run, value: Value) -> Value:
     if run.reals:
         return real(value)
     return value if isinstance(value, float | Ratio) else Ratio(whole(run, value), ONE)
 
 
-def arithmetic(run: Paths, op: type[ast.operator], a: Number, b: Number) -> Value:
-    if isinstance(a, Fixed) or isinstance(b, Fixed):
+def arithmetic(run: Run, op: type[ast.operator], a: Number, b: Number) -> Value:
+    if isinstance(a, NumpyScalar) or isinstance(b, NumpyScalar):
         return _numpy(run, op, a, b)
     if isinstance(a, Term) and isinstance(b, Term) and op is not ast.Div:
         if op in _BITWISE and a.sort is b.sort is Sort.BOOL:
@@ -111,23 +111,23 @@ def arithmetic(run: Paths, op: type[ast.operator], a: Number, b: Number) -> Valu
     return to_float(run, _RING[op](top, bottom))
 
 
-def _divisor(run: Paths, value: Term | Real) -> None:
-    if run.numpy:
+def _divisor(run: Run, value: Term | Real) -> None:
+    if run.findings.numpy:
         run.insist(nonzero(value), "a NumPy division by what may be zero")
     run.require(nonzero(value), ZeroDivisionError)
 
 
-def _numpy(run: Paths, op: type[ast.operator], a: Number, b: Number) -> Value:
+def _numpy(run: Run, op: type[ast.operator], a: Number, b: Number) -> Value:
     if op in (ast.Div, ast.FloorDiv, ast.Mod):
         run.insist(~eq(integer(b), 0), "a NumPy division by what may be zero")
     elif op not in _RING:
         raise Unmodelled(f"{op.__name__} on NumPy integers is not modelled")
     result = arithmetic(run, op, fixed(run, integer(a)).term, fixed(run, integer(b)).term)
-    run.numpy |= not is_int(result)
+    run.findings.numpy |= not is_int(result)
     return fixed(run, result) if is_int(result) else result
 
 
-def _integers(run: Paths, op: type[ast.operator], a: Term, b: Term) -> Term:
+def _integers(run: Run, op: type[ast.operator], a: Term, b: Term) -> Term:
     left, right = constant(a), constant(b)
     if op in _RING:
         return _tidied(_RING[op](a, b))
@@ -162,20 +162,20 @@ def _tidied(term: Term) -> Term:
     return term
 
 
-def negative(run: Paths, value: Number) -> Value:
+def negative(run: Run, value: Number) -> Value:
     if isinstance(value, Ratio):
         return Ratio(-value.top, value.bottom)
-    if isinstance(value, Fixed):
+    if isinstance(value, NumpyScalar):
         return fixed(run, -integer(value))
     return -integer(value) if isinstance(value, Term) else -value
 
 
-def compare(run: Paths, op: type[ast.cmpop], a: Number, b: Number) -> Term:
+def compare(run: Run, op: type[ast.cmpop], a: Number, b: Number) -> Term:
     for sign, value, other in ((1, a, b), (-1, b, a)):
-        if isinstance(value, float) and math.isinf(value) and isinstance(other, Term | Ratio | Real | Fixed):
+        if isinstance(value, float) and math.isinf(value) and isinstance(other, Term | Ratio | Real | NumpyScalar):
             return ORDERS[op](lift(sign if value > 0 else -sign))
-    if isinstance(a, Term | Fixed) and isinstance(b, Term | Fixed):
-        if isinstance(a, Fixed) or isinstance(b, Fixed):  # NumPy 1 compares a larger int as a float
+    if isinstance(a, Term | NumpyScalar) and isinstance(b, Term | NumpyScalar):
+        if isinstance(a, NumpyScalar) or isinstance(b, NumpyScalar):  # NumPy 1 compares a larger int as a float
             a, b = fixed(run, integer(a)), fixed(run, integer(b))
         return ORDERS[op](integer(a) - integer(b))
     if run.reals:
@@ -188,18 +188,18 @@ def nonzero(value: Number) -> Term:
         return truth(value != 0)
     if isinstance(value, Real):
         return value.sign_is(ORDERS[ast.NotEq])
-    term = value.top if isinstance(value, Ratio) else value.term if isinstance(value, Fixed) else value
+    term = value.top if isinstance(value, Ratio) else value.term if isinstance(value, NumpyScalar) else value
     return term if term.sort is Sort.BOOL else ~eq(term, 0)
 
 
-def rounded(run: Paths, how: str, value: Value) -> Term:
+def rounded(run: Run, how: str, value: Value) -> Term:
     """math.floor, math.ceil, math.trunc or round."""
     if isinstance(value, float) and math.isfinite(value) and not run.reals:
         return lift(round(value) if how == "round" else getattr(math, how)(value))
     if isinstance(value, Real):
         raise Unmodelled("rounding a real number is not modelled")
     if not isinstance(value, Ratio):
-        return whole(run, value) if isinstance(value, Fixed) and how in ("floor", "ceil") else integer(value)
+        return whole(run, value) if isinstance(value, NumpyScalar) and how in ("floor", "ceil") else integer(value)
     a, b = (value.top, value.bottom) if run.decide(value.bottom > 0) else (-value.top, -value.bottom)
     if how == "round":  # ties go to even; what is not a tie lies at least 1/2b from one
         run.limit(a, 2**52, FLOATS)

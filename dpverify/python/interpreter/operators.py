@@ -11,13 +11,13 @@ from dpverify.python.interpreter.containers import like
 from dpverify.python.interpreter.iteration import extend, held, is_a
 from dpverify.python.interpreter.numbers import Number, integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special
-from dpverify.python.interpreter.paths import Paths
-from dpverify.python.interpreter.values import Array, Fixed, Grid, Host, Tuple, Value, describe, kind_of
+from dpverify.python.interpreter.run import Run
+from dpverify.python.interpreter.values import Array, External, Grid, NumpyScalar, Tuple, Value, describe, kind_of
 
 _METHODS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"}
 
 
-def binary(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
+def binary(run: Run, op: type[ast.operator], a: Value, b: Value) -> Value:
     if isinstance(a, Number) and isinstance(b, Number):
         return numbers.arithmetic(run, op, a, b)
     if isinstance(a, Grid) or isinstance(b, Grid):
@@ -31,12 +31,12 @@ def binary(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
         if op is ast.Mult and kind in (list, tuple) and isinstance(times, Term):
             run.limit(run.pick(integer(times) >= 0, 0, integer(times)), 2**63, numbers.WORDS)
             return like(run, items, sequences.repeat(run, held(run, items) or (), integer(times)))
-    if (result := _overloaded(run, op, a, b)) != Host(NotImplemented):
+    if (result := _overloaded(run, op, a, b)) != External(NotImplemented):
         return result
     raise Unmodelled(f"{op.__name__} of {describe(a)} and {describe(b)} is not modelled")
 
 
-def _overloaded(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value:
+def _overloaded(run: Run, op: type[ast.operator], a: Value, b: Value) -> Value:
     """What a class's own operator gives, where there is no doubt that Python asks it first."""
     name = _METHODS.get(op)
     plain = kind_of(a) is kind_of(b) or isinstance(b, Number) or is_a(b, list)
@@ -44,12 +44,12 @@ def _overloaded(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Value
         return run.call(method, b)
     if name and isinstance(a, Term) and (method := special(run, b, f"__r{name}__")):
         return run.call(method, a)
-    return Host(NotImplemented)
+    return External(NotImplemented)
 
 
-def in_place(run: Paths, op: type[ast.operator], target: Value, value: Value) -> Value:
+def in_place(run: Run, op: type[ast.operator], target: Value, value: Value) -> Value:
     """What `target op= value` assigns."""
-    if isinstance(target, Array | Grid) or (is_a(target, list) and isinstance(value, Array | Grid | Fixed)):
+    if isinstance(target, Array | Grid) or (is_a(target, list) and isinstance(value, Array | Grid | NumpyScalar)):
         raise Unmodelled("an augmented assignment with an array is not modelled")
     if (
         op in _METHODS

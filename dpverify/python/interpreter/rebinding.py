@@ -11,31 +11,36 @@ from collections.abc import Iterable
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, Term, any_of, below, ite, truth
-from dpverify.python.interpreter.paths import Paths
+from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.values import UNBOUND, Cell, Choice, Compound, Loop, One, Ref, Tuple, Unknown, Value
 
 
 class Rebinding:
-    def __init__(self, run: Paths) -> None:
+    def __init__(self, run: Run) -> None:
         self.run = run
         self.holders: dict[Cell, Cell] = {}  # for each variable, the cell that keeps its list's elements
         self.tuples: set[Cell] = set()  # those that hold a tuple instead
 
-    def adopt(self, written: Iterable[Cell]) -> bool:
+    def take_over(self, written: Iterable[Cell]) -> bool:
         """Takes over each of these variables that holds a list or a tuple, and says whether there was one."""
         run, before = self.run, len(self.holders)
         for variable in written:
             first = variable.value
-            if isinstance(first, Tuple) and first.kind is tuple and set(variable.indices) <= set(run.indices):
+            if isinstance(first, Tuple) and first.kind is tuple and set(variable.indices) <= set(run.context.indices):
                 self.holders[variable] = run.cell(first.items, variable.name)
                 self.tuples.add(variable)
                 run.store(variable, UNBOUND)
-            if not isinstance(first, Ref) or first.kind is not list or first.cell.frozen or first.cell in run.pinned:
+            if (
+                not isinstance(first, Ref)
+                or first.kind is not list
+                or first.cell.frozen
+                or first.cell in run.context.pinned
+            ):
                 continue
-            if set(variable.indices) <= set(run.indices) and isinstance(items := run.read(first), tuple):
+            if set(variable.indices) <= set(run.context.indices) and isinstance(items := run.read(first), tuple):
                 self.holders[variable] = run.cell(items, variable.name)
                 run.write(first, Unknown(_shared(variable)))
-                run.seal(first.cell, Unmodelled(_shared(variable)))
+                run.heap.seal(first.cell, Unmodelled(_shared(variable)))
                 run.store(variable, UNBOUND)
         return len(self.holders) > before
 
@@ -58,8 +63,8 @@ class Rebinding:
                 run.store(holder, last.items)
                 continue
             own = isinstance(last, Ref) and last.kind is list and last.cell.born > clock
-            others = tuple(cell.value for cell, _ in run.trail[mark:] if cell.born <= clock)
-            if not (own and last.cell.indices == run.indices and run.holds(~_reaches(others, last.cell, ()))):
+            others = tuple(cell.value for cell, _ in run.heap.trail[mark:] if cell.born <= clock)
+            if not (own and last.cell.indices == run.context.indices and run.holds(~_reaches(others, last.cell, ()))):
                 raise Unmodelled(_shared(variable))
             run.store(holder, run.read(last))
 

@@ -12,17 +12,17 @@ from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, below, const
 from dpverify.python.interpreter.guesses import closed_sum, intervals, residue
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import integer
-from dpverify.python.interpreter.paths import Paths
+from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.values import (
     Choice,
     Compound,
-    Fixed,
     Hidden,
     Loop,
+    NumpyScalar,
     One,
+    RangeValue,
     Seq,
     Sorted,
-    Span,
     Unknown,
     Value,
     is_int,
@@ -76,7 +76,7 @@ def _renamed(loop: Loop, index: Term) -> Loop:
 def _alternatives(value: Value) -> list[tuple[Term, Value]]:
     """The value without choices. Its integers are merged into one."""
     if not isinstance(value, Choice):
-        return [(TRUE, value.term if isinstance(value, Fixed) and is_int(value.term) else value)]
+        return [(TRUE, value.term if isinstance(value, NumpyScalar) and is_int(value.term) else value)]
     found: list[tuple[Term, Value]] = []
     for side, branch in ((value.condition, value.yes), (~value.condition, value.no)):
         for when, leaf in _alternatives(branch):
@@ -87,7 +87,7 @@ def _alternatives(value: Value) -> list[tuple[Term, Value]]:
     return found
 
 
-def tabulate(run: Paths, count: Term, element: Callable[[Term], Value]) -> Seq:
+def tabulate(run: Run, count: Term, element: Callable[[Term], Value]) -> Seq:
     """element(0), ..., element(count - 1). `element` must not split the path."""
     if (known := constant(count)) is not None and known <= UNROLLED:
         return listed(*[element(lift(position)) for position in range(known)])
@@ -96,18 +96,18 @@ def tabulate(run: Paths, count: Term, element: Callable[[Term], Value]) -> Seq:
         return (Loop(index, count, listed(element(index))),)
 
 
-def repeat(run: Paths, items: Seq, times: Term) -> Seq:
+def repeat(run: Run, items: Seq, times: Term) -> Seq:
     if (known := constant(times)) is not None and known * len(items) <= UNROLLED:
         return items * max(known, 0)
     return (Loop(run.fresh(), run.pick(times >= 0, times, 0), items),)
 
 
-def spelled_out(items: Seq) -> list[Value] | None:
+def unrolled(items: Seq) -> list[Value] | None:
     plain = [node.value for node in items if isinstance(node, One) and node.guard is TRUE]
     return plain if len(plain) == len(items) else None
 
 
-def length(run: Paths, items: Seq) -> Term:
+def length(run: Run, items: Seq) -> Term:
     total = ZERO
     for node in items:
         if isinstance(node, One):
@@ -115,7 +115,7 @@ def length(run: Paths, items: Seq) -> Term:
         elif isinstance(node, Sorted):
             total += length(run, node.body)
         elif isinstance(node, Loop):
-            if any(node.index in known.free for known in (run.given, *run.path)):
+            if any(node.index in known.free for known in (run.path.given, *run.path.conditions)):
                 node = _renamed(node, run.fresh())
             with run.assuming(below(node.index, node.count)):
                 each = length(run, node.body)
@@ -129,21 +129,21 @@ def length(run: Paths, items: Seq) -> Term:
     return total
 
 
-def position_of(run: Paths, count: Term, key: Value) -> Term:
+def position_of(run: Run, count: Term, key: Value) -> Term:
     """Where an index points, which counts from the end if it is negative."""
     index = integer(key)
     run.require((index >= -count) & (index < count), IndexError)
     return run.pick(index >= 0, index, index + count)
 
 
-def element(run: Paths, items: Seq, position: Term) -> Value:
+def element(run: Run, items: Seq, position: Term) -> Value:
     """The element at a position that is known to be in range."""
-    if (known := constant(position)) is not None and (plain := spelled_out(items)) and 0 <= known < len(plain):
+    if (known := constant(position)) is not None and (plain := unrolled(items)) and 0 <= known < len(plain):
         return plain[known]
     ways, start = [], ZERO
     for node in items[:-1]:
         end = start + length(run, (node,))
-        inside = position < end if isinstance(node, One) else run.settled(position < end)
+        inside = position < end if isinstance(node, One) else run.simplify(position < end)
         if inside is not FALSE:
             ways.append((inside, _element_of(run, node, position - start)))
         if inside is TRUE:
@@ -157,7 +157,7 @@ def element(run: Paths, items: Seq, position: Term) -> Value:
     return result
 
 
-def _element_of(run: Paths, node: One | Loop | Hidden | Sorted, position: Term) -> Value:
+def _element_of(run: Run, node: One | Loop | Hidden | Sorted, position: Term) -> Value:
     if isinstance(node, One):
         return node.value
     if isinstance(node, Sorted):
@@ -180,7 +180,7 @@ def _element_of(run: Paths, node: One | Loop | Hidden | Sorted, position: Term) 
     return Unknown("indexing a sequence that was filtered or joined from uneven parts is not modelled")
 
 
-def _kept(run: Paths, index: Term, count: Term, guard: Term) -> tuple[Term, Term] | None:
+def _kept(run: Run, index: Term, count: Term, guard: Term) -> tuple[Term, Term] | None:
     """(first, step), if the indices that pass the guard are first, first + step, ... up to some point."""
     progression = residue(guard, index)
     forms = [(*progression, count)] if progression else []
@@ -193,13 +193,13 @@ def _kept(run: Paths, index: Term, count: Term, guard: Term) -> tuple[Term, Term
     return None
 
 
-def span(run: Paths, start: Term, stop: Term, step: Term) -> Span:
+def span(run: Run, start: Term, stop: Term, step: Term) -> RangeValue:
     run.require(~eq(step, 0), ValueError)
     distance, stride = (stop - start, step) if run.decide(step > 0) else (start - stop, -step)
-    return Span(start, stop, step, run.pick(distance > -stride, (distance + stride - 1) // stride, 0))
+    return RangeValue(start, stop, step, run.pick(distance > -stride, (distance + stride - 1) // stride, 0))
 
 
-def positions(run: Paths, size: Term, start: Term | None, stop: Term | None, step: Term | None) -> Span:
+def positions(run: Run, size: Term, start: Term | None, stop: Term | None, step: Term | None) -> RangeValue:
     """range(*slice(start, stop, step).indices(size))"""
     step = ONE if step is None else step
     run.require(~eq(step, 0), ValueError)
@@ -212,16 +212,16 @@ def positions(run: Paths, size: Term, start: Term | None, stop: Term | None, ste
     return span(run, end(start, low if forward else high), end(stop, high if forward else low), step)
 
 
-def select(run: Paths, items: Seq, where: Span) -> Seq:
+def select(run: Run, items: Seq, where: RangeValue) -> Seq:
     return tabulate(run, where.length, lambda j: element(run, items, where.start + j * where.step))
 
 
-def between(run: Paths, items: Seq, start: Term, stop: Term) -> Seq:
+def between(run: Run, items: Seq, start: Term, stop: Term) -> Seq:
     """items[start:stop], given 0 <= start <= stop <= its length."""
-    return select(run, items, Span(start, stop, ONE, stop - start))
+    return select(run, items, RangeValue(start, stop, ONE, stop - start))
 
 
-def overwrite(run: Paths, items: Seq, where: Span, new: Seq) -> Seq:
+def overwrite(run: Run, items: Seq, where: RangeValue, new: Seq) -> Seq:
     """The items, with those at `where` replaced by as many new ones."""
 
     def updated(position: Term) -> Value:

@@ -143,21 +143,21 @@ class Grid(Compound):
 
 
 @dataclass(frozen=True)
-class Buckets(Compound):
+class DefaultDict(Compound):
     """A defaultdict(list) with int keys. The last of the list's indices is the key."""
 
     lists: Ref
 
 
 @dataclass(frozen=True)
-class Fixed(Compound):
+class NumpyScalar(Compound):
     """A NumPy int64 or bool."""
 
     term: Term
 
 
 @dataclass(frozen=True)
-class Span(Compound):
+class RangeValue(Compound):
     """A range."""
 
     start: Term
@@ -200,16 +200,16 @@ class Bound(Compound):
 
 
 @dataclass(frozen=True, eq=False)
-class Host:
+class External:
     """A real object that existed before the call: a module, a class, a function, a configuration."""
 
-    thing: Any
+    obj: Any
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Host) and self.thing is other.thing
+        return isinstance(other, External) and self.obj is other.obj
 
     def __hash__(self) -> int:
-        return id(self.thing)
+        return id(self.obj)
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,7 +220,7 @@ class Deferred:
 
 
 @dataclass(frozen=True, eq=False)
-class Function(Deferred):
+class Closure(Deferred):
     call: Callable[..., Value]
 
 
@@ -238,7 +238,7 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class UnknownString:
     """A string whose characters are not known."""
 
 
@@ -260,9 +260,9 @@ def kind_of(value: Value) -> type | None:
         return int if value.sort is Sort.INT else bool
     if isinstance(value, Ref | Tuple):
         return None if value.kind in (Stream, View) else value.kind
-    if isinstance(value, Host):
-        return type(value.thing)
-    plain: dict[type, type] = {Span: range, Slice: slice, Text: str, str: str, type(None): type(None)}
+    if isinstance(value, External):
+        return type(value.obj)
+    plain: dict[type, type] = {RangeValue: range, Slice: slice, UnknownString: str, str: str, type(None): type(None)}
     return plain.get(type(value))
 
 
@@ -273,10 +273,10 @@ def describe(value: Value) -> str:
         Array: "array",
         Matrix: "array of two dimensions",
         Grid: "array",
-        Buckets: "defaultdict",
-        Fixed: "NumPy scalar",
+        DefaultDict: "defaultdict",
+        NumpyScalar: "NumPy scalar",
         Ref: "iterator",
-        Function: "function",
+        Closure: "function",
         Bound: "method",
     }
     return names.get(type(value), "float")

@@ -11,17 +11,17 @@ from dpverify.ir.terms import FALSE, ONE, Term, any_of, below, eq
 from dpverify.python.interpreter import numbers
 from dpverify.python.interpreter.iteration import collect, held
 from dpverify.python.interpreter.numbers import integer
-from dpverify.python.interpreter.paths import Paths
-from dpverify.python.interpreter.sequences import element, length, position_of, select, spelled_out, tabulate
+from dpverify.python.interpreter.run import Run
+from dpverify.python.interpreter.sequences import element, length, position_of, select, tabulate, unrolled
 from dpverify.python.interpreter.values import (
     Array,
-    Fixed,
     Loop,
     Matrix,
+    NumpyScalar,
     One,
+    RangeValue,
     Seq,
     Slice,
-    Span,
     Tuple,
     Value,
     describe,
@@ -33,7 +33,7 @@ _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
 _LOGIC = (ast.BitAnd, ast.BitOr, ast.BitXor)
 
 
-def array_like(run: Paths, value: Value) -> Seq | None:
+def array_like(run: Run, value: Value) -> Seq | None:
     """The elements that NumPy finds in an argument. It would ask a subclass of tuple for its own `sum` and the like."""
     if isinstance(value, Tuple) and value.kind is not tuple:
         raise Unmodelled("a named tuple in place of an array is not modelled")
@@ -50,21 +50,21 @@ def _counts(value: Value) -> bool:
 
 
 def _term(value: Value) -> Term:
-    if not isinstance(value, Term | Fixed):
+    if not isinstance(value, Term | NumpyScalar):
         raise Unmodelled(f"{describe(value)} together with an array is not modelled")
-    return value.term if isinstance(value, Fixed) else value
+    return value.term if isinstance(value, NumpyScalar) else value
 
 
-def broadcast(run: Paths, change: Callable[..., Term], *operands: Value, of_bools: bool = False) -> Array | Fixed:
+def broadcast(run: Run, change: Callable[..., Term], *operands: Value, of_bools: bool = False) -> Array | NumpyScalar:
     """Element by element, for scalars and arrays of one length. A scalar is converted even if there is no element."""
     arrays = [operand for operand in operands if isinstance(operand, Array)]
     for scalar in operands:
         if not isinstance(scalar, Array):
             numbers.fixed(run, integer(_term(scalar)))
 
-    def result(row: Value) -> Fixed:
+    def result(row: Value) -> NumpyScalar:
         taken = iter([run.force(node.value) for node in row.items] if arrays[1:] else [row])
-        return Fixed(change(*[_term(next(taken) if isinstance(v, Array) else v) for v in operands]))
+        return NumpyScalar(change(*[_term(next(taken) if isinstance(v, Array) else v) for v in operands]))
 
     if not arrays:
         return result(None)
@@ -78,33 +78,33 @@ def broadcast(run: Paths, change: Callable[..., Term], *operands: Value, of_bool
     return Array(collect(run, rows, result), of_floats, of_bools)
 
 
-def on_integers(run: Paths, change: Callable[..., Term], *operands: Value) -> Array | Fixed:
+def on_integers(run: Run, change: Callable[..., Term], *operands: Value) -> Array | NumpyScalar:
     if not any(map(_counts, operands)):
         raise Unmodelled("arithmetic on NumPy's bools alone is not modelled")
     return broadcast(run, lambda *terms: change(*map(integer, terms)), *operands)
 
 
-def where(run: Paths, mask: Value, yes: Value, no: Value) -> Array | Fixed:
+def where(run: Run, mask: Value, yes: Value, no: Value) -> Array | NumpyScalar:
     if not (is_mask(mask) and _counts(yes) and _counts(no)):
         raise Unmodelled("this use of where() is not modelled")
     return broadcast(run, run.pick, mask, yes, no)
 
 
-def arithmetic(run: Paths, op: type[ast.operator], a: Value, b: Value) -> Array | Fixed:
+def arithmetic(run: Run, op: type[ast.operator], a: Value, b: Value) -> Array | NumpyScalar:
     if op in _LOGIC and is_mask(a) and is_mask(b):
         return broadcast(run, lambda x, y: numbers.arithmetic(run, op, x, y), a, b, of_bools=True)
     if op not in _ARITHMETIC:
         raise Unmodelled(
             "an array of floats is not modelled" if op is ast.Div else f"{op.__name__} on an array is not modelled"
         )
-    return on_integers(run, lambda x, y: numbers.arithmetic(run, op, Fixed(x), Fixed(y)).term, a, b)
+    return on_integers(run, lambda x, y: numbers.arithmetic(run, op, NumpyScalar(x), NumpyScalar(y)).term, a, b)
 
 
-def compare(run: Paths, op: type[ast.cmpop], a: Value, b: Value) -> Array | Fixed:
+def compare(run: Run, op: type[ast.cmpop], a: Value, b: Value) -> Array | NumpyScalar:
     return broadcast(run, lambda x, y: numbers.compare(run, op, x, y), a, b, of_bools=True)
 
 
-def taken(run: Paths, array: Array, key: Array) -> Array:
+def taken(run: Run, array: Array, key: Array) -> Array:
     """array[key], for a mask or an array of positions."""
     count = length(run, array.items)
     if not key.of_bools:
@@ -115,12 +115,12 @@ def taken(run: Paths, array: Array, key: Array) -> Array:
     index = run.fresh()
     with run.assuming(below(index, count)):
         keep, value = element(run, key.items, index), element(run, array.items, index)
-    if not isinstance(keep, Fixed):
+    if not isinstance(keep, NumpyScalar):
         raise Unmodelled("this mask is not modelled")
     return replace(array, items=(Loop(index, count, (One(keep.term, value),)),))
 
 
-def reshaped(run: Paths, array: Array, rows: Term, columns: Term) -> Matrix:
+def reshaped(run: Run, array: Array, rows: Term, columns: Term) -> Matrix:
     """A size of -1 stands for what is left."""
     total = length(run, array.items)
     run.insist((rows >= -1) & (columns >= -1), "reshape() to a size that may be below -1")
@@ -136,14 +136,14 @@ def reshaped(run: Paths, array: Array, rows: Term, columns: Term) -> Matrix:
     return Matrix(array, (rows, columns), (columns, ONE))
 
 
-def line(run: Paths, matrix: Matrix, key: Value) -> Array:
+def line(run: Run, matrix: Matrix, key: Value) -> Array:
     """matrix[i], matrix[i, :] or matrix[:, j]"""
     whole = Slice(None, None, None)
-    keys = spelled_out(key.items) if isinstance(key, Tuple) else [key, whole]
+    keys = unrolled(key.items) if isinstance(key, Tuple) else [key, whole]
     for across, along in ((0, 1), (1, 0)) if keys and len(keys) == 2 else ():
-        if keys and keys[along] == whole and isinstance(at := keys[across], Term | Fixed) and _counts(at):
+        if keys and keys[along] == whole and isinstance(at := keys[across], Term | NumpyScalar) and _counts(at):
             start = position_of(run, matrix.shape[across], at) * matrix.strides[across]
             step, count = matrix.strides[along], matrix.shape[along]
-            items = select(run, matrix.flat.items, Span(start, start + step * count, step, count))
+            items = select(run, matrix.flat.items, RangeValue(start, start + step * count, step, count))
             return replace(matrix.flat, items=items)
     raise Unmodelled("this index into an array of two dimensions is not modelled")

@@ -11,10 +11,11 @@ from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, Term, var
 from dpverify.python.core.declarations import by_name
 from dpverify.python.interpreter import values
-from dpverify.python.interpreter.interpreter import Interpreter
+from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.iteration import is_a, items_of
-from dpverify.python.interpreter.objects import adopt
+from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.prove import status
+from dpverify.python.models.table import MODELS
 
 RAISES = "raises"
 _PRELUDE = "import collections, functools, itertools, math, operator\nimport numpy as np\nimport dpverify as dv\n"
@@ -35,15 +36,15 @@ class Model:
 
     def __init__(self, function):
         self.function = function
-        self.run = run = Interpreter(TRUE, "test")
-        self.result = run.evaluate(lambda: self._top(run.call(adopt(run, function), *map(var, "abc"))))
+        self.run = run = new_run(TRUE, "test", MODELS)
+        self.result = run.evaluate(lambda: self._top(run.call(from_python(run, function), *map(var, "abc"))))
 
     def _top(self, value):
         return self.run.new(list, items_of(self.run, value)) if is_a(value, values.Stream) else value
 
     def predicted(self, *args):
         inputs = dict(zip("abc", args, strict=True))
-        for hazard in self.run.hazards:
+        for hazard in self.run.findings.hazards:
             here = substitute(hazard.condition, {var(name): value for name, value in inputs.items()})
             if here is not FALSE and status(here, effort=1, linear_only=False) == "sat":
                 return hazard.limit or RAISES
@@ -60,11 +61,11 @@ class Model:
         match value:
             case Term():
                 return _plain(evaluate(value, inputs))
-            case values.Fixed(term):
+            case values.NumpyScalar(term):
                 return self._concrete(term, inputs)
             case values.Choice(condition, yes, no):
                 return self._concrete(yes if evaluate(condition, inputs) else no, inputs)
-            case values.Span():
+            case values.RangeValue():
                 start, stop, step, length = (evaluate(term, inputs) for term in vars(value).values())
                 assert length == len(range(start, stop, step))
                 return ("range", start, stop, step)

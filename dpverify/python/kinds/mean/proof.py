@@ -17,13 +17,15 @@ from dpverify.ir.rewrite import substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, ite, lift, var
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
 from dpverify.python.core.declarations import Mean, by_name
+from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.containers import is_true
-from dpverify.python.interpreter.interpreter import Interpreter
 from dpverify.python.interpreter.numbers import real
-from dpverify.python.interpreter.objects import adopt
+from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.prove import impossible, status
 from dpverify.python.interpreter.reals import Real, Weight, count_of, is_count
+from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.values import Impure, Ref, Value, listed
+from dpverify.python.models.table import REAL_MODELS
 from dpverify.solver.shrink import least
 
 _EFFORT = 0.3
@@ -40,29 +42,29 @@ class _Shape:
         self.assumptions: set[str] = set()
         self.admitted = all_of(count >= 0 for count in self.counts) & (self.total > 0)
         if requires := declaration.requires:
-            run = Interpreter(self.admitted, "requires", reals=True)
+            run = new_run(self.admitted, "requires", REAL_MODELS, reals=True)
             names = {"counts": _table(run, self.rows), **{name: lift(size) for name, size in self.sizes.items()}}
             met, raises = self._run(
-                run, lambda: is_true(run, run.call(adopt(run, requires), **by_name(requires, names)))
+                run, lambda: is_true(run, run.call(from_python(run, requires), **by_name(requires, names)))
             )
             if not all(self.rules_out(failure) for failure in raises):
                 raise Unmodelled("requires may raise", *run.place)
             self.admitted &= met
 
-    def _run(self, run: Interpreter, code: Callable[[], Value]) -> tuple[Value, list[Term]]:
+    def _run(self, run: Run, code: Callable[[], Value]) -> tuple[Value, list[Term]]:
         value = run.evaluate(code, FALSE)
-        self.assumptions |= run.assumptions
-        for hazard in run.hazards:
+        self.assumptions |= run.findings.assumptions
+        for hazard in run.findings.hazards:
             if hazard.limit and not self.rules_out(hazard.condition):
                 raise Unmodelled(f"with large counts {hazard.limit}", *hazard.place)
-        return value, list({hazard.condition: None for hazard in run.hazards if not hazard.limit})
+        return value, list({hazard.condition: None for hazard in run.findings.hazards if not hazard.limit})
 
     @cached_property
     def outcome(self) -> tuple[Real, list[Term]]:
         """The result, and where it raises."""
-        run = Interpreter(self.admitted, "mean", reals=True)
+        run = new_run(self.admitted, "mean", REAL_MODELS, reals=True)
         sums = [[Real.of(Fraction(1), count.data) for count in row] for row in self.rows]
-        function = adopt(run, self.declaration.function)
+        function = from_python(run, self.declaration.function)
         result, raises = self._run(run, lambda: real(run.call(function, _table(run, sums), _table(run, self.rows))))
         return real(result), raises
 
@@ -102,7 +104,7 @@ class _Shape:
         return Undecided("the solver found neither a proof nor a counterexample") if unsure else None
 
 
-def _table(run: Interpreter, rows: Sequence[Sequence[Value]]) -> Ref:
+def _table(run: Run, rows: Sequence[Sequence[Value]]) -> Ref:
     return run.new(list, listed(*[run.new(list, listed(*row)) for row in rows]))
 
 

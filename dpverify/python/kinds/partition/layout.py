@@ -12,20 +12,20 @@ from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, eq, implies, lift, truth, var, within
 from dpverify.python.core.declarations import Function, Partition, by_name
+from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.guesses import turning_points
-from dpverify.python.interpreter.interpreter import Interpreter
 from dpverify.python.interpreter.iteration import copied, is_a
-from dpverify.python.interpreter.objects import MISSING, adopt, inherited
-from dpverify.python.interpreter.paths import Hazard
+from dpverify.python.interpreter.objects import MISSING, attribute, from_python, inherited
 from dpverify.python.interpreter.prove import status
+from dpverify.python.interpreter.run import Hazard, Run
 from dpverify.python.interpreter.sequences import mapped, sites, tabulate
 from dpverify.python.interpreter.tensors import Tensor
 from dpverify.python.interpreter.values import (
     Array,
-    Fixed,
-    Host,
+    External,
     Loop,
+    NumpyScalar,
     Ref,
     Seq,
     Tuple,
@@ -37,6 +37,7 @@ from dpverify.python.interpreter.values import (
     pack,
     put,
 )
+from dpverify.python.models.table import MODELS
 
 RANK = var("rank")
 Ranges = tuple[tuple[str, Range], ...]  # owners, k, then the extras: the order in which they are minimised
@@ -60,19 +61,21 @@ class Sizes:
     def inside(self, ranges: Mapping[str, Range]) -> Term:
         return all_of(within(self.terms[name], sizes) for name, sizes in ranges.items())
 
-    def interpret(self, run: Interpreter, code: Callable[[], Value], default: Value) -> tuple[Value, list[Hazard]]:
+    def interpret(self, run: Run, code: Callable[[], Value], default: Value) -> tuple[Value, list[Hazard]]:
         """The code's value, and where it raises."""
         value = run.evaluate(code, default)
-        hazards = list(dict.fromkeys(run.hazards))
-        self.limits += [Hazard(run.given & h.condition, h.place, h.limit) for h in hazards if h.limit]
-        self.assumptions |= run.assumptions
+        hazards = list(dict.fromkeys(run.findings.hazards))
+        self.limits += [Hazard(run.path.given & h.condition, h.place, h.limit) for h in hazards if h.limit]
+        self.assumptions |= run.findings.assumptions
         return value, [hazard for hazard in hazards if not hazard.limit]
 
-    def total(self, function: Function, role: str, convert: Callable[[Interpreter, Value], Value]) -> Value:
+    def total(self, function: Function, role: str, convert: Callable[[Run, Value], Value]) -> Value:
         """The value of a function of the sizes, which may not raise."""
-        run = Interpreter(self.admitted, role)
+        run = new_run(self.admitted, role, MODELS)
         arguments = by_name(function, self.terms)
-        value, failures = self.interpret(run, lambda: convert(run, run.call(adopt(run, function), **arguments)), None)
+        value, failures = self.interpret(
+            run, lambda: convert(run, run.call(from_python(run, function), **arguments)), None
+        )
         for failure in failures:
             if status(self.admitted & failure.condition, effort=0.3, linear_only=False) != "unsat":
                 raise Unmodelled(f"{role} may raise", *failure.place)
@@ -121,7 +124,7 @@ class Layout(Sizes):
     def __init__(self, declaration: Partition, ranges: Ranges, by_rank: bool) -> None:
         super().__init__(declaration, ranges)
         self.k, self.owners = self.terms["k"], self.terms["owners"]
-        self.run = run = Interpreter(self.admitted & below(RANK, self.owners), "slot")
+        self.run = run = new_run(self.admitted & below(RANK, self.owners), "slot", MODELS)
         extras = {name: self.terms[name] for name in declaration.over}
         nothing = pack(Tuple(()), FALSE, FALSE)
 
@@ -132,9 +135,9 @@ class Layout(Sizes):
             if by_rank:
                 last = self.ranges["owners"].low - 1
                 rank = lift(next((r for r in range(last) if run.decide(eq(RANK, r))), last))
-            result = run.call(adopt(run, declaration.function), self.k, self.owners, rank, **extras)
+            result = run.call(from_python(run, declaration.function), self.k, self.owners, rank, **extras)
             if is_a(result, Tensor) and not declaration.gather:
-                result = run.call(run.attribute(result, "tolist"))
+                result = run.call(attribute(run, result, "tolist"))
             is_array = isinstance(result, Array)
             if is_array and result.of_bools:
                 raise Unmodelled("an array of bools in place of coordinates is not modelled", *run.place)
@@ -165,13 +168,13 @@ class Layout(Sizes):
     @cached_property
     def gathered(self) -> tuple[Seq, list[Hazard]]:
         """What `gather` makes of the shards, and where it raises."""
-        run = Interpreter(self.admitted, "gather")
+        run = new_run(self.admitted, "gather", MODELS)
 
         def shard(rank: Term) -> Value:
             slots = put(self.slots, {RANK: rank})
             if self.is_array is TRUE:
                 return Array(slots, put(self.of_floats, {RANK: rank}))
-            cell = run.cell(mapped(slots, lambda slot: slot.term if isinstance(slot, Fixed) else slot), "a shard")
+            cell = run.cell(mapped(slots, lambda slot: slot.term if isinstance(slot, NumpyScalar) else slot), "a shard")
             cell.indices = tuple(rank.free)
             return Ref(list, cell, cell.indices)
 
@@ -179,7 +182,7 @@ class Layout(Sizes):
             if self.is_array.op != "const":
                 raise Unmodelled("gathering a mixture of arrays and lists is not modelled")
             shards = run.new(list, tabulate(run, self.owners, shard))
-            return _slots(run, run.call(adopt(run, self.declaration.gather), shards, self.k))
+            return _slots(run, run.call(from_python(run, self.declaration.gather), shards, self.k))
 
         result, failures = self.interpret(run, gather, Tuple(()))
         check_elements(run, result.items)
@@ -195,17 +198,17 @@ class Layout(Sizes):
         return items
 
 
-def _slots(run: Interpreter, result: Value) -> Tuple:
+def _slots(run: Run, result: Value) -> Tuple:
     """What a result holds. A caller may take that by a loop, by list() or by tolist(), and these must agree."""
     if (kind := kind_of(result)) and kind is not Tensor:
-        thing = result.thing if isinstance(result, Host) else None
+        thing = result.obj if isinstance(result, External) else None
         own = result.cell.attributes if isinstance(result, Ref) else getattr(thing, "__dict__", ())
         if "tolist" in own or any(inherited(kind, name) is not MISSING for name in ("tolist", "__getattr__")):
             raise Unmodelled(f"a {describe(result)} that may have a tolist() of its own is not modelled", *run.place)
     return Tuple(copied(run, result))
 
 
-def check_elements(run: Interpreter, items: Seq) -> None:
+def check_elements(run: Run, items: Seq) -> None:
     for site in sites(items):
         if site.value is not None and not is_int(site.value) and not run.holds(~site.guard, thorough=True):
             other = f"a {describe(site.value)} in place of a coordinate is not modelled"

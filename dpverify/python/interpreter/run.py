@@ -1,4 +1,4 @@
-"""The state of a symbolic run: which way it went, what it knows, and what it has written.
+"""A symbolic run.
 
 Code is run once for each way through it, its writes undone in between, and the outcomes are merged. An
 exception does not split the path: its condition is recorded as a failure and the run goes on as if it had not
@@ -7,17 +7,21 @@ happened. So values are right wherever nothing has failed yet, and the first rea
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Term, all_of, any_of, eq, implies, ite, lift, var
+from dpverify.python.interpreter.heap import Heap
 from dpverify.python.interpreter.merging import merge
-from dpverify.python.interpreter.prove import impossible
+from dpverify.python.interpreter.path import Decisions, Path, Script
 from dpverify.python.interpreter.values import Cell, Choice, Ref, Seq, Stream, Unknown, Value, put
+
+Model = Callable[..., Value]  # takes the run, then Python's arguments
+Models = Mapping[str, Model]
+Place = tuple[str | None, int | None]  # a file and a line
 
 _MOST_STEPS = 400_000
 _NAMES = {Stream: "an iterator", object: "a running total"}
@@ -47,59 +51,76 @@ class Hazard:
     """Where a run raises or, if `limit` is given, leaves the sizes at which its model is exact."""
 
     condition: Term  # over the inputs and the indices of the loops around it
-    place: tuple[str | None, int | None]
+    place: Place
     limit: str | None = None
 
 
 @dataclass
-class _Script:
-    """The choices that this run must repeat, those it has made, and the runs still to do."""
+class Findings:
+    """What a run has found out besides its value. No way through the code takes any of it back."""
 
-    given: list[tuple[Term, bool]]
-    pending: list[list[tuple[Term, bool]]]
-    made: list[tuple[Term, bool]] = field(default_factory=list)
+    hazards: list[Hazard] = field(default_factory=list)
+    assumptions: set[str] = field(default_factory=set)
+    last_place: Place = (None, None)  # of the latest statement of the outermost call
+    numpy: bool = False  # some float may be NumPy's, whose division by zero does not raise
 
 
-class Paths(ABC):
-    def __init__(self, given: Term, label: str, *, reals: bool = False) -> None:
-        self.given = given
-        self.label = label  # keeps this run's variables apart from those of others
+class Context(NamedTuple):
+    """What surrounds the code that is running. `Run.within` changes it for the length of a block."""
+
+    reads: set[Cell]  # collects the cells that are read
+    place: Place = (None, None)
+    depth: int = 0  # of calls
+    indices: tuple[Term, ...] = ()  # of the loops that are being summarised
+    pinned: frozenset[Cell] = frozenset()  # what those loops read from, which may not change
+    catching: bool = False  # inside a try, where an exception is one more way to go
+    speculative: bool = False  # in code that Python might not run, or run later, so it must not fail
+    may_stop: bool = False  # called by an iterator, which takes StopIteration for its own end
+
+
+class Run:
+    """One interpretation: the operations that need more than one of its path, heap, context and findings."""
+
+    def __init__(self, given: Term, label: str, models: Models, call: Model, *, reals: bool = False) -> None:
+        self.label, self.models, self._call = label, models, call
         self.reals = reals  # floats are real numbers, and ways are not pruned: a mean has too many
-        self.path: list[Term] = []
-        self.facts: list[Term] = []
-        self.hazards: list[Hazard] = []
-        self.assumptions: set[str] = set()
-        self.place: tuple[str | None, int | None] = (None, None)
-        self.indices: tuple[Term, ...] = ()
-        self.catching = False  # inside a try, where an exception is one more way to go
-        self.tentative = False  # in code that Python might not run, or run later, so it must not fail
-        self.may_stop = False  # called by an iterator, which takes StopIteration for its own end
-        self.numpy = False  # some float may be NumPy's, whose division by zero does not raise
-        self.reads: set[Cell] = set()
-        self.pinned: frozenset[Cell] = frozenset()
-        self.sealed: list[Cell] = []  # frozen during the run
-        self.clock = 0
-        self.trail: list[tuple[Cell, Value]] = []
-        self._names = 0
-        self._steps = 0
-        self._script = _Script([], [])
+        self.path = Path(given)
+        self.heap = Heap()
+        self.findings = Findings()
+        self.context = Context(reads=set())
+        self._names = self._steps = 0
 
-    @abstractmethod
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
         """What the call returns on this path: never a Choice, nor Unknown."""
+        return self._call(self, function, *args, **keywords)
 
     @contextmanager
-    def setting(self, **values: Any) -> Iterator[None]:
-        before = {name: getattr(self, name) for name in values}
-        vars(self).update(values)
+    def within(self, context: Context) -> Iterator[None]:
+        before, self.context = self.context, context
         try:
             yield
         finally:
-            vars(self).update(before)
+            self.context = before
 
-    def assuming(self, condition: Term, *indices: Term) -> Any:
-        """A context in which the condition holds. Whatever splits the path in it must be inside `explore`."""
-        return self.setting(path=[*self.path, condition], facts=list(self.facts), indices=self.indices + indices)
+    @contextmanager
+    def at(self, place: Place) -> Iterator[None]:
+        """Runs the code of one line, which takes the blame for whatever is not modelled in it."""
+        try:
+            with self.within(self.context._replace(place=place)):
+                yield
+        except Unmodelled as error:
+            raise (error if error.file else type(error)(error.cause, *place)) from None
+
+    @contextmanager
+    def assuming(self, condition: Term, *indices: Term) -> Iterator[None]:
+        """A block in which the condition holds. Whatever splits the path in it must be inside `explore`."""
+        with self.path.assuming(condition), self.within(self.context._replace(indices=self.context.indices + indices)):
+            yield
+
+    @property
+    def place(self) -> Place:
+        """The line that is running or, once the outermost call is over, its last line."""
+        return self.context.place if self.context.place[0] else self.findings.last_place
 
     def step(self) -> None:
         self._steps += 1
@@ -112,18 +133,13 @@ class Paths(ABC):
 
     def holds(self, claim: Term, *, thorough: bool = False) -> bool:
         """True only if the claim follows from what is known here."""
-        if claim is TRUE or claim in self.path:
-            return True
-        return impossible(all_of((self.given, *self.path, *self.facts, ~claim)), thorough=thorough)
+        return self.path.holds(claim, thorough=thorough)
 
-    def settled(self, condition: Term) -> Term:
-        """TRUE or FALSE if the condition is known here, else the condition."""
-        if condition.op == "const":
-            return condition
-        return TRUE if self.holds(condition) else FALSE if self.holds(~condition) else condition
+    def simplify(self, condition: Term) -> Term:
+        return self.path.simplify(condition)
 
     def pick(self, condition: Term, yes: IntLike, no: IntLike) -> Term:
-        return ite(self.settled(condition), yes, no)
+        return ite(self.simplify(condition), yes, no)
 
     def clamp(self, term: Term, low: IntLike, high: Term) -> Term:
         """The nearest value from low to high, given that low <= high."""
@@ -131,22 +147,7 @@ class Paths(ABC):
 
     def decide(self, condition: Term) -> bool:
         """Goes one way, and leaves the other for a later run."""
-        if condition in self.path or ~condition in self.path:
-            return condition in self.path
-        if not self.reals:
-            condition = self.settled(condition)
-        if condition.op == "const":
-            return condition is TRUE
-        script, way = self._script, True
-        if len(script.made) < len(script.given):
-            expected, way = script.given[len(script.made)]
-            if expected is not condition:
-                raise Unmodelled("code that does not run the same way twice is not modelled")
-        else:
-            script.pending.append([*script.made, (condition, False)])
-        script.made.append((condition, way))
-        self.path.append(condition if way else ~condition)
-        return way
+        return self.path.decide(condition, prune=not self.reals)
 
     def force(self, value: Value) -> Value:
         while isinstance(value, Choice):
@@ -159,14 +160,14 @@ class Paths(ABC):
         """Python raises `error` here unless the condition holds."""
         if condition is TRUE:
             return
-        if self.catching:
+        if self.context.catching:
             if not self.decide(condition):
                 raise Jump(error)
-        elif self.tentative:
+        elif self.context.speculative:
             self.insist(condition, f"a lazy iterator that may raise {error.__name__}")
         elif self.reals or condition is FALSE or not self.holds(condition):
-            self.hazards.append(Hazard(all_of(self.path) & ~condition, self.place))
-            self.facts.append(condition)
+            self.findings.hazards.append(Hazard(all_of(self.path.conditions) & ~condition, self.place))
+            self.path.facts.append(condition)
         if condition is FALSE:
             raise Jump("failed")
 
@@ -183,20 +184,21 @@ class Paths(ABC):
         """The model is exact only while |term| < bound."""
         beyond = (term >= bound) | (term <= -bound)
         if beyond is not FALSE:
-            self.hazards.append(Hazard(all_of((*self.path, *self.facts, beyond)), self.place, why))
+            self.findings.hazards.append(
+                Hazard(all_of((*self.path.conditions, *self.path.facts, beyond)), self.place, why)
+            )
 
     def cell(self, value: Value, name: str) -> Cell:
-        self.clock += 1
-        return Cell(value, self.clock, name, self.indices)
+        return self.heap.allocate(value, name, self.context.indices)
 
     def new(self, kind: type, content: Value) -> Ref:
-        return Ref(kind, self.cell(content, _NAMES.get(kind, f"a {kind.__name__}")), self.indices)
+        return Ref(kind, self.cell(content, _NAMES.get(kind, f"a {kind.__name__}")), self.context.indices)
 
     def iterator(self, produce: Callable[[], Seq], *, endless: bool = False) -> Ref:
-        return self.new(Stream, Stream(self.indices, produce, endless))
+        return self.new(Stream, Stream(self.context.indices, produce, endless))
 
     def read(self, ref: Ref) -> Value:
-        self.reads.add(ref.cell)
+        self.context.reads.add(ref.cell)
         return put(ref.cell.value, dict(zip(ref.cell.indices, ref.at, strict=True)))
 
     def write(self, ref: Ref, value: Value) -> None:
@@ -214,56 +216,34 @@ class Paths(ABC):
             raise type(cell.frozen)(cell.frozen.cause)
         if isinstance(value, Ref) and value == cell.value:  # as `items += more` does
             return
-        if cell in self.pinned:
+        if cell in self.context.pinned:
             raise Unmodelled(f"changing {cell.name} while a loop reads from it is not modelled")
-        self._put(cell, value)
-
-    def _put(self, cell: Cell, value: Value) -> None:
-        self.trail.append((cell, cell.value))
-        cell.value = value
+        self.heap.put(cell, value)
 
     def explore(self, code: Callable[[], Value]) -> list[Branch]:
         """Each way through the code, with its writes undone."""
+        path, heap = self.path, self.heap
         branches, names, most = [], self._names, self._names
-        mark, clock, depth, known = len(self.trail), self.clock, len(self.path), len(self.facts)
-        outer, sealed = self._script, len(self.sealed)
+        mark, clock, sealed = len(heap.trail), heap.clock, len(heap.sealed)
+        depth, known = len(path.conditions), len(path.facts)
         seals: dict[Cell, Unmodelled | None] = {}
-        pending: list[list[tuple[Term, bool]]] = [[]]
+        pending: list[Decisions] = [[]]
         while pending:
             self.step()
-            self._script = _Script(pending.pop(), pending)
             self._names = names  # the same names give the same queries, whose answers are remembered
             try:
-                jump, value = self._outcome(code)
-                facts = FALSE if jump == "failed" else all_of(self.facts[known:])
-                writes = {cell: cell.value for cell, _ in self.trail[mark:] if cell.born <= clock}
-                branches.append(Branch(all_of(self.path[depth:]), facts, jump, value, writes))
+                with path.following(Script(pending.pop(), pending)):
+                    jump, value = self._outcome(code)
+                    condition = all_of(path.conditions[depth:])
+                    facts = FALSE if jump == "failed" else all_of(path.facts[known:])
+                branches.append(Branch(condition, facts, jump, value, heap.written(mark, clock)))
             finally:
-                for cell, old in reversed(self.trail[mark:]):
-                    if cell.born <= clock:
-                        cell.value = old
-                del self.trail[mark:], self.path[depth:], self.facts[known:]
-                seals |= self.unseal(sealed)
-                self._script = outer
+                heap.undo(mark, clock)
+                seals |= heap.unseal(sealed)
                 self._names = most = max(most, self._names)
         for cell, complaint in seals.items():
-            self.seal(cell, complaint)
+            heap.seal(cell, complaint)
         return branches
-
-    def seal(self, cell: Cell, complaint: Unmodelled | None) -> None:
-        """From here on this path, a write to the cell or to one of its attributes raises the complaint."""
-        for part in (cell, *cell.attributes.values()):
-            if not part.frozen:
-                part.frozen = complaint
-                self.sealed.append(part)
-
-    def unseal(self, keep: int) -> dict[Cell, Unmodelled | None]:
-        """Lifts all but the first `keep` seals, and gives them."""
-        lifted = {cell: cell.frozen for cell in self.sealed[keep:]}
-        for cell in lifted:
-            cell.frozen = None
-        del self.sealed[keep:]
-        return lifted
 
     def _outcome(self, code: Callable[[], Value]) -> tuple[str | type[BaseException] | None, Value]:
         try:
@@ -271,14 +251,14 @@ class Paths(ABC):
         except Jump as jump:
             return jump.kind, jump.value
         except Unmodelled:
-            if self._script.made and self.holds(FALSE):
+            if self.path.script.made and self.holds(FALSE):
                 return "failed", None
             raise
 
     def joined(self, code: Callable[[], Value]) -> Value:
         """Runs the code every way, and goes on once for each kind of exit, with the outcomes merged."""
         branches = self.explore(code)
-        self.facts += [implies(branch.condition, branch.facts) for branch in branches if branch.facts is not TRUE]
+        self.path.facts += [implies(branch.condition, branch.facts) for branch in branches if branch.facts is not TRUE]
         exits: dict[Any, list[Branch]] = {}
         for branch in branches:
             if branch.jump != "failed":
@@ -288,7 +268,7 @@ class Paths(ABC):
         *others, last = exits.values()
         outcome = merged(next((g for g in others if self.decide(any_of(b.condition for b in g))), last))
         for cell, value in outcome.writes.items():
-            self._put(cell, value)
+            self.heap.put(cell, value)
         if outcome.jump:
             raise Jump(outcome.jump, outcome.value)
         return outcome.value
@@ -300,7 +280,7 @@ class Paths(ABC):
         except Jump:
             return default
         except RecursionError:
-            raise Unmodelled("recursion this deep is not modelled", *self.place) from None
+            raise Unmodelled("recursion this deep is not modelled", *self.findings.last_place) from None
 
 
 def merged(branches: Sequence[Branch]) -> Branch:

@@ -1,0 +1,75 @@
+"""The variables of a call, and how a name is found among them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from dpverify.base.errors import Unmodelled
+from dpverify.python.interpreter import (
+    objects,
+)
+from dpverify.python.interpreter.objects import from_python
+from dpverify.python.interpreter.run import Place, Run
+from dpverify.python.interpreter.values import (
+    UNBOUND,
+    Cell,
+    Unknown,
+    Value,
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The variables of one call or comprehension. `origin` is the real function whose source this is part of."""
+
+    origin: FunctionType
+    cells: dict[str, Cell]
+    outer: Frame | None = None
+    globals: frozenset[str] = frozenset()
+    emit: Callable[[Value], None] | None = None  # what `yield` does
+    first: str | None = None  # the name of the first parameter, for super()
+    comprehension: bool = False
+
+    def place(self, node: ast.stmt | ast.expr) -> Place:
+        return self.origin.__code__.co_filename, node.lineno
+
+    def find(self, name: str) -> Cell | None:
+        if name in self.cells or name in self.globals:
+            return self.cells.get(name)
+        return self.outer.find(name) if self.outer else None
+
+    def is_global(self, name: str) -> bool:
+        return name in self.globals or (self.outer is not None and self.outer.is_global(name))
+
+
+def public(name: str) -> str:
+    if name.startswith("__") and not name.endswith("__"):
+        raise Unmodelled(f"the private name {name}, which Python may rename, is not modelled")
+    return name
+
+
+def lookup(run: Run, name: str, frame: Frame) -> Value:
+    if cell := frame.find(public(name)):
+        run.context.reads.add(cell)
+        return cell.value
+    origin: Any = frame.origin
+    captured = dict(zip(origin.__code__.co_freevars, origin.__closure__ or (), strict=True))
+    if name in captured and not frame.is_global(name):
+        try:
+            return from_python(run, captured[name].cell_contents)
+        except ValueError:
+            return UNBOUND
+    for namespace in (origin.__globals__, origin.__builtins__):
+        if name in namespace:
+            return from_python(run, namespace[name])
+    return Unknown(f"the name {name}, which is not defined, is not modelled")
+
+
+def bind(run: Run, name: str, value: Value, frame: Frame) -> None:
+    if (cell := frame.find(public(name))) is None:
+        raise objects.outside(name)
+    run.store(cell, value)

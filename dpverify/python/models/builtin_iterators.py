@@ -1,0 +1,153 @@
+"""Models of the built-in functions that take or give iterators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+from dpverify.base.errors import Unmodelled
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq
+from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.iteration import (
+    advance,
+    cursor,
+    generate,
+    held,
+    is_a,
+    items_of,
+    produce,
+    reading,
+    search,
+    stream,
+    unchanged,
+    unpack,
+)
+from dpverify.python.interpreter.loops import each
+from dpverify.python.interpreter.merging import merge
+from dpverify.python.interpreter.numbers import integer
+from dpverify.python.interpreter.objects import MISSING
+from dpverify.python.interpreter.run import Models, Run
+from dpverify.python.interpreter.sequences import element, length, tabulate
+from dpverify.python.interpreter.values import Ref, Seq, Stream, Tuple, Value, describe, pack, put
+from dpverify.python.models.builtin_types import backwards
+
+Emit = Callable[[Value], None]
+
+
+def first_of_endless(run: Run, source: Stream, count: Term) -> Seq:
+    """The first `count` elements of an endless stream."""
+    lap = produce(run, Stream(source.indices, source.produce), partly=True)
+    size = length(run, lap)
+    run.insist(size > 0, "cycling over what may be empty")
+    return tabulate(run, count, lambda j: element(run, lap, j % size))
+
+
+def _enumerate(run: Run, iterable: Value, start: Value = ZERO) -> Ref:
+    source, first = stream(run, iterable), integer(start)
+
+    def numbered() -> Seq:
+        items = produce(run, source)
+        return tabulate(run, length(run, items), lambda j: pack(first + j, element(run, items, j)))
+
+    return run.iterator(numbered)
+
+
+def zipped(run: Run, /, *iterables: Value, strict: Value = FALSE) -> Ref:
+    sources, exact = [stream(run, iterable) for iterable in iterables], is_true(run, strict)
+    if all(source.endless for source in sources):
+        raise Unmodelled("zip() with nothing that ends is not modelled")
+
+    def rows() -> Seq:
+        finite = {source: produce(run, source, partly=True) for source in sources if not source.endless}
+        sizes = [length(run, items) for items in finite.values()]
+        for source in sources:
+            run.require(~exact | (FALSE if source.endless else eq(length(run, finite[source]), sizes[0])), ValueError)
+        count = reduce(lambda a, b: run.pick(a <= b, a, b), sizes)
+        columns = [first_of_endless(run, source, count) if source.endless else finite[source] for source in sources]
+        return tabulate(run, count, lambda j: pack(*[element(run, column, j) for column in columns]))
+
+    return run.iterator(rows)
+
+
+def transposed(longest: bool, run: Run, rows: Tuple, /, fillvalue: Value = None) -> Ref:
+    """zip(*rows) or zip_longest(*rows), where no row is longer than the first, nor shorter than the last."""
+
+    def columns() -> Seq:
+        count, row = length(run, rows.items), run.fresh()
+        run.insist(count > 0, "zip() of what may be nothing")
+        with run.assuming(below(row, count)):
+            if (items := held(run, element(run, rows.items, row))) is None:
+                raise Unmodelled("zip() of any number of iterators is not modelled")
+            size = length(run, items)
+            width = put(size, {row: ZERO if longest else count - 1})
+            run.insist(size <= width if longest else size >= width, "zip() of rows in no order of length")
+
+        def cell(r: Term, column: Term) -> Value:
+            value = element(run, put(items, {row: r}), column)
+            return merge(column < put(size, {row: r}), value, fillvalue) if longest else value
+
+        return tabulate(run, width, lambda column: Tuple(tabulate(run, count, lambda r: cell(r, column))))
+
+    return run.iterator(columns)
+
+
+def each_of(run: Run, iterable: Value, visit: Callable[[Value, Emit], object]) -> Ref:
+    source = stream(run, iterable)
+
+    def work(emit: Emit) -> None:
+        def body(value: Value) -> None:
+            visit(run.force(value), emit)
+
+        with reading(run, source) as items:
+            each(run, items, body)
+
+    return generate(run, work)
+
+
+def _map(run: Run, function: Value, first: Value, /, *others: Value) -> Ref:
+    def visit(args: Value, emit: Emit) -> None:
+        emit(run.call(function, *(unpack(run, args, 1 + len(others)) if others else [args])))
+
+    return each_of(run, zipped(run, first, *others) if others else first, visit)
+
+
+def _filter(run: Run, test: Value, iterable: Value, /) -> Ref:
+    def visit(value: Value, emit: Emit) -> None:
+        if run.decide(is_true(run, value if test is None else run.call(test, value))):
+            emit(value)
+
+    return each_of(run, iterable, visit)
+
+
+def _next(run: Run, iterator: Value, default: Value = MISSING, /) -> Value:
+    if not is_a(iterator, Stream):
+        raise Unmodelled("next() of anything but an iterator is not modelled")
+    taken, whole = cursor(run, iterator), run.force(run.read(iterator))
+    if taken is not None:
+        items = produce(run, whole)
+        found = taken < length(run, items)
+        first = element(run, items, taken)
+        advance(run, iterator, whole, taken + run.pick(found, 1, 0))
+    else:
+        found, first = search(run, items_of(run, iterator, partly=True), lambda _: TRUE)
+    if default is MISSING:
+        run.insist(found, "next() of an iterator that may be empty")
+    return first if default is MISSING else merge(found, first, default)
+
+
+def _reversed(run: Run, value: Value, /) -> Ref:
+    if (items := held(run, value)) is None:
+        raise Unmodelled(f"reversed() of {describe(value)} is not modelled")
+    result = backwards(run, items)
+    return run.iterator(lambda: unchanged(run, value, items, result) if is_a(value, list) else result)
+
+
+MODELS: Models = {
+    "builtins.enumerate": _enumerate,
+    "builtins.zip": zipped,
+    "builtins.map": _map,
+    "builtins.filter": _filter,
+    "builtins.next": _next,
+    "builtins.reversed": _reversed,
+    "builtins.zip*": lambda run, rows, /: transposed(False, run, rows),
+}

@@ -1,0 +1,43 @@
+"""Models of functools."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from dpverify.base.errors import Unmodelled
+from dpverify.ir.terms import ONE, ZERO
+from dpverify.python.interpreter.iteration import (
+    reading,
+    stream,
+)
+from dpverify.python.interpreter.objects import MISSING, inherited
+from dpverify.python.interpreter.run import Models, Run
+from dpverify.python.interpreter.sequences import between, element, length
+from dpverify.python.interpreter.values import (
+    Bound,
+    Closure,
+    Value,
+    describe,
+    kind_of,
+)
+from dpverify.python.models.builtins import fold
+
+
+def _partial(run: Run, function: Value, /, *args: Value, **keywords: Value) -> Bound:
+    if not isinstance(function, Closure | Bound) and inherited(kind_of(function) or object, "__call__") is MISSING:
+        raise Unmodelled(f"calling {describe(function)} is not modelled")
+    return Bound(function, args, tuple(keywords.items()))
+
+
+def _reduce(run: Run, function: Value, values: Value, start: Value = MISSING, /) -> Value:
+    with reading(run, stream(run, values)) as items:
+        if start is MISSING:
+            run.require(length(run, items) > 0, TypeError)
+            start, items = element(run, items, ZERO), between(run, items, ONE, length(run, items))
+        return fold(run, items, start, partial(run.call, function))
+
+
+MODELS: Models = {
+    "functools.partial": _partial,
+    "_functools.reduce": _reduce,
+}

@@ -1,0 +1,46 @@
+"""The table of models: for each library function that the interpreter does not read, what a call of it means.
+
+A model takes the run and then Python's arguments. Its key is the function's `objects.qualified_name`. A `*` after the
+name marks the model for any number of arguments, and `class:name` is a method of a built-in value.
+"""
+
+from __future__ import annotations
+
+from types import MappingProxyType
+
+from dpverify.python.interpreter.run import Models
+from dpverify.python.models import (
+    builtin_iterators,
+    builtin_types,
+    builtins,
+    collections,
+    functools,
+    itertools,
+    logging,
+    math,
+    numpy,
+    numpy_reals,
+    operator,
+    statistics,
+    torch,
+)
+
+MODELS: Models = MappingProxyType(
+    {
+        **builtin_iterators.MODELS,
+        **builtin_types.MODELS,
+        **builtins.MODELS,
+        **collections.MODELS,
+        **functools.MODELS,
+        **itertools.MODELS,
+        **logging.MODELS,
+        **math.MODELS,
+        **numpy.MODELS,
+        **operator.MODELS,
+        **statistics.MODELS,
+        **torch.MODELS,
+    }
+)
+
+# Where floats stand for real numbers, as in a mean, NumPy's arrays hold reals.
+REAL_MODELS: Models = MappingProxyType({**MODELS, **numpy_reals.MODELS})
