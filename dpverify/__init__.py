@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from dpverify.api import check
     from dpverify.base.errors import InputError
     from dpverify.base.results import Report, Verdict
-    from dpverify.python.kinds.decorators import mean, optimizer, partition
+    from dpverify.python.kinds.mean.declaration import mean
+    from dpverify.python.kinds.optimizer.declaration import optimizer
+    from dpverify.python.kinds.partition.declaration import partition
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "Report", "Verdict", "check", "mean", "optimizer", "partition"]
@@ -17,9 +19,9 @@ _HOMES = {
     "Report": "base.results",
     "Verdict": "base.results",
     "check": "api",
-    "mean": "python.kinds.decorators",
-    "optimizer": "python.kinds.decorators",
-    "partition": "python.kinds.decorators",
+    "mean": "python.kinds.mean.declaration",
+    "optimizer": "python.kinds.optimizer.declaration",
+    "partition": "python.kinds.partition.declaration",
 }
 
 if not TYPE_CHECKING:

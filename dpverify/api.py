@@ -67,7 +67,7 @@ class Gate:
         if Verdict.worst(result.verdict for result in results) is Verdict.VACUOUS:
             why = next((f": {name_of(result)}: {result.reason}" for result in results if result.reason), "")
             raise InputError(f"nothing to check for k {self.options.k}, owners {self.options.owners}{why}")
-        mapped = [group[0] for group in root_causes(results)[:_MAPS]] if surveys else []
+        mapped = [group[0] for group in root_causes(results)[:_MAPS] if surveys and _has_axis(results[group[0]])]
         return Report(
             description="; ".join(suite.description for suite in self.suites),
             results=results,
@@ -124,10 +124,15 @@ def _spelling(target: Target) -> str:
     return f"{target.__module__}::{name}" if callable(target) else name
 
 
+def _has_axis(result: Result) -> bool:
+    """Whether its counterexample has a size that a survey varies."""
+    return result.counterexample is not None and not {"k", "owners"}.isdisjoint(result.counterexample.values)
+
+
 def _survey(suite: Suite, result: Result, options: Options) -> Survey:
     values = result.counterexample.values if result.counterexample else {}
     ks = _around(values["k"], options.k, _MAP_K) if "k" in values else (options.k.low,)
-    owners = _around(values.get("owners", 1), options.owners, _MAP_OWNERS)
+    owners = _around(values["owners"], options.owners, _MAP_OWNERS) if "owners" in values else (options.owners.low,)
     # Nearest the counterexample first, for a suite that runs out of time.
     column, row = bisect_left(ks, values.get("k", 0)), bisect_left(owners, values.get("owners", 1))
     squares = itertools.product(range(len(ks)), range(len(owners)))

@@ -14,10 +14,9 @@ from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options, Progress
 from dpverify.python.core import discover
-from dpverify.python.load import importing, unapplied
-from dpverify.python.load import server as resident
+from dpverify.python.load import importing, server, unapplied
 from dpverify.python.load.host import Host, Lost
-from dpverify.python.load.server import Entry, Loaded, Resident, Source, Wanted
+from dpverify.python.load.server import Entry, Loaded, Server, Source, Wanted
 
 _IMPORT_SECONDS = 15.0  # at least, whatever the timeout: a large library takes a while
 
@@ -46,7 +45,7 @@ def load(
     missed: list[tuple[str, str, int, bool]] = []
     declared: Counter[int] = Counter()
     for root, sources in roots.items():
-        host = Host(Resident(root, [source for _, source in sources], shown))
+        host = Host(Server(root, [source for _, source in sources], shown))
         loaded: Loaded = _ask(host, shown, "load", patience=max(options.timeout, _IMPORT_SECONDS))
         for (number, _), count in zip(sources, loaded.counts, strict=True):
             declared[number] += count
@@ -75,7 +74,7 @@ def load(
 def _sources(target: str | Callable[..., object] | ModuleType) -> list[Source]:
     if not isinstance(target, str):
         return [target]
-    if resident.importing_now:
+    if server.importing_now:
         cause = 'it starts a check of its own when imported; put that under `if __name__ == "__main__":`'
         raise InputError(cause)
     place, name = (target, None) if os.path.exists(target) or "::" not in target else target.rsplit("::", 1)

@@ -77,5 +77,5 @@ def test_stacked_and_wrapped_declarations_are_all_checked():
 
 
 def test_an_undeclared_function_is_an_error():
-    with pytest.raises(dv.InputError, match="nothing to check: layout has no @dv.partition"):
+    with pytest.raises(dv.InputError, match="nothing to check: layout has no .*@dv.partition"):
         dv.check(layout)

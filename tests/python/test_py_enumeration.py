@@ -10,7 +10,7 @@ from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped
 from dpverify.python.core.registry import declared_on
 from dpverify.python.decide import strategy
-from dpverify.python.decide.search import Findings, Trail
+from dpverify.python.decide.search import CurrentSize, Findings
 from dpverify.python.kinds.partition.runner import PartitionRunner
 
 FILES = [Path(__file__).parent / "cases" / name for name in ("enumerated.py", "hashing.py")]
@@ -216,4 +216,4 @@ def test_a_hunt_finds_a_fault_at_a_number_in_the_code(write, check):
 
 
 def test_a_worker_that_has_run_nothing_names_no_size():
-    assert Trail().read() == ""
+    assert CurrentSize().read() == ""

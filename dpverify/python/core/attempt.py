@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from dpverify.base.results import Method
 
@@ -27,12 +26,9 @@ class Proof:
 class Candidate:
     """Where the solver says that a property fails. It is no counterexample until it has been run."""
 
-    values: Mapping[str, int]  # k, owners and the extras; for a mean, owners and microbatches
+    values: Mapping[str, int]  # the sizes
     smallest: bool = True  # False if some smaller size could not be ruled out
-    ranks: tuple[int, ...] = ()  # those at fault, if known: they are run first when owners is huge
-    coordinate: int | None = None
-    counts: tuple[tuple[int, ...], ...] = ()  # for a mean: [rank][microbatch]
-    sums: tuple[tuple[Fraction, ...], ...] = ()
+    data: Mapping[str, Any] = field(default_factory=dict)  # the other inputs, as in a counterexample's `data`
 
 
 @dataclass(frozen=True)

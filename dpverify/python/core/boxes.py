@@ -1,4 +1,4 @@
-"""Sets of sizes in several dimensions. A mapping's order is that of "smallest": owners, k, then the extras."""
+"""Sets of sizes in several dimensions. A mapping's order is that of "smallest", such as owners, k, then the extras."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def volume(box: Box) -> int | None:
     return 0 if 0 in counts else None if None in counts else prod(count for count in counts if count)
 
 
-def rank(box: Box, point: Point) -> tuple[int, ...]:
+def sort_key(box: Box, point: Point) -> tuple[int, ...]:
     """A key that sorts points smallest first."""
     return tuple(point[name] for name in box)
 

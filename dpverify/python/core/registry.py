@@ -9,9 +9,8 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from dpverify.base.errors import InputError
-from dpverify.python.core.declarations import Declaration, Function, Partition
+from dpverify.python.core.declarations import Declaration, Function
 from dpverify.python.core.functions import among, code_of, layers_of
-from dpverify.python.core.keywords import require_parameters
 
 # Each declaration with the namespaces that had a hand in it, and their modules' specs, which a reload replaces.
 _declared: dict[Declaration, list[tuple[dict[str, Any], object]]] = {}
@@ -84,7 +83,7 @@ def _moved_to(wrapper: Function, made: Declaration) -> Declaration:
     if wrapper is made.function:
         return made
     try:
-        require_parameters(wrapper, "it", made.PARAMETERS, made.over if isinstance(made, Partition) else ())
+        made.require_signature(wrapper, "it")
     except InputError as error:
         cause = f"callers get a wrapper in place of {made.name}, and {error.cause.partition(';')[0]}"
         raise InputError(f"{cause}; give the wrapper a name of its own", made.file, made.line) from None

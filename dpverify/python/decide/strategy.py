@@ -27,8 +27,9 @@ from dpverify.base.workers import Stopped, run_tasks
 from dpverify.python.core import boxes, limits
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
 from dpverify.python.core.boxes import Box, Point
+from dpverify.python.decide.enumeration import cost, exhaust
 from dpverify.python.decide.runner import Runner
-from dpverify.python.decide.search import Findings, Search, Trail, cost
+from dpverify.python.decide.search import CurrentSize, Findings, Search
 
 T = TypeVar("T")
 
@@ -39,7 +40,7 @@ _PURE = "The function's result depends on its arguments alone; watching each run
 
 
 @dataclass
-class Standing:
+class Status:
     """What is known of one property."""
 
     open: list[Box]  # sizes that are not settled; if there is a failure, only smaller ones
@@ -55,7 +56,7 @@ class Case:
     runner: Runner[Any]
     prop: str
     space: Box
-    standing: Standing
+    status: Status
     seconds: float = 0.0
     spent: float = 0.0  # of its timeout. Unlike `seconds`, it counts all of a task that others share.
     admitted: Point | None = None  # a size that meets the precondition
@@ -67,7 +68,7 @@ class _Task:
     cases: Sequence[Case]
     work: Callable[[Search], Any]
     timeout: float
-    trail: Trail = field(default_factory=Trail)
+    current: CurrentSize = field(default_factory=CurrentSize)
 
 
 @dataclass(frozen=True)
@@ -79,18 +80,14 @@ class _Done:
 
 
 class Strategy:
-    def __init__(self, options: Options, shown: Callable[[str], str]) -> None:
-        self.options, self.shown = options, shown
+    def __init__(self, options: Options) -> None:
+        self.options = options
 
     def check(self, chosen: Sequence[tuple[Runner[Any], Sequence[str]]]) -> list[Result]:
         groups = []
         for runner, properties in chosen:
             space = runner.space(self.options)
-            for name in (name for name, sizes in space.items() if not sizes):
-                own, asked = getattr(runner.declaration, name), getattr(self.options, name)
-                cause = f"nothing to check: {runner.name} is declared for {name} {own}, but the run is for {asked}"
-                raise InputError(cause, runner.declaration.file, runner.declaration.line)
-            groups.append([Case(runner, prop, space, Standing([space])) for prop in properties])
+            groups.append([Case(runner, prop, space, Status([space])) for prop in properties])
         self.cases = [case for group in groups for case in group]
         self._probe(groups)
         self._prove()
@@ -98,7 +95,7 @@ class Strategy:
         return [self._result(case) for case in self.cases]
 
     def _open(self) -> list[Case]:
-        return [case for case in self.cases if case.standing.open and not case.standing.final]
+        return [case for case in self.cases if case.status.open and not case.status.final]
 
     def _left(self, cases: Sequence[Case]) -> float:
         step = self.options.timeout / _STEPS
@@ -134,49 +131,41 @@ class Strategy:
         for cases, found in self._run(tasks):
             found = Findings(obstacle=found) if isinstance(found, Undecided) else found
             for case in cases:
-                standing, case.admitted = case.standing, found.admitted
+                status, case.admitted = case.status, found.admitted
                 if failure := found.failures.get(case.prop):
-                    standing.failure, standing.open = failure, _before(case.runner, case.space, failure, found.swept)
-                standing.doubt = found.obstacle and _reaching(found.obstacle, case.runner, found.swept)
-                standing.final = found.obstacle is not None
+                    status.failure, status.open = failure, _before(case.runner, case.space, failure, found.swept)
+                status.doubt = found.obstacle and _reaching(found.obstacle, case.runner, found.swept)
+                status.final = found.obstacle is not None
 
     def _prove(self) -> None:
         tasks = []
         for case in self._open():
-            left, sweep = self._left([case]), sum(cost(case.runner, box) for box in case.standing.open)
+            left, sweep = self._left([case]), sum(cost(case.runner, box) for box in case.status.open)
             timeout = left / 2 if sweep < left else left - min(left / 3, _HUNTING)
             timeout = min(timeout, _SOLVING_BEFORE_A_SHORT_SWEEP) if sweep < 1 else timeout
             tasks.append(_Task([case], partial(_prove, case), timeout))
         for (case,), outcome in self._run(tasks):
-            case.standing = outcome if isinstance(outcome, Standing) else replace(case.standing, doubt=outcome)
+            case.status = outcome if isinstance(outcome, Status) else replace(case.status, doubt=outcome)
 
     def _search(self) -> None:
         groups: dict[object, list[Case]] = {}
         for case in self._open():
-            groups.setdefault((case.runner, *map(boxes.phrase, case.standing.open)), []).append(case)
+            groups.setdefault((case.runner, *map(boxes.phrase, case.status.open)), []).append(case)
         tasks = [_Task(group, partial(_search, group), self._left(group)) for group in groups.values()]
         for cases, outcome in self._run(tasks):
             for at, case in enumerate(cases):
                 if isinstance(outcome, Undecided):
-                    _explain(case.standing, outcome, case.runner, case.standing.open[0], [])
+                    _explain(case.status, outcome, case.runner, case.status.open[0], [])
                 else:
-                    case.standing = outcome[at]
+                    case.status = outcome[at]
 
     def _result(self, case: Case) -> Result:
-        runner, standing = case.runner, case.standing
-        result = partial(
-            Result,
-            runner.name,
-            case.prop,
-            claim=runner.declaration.claims[case.prop],
-            file=self.shown(runner.file),
-            line=runner.line,
-            seconds=case.seconds,
-        )
-        if failure := standing.failure:
-            example = replace(failure, file=self.shown(failure.file), smallest=not standing.open)
+        runner, status = case.runner, case.status
+        result = partial(runner.result, case.prop, seconds=case.seconds)
+        if failure := status.failure:
+            example = replace(failure, file=runner.shown(failure.file), smallest=not status.open)
             return result(Verdict.REFUTED, counterexample=example)
-        if (proof := standing.proof) and not case.doubt:
+        if (proof := status.proof) and not case.doubt:
             return result(
                 Verdict.PROVED,
                 method=proof.method,
@@ -185,9 +174,9 @@ class Strategy:
                 preconditions=(*runner.preconditions(), *proof.preconditions),
                 notes=proof.notes,
             )
-        doubt = case.doubt or standing.doubt or Undecided("it was neither proved nor refuted")
-        reason = f"{self.shown(doubt.file or runner.file)}:{doubt.line or runner.line}: {doubt.reason}"
-        advice = "" if standing.final or standing.suspect or case.doubt else f"; {runner.ADVICE}"
+        doubt = case.doubt or status.doubt or Undecided("it was neither proved nor refuted")
+        reason = f"{runner.shown(doubt.file or runner.file)}:{doubt.line or runner.line}: {doubt.reason}"
+        advice = "" if status.final or status.suspect or case.doubt else f"; {runner.ADVICE}"
         return result(Verdict.UNDECIDED, reason=reason + advice, scope=doubt.scope)
 
 
@@ -195,7 +184,7 @@ def _work(task: _Task) -> _Done:
     limits.limit_memory(limits.MEMORY)
     runner, start = task.cases[0].runner, time.monotonic()
     try:
-        outcome = task.work(Search(runner, task.timeout, task.trail))
+        outcome = task.work(Search(runner, task.timeout, task.current))
     except limits.NotRun as stop:
         outcome = Undecided(stop.reason)
     return _Done(outcome, time.monotonic() - start, runner.doubt(), clean=not limits.has_run)
@@ -205,7 +194,7 @@ def _received(answer: _Done | Stopped, task: _Task) -> _Done:
     if isinstance(answer, _Done):
         return answer
     reason = answer.reason + "; raise --timeout if it only needs longer" * answer.timed_out
-    if at := task.trail.read():
+    if at := task.current.read():
         reason = f"run at {at}, " + (f"it {reason}" if answer.timed_out else reason)
     return _Done(Undecided(reason), task.timeout * answer.timed_out)
 
@@ -214,9 +203,9 @@ def _probe(space: Box, properties: Sequence[str], search: Search) -> Findings:
     """Also makes sure that the precondition admits some size, so that no proof is empty."""
     runner = search.runner
     found = search.probe(space, properties)
-    if found.admitted or found.obstacle:
+    if found.admitted is not None or found.obstacle:
         return found
-    search.trail.mark(None)
+    search.current.mark(None)
     least = None if search.scans(space) else runner.attempt(NOTHING_ADMITTED, space)
     if least is None or isinstance(least, Proof):
         cause = f"nothing to check: no size in {boxes.phrase(space)} meets the `requires` of {runner.name}"
@@ -229,25 +218,25 @@ def _probe(space: Box, properties: Sequence[str], search: Search) -> Findings:
     return found
 
 
-def _prove(case: Case, search: Search) -> Standing:
-    runner, standing = case.runner, replace(case.standing, open=[])
-    for box in case.standing.open:
+def _prove(case: Case, search: Search) -> Status:
+    runner, status = case.runner, replace(case.status, open=[])
+    for box in case.status.open:
         attempt = runner.attempt(case.prop, box)
         if isinstance(attempt, Candidate):
             outcome = _confirmed(attempt, box, case.prop, search)
             if isinstance(outcome, Counterexample):
-                standing.open += [] if attempt.smallest else _before(runner, box, outcome, [])
-                return replace(standing, failure=outcome)
-            attempt, standing.suspect = outcome, True
-        if isinstance(attempt, Proof) and not _spans(attempt, box, None if standing.failure else case.admitted):
+                status.open += [] if attempt.smallest else _before(runner, box, outcome, [])
+                return replace(status, failure=outcome)
+            attempt, status.suspect = outcome, True
+        if isinstance(attempt, Proof) and not _spans(attempt, box, None if status.failure else case.admitted):
             reason = "it rests on floats that are exact only so far; use integer arithmetic, or end the range there"
             attempt = Undecided(reason, scope=attempt.scope)
         if isinstance(attempt, Undecided):
-            standing.open.append(box)
-            standing.doubt = attempt
+            status.open.append(box)
+            status.doubt = attempt
         else:
-            standing.proof = attempt
-    return standing
+            status.proof = attempt
+    return status
 
 
 def _confirmed(candidate: Candidate, box: Box, prop: str, search: Search) -> Counterexample | Undecided:
@@ -260,13 +249,13 @@ def _confirmed(candidate: Candidate, box: Box, prop: str, search: Search) -> Cou
             runner.confirm(candidate, prop) if boxes.holds(box, point) and runner.admits_candidate(candidate) else None
         )
 
-    search.trail.mark(point)
+    search.current.mark(point)
     try:
         if failure := limits.limited(search.timeout, confirm, search.deadline):
             return failure
     except limits.NotRun as stop:
         why = f"that could not be confirmed by a run, since {stop.reason}"
-    search.trail.mark(None)
+    search.current.mark(None)
     return Undecided(f"the solver says that it fails at {assignments(boxes.k_first(point))}, but {why}")
 
 
@@ -280,45 +269,43 @@ def _spans(proof: Proof, box: Box, admitted: Point | None) -> bool:
     return True
 
 
-def _search(cases: Sequence[Case], search: Search) -> list[Standing]:
+def _search(cases: Sequence[Case], search: Search) -> list[Status]:
     runner = search.runner
-    standings = {case.prop: replace(case.standing, open=[]) for case in cases}
-    pending = list(standings)
-    for box in cases[0].standing.open:
+    statuses = {case.prop: replace(case.status, open=[]) for case in cases}
+    pending = list(statuses)
+    for box in cases[0].status.open:
         if not pending:
             break
-        signs = (standing.doubt for standing in standings.values() if standing.doubt and standing.doubt.impure)
-        found = Findings(obstacle=next(signs, None))
+        doubts = (status.doubt for status in statuses.values() if status.doubt and status.doubt.impure)
+        found = Findings(obstacle=next(doubts, None))
         feasible = cost(runner, box) < search.timeout
         if feasible and not found.obstacle:
-            found = search.exhaust(box, pending)
+            found = exhaust(search, box, pending)
         impure = found.obstacle if found.obstacle and found.obstacle.impure else None
         if impure or not feasible:
             found = search.hunt(box, pending)
         for prop in list(pending):
-            standing = standings[prop]
+            status = statuses[prop]
             if failure := found.failures.get(prop):
-                standing.failure = failure
-                standing.open += _before(runner, box, failure, found.swept)
+                status.failure = failure
+                status.open += _before(runner, box, failure, found.swept)
                 pending.remove(prop)
             elif found.proved:
-                standing.proof = Proof("enumerated", boxes.scope(box), assumptions=(_PURE,))
+                status.proof = Proof("enumerated", boxes.scope(box), assumptions=(_PURE,))
             else:
-                standing.open.append(box)
-                _explain(
-                    standing, impure or found.obstacle, runner, box, found.swept if feasible and not impure else []
-                )
-    return list(standings.values())
+                status.open.append(box)
+                _explain(status, impure or found.obstacle, runner, box, found.swept if feasible and not impure else [])
+    return list(statuses.values())
 
 
-def _explain(standing: Standing, obstacle: Undecided | None, runner: Runner[Any], box: Box, swept: list[Box]) -> None:
+def _explain(status: Status, obstacle: Undecided | None, runner: Runner[Any], box: Box, swept: list[Box]) -> None:
     """Adds why the search gave no verdict either. The usual advice is no help on a finite range, nor if impure."""
     finite = cost(runner, box) < float("inf")
     if obstacle is None and finite:
         obstacle = Undecided("there are too many sizes to run each in time; narrow the ranges, or raise --timeout")
-    standing.final = finite or (obstacle is not None and obstacle.impure)
-    if doubt := _joined(standing.doubt, obstacle):
-        standing.doubt = _reaching(doubt, runner, swept)
+    status.final = finite or (obstacle is not None and obstacle.impure)
+    if doubt := _joined(status.doubt, obstacle):
+        status.doubt = _reaching(doubt, runner, swept)
 
 
 def _joined(first: Undecided | None, second: Undecided | None) -> Undecided | None:

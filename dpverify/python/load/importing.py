@@ -16,6 +16,7 @@ from dpverify.base.errors import InputError, nearest
 from dpverify.python.core import discover, limits
 from dpverify.python.core.declarations import Declaration
 from dpverify.python.core.registry import declared_in, declared_on
+from dpverify.python.kinds import decorator_names
 from dpverify.python.watch.imports import IMPORTS
 
 
@@ -173,4 +174,5 @@ def select(module: ModuleType, name: str, target: str) -> list[Declaration]:
 
 
 def undeclared(what: str, file: str | None = None) -> InputError:
-    return discover.NothingDeclared(f"nothing to check: {what} has no @dv.partition, @dv.mean or @dv.optimizer", file)
+    *most, last = (f"@dv.{name}" for name in decorator_names())
+    return discover.NothingDeclared(f"nothing to check: {what} has no {', '.join(most)} or {last}", file)

@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from dpverify.base.errors import InputError
-from dpverify.base.ranges import Range
-from dpverify.base.results import Counterexample, Result, assignments
+from dpverify.base.errors import Unmodelled
+from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options
-from dpverify.base.workers import Stopped, run_tasks
-from dpverify.python.core import boxes, limits
-from dpverify.python.core.declarations import Declaration, Mean, Optimizer, Partition
+from dpverify.python.core import limits
+from dpverify.python.core.declarations import Declaration
 from dpverify.python.core.registry import bindings, declared_on, origins
-from dpverify.python.decide.runner import Runner
-from dpverify.python.decide.strategy import Strategy
-from dpverify.python.kinds.partition.runner import PartitionRunner
+from dpverify.python.decide import dispatch
+from dpverify.python.decide.dispatch import AnyChecker
 from dpverify.python.load import importing, unapplied
 from dpverify.python.load.host import Notify
 from dpverify.python.watch.imports import IMPORTS
-
-_SURVEY_SECONDS = 1.5
-_EVERYWHERE = Options(k=Range.between(0))
 
 importing_now = False  # true in a host while user code is being imported
 
@@ -60,10 +52,10 @@ class Loaded:
     unapplied: list[tuple[str, str, int, bool]]  # (file, cause, line, whether inside another function)
 
 
-class Resident:
+class Server:
     def __init__(self, root: str | None, sources: Sequence[Source], shown: Callable[[str], str]) -> None:
         self.root, self.sources, self.shown = root, sources, shown
-        self.runners: list[Runner[Any]] = []
+        self.checkers: list[AnyChecker] = []
 
     def load(self, notify: Notify) -> Loaded:
         global importing_now
@@ -77,10 +69,10 @@ class Resident:
         importing_now = False
         importing.prefer_standard_library()
         made = list(dict.fromkeys(declaration for part in found for declaration in part))
-        self.runners = [_runner(declaration) for declaration in made]
+        self.checkers = [dispatch.checker_of(declaration, _name(declaration), self.shown) for declaration in made]
         files = [path for module in whole if (path := vars(module).get("__file__"))]
         return Loaded(
-            [_entry(runner) for runner in self.runners],
+            [_entry(checker) for checker in self.checkers],
             [len(part) for part in found],
             [(path, *missed) for path in files for missed in unapplied.in_file(path, made)],
         )
@@ -100,80 +92,25 @@ class Resident:
         return [declaration for module in modules for declaration in importing.declarations_of(module)]
 
     def check(self, notify: Notify, chosen: Sequence[tuple[int, Sequence[str]]], options: Options) -> list[Result]:
-        runners = [(self.runners[at], properties) for at, properties in chosen]
-        options = replace(options, progress=lambda done, total: notify((done, total)))
-        return Strategy(options, self.shown).check(runners)
+        checkers = [(self.checkers[at], properties) for at, properties in chosen]
+        return dispatch.check(checkers, replace(options, progress=lambda done, total: notify((done, total))))
 
     def replay(
         self, _: Notify, at: int, prop: str, stored: Counterexample, timeout: float
     ) -> Counterexample | str | None:
         """How it fails now, or why it could not be run."""
-        runner = self.runners[at]
-        space = runner.space(replace(_EVERYWHERE, owners=Range.between(1, 2**4096)))
-        if missing := [name for name in space if name not in stored.values]:
-            raise InputError(f"the stored counterexample of {runner.name} has no value for {missing[0]}")
-        point = {name: stored.values[name] for name in space}
-
-        def run() -> Counterexample | None:
-            if not boxes.holds(space, point) or not (isinstance(runner.declaration, Mean) or runner.admits(point)):
-                return None  # the function no longer claims anything at this size
-            # Some properties are not judged where the function raises, and that is no mending.
-            others = ["no-error"] if prop != "no-error" and "no-error" in runner.declaration.claims else []
-            return next(filter(None, (runner.replay(point, name, stored.data) for name in (prop, *others))), None)
-
-        def task() -> Counterexample | Stopped | None:
-            limits.limit_memory(limits.MEMORY)
-            try:
-                return limits.limited(0.8 * timeout, run)
-            except limits.NotRun as stop:
-                return Stopped(stop.reason)
-
-        (found,) = run_tasks([task], jobs=1, timeout=timeout)
-        if isinstance(found, Stopped):
-            return f"{runner.name} could not be run at {assignments(stored.values)}: {found.reason}"
-        return found and replace(found, file=self.shown(found.file), smallest=stored.smallest)
+        try:
+            return dispatch.replay(self.checkers[at], prop, stored, timeout)
+        except Unmodelled as error:
+            return str(error)
 
     def survey(self, _: Notify, at: int, prop: str, points: Sequence[dict[str, int]]) -> list[bool | None]:
-        runner = self.runners[at]
-        space = runner.space(_EVERYWHERE)
-
-        def fails(point: dict[str, int]) -> bool | None:
-            return prop in runner.run(point, [prop]) if boxes.holds(space, point) and runner.admits(point) else None
-
-        def task() -> list[bool | None]:
-            limits.limit_memory(limits.MEMORY)
-            end = time.monotonic() + _SURVEY_SECONDS
-            found: list[bool | None] = []
-            for point in points:
-                left = end - time.monotonic()
-                try:
-                    sizes = {name: point[name] for name in space}
-                    found.append(limits.limited(left, partial(fails, sizes)) if left > 0 else None)
-                except (limits.NotRun, InputError):
-                    found.append(None)
-            return found
-
-        (found,) = run_tasks([task], jobs=1, timeout=4 * _SURVEY_SECONDS)
-        return [None] * len(points) if isinstance(found, Stopped) else found
+        return dispatch.survey(self.checkers[at], prop, points)
 
 
-def _entry(runner: Runner[Any]) -> Entry:
-    made = runner.declaration
-    return Entry(runner.name.rpartition(".")[2], runner.file, made.line, made.properties, tuple(origins(made)))
-
-
-def _runner(declaration: Declaration) -> Runner[Any]:
-    name = _name(declaration)
-    if isinstance(declaration, Partition):
-        return PartitionRunner(declaration, name)
-    if isinstance(declaration, Mean):
-        from dpverify.python.kinds.mean.runner import MeanRunner
-
-        return MeanRunner(declaration, name)
-    from dpverify.python.kinds.optimizer.runner import OptimizerRunner
-
-    assert isinstance(declaration, Optimizer)
-    return OptimizerRunner(declaration, name)
+def _entry(checker: AnyChecker) -> Entry:
+    made = checker.declaration
+    return Entry(checker.name.rpartition(".")[2], checker.file, made.line, made.properties, tuple(origins(made)))
 
 
 def _name(declaration: Declaration) -> str:

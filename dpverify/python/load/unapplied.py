@@ -10,8 +10,9 @@ from dpverify.base.errors import InputError
 from dpverify.python.core import discover
 from dpverify.python.core.declarations import Declaration
 from dpverify.python.core.registry import origins
+from dpverify.python.kinds import decorator_names
 
-_DECORATORS = ("partition", "mean", "optimizer")
+_DECORATORS = tuple(decorator_names())
 _DECORATED = re.compile(rf"^[ \t]*@\w+\.({'|'.join(_DECORATORS)})\b".encode(), re.MULTILINE)
 
 

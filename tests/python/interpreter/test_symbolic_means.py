@@ -99,7 +99,7 @@ def test_a_wrong_mean_is_refuted_where_it_really_fails_or_is_undecided(body, opt
     outcome = attempt(declaration, name or "total-mass", OWNERS)
     assert isinstance(outcome, Candidate if name else Undecided)
     if name:
-        assert fault(declaration, outcome.sums, outcome.counts) == name
+        assert fault(declaration, outcome.data["sums"], outcome.data["counts"]) == name
 
 
 def test_a_precondition_that_no_counts_meet_proves_nothing():

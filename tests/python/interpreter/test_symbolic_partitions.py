@@ -13,8 +13,8 @@ from symbolic_oracle import broken, define, first_failures
 
 from dpverify.base.ranges import EVERY, Range
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
-from dpverify.python.core.declarations import Partition
 from dpverify.python.core.registry import declared_in, declared_on
+from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.kinds.partition.proof import attempt
 
 ROOT = Path(__file__).parents[3]
@@ -90,7 +90,7 @@ def test_a_fault_outside_the_range_leaves_it_proved():
     declaration = declare("return range(rank, min(k, 100), owners)")
     assert isinstance(attempt(declaration, "covered", Range.between(0, 100), EVERY), Proof)
     found = attempt(declaration, "covered", Range.parse("5,200..", "k"), Range.between(3))
-    assert (found.values, found.coordinate >= 100) == ({"k": 200, "owners": 3}, True)
+    assert (found.values, found.data["coordinate"] >= 100) == ({"k": 200, "owners": 3}, True)
 
 
 def test_floats_end_an_open_range_and_leave_a_longer_closed_one_undecided():

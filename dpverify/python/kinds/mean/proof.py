@@ -16,7 +16,7 @@ from dpverify.base.ranges import Range
 from dpverify.ir.rewrite import substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, ite, lift, var
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
-from dpverify.python.core.declarations import Mean, by_name
+from dpverify.python.core.declarations import by_name
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.numbers import real
@@ -25,6 +25,7 @@ from dpverify.python.interpreter.prove import impossible, status
 from dpverify.python.interpreter.reals import Real, Weight, count_of, is_count
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.values import Impure, Ref, Value, listed
+from dpverify.python.kinds.mean.declaration import Mean
 from dpverify.python.models.table import REAL_MODELS
 from dpverify.solver.shrink import least
 
@@ -99,7 +100,7 @@ class _Shape:
             if found.status == "sat":
                 counts = tuple(tuple(found.model[count.data] for count in row) for row in self.rows)
                 sums = tuple(tuple(Fraction(count is shown_by) for count in row) for row in self.rows)
-                return Candidate(self.sizes, counts=counts, sums=sums)
+                return Candidate(self.sizes, data={"counts": counts, "sums": sums})
             unsure |= found.status != "unsat"
         return Undecided("the solver found neither a proof nor a counterexample") if unsure else None
 

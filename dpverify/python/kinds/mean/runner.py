@@ -15,9 +15,9 @@ from dpverify.base.suite import Options
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt, Candidate
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.declarations import Mean
 from dpverify.python.core.limits import NotRun
 from dpverify.python.decide.runner import Failures, Runner
+from dpverify.python.kinds.mean.declaration import Mean
 from dpverify.python.kinds.mean.proof import attempt
 
 T = TypeVar("T")
@@ -35,9 +35,10 @@ class MeanRunner(Runner[Mean]):
         "no fault showed at the counts that were run, but runs cannot cover all counts; "
         "try fewer owners, or plain lists and arithmetic"
     )
+    RAISING = "no-error"
 
     def space(self, options: Options) -> Box:
-        asked = options.owners & self.declaration.owners
+        asked = super().space(options)["owners"]
         closed = Range.of((low, max(low, OPEN_OWNERS) if high is None else high) for low, high in asked.spans)
         return {"owners": closed, **self.declaration.over}
 
@@ -46,14 +47,16 @@ class MeanRunner(Runner[Mean]):
 
     def attempt(self, prop: str, box: Box) -> Attempt:
         over = {"microbatches": box["microbatches"]}
-        declaration = self.declaration if over == self.declaration.over else replace(self.declaration, over=over)
+        declaration = self.declaration if over == self.declaration.over else replace(self.declaration, sizes=box)
         return attempt(declaration, prop, box["owners"])
 
     def admits(self, point: Point) -> bool:
         return any(self._admits(point, counts) for counts in self._counts(point, thorough=True))
 
     def admits_candidate(self, candidate: Candidate) -> bool:
-        return self._admits(candidate.values, [count for row in candidate.counts for count in row])
+        if "counts" not in candidate.data:
+            return self.admits(candidate.values)
+        return self._admits(candidate.values, [count for row in candidate.data["counts"] for count in row])
 
     def _admits(self, point: Point, counts: Sequence[int]) -> bool:
         requires = self.declaration.requires
@@ -92,8 +95,8 @@ class MeanRunner(Runner[Mean]):
 
     def confirm(self, candidate: Candidate, prop: str) -> Counterexample | None:
         """The solver's numbers may differ from the right mean by less than rounding, so larger ones are tried too."""
-        solved = [count for row in candidate.counts for count in row]
-        given = [float(value) for row in candidate.sums for value in row]
+        solved = [count for row in candidate.data["counts"] for count in row]
+        given = [float(value) for row in candidate.data["sums"] for value in row]
         for tolerance, factor in itertools.product((_GUESSED, _SOLVED), (1, 2, 1024)):
             counts = [count * factor for count in solved]
             for sums in (_sums(counts, 1.0), [value * factor for value in given]):

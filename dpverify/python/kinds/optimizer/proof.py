@@ -11,10 +11,10 @@ import numpy as np
 
 from dpverify.base.errors import Unmodelled
 from dpverify.python.core.attempt import Proof, Undecided
-from dpverify.python.core.declarations import Optimizer
 from dpverify.python.core.discover import is_own
 from dpverify.python.core.limits import blame, describe
 from dpverify.python.kinds.optimizer.arrays import LENGTH, Path, Traced, refuse, shape_of
+from dpverify.python.kinds.optimizer.declaration import Optimizer
 from dpverify.python.kinds.optimizer.guard import Guard
 
 _PATHS = 4096

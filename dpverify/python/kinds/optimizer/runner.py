@@ -14,9 +14,9 @@ from dpverify.base.results import Counterexample, Layout, Row, Slot, window
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt, Undecided
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.declarations import Optimizer
 from dpverify.python.core.limits import NotRun, limited
 from dpverify.python.decide.runner import Failures, Runner
+from dpverify.python.kinds.optimizer.declaration import Optimizer
 from dpverify.python.kinds.optimizer.proof import attempt
 
 Array: TypeAlias = NDArray[np.float64]

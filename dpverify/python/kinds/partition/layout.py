@@ -11,7 +11,7 @@ from dpverify.base.ranges import Range
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, eq, implies, lift, truth, var, within
-from dpverify.python.core.declarations import Function, Partition, by_name
+from dpverify.python.core.declarations import Function, by_name
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.guesses import turning_points
@@ -37,6 +37,7 @@ from dpverify.python.interpreter.values import (
     pack,
     put,
 )
+from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.models.table import MODELS
 
 RANK = var("rank")

@@ -12,11 +12,11 @@ from dpverify.base.ranges import Range
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import TRUE, Term, any_of, var
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
-from dpverify.python.core.declarations import Partition
 from dpverify.python.interpreter.prove import status
 from dpverify.python.interpreter.sequences import UNROLLED
 from dpverify.python.interpreter.values import Impure
 from dpverify.python.kinds.partition.cover import COORDINATE
+from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.kinds.partition.faults import FAULTS, Fault
 from dpverify.python.kinds.partition.layout import Ranges, Sizes, layout_of
 from dpverify.solver.shrink import least
@@ -144,5 +144,5 @@ def _candidate(sizes: Sizes, given: Term, fault: Fault) -> Candidate | None:
     if status(substitute(fault.excuse, model), effort=_EFFORT, linear_only=False) == "sat":
         return None
     values = {name: model.get(sizes.terms[name], sizes.ranges[name].low) for name in ("k", *sizes.terms)}
-    ranks = tuple(dict.fromkeys(model[rank] for rank in fault.ranks if rank in model))
-    return Candidate(values, found.certain, ranks, model.get(COORDINATE))
+    ranks = list(dict.fromkeys(model[rank] for rank in fault.ranks if rank in model))
+    return Candidate(values, found.certain, {"ranks": ranks, "coordinate": model.get(COORDINATE)})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any
@@ -12,15 +12,17 @@ from dpverify.base.results import Counterexample
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.declarations import Partition
+from dpverify.python.core.declarations import Function
 from dpverify.python.core.functions import code_of
 from dpverify.python.core.limits import NotRun
-from dpverify.python.decide.runner import Failures, Runner
+from dpverify.python.decide.runner import EnumerableRunner, Failures
+from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.kinds.partition.proof import attempt
 from dpverify.python.kinds.partition.runs import SHORT, Runs, gathered
 from dpverify.python.kinds.partition.shards import Fault, Shard, Shards, first_misplaced, shard_of, size_of
 
 _BUILT = 2**21  # up to so many slots, were each rank to list all k, lists are really built
+_CALL_SECONDS, _SLOT_SECONDS = 1e-5, 1e-7  # roughly, for the very cheapest function
 _RANKS = 2**20  # with more owners than this, only some ranks are run
 
 
@@ -49,18 +51,40 @@ class _NotSlots(TypeError):
     pass
 
 
-class PartitionRunner(Runner[Partition]):
+class PartitionRunner(EnumerableRunner[Partition, Outcome]):
     PROBE = {"owners": (6, 64), "k": (16, 4096), "": (4, None)}
     HUNT = {"owners": (16, 2**12), "k": (64, 2**40), "": (8, None)}
     ADVICE = "give a finite range, such as --k 1..64 --owners 1..16, to have each size run in turn"
+    RAISING = "no-error"
+    JUDGED_BY_CALLS = ("covered", "round-trip")
+
+    @property
+    def functions(self) -> list[Function | None]:
+        made = self.declaration
+        return [made.function, made.requires, made.must_cover, made.gather]
 
     def attempt(self, prop: str, box: Box) -> Attempt:
-        over = {name: box[name] for name in self.declaration.over}
-        declaration = self.declaration if over == self.declaration.over else replace(self.declaration, over=over)
-        return attempt(declaration, prop, box["k"], box["owners"])
+        made = self.declaration
+        over = {name: box[name] for name in made.over}
+        narrowed = made if over == made.over else replace(made, sizes={**made.sizes, **over})
+        return attempt(narrowed, prop, box["k"], box["owners"])
 
-    def settles(self, box: Box, swept: Sequence[Box]) -> bool:
-        return any(boxes.inside(box, done) for done in swept)
+    def seconds(self, box: Box) -> float:
+        calls, slots = (min(box[name].high or 0, most) for name, most in (("owners", 2**62), ("k", 10**4)))
+        return ((calls + 2) * _CALL_SECONDS + slots * _SLOT_SECONDS) / 2
+
+    def call(
+        self,
+        point: Point,
+        properties: Collection[str],
+        after: Callable[[], None] | None = None,
+        backwards: bool = False,
+    ) -> Outcome:
+        ranks = range(point["owners"])
+        return self.call_ranks(point, reversed(ranks) if backwards else ranks, "round-trip" in properties, after=after)
+
+    def fingerprint(self, outcome: Outcome) -> object:
+        return outcome.summary()[:-1]
 
     def run(self, point: Point, properties: Collection[str], thorough: bool = False) -> Failures:
         return self._run(point, properties, ())

@@ -1,0 +1,76 @@
+"""Proves a finite range by running each size, under a watch for anything that the sizes do not determine."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from dpverify.base.results import assignments
+from dpverify.python.core import boxes
+from dpverify.python.core.attempt import Undecided
+from dpverify.python.core.boxes import Box, Point
+from dpverify.python.decide.runner import EnumerableRunner, Failures, Runner
+from dpverify.python.decide.search import Findings, Search
+from dpverify.python.watch.calls import watched
+from dpverify.python.watch.purity import Impure, Watch
+
+
+def cost(runner: Runner[Any], box: Box) -> float:
+    """The least seconds that running each size takes; infinite where that would prove nothing."""
+    count = boxes.volume(box)
+    if count is None or not isinstance(runner, EnumerableRunner):
+        return float("inf")
+    return min(count, 2**62) * runner.seconds(box)
+
+
+def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
+    """Runs each size, and again as another process would, under watch. Then watches its hashing."""
+    runner = search.runner
+    assert isinstance(runner, EnumerableRunner)
+    made = runner.declaration
+
+    digests: dict[tuple[int, ...], int] = {}
+
+    def differs(point: Point) -> Impure:
+        return Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
+
+    def same(point: Point, outcome: object) -> None:
+        digest = hash(repr(runner.fingerprint(outcome)))
+        if digests.setdefault(tuple(point.values()), digest) != digest:
+            raise differs(point)
+
+    def run(point: Point, pending: Collection[str]) -> Failures:
+        outcome = runner.call(point, pending, watch.after_call)
+        same(point, outcome)
+        for between in watch.repeats():
+            same(point, runner.call(point, (), between, backwards=True))
+        return runner.judge(point, outcome, pending)
+
+    def rerun(point: Point, pending: Collection[str]) -> Failures:
+        outcome = runner.call(point, pending)
+        same(point, outcome)
+        if runner.judge(point, outcome, [p for p in pending if p in runner.JUDGED_BY_CALLS]):
+            raise differs(point)
+        return {}
+
+    try:
+        watch = Watch(runner.functions, made.file)
+        start = next(filter(runner.admits, boxes.points(box)), None)
+        if start:
+            with watch.following():
+                warm_up = search.sweep(boxes.around(start), properties, runner.run)
+            if warm_up.obstacle:
+                return warm_up
+        with watch, watch.following():
+            found = search.sweep(box, properties, run)
+        holding = [prop for prop in properties if prop not in found.failures]
+        if holding and found.swept == [box]:
+            watch.clear_caches()
+            with watched(watch.ran(), watch.sets, made.file):
+                again = search.sweep(box, holding, rerun)
+            return replace(again, failures=found.failures, proved=again.swept == [box])
+    except Impure as sign:
+        reason = f"{sign.reason}, so running each size would prove nothing"
+        return Findings(obstacle=Undecided(reason, sign.file, sign.line, impure=True))
+    return found

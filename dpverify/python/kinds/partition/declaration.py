@@ -1,0 +1,114 @@
+"""`@dv.partition`: its keywords, its sizes and its properties."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from dpverify.base.errors import InputError
+from dpverify.python.core.declarations import Declaration, Function
+from dpverify.python.core.decorating import declare
+from dpverify.python.core.keywords import (
+    Sizes,
+    named_function,
+    parse_over,
+    require_known,
+    require_parameters,
+    run_sizes,
+)
+
+F = TypeVar("F", bound=Function)
+
+
+@overload
+def partition(function: F, /) -> F: ...
+@overload
+def partition(
+    *,
+    k: Sizes | None = None,
+    owners: Sizes | None = None,
+    over: Mapping[str, Sizes] | None = None,
+    requires: Function | None = None,
+    allow_repeats: bool = False,
+    allow_remainder: bool = False,
+    must_cover: Function | None = None,
+    equal_lengths: bool = False,
+    balanced: bool = False,
+    non_empty: bool = False,
+    gather: Function | None = None,
+) -> Callable[[F], F]: ...
+def partition(function: Function | None = None, /, **keywords: Any) -> Any:
+    """Declares that `f(k, owners, rank, **extras)` shares the coordinates 0..k-1 among the ranks.
+
+    It returns the coordinates that `rank` holds, with None for a padding slot.
+
+    k, owners: ranges such as "1..64" that narrow the run's, for this function alone.
+    over: the extra integer parameters and their ranges, as in {"batch": "1..8"}.
+    requires: a precondition over any of k, owners and the extras, by name.
+    allow_repeats: a coordinate may be held twice.
+    allow_remainder: only the coordinates below k - k % owners must be held.
+    must_cover: gives the coordinates that must be held, from any of k, owners and the extras, by name.
+    equal_lengths, balanced, non_empty: also check the property of that name.
+    gather: also check that gather(shards, k) gives 0, 1, ..., k-1 in order.
+    """
+    return declare(Partition, function, keywords)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Partition(Declaration):
+    """`function(k, owners, rank, **extras)` gives a rank's slots: coordinates, and None for padding.
+
+    A rank that raises, or gives nothing iterable, breaks `no-error` and has no shard. The other ranks are
+    still judged, but for `covered`, `equal-lengths` and `round-trip`, which need them all.
+    """
+
+    CHECKER = "dpverify.python.kinds.partition.runner:PartitionRunner"
+    PARAMETERS = ("k", "owners", "rank")
+
+    allow_repeats: bool = False
+    allow_remainder: bool = False
+    must_cover: Function | None = None  # call it with `by_name`
+    equal_lengths: bool = False
+    balanced: bool = False
+    non_empty: bool = False
+    gather: Function | None = None  # gather(shards, k), where shards is a list of each rank's list of slots
+
+    @classmethod
+    def fields(cls, function: Function, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        flags = ("allow_repeats", "allow_remainder", "equal_lengths", "balanced", "non_empty")
+        require_known(keywords, ("k", "owners", "over", "requires", "must_cover", "gather", *flags))
+        over = parse_over(keywords.get("over"))
+        if "rank" in over:
+            raise InputError("over cannot name 'rank': every rank below owners is checked")
+        fields: dict[str, Any] = {"sizes": run_sizes(keywords) | over}
+        for name in ("requires", "must_cover"):
+            fields[name] = named_function(keywords.get(name), name, ("k", "owners", *over))
+        for name in flags:
+            fields[name] = keywords.get(name, False)
+            if not isinstance(fields[name], bool):
+                raise InputError(f"{name} must be True or False, not {fields[name]!r}")
+        if fields["allow_remainder"] and fields["must_cover"]:
+            raise InputError("allow_remainder and must_cover both say what must be covered; give one of them")
+        fields["gather"] = keywords.get("gather")
+        if fields["gather"] is not None:
+            require_parameters(fields["gather"], "gather", ("shards", "k"))
+        return fields
+
+    def require_signature(self, function: Function, role: str) -> None:
+        require_parameters(function, role, self.PARAMETERS, self.over, "; give each extra parameter a range in over=")
+
+    @property
+    def claims(self) -> dict[str, str]:
+        wanted = "below k - k % owners" if self.allow_remainder else "of must_cover" if self.must_cover else "below k"
+        table = (
+            ("no-error", True, "Every rank returns its slots without raising."),
+            ("in-bounds", True, "Every slot is padding or an integer from 0 to k - 1."),
+            ("covered", True, f"Every coordinate {wanted} is held by some rank."),
+            ("exclusive", not self.allow_repeats, "No coordinate is held twice, within a rank or across ranks."),
+            ("equal-lengths", self.equal_lengths, "All ranks have the same number of slots, padding included."),
+            ("balanced", self.balanced, "The ranks' numbers of coordinates, padding aside, differ by at most 1."),
+            ("non-empty", self.non_empty, "Every rank holds at least one coordinate, padding aside."),
+            ("round-trip", self.gather is not None, "Gathering the shards gives 0, 1, ..., k - 1 in order."),
+        )
+        return {name: claim for name, declared, claim in table if declared}
