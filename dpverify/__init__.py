@@ -7,21 +7,36 @@ if TYPE_CHECKING:
     from dpverify.api import check
     from dpverify.base.errors import InputError
     from dpverify.base.results import Report, Verdict
+    from dpverify.python.core.inputs import booleans, integers, reals
     from dpverify.python.kinds.mean.declaration import mean
     from dpverify.python.kinds.optimizer.declaration import optimizer
     from dpverify.python.kinds.partition.declaration import partition
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Report", "Verdict", "check", "mean", "optimizer", "partition"]
+__all__ = [
+    "InputError",
+    "Report",
+    "Verdict",
+    "booleans",
+    "check",
+    "integers",
+    "mean",
+    "optimizer",
+    "partition",
+    "reals",
+]
 
 _HOMES = {
     "InputError": "base.errors",
     "Report": "base.results",
     "Verdict": "base.results",
+    "booleans": "python.core.inputs",
     "check": "api",
+    "integers": "python.core.inputs",
     "mean": "python.kinds.mean.declaration",
     "optimizer": "python.kinds.optimizer.declaration",
     "partition": "python.kinds.partition.declaration",
+    "reals": "python.core.inputs",
 }
 
 if not TYPE_CHECKING:
