@@ -168,7 +168,7 @@ def test_a_survey_maps_where_it_fails(write, monkeypatch):
     from dpverify.base.suite import Options
     from dpverify.python.suite import load
 
-    monkeypatch.setattr("dpverify.python.load.server._SURVEY_SECONDS", 60)
+    monkeypatch.setattr("dpverify.python.decide.dispatch._SURVEY_SECONDS", 60)
     suite = load([write(source("requires=lambda k: k != 3", FLOOR))], Options())
     (result,) = suite.check(Options(only=("*/covered",)))
     assert suite.survey(result, [(1, 1), (1, 2), (2, 2), (3, 2)], Options()) == [False, True, False, None]
