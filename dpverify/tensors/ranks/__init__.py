@@ -1,0 +1,1 @@
+"""Real ranks: a forked process each, whose collectives meet in the parent."""

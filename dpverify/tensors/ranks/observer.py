@@ -1,0 +1,84 @@
+"""What a rank tells whoever records it. The base class records nothing, and is what a plain run uses."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+Place: TypeAlias = tuple[str, int]  # the innermost line of the user's own code
+Kind: TypeAlias = Literal[
+    "all_reduce",
+    "reduce",
+    "broadcast",
+    "all_gather",
+    "gather",
+    "reduce_scatter",
+    "scatter",
+    "all_to_all",
+    "send",
+    "recv",
+    "barrier",
+    "new_group",
+]
+
+
+@dataclass(frozen=True)
+class Collective:
+    """One rank's part in one collective. A coalesced call is several of these.
+
+    Each buffer counts as its elements in row-major order. A side that has a block for each member (`received` of a
+    gather, `sent` of a scatter, both of an all-to-all) is one buffer for each, or one buffer of equal blocks.
+    """
+
+    number: int  # counts this rank's collectives, from 0
+    kind: Kind
+    group: str  # the same on all its members, and different for each group
+    members: tuple[int, ...]  # global ranks, in the group's order
+    sent: tuple[Any, ...] = ()  # empty where this rank gives nothing, as in a broadcast from another
+    received: tuple[Any, ...] = ()  # empty where it gets nothing; for `reduce`, every member's buffer
+    reduction: str | None = None  # sum, avg, product, min, max, band, bor or bxor
+    root: int | None = None  # a position in `members`; for send and recv, the peer's
+    tag: int = 0
+    place: Place = ("", 0)
+
+
+class Observer:
+    """Lives in one rank's process, or in the reference's."""
+
+    # A rank that runs alone has no peers, and its tensors hold no data: its collectives are only reported, and
+    # nothing but `operate` may touch a tensor or ask whether one size equals another.
+    alone = False
+
+    @contextlib.contextmanager
+    def watching(self, place: Callable[[], Place]) -> Iterator[None]:
+        """Encloses the call of the user's function, and `result`. The rank's dispatch mode is active."""
+        yield
+
+    def arguments(self, inputs: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, Any]:
+        """All that the function may ask for by name, given this rank's own copy of the inputs."""
+        return {**inputs, **sizes}
+
+    def operate(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Callable[..., Any]) -> Any:
+        """Carries out an operation on plain tensors that is no collective, by `run(operation, args, kwargs)`.
+
+        The dispatch mode is off meanwhile. `run` also poisons new memory and looks for writes to buffers in flight.
+        """
+        return run(operation, args, kwargs)
+
+    def issued(self, call: Collective) -> Any:
+        """Called before the buffers are poisoned. What it returns goes to each peer's `completed`."""
+
+    def poisoned(self, call: Collective) -> None:
+        """Called once the buffers that the call will fill hold junk."""
+
+    def completed(self, call: Collective, notes: Sequence[Any]) -> None:
+        """Called once the rank has waited, and the buffers hold the result."""
+
+    def result(self, value: Any) -> Any:
+        """What the function returned, as plain numbers and tensors."""
+        return value
+
+    def record(self) -> Any:
+        """What goes back to the parent, whether the rank returned, raised or was stopped in a hang."""
