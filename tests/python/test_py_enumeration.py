@@ -178,7 +178,7 @@ def test_the_rounds_share_the_timeout(monkeypatch):
     for k in ("1..", "1..4", "1..1000"):
         given.clear()
         options = Options(k=Range.parse(k, "k"), owners=Range.between(1, 16), timeout=30)
-        (result,) = strategy.Strategy(options, str).check([(runner, ["covered"])])
+        (result,) = strategy.Strategy(options).check([(runner, ["covered"])])
         assert (result.verdict, len(given)) == ("undecided", 3)
         assert min(given) >= 4 and 27 <= sum(given) <= 30
 
