@@ -14,8 +14,8 @@ from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options, Progress
 from dpverify.python.core import discover
-from dpverify.python.load import importing, server, unapplied
-from dpverify.python.load.host import Host, Lost
+from dpverify.python.load import importing, server, skipped
+from dpverify.python.load.client import Host, Lost
 from dpverify.python.load.server import Entry, Loaded, Server, Source, Wanted
 
 _IMPORT_SECONDS = 15.0  # at least, whatever the timeout: a large library takes a while
@@ -57,7 +57,7 @@ def load(
     reached = {file for function in functions.values() for file, _ in function.entry.origins}
     for folder in (os.path.abspath(t) for t in targets if isinstance(t, str) and os.path.isdir(t)):
         cause = "it was not checked, since it does not mention dpverify; name the file as a target"
-        missed += [(path, cause, line, False) for path, line in unapplied.in_folder(folder) if path not in reached]
+        missed += [(path, cause, line, False) for path, line in skipped.in_folder(folder) if path not in reached]
     for path, cause, line, nested in missed:
         warning = InputError(cause, shown(path), line)
         if strict and not nested:

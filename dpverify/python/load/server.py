@@ -15,8 +15,8 @@ from dpverify.python.core.declarations import Declaration
 from dpverify.python.core.registry import bindings, declared_on, origins
 from dpverify.python.decide import dispatch
 from dpverify.python.decide.dispatch import AnyChecker
-from dpverify.python.load import importing, unapplied
-from dpverify.python.load.host import Notify
+from dpverify.python.load import importing, skipped
+from dpverify.python.load.client import Notify
 from dpverify.python.watch.imports import IMPORTS
 
 importing_now = False  # true in a host while user code is being imported
@@ -74,7 +74,7 @@ class Server:
         return Loaded(
             [_entry(checker) for checker in self.checkers],
             [len(part) for part in found],
-            [(path, *missed) for path in files for missed in unapplied.in_file(path, made)],
+            [(path, *missed) for path in files for missed in skipped.in_file(path, made)],
         )
 
     def _declarations(self, source: Source, notify: Notify, whole: dict[ModuleType, None]) -> list[Declaration]:
