@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from dpverify.base.errors import InputError, nearest
+from dpverify.base.processes import require_fork
 from dpverify.base.ranges import Range
 from dpverify.base.results import Report, Result, Survey, Verdict, name_of, root_causes
 from dpverify.base.suite import Options, Suite
@@ -52,6 +53,7 @@ class Gate:
     def __init__(
         self, given: Sequence[Target], options: Options, *, strict: bool = False, project: config.Config | None = None
     ) -> None:
+        require_fork()
         self.project = project or config.Config()
         self.given = tuple(given) or self.project.targets
         self.options, self.strict = options, strict or self.project.strict

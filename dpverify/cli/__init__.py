@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from dpverify import __version__
 from dpverify.base.errors import InputError, Unmodelled, nearest
+from dpverify.base.processes import require_fork
 from dpverify.cli import terminal
 
 COMMANDS = {
@@ -115,6 +116,8 @@ def _dispatch(argv: list[str]) -> int:
     if name not in COMMANDS:
         close = nearest(name, COMMANDS, cutoff=0.6) or f"check {name}"
         raise InputError(f"unknown command {name!r}; did you mean `dpverify {close}`?")
+    if name != "trace":
+        require_fork()  # before the imports, some of which such a system lacks too
     command = import_module(f"dpverify.cli.{name}")
     parser = _Parser(prog=f"dpverify {name}")
     command.configure(parser)
