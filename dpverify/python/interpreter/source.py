@@ -17,6 +17,7 @@ from dpverify.base.errors import Unmodelled
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
 def definition(function: FunctionType) -> Definition:
@@ -32,7 +33,7 @@ def definition(function: FunctionType) -> Definition:
 @cache
 def _definition(code: CodeType, text: str, rewritten: bool) -> Definition | None:
     tree, compiled = _module(text, rewritten)
-    if code not in compiled:
+    if code not in compiled and code not in _statement_by_statement(text, code.co_flags & _FUTURE_FLAGS):
         return None
     nodes = [node for node in tree.get(code.co_firstlineno, []) if getattr(node, "name", "<lambda>") == code.co_name]
     if len(nodes) > 1:  # lambdas on one line: the innermost whose body holds all of the code
@@ -55,7 +56,7 @@ def _module(text: str, rewritten: bool) -> tuple[dict[int, list[Definition]], se
             if rewritten:  # pytest compiles a test module's asserts to longer code that means the same
                 compiled = copy.deepcopy(tree)
                 sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(compiled, text.encode())
-            code = compile(compiled, "", "exec", dont_inherit=True)
+            code = compile(compiled, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except (SyntaxError, ValueError):
         return {}, set()
     by_line: dict[int, list[Definition]] = {}
@@ -64,6 +65,18 @@ def _module(text: str, rewritten: bool) -> tuple[dict[int, list[Definition]], se
             first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
             by_line.setdefault(first, []).append(node)
     return by_line, set(_nested(code))
+
+
+@cache
+def _statement_by_statement(text: str, flags: int) -> set[CodeType]:
+    """The code as a notebook compiles a cell. A call on a module compiles differently if the import is out of sight."""
+    flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            parts = [compile(ast.Module([s], []), "", "exec", flags, dont_inherit=True) for s in ast.parse(text).body]
+    except (SyntaxError, ValueError):
+        return set()
+    return {code for part in parts for code in _nested(part)}
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
