@@ -1,4 +1,4 @@
-"""Python targets as a suite. Each import root gets a host process, so that namesakes in two projects never meet."""
+"""Python targets as a suite. Each import root gets a server process, so that namesakes in two projects never meet."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options, Progress
 from dpverify.python.core import discover
-from dpverify.python.load import importing, server, skipped
-from dpverify.python.load.client import Host, Lost
-from dpverify.python.load.server import Entry, Loaded, Server, Source, Wanted
+from dpverify.python.load import importing, skipped
+from dpverify.python.load.client import Client, ServerLost
+from dpverify.python.load.server import Entry, ImportTarget, Loaded, Server, Source
 
 _IMPORT_SECONDS = 15.0  # at least, whatever the timeout: a large library takes a while
 
 
 @dataclass(frozen=True)
 class _Function:
-    host: Host
-    at: int  # its number in that host
+    client: Client
+    at: int  # its number in that server
     entry: Entry
 
 
@@ -42,22 +42,21 @@ def load(
             roots.setdefault(_root(source), []).append((number, source))
     functions: dict[object, _Function] = {}
     warnings: dict[str, None] = {}
-    missed: list[tuple[str, str, int, bool]] = []
+    missed: list[skipped.Skipped] = []
     declared: Counter[int] = Counter()
     for root, sources in roots.items():
-        host = Host(Server(root, [source for _, source in sources], shown))
-        loaded: Loaded = _ask(host, shown, "load", patience=max(options.timeout, _IMPORT_SECONDS))
+        client = Client(Server(root, [source for _, source in sources], shown))
+        loaded: Loaded = _ask(client, shown, "load", timeout=max(options.timeout, _IMPORT_SECONDS))
         for (number, _), count in zip(sources, loaded.counts, strict=True):
             declared[number] += count
         twins: Counter[Entry] = Counter()
-        for at, entry in enumerate(loaded.entries):  # two targets may lead to one function, in two hosts
+        for at, entry in enumerate(loaded.entries):  # two targets may lead to one function, in two servers
             twins[entry] += 1
-            functions.setdefault((entry, twins[entry], root is None), _Function(host, at, entry))
-        missed += loaded.unapplied
+            functions.setdefault((entry, twins[entry], root is None), _Function(client, at, entry))
+        missed += loaded.skipped
     reached = {file for function in functions.values() for file, _ in function.entry.origins}
     for folder in (os.path.abspath(t) for t in targets if isinstance(t, str) and os.path.isdir(t)):
-        cause = "it was not checked, since it does not mention dpverify; name the file as a target"
-        missed += [(path, cause, line, False) for path, line in skipped.in_folder(folder) if path not in reached]
+        missed += [found for found in skipped.in_folder(folder) if found.file not in reached]
     for path, cause, line, nested in missed:
         warning = InputError(cause, shown(path), line)
         if strict and not nested:
@@ -74,20 +73,20 @@ def load(
 def _sources(target: str | Callable[..., object] | ModuleType) -> list[Source]:
     if not isinstance(target, str):
         return [target]
-    if server.importing_now:
+    if importing.is_server():
         cause = 'it starts a check of its own when imported; put that under `if __name__ == "__main__":`'
         raise InputError(cause)
     place, name = (target, None) if os.path.exists(target) or "::" not in target else target.rsplit("::", 1)
     if os.path.isdir(place) and name is None:
-        return [Wanted(os.path.abspath(path), True) for path in discover.files_in(place)]
+        return [ImportTarget(os.path.abspath(path), True) for path in discover.files_in(place)]
     if os.path.isfile(place) or place.endswith(".py") or os.sep in place:
         discover.source_of(place)
-        return [Wanted(os.path.abspath(place), True, name)]
-    return [Wanted(place, False, name)]
+        return [ImportTarget(os.path.abspath(place), True, name)]
+    return [ImportTarget(place, False, name)]
 
 
 def _root(source: Source) -> str | None:
-    if not isinstance(source, Wanted):
+    if not isinstance(source, ImportTarget):
         return None
     return discover.locate(source.place)[0] if source.is_file else os.getcwd()
 
@@ -99,18 +98,18 @@ def _shown(here: str, above: Sequence[str], path: str) -> str:
     return os.path.relpath(path, here) if below else path
 
 
-def _ask(host: Host, shown: Callable[[str], str], method: str, *args: object, **how: Any) -> Any:
+def _ask(client: Client, shown: Callable[[str], str], method: str, *args: object, **how: Any) -> Any:
     try:
-        return host.call(method, *args, **how)
+        return client.call(method, *args, **how)
     except InputError as error:
         cause = error.cause.replace(os.path.join(os.getcwd(), ""), "")
         raise type(error)(cause, error.file and shown(error.file), error.line) from None
-    except Lost as lost:
+    except ServerLost as lost:
         if not isinstance(lost.notice, str):
             raise InputError("the process that holds the imported code died") from None
         cause = "it ended the process that was importing it"
         if lost.timed_out:
-            cause = f"it was still running after {how['patience']:g} s; raise --timeout if it only needs longer"
+            cause = f"it was still running after {how['timeout']:g} s; raise --timeout if it only needs longer"
         raise InputError(f"cannot import it: {cause}", shown(lost.notice)) from None
 
 
@@ -126,15 +125,15 @@ class PythonSuite:
         return [(subject, prop) for subject, function in self._functions.items() for prop in function.entry.properties]
 
     def check(self, options: Options) -> list[Result]:
-        by_host: dict[Host, dict[str, list[str]]] = {}
+        by_client: dict[Client, dict[str, list[str]]] = {}
         selected = [(subject, prop) for subject, prop in self.properties() if options.selects(subject, prop)]
         for subject, prop in selected:
-            by_host.setdefault(self._functions[subject].host, {}).setdefault(subject, []).append(prop)
+            by_client.setdefault(self._functions[subject].client, {}).setdefault(subject, []).append(prop)
         results: dict[tuple[str, str], Result] = {}
-        for host, wanted in by_host.items():
+        for client, wanted in by_client.items():
             chosen = [(self._functions[subject].at, properties) for subject, properties in wanted.items()]
             progress = options.progress and partial(_advance, options.progress, len(results), len(selected))
-            found = _ask(host, self._shown, "check", chosen, replace(options, progress=None), progress=progress)
+            found = _ask(client, self._shown, "check", chosen, replace(options, progress=None), progress=progress)
             names = [(subject, prop) for subject, properties in wanted.items() for prop in properties]
             results.update({name: replace(result, subject=name[0]) for name, result in zip(names, found, strict=True)})
         return [results[name] for name in selected]
@@ -142,7 +141,7 @@ class PythonSuite:
     def replay(self, result: Result, options: Options) -> Counterexample | None:
         function = self._find(result)
         arguments = (function.at, result.property, result.counterexample, options.timeout)
-        found: Counterexample | str | None = _ask(function.host, self._shown, "replay", *arguments)
+        found: Counterexample | str | None = _ask(function.client, self._shown, "replay", *arguments)
         if isinstance(found, str):
             raise Unmodelled(found)
         return found
@@ -151,7 +150,7 @@ class PythonSuite:
         function = self._find(result)
         others = result.counterexample.values if result.counterexample else {}
         points = [{**others, "k": k, "owners": owners} for k, owners in sizes]
-        found: list[bool | None] = _ask(function.host, self._shown, "survey", function.at, result.property, points)
+        found: list[bool | None] = _ask(function.client, self._shown, "survey", function.at, result.property, points)
         return found
 
     def _find(self, result: Result) -> _Function:

@@ -14,7 +14,7 @@ from dpverify.python.core import limits
 Notify = Callable[[object], None]
 
 
-class Lost(Exception):
+class ServerLost(Exception):
     """The process died or overran. It has been ended."""
 
     def __init__(self, timed_out: bool, notice: object) -> None:
@@ -22,7 +22,7 @@ class Lost(Exception):
         self.timed_out, self.notice = timed_out, notice  # the last thing that it said it was doing
 
 
-class Host:
+class Client:
     """Calls methods of an object that lives in the other process. Arguments and results are pickled.
 
     Each method is first given a function with which to send notices while it works.
@@ -31,18 +31,18 @@ class Host:
     def __init__(self, server: object) -> None:
         self._process = Process(partial(_serve, server))
 
-    def call(self, method: str, *args: object, patience: float | None = None, progress: Progress | None = None) -> Any:
-        """`patience` is how many seconds the method may go without a notice, from its first one on."""
+    def call(self, method: str, *args: object, timeout: float | None = None, progress: Progress | None = None) -> Any:
+        """`timeout` is how many seconds the method may go without a notice, from its first one on."""
         if self._process.closed:
-            raise Lost(False, None)
+            raise ServerLost(False, None)
         notice = None
         try:
             self._process.send((method, args))
             while True:
                 try:
-                    kind, value = self._process.receive(patience if notice else None)
+                    kind, value = self._process.receive(timeout if notice else None)
                 except (EOFError, TimeoutError) as error:
-                    raise Lost(isinstance(error, TimeoutError), notice) from None
+                    raise ServerLost(isinstance(error, TimeoutError), notice) from None
                 if kind != "notice":
                     break
                 notice = value

@@ -1,4 +1,4 @@
-"""Imports targets and gathers their declarations. It runs user code, so it is for the host process only."""
+"""Imports targets and gathers their declarations. It runs user code, so it is for the server process only."""
 
 from __future__ import annotations
 
@@ -58,6 +58,11 @@ def prepare(root: str) -> None:
             if origin and not discover.is_library(origin) and not _is_reserved(name):
                 del sys.modules[name]
     sys.path.append(os.getcwd())
+
+
+def is_server() -> bool:
+    """Whether this process was prepared to import targets. A check that one of them starts would import it again."""
+    return _finder in sys.path_hooks
 
 
 def prefer_standard_library() -> None:

@@ -1,4 +1,4 @@
-"""The side of a Python suite that lives in the host process, with the user's code."""
+"""The side of a Python suite that lives in the forked server process, with the user's code."""
 
 from __future__ import annotations
 
@@ -19,11 +19,9 @@ from dpverify.python.load import importing, skipped
 from dpverify.python.load.client import Notify
 from dpverify.python.watch.imports import IMPORTS
 
-importing_now = False  # true in a host while user code is being imported
-
 
 @dataclass(frozen=True)
-class Wanted:
+class ImportTarget:
     """A file by its absolute path, or else a module by its name."""
 
     place: str
@@ -31,7 +29,7 @@ class Wanted:
     name: str | None = None  # of one function in it
 
 
-Source: TypeAlias = Wanted | ModuleType | Callable[..., object]
+Source: TypeAlias = ImportTarget | ModuleType | Callable[..., object]
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Entry:
 class Loaded:
     entries: list[Entry]
     counts: list[int]  # how many declarations each source gave
-    unapplied: list[tuple[str, str, int, bool]]  # (file, cause, line, whether inside another function)
+    skipped: list[skipped.Skipped]
 
 
 class Server:
@@ -58,15 +56,12 @@ class Server:
         self.checkers: list[AnyChecker] = []
 
     def load(self, notify: Notify) -> Loaded:
-        global importing_now
         limits.limit_memory(limits.IMPORT_MEMORY)
         if self.root:
             importing.prepare(self.root)
-        importing_now = True
         whole: dict[ModuleType, None] = {}
         with IMPORTS.watching():
             found = [self._declarations(source, notify, whole) for source in self.sources]
-        importing_now = False
         importing.prefer_standard_library()
         made = list(dict.fromkeys(declaration for part in found for declaration in part))
         self.checkers = [dispatch.checker_of(declaration, _name(declaration), self.shown) for declaration in made]
@@ -74,11 +69,11 @@ class Server:
         return Loaded(
             [_entry(checker) for checker in self.checkers],
             [len(part) for part in found],
-            [(path, *missed) for path in files for missed in skipped.in_file(path, made)],
+            [missed for path in files for missed in skipped.in_file(path, made)],
         )
 
     def _declarations(self, source: Source, notify: Notify, whole: dict[ModuleType, None]) -> list[Declaration]:
-        if isinstance(source, Wanted):
+        if isinstance(source, ImportTarget):
             notify(source.place)
             module = (importing.import_file if source.is_file else importing.import_name)(source.place)
             if source.name is not None:

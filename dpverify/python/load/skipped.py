@@ -1,30 +1,41 @@
-"""Finds declarations that are written down but were never made, so that none is passed over in silence."""
+"""Finds declarations that are written down but cannot be checked, so that none is passed over in silence."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from dpverify.base.errors import InputError
 from dpverify.python.core import discover
 from dpverify.python.core.declarations import Declaration
-from dpverify.python.core.registry import origins
+from dpverify.python.core.registry import collected_lines, origins
 from dpverify.python.kinds import decorator_names
 
 _DECORATORS = tuple(decorator_names())
 _DECORATED = re.compile(rf"^[ \t]*@\w+\.({'|'.join(_DECORATORS)})\b".encode(), re.MULTILINE)
 
 
-def in_file(path: str, made: Sequence[Declaration]) -> Iterator[tuple[str, int, bool]]:
-    """What an imported file failed to declare: a sentence, the line, and whether that is inside a function."""
+class Skipped(NamedTuple):
+    file: str
+    cause: str
+    line: int
+    nested: bool = False  # inside a function, which importing need not call
+
+
+def in_file(path: str, made: Sequence[Declaration]) -> Iterator[Skipped]:
+    """What an imported file failed to declare, or declared and then let go."""
+    collected = collected_lines(path)
+    for line in sorted(collected):
+        yield Skipped(path, "a function declared here was not checked: nothing refers to it any more", line, True)
     try:
         nodes = list(ast.walk(ast.parse(discover.source_of(path))))
     except (SyntaxError, ValueError, InputError):
         return
     spellings = _spellings(nodes)
     functions = [node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
-    lines = {line for declaration in made for file, line in origins(declaration) if file == path}
+    lines = collected | {line for declaration in made for file, line in origins(declaration) if file == path}
 
     def missed(use: ast.expr, last: int | None) -> bool:
         return _callee(use) in spellings and not any(use.lineno <= line <= (last or 0) for line in lines)
@@ -35,22 +46,23 @@ def in_file(path: str, made: Sequence[Declaration]) -> Iterator[tuple[str, int, 
     for function in functions:
         if any(missed(mark, function.lineno) for mark in function.decorator_list):
             cause = f"{function.name} was not checked: importing the file does not define it"
-            yield cause, function.lineno, is_nested(function.lineno)
+            yield Skipped(path, cause, function.lineno, is_nested(function.lineno))
     discarded = {node.value for node in nodes if isinstance(node, ast.Expr)}
     for call in (node for node in nodes if isinstance(node, ast.Call) and not is_nested(node.lineno)):
         if call.args and missed(call, call.end_lineno):
             name = ast.unparse(call.args[0])
-            yield f"{name:.60} was not checked: importing the file does not declare it", call.lineno, False
+            yield Skipped(path, f"{name:.60} was not checked: importing the file does not declare it", call.lineno)
         elif call in discarded and missed(call, call.end_lineno):
-            yield f"{_callee(call)}(...) declares nothing: is the @ missing?", call.lineno, False
+            yield Skipped(path, f"{_callee(call)}(...) declares nothing: is the @ missing?", call.lineno)
 
 
-def in_folder(folder: str) -> Iterator[tuple[str, int]]:
+def in_folder(folder: str) -> Iterator[Skipped]:
     """The first of our decorators in each file that is not imported, since it gets them from another module."""
     for path in discover.python_files(folder):
         source = discover.source_of(path)
         if b"dpverify" not in source and (found := _DECORATED.search(source)):
-            yield path, source.count(b"\n", 0, found.start()) + 1
+            cause = "it was not checked, since it does not mention dpverify; name the file as a target"
+            yield Skipped(path, cause, source.count(b"\n", 0, found.start()) + 1)
 
 
 def _callee(use: ast.expr) -> str:
