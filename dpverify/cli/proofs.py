@@ -14,7 +14,7 @@ from dpverify.cli.baseline import unproved
 from dpverify.proofs import folder
 from dpverify.proofs.document import Document
 from dpverify.proofs.obligations import documents, sizes_shown
-from dpverify.solver import again
+from dpverify.solver import recheck
 from dpverify.step.suite import StepSuite
 
 _ACTIONS = {
@@ -61,10 +61,10 @@ def run(args: Namespace) -> int:
 
 
 def _solve(directory: str, files: Sequence[Document], counted: str, settings: Options) -> int:
-    use_cvc5 = again.has_cvc5()
+    use_cvc5 = recheck.has_cvc5()
     with terminal.progress("solving") as progress:
         doubts = list(folder.solve(files, replace(settings, progress=progress), use_cvc5))
-    solver = again.solver_name(use_cvc5)
+    solver = recheck.solver_name(use_cvc5)
     for file, why, _ in doubts:
         terminal.write(f"{os.path.join(directory, file.file)}: {solver} does not confirm it: {why}\n")
     if not doubts:

@@ -12,7 +12,7 @@ from dpverify.base.files import read_text, write_atomically
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
 from dpverify.proofs.document import MARK, Document, index
-from dpverify.solver import again
+from dpverify.solver import recheck
 
 INDEX = "index.md"
 _LARGEST = 256 * 2**20
@@ -67,7 +67,7 @@ def differences(folder: str, documents: Sequence[Document]) -> Iterator[str]:
 
 def solve(documents: Sequence[Document], options: Options, use_cvc5: bool) -> Iterator[tuple[Document, str, bool]]:
     """Each file that the solver does not confirm, with why, and whether it gave the opposite answer."""
-    tasks = [partial(again.answers, document.text, use_cvc5) for document in documents]
+    tasks = [partial(recheck.answers, document.text, use_cvc5) for document in documents]
     outcomes = run_tasks(tasks, jobs=options.jobs, timeout=options.timeout, progress=options.progress)
     for document, answers in zip(documents, outcomes, strict=True):
         stated = [query.status for query in document.queries]

@@ -11,7 +11,7 @@ import pytest
 from dpverify.base.suite import Options
 from dpverify.proofs import folder, obligations
 from dpverify.proofs.document import Document, Query
-from dpverify.solver import again
+from dpverify.solver import recheck
 
 COMMITTED = Path(__file__).parents[2] / "proofs"
 PADDING = "dpoProject.padding-zero.smt2"
@@ -35,7 +35,7 @@ def test_the_z3_program_gives_each_stated_answer():
 
 
 def test_verify_says_when_it_has_no_second_solver(command, monkeypatch):
-    monkeypatch.setattr(again, "has_cvc5", lambda: False)
+    monkeypatch.setattr(recheck, "has_cvc5", lambda: False)
     code, printed = command("proofs", "verify", COMMITTED)
     assert code == 0
     assert "cvc5 is not installed" in printed
