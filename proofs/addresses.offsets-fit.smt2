@@ -21,7 +21,7 @@
 (assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
 (assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
 (assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
 (assert (>= k 0))
@@ -64,7 +64,7 @@
 (declare-fun $p4 () Int) ; g * k
 (declare-fun $p5 () Int) ; $q0 * q
 (declare-fun $p6 () Int) ; $q0 * p
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d (- 2))) (>= df (* (- 2) f))) (=> (and (>= f 0) (>= d (- 1))) (>= df (- f))) (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (>= d 2)) (>= df (* 2 f))) (=> (and (>= f 0) (<= d (- 2))) (<= df (* (- 2) f))) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f))) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d 1)) (<= df f)) (=> (and (>= f 0) (<= d 2)) (<= df (* 2 f))) (=> (and (<= f 0) (>= d (- 2))) (<= df (* (- 2) f))) (=> (and (<= f 0) (>= d (- 1))) (<= df (- f))) (=> (and (<= f 0) (>= d 0)) (<= df 0)) (=> (and (<= f 0) (>= d 1)) (<= df f)) (=> (and (<= f 0) (>= d 2)) (<= df (* 2 f))) (=> (and (<= f 0) (<= d (- 2))) (>= df (* (- 2) f))) (=> (and (<= f 0) (<= d (- 1))) (>= df (- f))) (=> (and (<= f 0) (<= d 0)) (>= df 0)) (=> (and (<= f 0) (<= d 1)) (>= df f)) (=> (and (<= f 0) (<= d 2)) (>= df (* 2 f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= (+ d 2) 0))) (>= (+ (* 2 f) df) 0)) (or (not (and (>= f 0) (>= (+ d 1) 0))) (>= (+ f df) 0)) (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= d 2))) (>= df (* 2 f))) (or (not (and (>= f 0) (>= 2 d))) (>= (* 2 f) df)) (or (not (and (>= f 0) (>= 1 d))) (>= f df)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df))) (or (not (and (>= f 0) (>= 0 (+ d 2)))) (>= 0 (+ (* 2 f) df))) (or (not (and (>= 0 f) (>= (+ d 2) 0))) (>= 0 (+ (* 2 f) df))) (or (not (and (>= 0 f) (>= (+ d 1) 0))) (>= 0 (+ f df))) (or (not (and (>= 0 f) (>= d 0))) (>= 0 df)) (or (not (and (>= 0 f) (>= d 1))) (>= f df)) (or (not (and (>= 0 f) (>= d 2))) (>= (* 2 f) df)) (or (not (and (>= 0 f) (>= 2 d))) (>= df (* 2 f))) (or (not (and (>= 0 f) (>= 1 d))) (>= df f)) (or (not (and (>= 0 f) (>= 0 d))) (>= df 0)) (or (not (and (>= 0 f) (>= 0 (+ d 1)))) (>= (+ f df) 0)) (or (not (and (>= 0 f) (>= 0 (+ d 2)))) (>= (+ (* 2 f) df) 0))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered q $q0 $p5))
 (assert ($ordered p $q0 $p6))

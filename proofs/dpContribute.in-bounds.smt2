@@ -65,7 +65,7 @@
 (declare-fun sample () Int)
 (declare-fun $p0 () Int) ; s * sample
 (declare-fun $p1 () Int) ; s * samples
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered sample s $p0))
 (assert ($ordered samples s $p1))
 (assert ($ordered (- samples sample) s (- $p1 $p0)))

@@ -14,7 +14,7 @@
 (declare-fun samples () Int)
 (declare-fun c () Int)
 (declare-fun $p0 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered q k $p0))
 (assert ($ordered k q $p0))
 (assert (>= k 1))
@@ -55,7 +55,7 @@
 (assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
 (assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
 (assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
 (assert ($ordered $q1 owners $p2))

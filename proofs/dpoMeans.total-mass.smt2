@@ -20,7 +20,7 @@
 (define-fun $t11 () Word (divide (|old sum.result| 0 c.) (|old sum.result| 0 k)))
 (declare-fun |old update| (Int Int) Word)
 (declare-fun $p0 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered q k $p0))
 (assert ($ordered k q $p0))
 (assert (>= k 1))
@@ -66,7 +66,7 @@
 (define-fun $t23 () Word (divide (|old gradient[].result| role $q0) (|old gradient[].result| role $q1)))
 (declare-fun |old update| (Int Int) Word)
 (declare-fun $p2 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
 (assert ($ordered $q1 owners $p1))

@@ -21,7 +21,7 @@
 (assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
 (assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
 (declare-fun $p1 () Int) ; index * owners
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
 (assert ($ordered index owners $p1))
@@ -63,7 +63,7 @@
 (assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
 (assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
 (declare-fun $p1 () Int) ; index * owners
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
 (assert ($ordered index owners $p1))
@@ -103,7 +103,7 @@
 (assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
 (assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
 (assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
 (assert (>= k 1))

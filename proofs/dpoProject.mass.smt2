@@ -23,7 +23,7 @@
 (assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
 (assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
 (declare-fun |old gradient[].leaf| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (=> (and (>= f 0) (>= d 0)) (>= df 0)) (=> (and (>= f 0) (>= d 1)) (>= df f)) (=> (and (>= f 0) (<= d 0)) (<= df 0)) (=> (and (>= f 0) (<= d (- 1))) (<= df (- f)))))
+(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
 (assert ($ordered owners $q0 $p0))
 (assert ($ordered $q0 owners $p0))
 (assert (>= k 1))

@@ -185,6 +185,12 @@ def without(monomial: Monomial, factor: Monomial) -> Monomial | None:
     return tuple(rest)
 
 
+def cofactor(monomial: Monomial, factor: Monomial) -> Term | None:
+    """monomial / factor as a term, if that is a monomial."""
+    rest = without(monomial, factor)
+    return None if rest is None else polynomial({rest: 1})
+
+
 def polynomial(poly: Polynomial) -> Term:
     items = [item for item in poly.items() if item[1]]
     if not items:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dpverify import model
 from dpverify.base.ranges import EVERY, Range
 from dpverify.ir.program import WORD
-from dpverify.ir.terms import all_of, any_of, below, eq
+from dpverify.ir.terms import all_of, any_of, below, eq, var
 from dpverify.model import k, per, q, s, samples, shared
 from dpverify.proofs.document import Document, Query
 from dpverify.smt import Scope
-from dpverify.solver.smtlib import Encoding, encode, ordering_lemma
+from dpverify.solver.lemmas import LEMMAS
+from dpverify.solver.smtlib import Encoding, encode
 
 _ZERO, _MINUS_ZERO = "(_ +zero 11 53)", "(_ -zero 11 53)"
 _ONE, _TWO_TO_53 = (f"(fp #b0 #b{1023 + exponent:011b} #x{0:013x})" for exponent in (0, 53))
@@ -100,17 +101,11 @@ def _offsets() -> Document:
 
 
 def _products() -> Document:
-    declarations = "(declare-const x Int)\n(declare-const y Int)\n"
+    x, y, z = map(var, "xyz")
     return Document(
         "arithmetic/ordered-products",
         "all that the other files assume of a product that they replace by a variable is true of real products",
-        [
-            Query(
-                [f"$ordered, in its {'wide' if wide else 'usual'} form, holds of x, y and x*y"],
-                f"{declarations}{ordering_lemma(wide=wide)}\n(assert (not ($ordered x y (* x y))))\n",
-            )
-            for wide in (False, True)
-        ],
+        [Query([name], encode(~lemma(x, y, z), Encoding.PRODUCTS).text) for name, lemma in LEMMAS.items()],
     )
 
 

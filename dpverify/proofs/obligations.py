@@ -7,6 +7,8 @@ from functools import partial
 
 from dpverify import model, smt
 from dpverify.base.errors import Unmodelled
+from dpverify.base.queries import TRIVIAL
+from dpverify.base.queries import Query as Solved
 from dpverify.base.results import Result
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
@@ -16,8 +18,7 @@ from dpverify.proofs.document import Document, Query
 from dpverify.proofs.lemmas import lemmas
 from dpverify.properties import CONTRACTS, SAFETY
 from dpverify.prover.theorem import ASSUMPTIONS, STEP
-from dpverify.smt import Proved, Scope, Solved
-from dpverify.solver.decide import TRIVIAL
+from dpverify.smt import Scope
 from dpverify.solver.smtlib import Encoding, encode
 from dpverify.step import verdicts as settle
 from dpverify.step.listing.source import Source
@@ -44,12 +45,11 @@ def documents(source: Source, results: Sequence[Result], options: Options) -> li
 
 def _document(source: Source, prop: Property, scope: Scope) -> Document | None:
     goals, supposed = smt.step_goals(CONTRACTS) if prop is STEP else (settle.goals(source, prop), [])
-    proofs = (smt.prove(goals, scope, effort) for effort in smt.Effort)
-    proof = next((p for p in proofs if isinstance(p, Proved)), None) or smt.prove_in_turn(goals, scope)
+    proof = smt.prove(goals, scope)
     if proof is None:
         return None
     remarks = []
-    queries = _grouped(proof.solved)
+    queries = _grouped(proof.queries)
     if prop is STEP:
         remarks.append(f"Rests on every routine's contract, and assumes: {'; '.join(ASSUMPTIONS)}.")
         for (g, p), facts in zip(model.MODES, supposed, strict=True):
@@ -72,12 +72,12 @@ def _document(source: Source, prop: Property, scope: Scope) -> Document | None:
 
 def _grouped(solved: Sequence[Solved]) -> list[Query]:
     """Obligations that come to the same script are put once."""
-    modes: dict[str, dict[str, dict[tuple[int, int], None]]] = {}
-    for says, mode, script in solved:
+    modes: dict[str, dict[str, dict[str, None]]] = {}
+    for says, script, _, mode in solved:
         modes.setdefault(script, {}).setdefault(says, {})[mode] = None
 
-    def label(among: dict[tuple[int, int], None]) -> str:
-        return "all modes" if len(among) == len(model.MODES) else ", ".join(f"g={g} p={p}" for g, p in among)
+    def label(among: dict[str, None]) -> str:
+        return "all modes" if len(among) == len(model.MODES) else ", ".join(among)
 
     queries = []
     for script, sayings in modes.items():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from dpverify import model
 from dpverify.ir import claims
@@ -14,24 +13,9 @@ from dpverify.ir.rewrite import substitute, substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, app, below, eq, implies, var
 from dpverify.prover.lower import Repeat, Steps, Visit, times_called, writes
 from dpverify.prover.summary import Invariant, Place, Summary
-
-
-class Obligation(NamedTuple):
-    says: str
-    violation: Term  # over the sizes, and whatever else it mentions
-
+from dpverify.solver.engine import Goal, Obligation
 
 Proof = Sequence[Obligation]
-
-
-class Goal(NamedTuple):
-    """Holds if, for any one proof, every obligation does. `proofs(thorough)` lists them."""
-
-    proofs: Callable[[bool], Sequence[Proof]]
-
-    @staticmethod
-    def of(says: str, violation: Term) -> Goal:
-        return Goal(lambda thorough: [[Obligation(says, violation)]])
 
 
 def safety(program: ir.Program) -> Iterator[Goal]:

@@ -16,8 +16,8 @@ from dpverify.ir.claims import CALL, OLD, OUT, Calls, Claim, Holds, Property
 from dpverify.ir.rewrite import interpret, rebuild, substitute, substitution
 from dpverify.ir.terms import FALSE, Sort, Term, all_of, app, below, eq, implies, var
 from dpverify.prover import theorem
-from dpverify.prover.goals import Obligation
 from dpverify.solver.digits import guesses
+from dpverify.solver.engine import Obligation
 
 
 class Derivation:

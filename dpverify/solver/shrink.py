@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import Term
-from dpverify.solver.decide import Answer, Status, decide, glance
+from dpverify.solver.decide import HARD, QUICK, Answer, Effort, Status, decide
 
 Order = Sequence[tuple[Term, int]]  # each variable, with the lowest value to consider
 
@@ -21,24 +21,24 @@ class Least(NamedTuple):
     certain: bool = True  # False if the solver could not rule out some smaller solution
 
 
-def least(formula: Term, order: Order, *, effort: float = 1.0) -> Least:
+def least(formula: Term, order: Order, effort: Effort = HARD) -> Least:
     """The solution with the least first variable, then the least second, and so on."""
-    found = least_quickly(formula, order, effort=effort)
-    return found if found.status != "unknown" else _least_exactly(formula, order, effort)
+    found = least_quickly(formula, order, effort)
+    return found if found.status != "unknown" else _least_exactly(formula, order, effort.without_lemmas())
 
 
-def least_quickly(formula: Term, order: Order, *, effort: float = 1.0) -> Least:
+def least_quickly(formula: Term, order: Order, effort: Effort = HARD) -> Least:
     """As `least`, but gives up early.
 
     The linear form has every solution, so where it has none the formula has none. Each variable in turn is fixed at
     the least value that the linear form allows. That removes products, until the answer is exact or a dead end.
     """
-    dead_ends = 0
+    dead_ends, effort = 0, effort.without_lemmas()
 
     def search(formula: Term, order: Order, solution: Mapping[str, int] | None) -> Least:
         nonlocal dead_ends
         if not order:
-            answer = decide(formula, effort=effort) if solution is None else Answer("sat", solution)
+            answer = decide(formula, effort) if solution is None else Answer("sat", solution)
             return Least(answer.status, dict(answer.model))
         (variable, low), *rest = order
         while dead_ends < _DEAD_ENDS:
@@ -47,7 +47,7 @@ def least_quickly(formula: Term, order: Order, *, effort: float = 1.0) -> Least:
                 return Least(status if certain else "unknown")
             fixed = substitute(formula, {variable: low})
             # A true solution saves asking about the next variables; a model of the linear form does not.
-            answer = Answer("sat", solution) if solution and model is solution else glance(fixed)
+            answer = Answer("sat", solution) if solution and model is solution else decide(fixed, QUICK)
             found = Least("unsat")
             if answer.status != "unsat":
                 found = search(fixed, rest, answer.model if answer.status == "sat" else None)
@@ -60,23 +60,23 @@ def least_quickly(formula: Term, order: Order, *, effort: float = 1.0) -> Least:
 
 
 def _possible(formula: Term) -> Answer:
-    answer = glance(formula)
+    answer = decide(formula, QUICK)
     return Answer("sat", answer.model) if answer.status == "unknown" and answer.model else answer
 
 
-def _least_exactly(formula: Term, order: Order, effort: float) -> Least:
+def _least_exactly(formula: Term, order: Order, effort: Effort) -> Least:
     fixed: dict[str, int] = {}
     model: Mapping[str, int] | None = None
     all_certain = True
     for variable, low in order:
-        status, low, model, certain = _lowest(formula, variable, low, model, lambda f: decide(f, effort=effort))
+        status, low, model, certain = _lowest(formula, variable, low, model, lambda f: decide(f, effort))
         all_certain &= certain
         if status != "sat":
             return Least(status if all_certain and not fixed else "unknown")
         fixed[variable.data] = low
         formula = substitute(formula, {variable: low})
     if model is None:
-        answer = decide(formula, effort=effort)
+        answer = decide(formula, effort)
         return Least(answer.status, {**answer.model, **fixed})
     return Least("sat", {**model, **fixed}, all_certain)
 

@@ -10,12 +10,17 @@ from __future__ import annotations
 import enum
 import re
 from collections import Counter
+from collections.abc import Sequence
+from functools import cache
 from itertools import combinations, product
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from dpverify.ir.functions import facts
 from dpverify.ir.rewrite import subterms
-from dpverify.ir.terms import TRUE, Monomial, Polynomial, Sort, Term, constant
+from dpverify.ir.terms import TRUE, Monomial, Polynomial, Sort, Term, constant, var
+from dpverify.solver.lemmas import Instance, ordered, ordered_widely
+
+Expression: TypeAlias = "str | list[Expression]"
 
 
 class Encoding(enum.Enum):
@@ -54,8 +59,22 @@ def _apply(head: str, parts: list[str], empty: str = "") -> str:
     return f"({head} {' '.join(parts)})" if len(parts) > 1 else parts[0] if parts else empty
 
 
-def encode(formula: Term, encoding: Encoding) -> Script:
-    return _Encoder(encoding).encode(formula)
+def encode(formula: Term, encoding: Encoding, instances: Sequence[Instance] = ()) -> Script:
+    return _Encoder(encoding).encode(formula, instances)
+
+
+def parse(text: str) -> list[Expression]:
+    """The S-expressions in the text. A comment is left out."""
+    stack: list[list[Expression]] = [[]]
+    for token in re.findall(r'[()]|\|[^|]*\||"[^"]*"|;.*|[^\s();]+', text):
+        if token == "(":
+            stack.append([])
+        elif token == ")" and len(stack) > 1:
+            inner = stack.pop()
+            stack[-1].append(inner)
+        elif not token.startswith(";"):
+            stack[-1].append(token)
+    return stack[0]
 
 
 class _Encoder:
@@ -67,8 +86,8 @@ class _Encoder:
         self.quotients: dict[tuple[Term, ...], tuple[str, str]] = {}
         self.products: dict[tuple[str, ...], str] = {}
 
-    def encode(self, formula: Term) -> Script:
-        terms = list(subterms([formula]))
+    def encode(self, formula: Term, instances: Sequence[Instance]) -> Script:
+        terms = list(subterms([formula, *(instance.formula for instance in instances)]))
         if (known := facts(terms)) is not TRUE:
             formula &= known
             terms = list(subterms([formula]))
@@ -78,7 +97,7 @@ class _Encoder:
         for term in terms:
             if term.op == "poly":
                 continue  # written where it is used, so that a comparison can put each monomial on its own side
-            text = self._term(term)
+            text = self.term(term)
             if term.op == "ite" and term.sort is Sort.INT or (uses[term] > 1 and len(text) > 24):
                 name = f"$t{len(self.lines)}"
                 self.lines.append(f"(define-fun {name} () {term.sort} {text})")
@@ -86,6 +105,7 @@ class _Encoder:
             self.text[term] = text
         conjuncts = formula.args if formula.op == "and" else (formula,)
         claims = [f"(assert {self.text[conjunct]})" for conjunct in conjuncts]
+        claims += [f"(assert {self.text[instance]}) ; lemma {lemma}" for lemma, instance in instances]
         self._order_products()
         exact = self.encoding is Encoding.PRODUCTS or not self.products
         products = tuple((name, factors) for factors, name in self.products.items())
@@ -96,7 +116,7 @@ class _Encoder:
             self.text[term] = self._sum(term.poly)
         return self.text[term]
 
-    def _term(self, term: Term) -> str:
+    def term(self, term: Term) -> str:
         match term.op:
             case "const":
                 return str(term.data).lower() if term.sort is Sort.BOOL else _numeral(term.data)
@@ -179,26 +199,19 @@ class _Encoder:
                 cofactor = self._product([*factors[:position], *factors[position + 1 :]])
                 by_factor.setdefault(factor, {"0": "0"})[cofactor] = name
         if by_factor:
-            self.lines.append(ordering_lemma(wide=self.encoding is Encoding.LINEAR_WIDE))
+            self.lines.append(_ordering(self.encoding is Encoding.LINEAR_WIDE))
         for factor, multiples in by_factor.items():
             for (b, bf), (a, af) in combinations(multiples.items(), 2):
                 d, df = (a, af) if b == "0" else (f"(- {a} {b})", f"(- {af} {bf})")
                 self.lines.append(f"(assert ($ordered {d} {factor} {df}))")
 
 
-def ordering_lemma(*, wide: bool) -> str:
-    """Defines `$ordered d f df`, which is true whenever df = d*f.
-
-    For f >= 0: d >= t implies df >= t*f, and d <= t implies df <= t*f. For f <= 0 the conclusions turn round.
-    """
-    times = {-2: "(* (- 2) f)", -1: "(- f)", 0: "0", 1: "f", 2: "(* 2 f)"}
-    steps = (
-        [(order, t) for order in (">=", "<=") for t in times] if wide else [(">=", 0), (">=", 1), ("<=", 0), ("<=", -1)]
-    )
-    signs = [(">=", {">=": ">=", "<=": "<="}), ("<=", {">=": "<=", "<=": ">="})][: 1 + wide]
-    clauses = [
-        f"(=> (and ({sign} f 0) ({order} d {_numeral(t)})) ({turned[order]} df {times[t]}))"
-        for sign, turned in signs
-        for order, t in steps
-    ]
-    return f"(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and {' '.join(clauses)}))"
+@cache
+def _ordering(wide: bool) -> str:
+    """Defines `$ordered d f df`, so that each instance of the lemma is one short line."""
+    lemma = (ordered_widely if wide else ordered)(var("d"), var("f"), var("df"))
+    encoder = _Encoder(Encoding.NATIVE)
+    for term in subterms([lemma]):
+        if term.op != "poly":
+            encoder.text[term] = encoder.term(term)
+    return f"(define-fun $ordered ((d Int) (f Int) (df Int)) Bool {encoder.text[lemma]})"

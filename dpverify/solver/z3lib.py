@@ -12,6 +12,7 @@ import sys
 from contextlib import closing
 from functools import cache
 from importlib.util import find_spec
+from typing import Literal
 
 from dpverify.base.errors import InputError
 
@@ -46,6 +47,14 @@ class Context:
         """What Z3 prints for these commands. They add to the state that earlier calls left."""
         output: bytes = _library().Z3_eval_smtlib2_string(self._handle, script.encode())
         return output.decode()
+
+    def check(self, script: str, budget: int) -> Literal["sat", "unsat", "unknown"]:
+        """Adds the script's assertions, and decides them all within the budget."""
+        # Z3 reports a bad command and carries on without it, so anything printed here must stop the check.
+        if complaint := self.run(script):
+            raise RuntimeError(f"Z3 refused a query: {complaint.strip()}")
+        output = self.run(f"(set-option :rlimit {max(1, budget)})(check-sat)(set-option :rlimit 0)").strip()
+        return "sat" if output == "sat" else "unsat" if output == "unsat" else "unknown"
 
     def close(self) -> None:
         _library().Z3_del_context(self._handle)

@@ -151,7 +151,7 @@ class StepSuite:
         goals, supposed = smt.step_goals(CONTRACTS)
         if not all(smt.consistent(facts, scope) for facts in supposed):
             return replace(result, reason="the solver could not show the contracts to be consistent")
-        proof = smt.prove(goals, scope, smt.Effort.HARD)
+        proof = smt.prove(goals, scope)
         if not isinstance(proof, Proved):
             return replace(result, reason="the solver could not derive it from the contracts")
         return settle.proved(result, proof)

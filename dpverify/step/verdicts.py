@@ -14,7 +14,8 @@ from dpverify.ir.claims import Property
 from dpverify.ir.rewrite import interpret
 from dpverify.ir.terms import Term
 from dpverify.properties import SAFETY
-from dpverify.smt import Proved, Refuted, Scope, Undecided
+from dpverify.smt import Proved, Scope, Undecided
+from dpverify.solver.engine import Goal, Refuted
 from dpverify.step.listing.source import Source
 
 _SWEEP_OWNERS, _SWEEP_K = 4, 8  # how many of the smallest sizes are run where the solver gives no lead
@@ -38,7 +39,7 @@ def meaning(source: Source) -> Callable[[Term], Term]:
     return lambda term: interpret(term, source.helpers({}).meaning)
 
 
-def goals(source: Source, prop: Property) -> smt.Goals:
+def goals(source: Source, prop: Property) -> list[Goal]:
     return smt.goals_of(prop, source.program(prop.subject), meaning(source))
 
 
@@ -93,7 +94,7 @@ def _symbolically(
         safety = SAFETY[prop.subject]
         return prop is safety or settle(source, safety, scope).verdict is not Verdict.REFUTED
 
-    outcome = smt.decide_goals(wanted, scope, run, may_hold)
+    outcome = smt.decide_goals(wanted, scope, run, smt.stages(scope, may_hold))
     if isinstance(outcome, Proved) and matter != "sat":
         return Undecided("the solver could not show that any size meets its assumptions")
     return outcome
@@ -108,13 +109,13 @@ def _outside(proof: Proved, scope: Scope, run: _Runner) -> tuple[str, ...]:
     if not proof.open_elsewhere:
         return ()
     try:
-        found = smt.refute(proof.open_elsewhere, scope.widest, run_if_small, smt.Effort.QUICK)
+        found = smt.refute_quickly(proof.open_elsewhere, scope.widest, run_if_small)
     except Unmodelled:
-        found = Undecided("")
-    if isinstance(found, Undecided):
+        found = None
+    if found is None:
         return ()
-    where = assignments({name: found.failure.values[name] for name in ("k", "owners")})
-    return (f"fails outside the range asked for, at {where} ({found.failure.file}:{found.failure.line})",)
+    where = assignments({name: found.values[name] for name in ("k", "owners")})
+    return (f"fails outside the range asked for, at {where} ({found.file}:{found.line})",)
 
 
 def layouts(scope: Scope) -> Iterator[dict[str, int]]:

@@ -10,7 +10,7 @@ from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import all_of, below, eq, ite, lift, maximum, var
 from dpverify.solver import z3lib
-from dpverify.solver.decide import _attempt, decide
+from dpverify.solver.decide import HARD, HARDEST, THOROUGH, _attempt, decide
 from dpverify.solver.shrink import least
 from dpverify.solver.smtlib import Encoding, encode, symbol
 
@@ -82,14 +82,14 @@ def test_least_finds_a_large_solution_exactly():
 
 
 def test_a_model_of_the_linear_form_alone_is_not_an_answer():
-    assert decide(eq(x * x, 2), linear_only=True).status != "sat"
+    assert decide(eq(x * x, 2), THOROUGH).status != "sat"
 
 
 def test_products_with_no_common_factor_are_compared_linearly():
     rows, row, width, narrower, column = map(var, ["rows", "row", "width", "narrower", "column"])
     given = below(row, rows) & below(column, width) & (narrower >= 0)
     outside = row * narrower + column >= rows * width
-    assert decide(given & (narrower <= width) & outside, linear_only=True).status == "unsat"
+    assert decide(given & (narrower <= width) & outside, THOROUGH).status == "unsat"
     assert decide(given & (narrower <= width + 1) & outside).status == "sat"
 
 
@@ -99,13 +99,13 @@ def test_a_nonlinear_answer_does_not_depend_on_earlier_queries():
     for earlier in range(6):
         decide(eq(x * x + y * z, 77 + earlier) & (y % (z + earlier) > 2))
         _attempt.cache_clear()
-        answers.append(decide(hard))
+        answers.append(decide(hard, HARDEST))
     assert answers[0].status == "sat"
     assert answers == answers[:1] * 6
 
 
 def test_a_spent_budget_is_unknown():
-    assert decide(eq(x * x * x + y * y * y + z * z * z, 33), effort=0.01).status == "unknown"
+    assert decide(eq(x * x * x + y * y * y + z * z * z, 33), HARD.scaled(0.03)).status == "unknown"
 
 
 @given(st.lists(st.text(min_size=1) | st.sampled_from(["mod", "mod~", "$q0", "a b", "a?20?b", "|"]), unique=True))

@@ -167,13 +167,9 @@ def verdict(program, claim, run):
         goals = smt.goals_of(Property("random", "claim", "", (claim,)), program)
     except Unmodelled:
         return None
-    goals = [(case, goal) for case, goal in goals if case.mode == (0, 0)]
-    for effort in (smt.Effort.QUICK, smt.Effort.THOROUGH):
-        proof = smt.prove(goals, SCOPE, effort)
-        outcome = proof if isinstance(proof, smt.Proved) else smt.refute(proof, SCOPE, run, effort)
-        if not isinstance(outcome, smt.Undecided):
-            return outcome
-    return smt.prove_in_turn(goals, SCOPE)
+    goals = [goal for goal in goals if goal.fixed == smt.fixing((0, 0))]
+    outcome = smt.decide_goals(goals, SCOPE, run, [*smt.LINEAR_STAGES, *smt.stages_in_turn(SCOPE)])
+    return None if isinstance(outcome, smt.Undecided) else outcome
 
 
 def hold_against_execution(program, claim):

@@ -7,6 +7,8 @@ from dpverify import model, smt
 from dpverify.base.ranges import EVERY
 from dpverify.ir.claims import PLUS_ZERO, Calls, Holds
 from dpverify.properties import CONTRACTS
+from dpverify.solver.decide import QUICK
+from dpverify.solver.engine import Problem, Proved, Stage, solve
 
 ALL_SIZES = smt.Scope(EVERY, EVERY)
 STEP = "step/equals-replicated"
@@ -15,7 +17,9 @@ NOT_IN_THE_RESULT = ("/in-bounds", "ownership/", "/padding-zero", "/retired", "d
 
 
 def follows(contracts, schedules=model.SCHEDULES):
-    return isinstance(smt.prove(smt.step_goals(contracts, schedules)[0], ALL_SIZES, smt.Effort.QUICK), smt.Proved)
+    return isinstance(
+        solve(Problem(smt.step_goals(contracts, schedules)[0], ALL_SIZES.condition), [Stage(QUICK)]), Proved
+    )
 
 
 def with_claims(name, change):

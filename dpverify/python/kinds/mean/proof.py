@@ -96,7 +96,7 @@ class _Shape:
         for fault, shown_by in faults:
             if self.rules_out(fault):
                 continue
-            found = least(self.admitted & fault, [(count, 0) for count in self.counts], effort=_EFFORT)
+            found = least(self.admitted & fault, [(count, 0) for count in self.counts])
             if found.status == "sat":
                 counts = tuple(tuple(found.model[count.data] for count in row) for row in self.rows)
                 sums = tuple(tuple(Fraction(count is shown_by) for count in row) for row in self.rows)

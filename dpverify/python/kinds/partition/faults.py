@@ -13,11 +13,11 @@ from dpverify.python.interpreter.sequences import UNROLLED, length, sites, twins
 from dpverify.python.interpreter.values import Choice, Loop, One, Seq, Sorted, Value, is_int
 from dpverify.python.kinds.partition.cover import COORDINATE, fewest, some_guards, witnesses
 from dpverify.python.kinds.partition.layout import RANK, Layout
-from dpverify.solver.decide import decide
+from dpverify.solver.decide import HARD, decide
 
 _MOST_ROUNDS = 4
 _SPARE = 3  # witnesses taken blindly, if there is no size to try them on
-_SAMPLING = 0.1
+_SAMPLING = HARD.scaled(1 / 3).without_lemmas()
 _NEARBY = ((1, 0), (1, 7), (3, 2))  # k * a + b, so that a witness is not chosen for one lucky hit
 OTHER = var(f"{RANK.data}~")  # as `twins` names it
 
@@ -81,7 +81,7 @@ def _missing(layout: Layout, items: Seq, wanted: Term) -> Iterator[Fault]:
         returns = _all_return(layout, *[witness.indices[RANK] for witness in chosen if RANK in witness.indices])
         missed = wanted & returns & all_of(witness.misses() for witness in chosen)
         yield Fault((missed,), substitute(held, own) | _raises(layout))
-        answer = decide(layout.admitted & missed, effort=_SAMPLING)
+        answer = decide(layout.admitted & missed, _SAMPLING)
         if answer.status == "sat":
             point = {term.data: answer.model.get(term.data, 0) for term in (COORDINATE, *layout.terms.values())}
             if not any(witness.hits_at(point) for witness in every):

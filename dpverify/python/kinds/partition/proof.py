@@ -136,7 +136,7 @@ def _is_ruled_out(sizes: Sizes, formula: Term, *, nonlinear: bool) -> bool:
 def _candidate(sizes: Sizes, given: Term, fault: Fault) -> Candidate | None:
     formula = given & any_of(fault.cases)
     order = [(term, sizes.ranges[name].low) for name, term in sizes.terms.items() if term.op == "var"]
-    found = least(formula, order, effort=_EFFORT)
+    found = least(formula, order)
     if found.status != "sat":
         return None
     model = {var(name): value for name, value in found.model.items()}

@@ -1,0 +1,122 @@
+"""Every fact about integers that is added to a query, and the instances of each that a formula calls for.
+
+A lemma is a function from terms to a formula that is true whatever they are. `proofs/` applies each one in LEMMAS to
+variables and has the solver prove it, so a query may assume any instance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+from dpverify.ir.rewrite import rebuild, substitute, subterms
+from dpverify.ir.terms import ZERO, Monomial, Term, all_of, cofactor, implies, ite, polynomial
+
+_MOST_LIFTED = 600  # subterms; lifting choices can double a formula for each one
+
+
+def ordered(d: Term, f: Term, df: Term) -> Term:
+    """True if df = d*f. With d = a - b, it orders a*f and b*f as a and b are ordered."""
+    return all_of(implies((f >= 0) & (side * d >= gap), side * df >= gap * f) for side in (1, -1) for gap in (0, 1))
+
+
+def ordered_widely(d: Term, f: Term, df: Term) -> Term:
+    """As `ordered`, but also where a and b differ by 2, and where f is negative."""
+    return all_of(
+        implies((sign * f >= 0) & (side * d >= gap), sign * side * df >= sign * gap * f)
+        for sign in (1, -1)
+        for side in (1, -1)
+        for gap in range(-2, 3)
+    )
+
+
+def scaled_remainder(c: Term, d: Term, b: Term) -> Term:
+    """0 <= c % d < d, times b."""
+    rest = (c - d * (c // d)) * b
+    return implies((b > 0) & (d > 0), (rest >= 0) & (rest <= (d - 1) * b))
+
+
+def quotient_of_sum(a: Term, d: Term, b: Term) -> Term:
+    """(a + d) // b - a // b is d // b or one more."""
+    excess = (a + d) // b - a // b - d // b
+    return implies(b > 0, (excess >= 0) & (excess <= 1))
+
+
+LEMMAS: dict[str, Callable[[Term, Term, Term], Term]] = {
+    "ordered-products": lambda x, y, _: ordered(x, y, x * y),
+    "widely-ordered-products": lambda x, y, _: ordered_widely(x, y, x * y),
+    "scaled-remainder": scaled_remainder,
+    "quotient-of-sum": quotient_of_sum,
+}
+
+
+class Instance(NamedTuple):
+    lemma: str  # its name in LEMMAS
+    formula: Term
+
+
+def instances(formula: Term) -> list[Instance]:
+    """Those that the encoder's own, which order products by one variable at a time, do not give."""
+    return list(dict.fromkeys((*_of_products(formula), *_of_quotients(formula))))
+
+
+def _of_products(formula: Term) -> Iterator[Instance]:
+    """Orders a*f and b*f, for each f that is a divisor or itself a product."""
+    factors: dict[Term, dict[Term, None]] = {}
+    terms = list(subterms([formula]))
+    monomials: dict[Monomial, None] = {m: None for term in terms if term.op == "poly" for m in term.poly}
+    for term in terms:
+        if term.op in ("div", "mod") and term.args[1].op != "const":
+            dividend, divisor = term.args
+            multipliers = factors.setdefault(divisor, {})
+            multipliers[dividend // divisor] = None
+            if any(c < 0 for m, c in dividend.poly.items() if m):
+                multipliers[-(dividend // divisor)] = None
+            multipliers.update({atom: None for m in dividend.poly if len(m) > 1 for atom in m})
+            leading = next(iter(divisor.poly))
+            multipliers.update({rest: None for m in monomials if (rest := cofactor(m, leading)) is not None})
+    for monomial in monomials:
+        for factor in combinations(monomial, len(monomial) - 1) if len(monomial) > 2 else ():
+            if (rest := cofactor(monomial, factor)) is not None:
+                factors.setdefault(polynomial({factor: 1}), {})[rest] = None
+    for f, multipliers in factors.items():
+        for a, b in combinations([*multipliers, ZERO], 2):
+            yield _instance("ordered-products", a - b, f, ZERO)
+
+
+def _of_quotients(formula: Term) -> Iterator[Instance]:
+    """Ties together quotients that have the same divisor, or that are taken one of the other."""
+    divisions = {term.args: None for term in subterms([formula]) if term.op in ("div", "mod")}
+    for (a, b), (c, divisor) in permutations(divisions, 2):
+        if b.op != "const" and a // b in subterms([c]):
+            yield _instance("scaled-remainder", c, divisor, b)
+        if b is divisor and b.op != "const" and len((c - a).poly) == 1 and len(c.poly) > len(a.poly):
+            yield _instance("quotient-of-sum", a, c - a, b)
+
+
+def _instance(lemma: str, x: Term, y: Term, z: Term) -> Instance:
+    return Instance(lemma, LEMMAS[lemma](x, y, z))
+
+
+def lift_choices(formula: Term) -> Term:
+    """The same formula with choices moved out of products and divisors: ite(c, a, b) * x is ite(c, a * x, b * x)."""
+    done: dict[Term, Term] = {}
+    budget = _MOST_LIFTED
+
+    def lift_out(term: Term) -> Term:
+        nonlocal budget
+        if term.op in ("div", "mod"):
+            inside = [atom for monomial in term.args[1].poly for atom in monomial]
+        else:
+            inside = [atom for m in term.poly if len(m) > 1 for atom in m] if term.op == "poly" else []
+        choice = next((atom for atom in inside if atom.op == "ite"), None)
+        if choice is None or budget <= 0:
+            return term
+        budget -= 1
+        yes, no = (lift_out(substitute(term, {choice: side})) for side in choice.args[1:])
+        return ite(choice.args[0], yes, no)
+
+    for term in subterms([formula]):
+        done[term] = lift_out(rebuild(term, [done[arg] for arg in term.args]))
+    return done[formula]
