@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf, prod
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from dpverify.base.queries import Query
@@ -49,6 +50,7 @@ class Stage(NamedTuple):
     thorough: bool = False
     # Where the solver has no answer, the first variable is given each value of its range in turn, then the next.
     split: Sequence[tuple[Term, Range]] = ()
+    cases: int = 4_096  # the most that one obligation is split into
     search: Callable[[Term, Order], Least] | None = None
     models: int = 1  # how many that `confirm` rejects are tried, before the search gives up
 
@@ -138,13 +140,13 @@ class _Prover:
 
 
 def _rule_out(says: str, formula: Term, stage: Stage, values: Mapping[Term, int]) -> _Shown | None:
-    split = next(((variable, sizes) for variable, sizes in stage.split if variable in formula.free), None)
-    answer = decide(formula, QUICK if split else stage.effort, says, _case(values))
+    split = [(variable, sizes) for variable, sizes in stage.split if variable in formula.free]
+    answer = decide(formula, QUICK if split and values else stage.effort, says, _case(values))
     if answer.status == "unsat":
         return [(values, answer.script)]
-    if answer.status == "sat" or split is None:
+    if answer.status == "sat" or not split or prod(sizes.count or inf for _, sizes in split) > stage.cases:
         return None
-    variable, sizes = split
+    variable, sizes = split[0]
     beyond = decide(~within(variable, sizes) & formula, QUICK, says, _case(values))
     if beyond.status != "unsat":
         return None

@@ -87,10 +87,11 @@ class _Encoder:
         self.products: dict[tuple[str, ...], str] = {}
 
     def encode(self, formula: Term, instances: Sequence[Instance]) -> Script:
-        terms = list(subterms([formula, *(instance.formula for instance in instances)]))
+        assumed = [instance.formula for instance in instances]
+        terms = list(subterms([formula, *assumed]))
         if (known := facts(terms)) is not TRUE:
             formula &= known
-            terms = list(subterms([formula]))
+            terms = list(subterms([formula, *assumed]))
         uses = Counter(arg for term in terms for arg in term.args)
         if any(term.sort is Sort.WORD for term in terms):
             self.lines.append("(declare-sort Word 0)")

@@ -6,8 +6,21 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from dpverify.ir.rewrite import substitute, subterms
-from dpverify.ir.terms import ONE, TRUE, ZERO, Sort, Term, below, constant, eq, ite, maximum, minimum, polynomial
-from dpverify.python.interpreter.prove import cofactor
+from dpverify.ir.terms import (
+    ONE,
+    TRUE,
+    ZERO,
+    Sort,
+    Term,
+    below,
+    cofactor,
+    constant,
+    eq,
+    ite,
+    maximum,
+    minimum,
+    polynomial,
+)
 from dpverify.python.interpreter.run import Run
 
 _MOST_GUESSES = 12

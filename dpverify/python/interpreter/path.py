@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term, all_of
-from dpverify.python.interpreter.prove import impossible
+from dpverify.solver.decide import GLANCE, THOROUGH, impossible
 
 Decisions = list[tuple[Term, bool]]
 
@@ -53,7 +53,8 @@ class Path:
         """True only if the claim follows from what is known here."""
         if claim is TRUE or claim in self.conditions:
             return True
-        return impossible(all_of((self.given, *self.conditions, *self.facts, ~claim)), thorough=thorough)
+        effort = THOROUGH.scaled(1 / 3) if thorough else GLANCE
+        return impossible(all_of((self.given, *self.conditions, *self.facts, ~claim)), effort, "a claim about a path")
 
     def simplify(self, condition: Term) -> Term:
         """TRUE or FALSE if the condition is known here, else the condition."""

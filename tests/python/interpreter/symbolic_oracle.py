@@ -14,8 +14,8 @@ from dpverify.python.interpreter import values
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.iteration import is_a, items_of
 from dpverify.python.interpreter.objects import from_python
-from dpverify.python.interpreter.prove import status
 from dpverify.python.models.table import MODELS
+from dpverify.solver.decide import HARDEST, decide
 
 RAISES = "raises"
 _PRELUDE = "import collections, functools, itertools, math, operator\nimport numpy as np\nimport dpverify as dv\n"
@@ -46,7 +46,7 @@ class Model:
         inputs = dict(zip("abc", args, strict=True))
         for hazard in self.run.findings.hazards:
             here = substitute(hazard.condition, {var(name): value for name, value in inputs.items()})
-            if here is not FALSE and status(here, effort=1, linear_only=False) == "sat":
+            if here is not FALSE and decide(here, HARDEST).status == "sat":
                 return hazard.limit or RAISES
         return self._concrete(self.result, inputs)
 

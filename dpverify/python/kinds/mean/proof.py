@@ -21,15 +21,13 @@ from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.numbers import real
 from dpverify.python.interpreter.objects import from_python
-from dpverify.python.interpreter.prove import impossible, status
 from dpverify.python.interpreter.reals import Real, Weight, count_of, is_count
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.values import Impure, Ref, Value, listed
 from dpverify.python.kinds.mean.declaration import Mean
 from dpverify.python.models.table import REAL_MODELS
-from dpverify.solver.shrink import least
-
-_EFFORT = 0.3
+from dpverify.solver.decide import HARD, decide, impossible
+from dpverify.solver.engine import Goal, Model, Problem, Refuted, Unknown, solve
 
 
 class _Shape:
@@ -48,7 +46,7 @@ class _Shape:
             met, raises = self._run(
                 run, lambda: is_true(run, run.call(from_python(run, requires), **by_name(requires, names)))
             )
-            if not all(self.rules_out(failure) for failure in raises):
+            if not all(self.rules_out(failure, "`requires` does not raise") for failure in raises):
                 raise Unmodelled("requires may raise", *run.place)
             self.admitted &= met
 
@@ -56,7 +54,7 @@ class _Shape:
         value = run.evaluate(code, FALSE)
         self.assumptions |= run.findings.assumptions
         for hazard in run.findings.hazards:
-            if hazard.limit and not self.rules_out(hazard.condition):
+            if hazard.limit and not self.rules_out(hazard.condition, "the model is exact"):
                 raise Unmodelled(f"with large counts {hazard.limit}", *hazard.place)
         return value, list({hazard.condition: None for hazard in run.findings.hazards if not hazard.limit})
 
@@ -69,8 +67,8 @@ class _Shape:
         result, raises = self._run(run, lambda: real(run.call(function, _table(run, sums), _table(run, self.rows))))
         return real(result), raises
 
-    def rules_out(self, fault: Term) -> bool:
-        return status(self.admitted & _named(fault), effort=_EFFORT, linear_only=False) == "unsat"
+    def rules_out(self, fault: Term, says: str) -> bool:
+        return impossible(self.admitted & _named(fault), HARD, says)
 
     def faults(self, prop: str) -> list[tuple[Term, Term | None]]:
         """Where the property fails, each with the count whose sum shows it."""
@@ -90,19 +88,19 @@ class _Shape:
 
     def judge(self, prop: str) -> Candidate | Undecided | None:
         faults = self.faults(prop)
-        if self.rules_out(any_of(fault for fault, _ in faults)):
+        if self.rules_out(any_of(fault for fault, _ in faults), f"`{prop}` does not fail"):
             return None
-        unsure = False
+        doubt = None
         for fault, shown_by in faults:
-            if self.rules_out(fault):
-                continue
-            found = least(self.admitted & fault, [(count, 0) for count in self.counts])
-            if found.status == "sat":
-                counts = tuple(tuple(found.model[count.data] for count in row) for row in self.rows)
+            goal = Goal.of(f"`{prop}` does not fail in this way", _named(fault))
+            outcome = solve(Problem[Model]([goal], self.admitted, [(count, 0) for count in self.counts]))
+            if isinstance(outcome, Refuted):
+                counts = tuple(tuple(outcome.failure[count.data] for count in row) for row in self.rows)
                 sums = tuple(tuple(Fraction(count is shown_by) for count in row) for row in self.rows)
                 return Candidate(self.sizes, data={"counts": counts, "sums": sums})
-            unsure |= found.status != "unsat"
-        return Undecided("the solver found neither a proof nor a counterexample") if unsure else None
+            if isinstance(outcome, Unknown):
+                doubt = Undecided("the solver found neither a proof nor a counterexample")
+        return doubt
 
 
 def _table(run: Run, rows: Sequence[Sequence[Value]]) -> Ref:
@@ -118,7 +116,9 @@ def _named(formula: Term) -> Term:
     for choice, name in names.items():
         condition, yes, no = map(rename, choice.args)
         facts.append(ite(condition, eq(name, yes), eq(name, no)))
-        if impossible(all_of(v >= 0 for v in choice.free if is_count(v)) & (choice < 0)):
+        if impossible(
+            all_of(v >= 0 for v in choice.free if is_count(v)) & (choice < 0), says="a choice is not negative"
+        ):
             facts.append(name >= 0)
     return rename(formula) & all_of(facts)
 
@@ -142,7 +142,7 @@ def attempt(declaration: Mean, prop: str, owners: Range) -> Attempt:
             if outcome:
                 return outcome
             assumptions |= shape.assumptions
-            inhabited = inhabited or status(shape.admitted, effort=_EFFORT, linear_only=False) == "sat"
+            inhabited = inhabited or decide(shape.admitted).status == "sat"
     if not inhabited:
         return Undecided("no counts were found that `requires` admits")
     return Proof("per-owners", {"owners": str(owners), "microbatches": str(microbatches)}, tuple(sorted(assumptions)))

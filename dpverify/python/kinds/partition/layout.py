@@ -17,7 +17,6 @@ from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.guesses import turning_points
 from dpverify.python.interpreter.iteration import copied, is_a
 from dpverify.python.interpreter.objects import MISSING, attribute, from_python, inherited
-from dpverify.python.interpreter.prove import status
 from dpverify.python.interpreter.run import Hazard, Run
 from dpverify.python.interpreter.sequences import mapped, sites, tabulate
 from dpverify.python.interpreter.tensors import Tensor
@@ -39,6 +38,7 @@ from dpverify.python.interpreter.values import (
 )
 from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.models.table import MODELS
+from dpverify.solver.decide import HARD, impossible
 
 RANK = var("rank")
 Ranges = tuple[tuple[str, Range], ...]  # owners, k, then the extras: the order in which they are minimised
@@ -78,7 +78,7 @@ class Sizes:
             run, lambda: convert(run, run.call(from_python(run, function), **arguments)), None
         )
         for failure in failures:
-            if status(self.admitted & failure.condition, effort=0.3, linear_only=False) != "unsat":
+            if not impossible(self.admitted & failure.condition, HARD, f"`{role}` does not raise"):
                 raise Unmodelled(f"{role} may raise", *failure.place)
         if value is None:
             raise Unmodelled(f"{role} is asked about no size")
@@ -116,7 +116,7 @@ class Sizes:
 
 
 def _never(formula: Term) -> bool:
-    return status(formula, effort=0.05, linear_only=False) == "unsat"
+    return impossible(formula, HARD.scaled(1 / 6), "the model is exact at these sizes")
 
 
 class Layout(Sizes):

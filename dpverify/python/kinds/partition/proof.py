@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, islice, product
-from math import prod
+from itertools import chain, islice
 
 from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import Range
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import TRUE, Term, any_of, var
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
-from dpverify.python.interpreter.prove import status
 from dpverify.python.interpreter.sequences import UNROLLED
 from dpverify.python.interpreter.values import Impure
 from dpverify.python.kinds.partition.cover import COORDINATE
 from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.kinds.partition.faults import FAULTS, Fault
 from dpverify.python.kinds.partition.layout import Ranges, Sizes, layout_of
+from dpverify.solver.decide import HARD, THOROUGH, decide
+from dpverify.solver.engine import Goal, Model, Obligation, Problem, Refuted, Stage, Unknown, solve
 from dpverify.solver.shrink import least
 
-_EFFORT = 0.3
 _MOST_OWNERS = 256  # taken one by one
 _SOME_OWNERS = 4  # taken one by one where there are more, in case the fault is among them
 _MOST_SPLITS = 64  # settings of the extras, taken one by one
@@ -71,7 +70,7 @@ def _admits(declaration: Partition, ranges: Ranges) -> bool:
 
 def _is_inhabited(sizes: Sizes, ranges: Mapping[str, Range]) -> bool:
     formula = sizes.admitted & sizes.inside(ranges)
-    return sizes.declaration.requires is None or status(formula, effort=_EFFORT, linear_only=False) == "sat"
+    return sizes.declaration.requires is None or decide(formula).status == "sat"
 
 
 def _attempt(
@@ -89,7 +88,7 @@ def _attempt(
     except Unmodelled as error:
         return Undecided(error.cause, error.file, error.line, impure=isinstance(error, Impure))
     given = sizes.admitted & sizes.inside(exact)
-    if (outcome := _judge(sizes, given, chain([first], faults))) is not None:
+    if (outcome := _judge(sizes, given, prop, chain([first], faults))) is not None:
         return outcome
     if prop != NOTHING_ADMITTED and not may_be_empty and not _is_inhabited(sizes, exact):
         return Undecided("no size was found that `requires` admits")
@@ -102,47 +101,30 @@ def _attempt(
     return Proof("symbolic", scope, tuple(sorted(sizes.assumptions)), notes=(why,))
 
 
-def _judge(sizes: Sizes, given: Term, faults: Iterable[Fault]) -> Candidate | Undecided | None:
+def _judge(sizes: Sizes, given: Term, prop: str, faults: Iterator[Fault]) -> Candidate | Undecided | None:
     """None if one of the faults cannot happen. Each is tried the quick way before any is tried the slow way."""
+    tried: list[Fault] = []
 
-    def narrowed(fault: Fault, nonlinear: bool) -> Fault:
-        left = [case for case in fault.cases if not _is_ruled_out(sizes, given & case, nonlinear=nonlinear)]
-        return replace(fault, cases=tuple(left))
+    def proofs(thorough: bool) -> Iterator[list[Obligation]]:
+        for fault in dict.fromkeys((tried[-1], tried[0])) if thorough else faults:
+            if not thorough:
+                tried.append(fault)
+            yield [Obligation(f"`{prop}` does not fail in this way", case) for case in fault.cases]
 
-    open_faults = []
-    for fault in faults:
-        open_faults.append(narrowed(fault, False))
-        if not open_faults[-1].cases:
-            return None
-    for fault in dict.fromkeys((open_faults[-1], open_faults[0])):
-        if not (fault := narrowed(fault, True)).cases:
-            return None
-        if candidate := _candidate(sizes, given, fault):
-            return candidate
-    return Undecided("the solver found neither a proof nor a counterexample")
-
-
-def _is_ruled_out(sizes: Sizes, formula: Term, *, nonlinear: bool) -> bool:
-    """As it stands, or else for each setting of the extras that have few values."""
-    answer = status(formula, effort=_EFFORT, linear_only=not nonlinear)
-    extras = {sizes.terms[name]: sizes.ranges[name] for name in sizes.declaration.over}
-    few = {term: values for term, values in extras.items() if term in formula.free and values.count}
-    if answer != "unknown" or nonlinear or not few or prod(values.count or 0 for values in few.values()) > _MOST_SPLITS:
-        return answer == "unsat"
-    settings = (dict(zip(few, values, strict=True)) for values in product(*few.values()))
-    return all(status(substitute(formula, s), effort=_EFFORT, linear_only=True) == "unsat" for s in settings)
-
-
-def _candidate(sizes: Sizes, given: Term, fault: Fault) -> Candidate | None:
-    formula = given & any_of(fault.cases)
+    extras = [(sizes.terms[name], sizes.ranges[name]) for name in sizes.declaration.over if sizes.ranges[name].count]
+    stages = Stage(THOROUGH, split=extras, cases=_MOST_SPLITS), Stage(HARD, thorough=True, search=least)
     order = [(term, sizes.ranges[name].low) for name, term in sizes.terms.items() if term.op == "var"]
-    found = least(formula, order)
-    if found.status != "sat":
-        return None
-    model = {var(name): value for name, value in found.model.items()}
-    model = dict.fromkeys(formula.free, 0) | model
-    if status(substitute(fault.excuse, model), effort=_EFFORT, linear_only=False) == "sat":
+    problem = Problem[Candidate]([Goal(proofs)], given, order, lambda model: _candidate(sizes, tried[-1], model))
+    outcome = solve(problem, stages)
+    if isinstance(outcome, Refuted):
+        return replace(outcome.failure, smallest=outcome.smallest)
+    return Undecided("the solver found neither a proof nor a counterexample") if isinstance(outcome, Unknown) else None
+
+
+def _candidate(sizes: Sizes, fault: Fault, found: Model) -> Candidate | None:
+    model = dict.fromkeys(any_of(fault.cases).free, 0) | {var(name): value for name, value in found.items()}
+    if decide(substitute(fault.excuse, model)).status == "sat":
         return None
     values = {name: model.get(sizes.terms[name], sizes.ranges[name].low) for name in ("k", *sizes.terms)}
     ranks = list(dict.fromkeys(model[rank] for rank in fault.ranks if rank in model))
-    return Candidate(values, found.certain, {"ranks": ranks, "coordinate": model.get(COORDINATE)})
+    return Candidate(values, data={"ranks": ranks, "coordinate": model.get(COORDINATE)})
