@@ -1,13 +1,13 @@
 """Functions that are right at small sizes, and go wrong beyond them through a corner of Python or NumPy."""
 
 import pytest
-from symbolic_oracle import broken, define
 
 from dpverify.base.ranges import EVERY, Range
 from dpverify.python.core.attempt import Candidate, Proof, Undecided
 from dpverify.python.core.registry import declared_on
 from dpverify.python.kinds.mean import proof as mean
 from dpverify.python.kinds.partition.proof import attempt
+from tests.python.interpreter.oracle import broken, define
 
 LARGE = {"k": 5001, "owners": 2}
 

@@ -6,9 +6,9 @@ from functools import cache
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from symbolic_oracle import Model, define
 
 from dpverify.python.interpreter.numbers import FLOATS
+from tests.python.interpreter.oracle import Model, define
 
 EXPRESSIONS = """
 a + b * c - 3, -a, +b, ~c

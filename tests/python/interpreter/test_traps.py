@@ -4,12 +4,12 @@ import importlib.util
 import linecache
 
 import pytest
-from symbolic_oracle import broken, define
 
 from dpverify.base.ranges import EVERY
 from dpverify.python.core.attempt import Candidate, Proof, Undecided
 from dpverify.python.core.registry import declared_on
 from dpverify.python.kinds.partition.proof import attempt
+from tests.python.interpreter.oracle import broken, define
 
 HEAD = "def f(k, owners, rank):|"
 MINE = "range(rank, k, owners)"

@@ -3,9 +3,9 @@
 import random
 
 import pytest
-from symbolic_oracle import Model, define
 
 from dpverify.base.errors import Unmodelled
+from tests.python.interpreter.oracle import Model, define
 
 
 class Writer:

@@ -1,13 +1,13 @@
 """What Python, NumPy and torch do behind a call: hidden calls, exceptions taken for signals, and changes of type."""
 
 import pytest
-from symbolic_oracle import broken, define
 
 from dpverify.base.ranges import EVERY, Range
 from dpverify.python.core.attempt import Candidate, Proof, Undecided
 from dpverify.python.core.registry import declared_on
 from dpverify.python.kinds.mean import proof as mean
 from dpverify.python.kinds.partition.proof import attempt
+from tests.python.interpreter.oracle import broken, define
 
 HEAD = "def f(k, owners, rank):|"
 MINE = "range(rank, k, owners)"

@@ -8,14 +8,14 @@ import random
 from pathlib import Path
 
 import pytest
-import right_layouts
-from symbolic_oracle import broken, define, first_failures
 
 from dpverify.base.ranges import EVERY, Range
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
 from dpverify.python.core.registry import declared_in, declared_on
 from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.kinds.partition.proof import attempt
+from tests.python.interpreter import right_layouts
+from tests.python.interpreter.oracle import broken, define, first_failures
 
 ROOT = Path(__file__).parents[3]
 RIGHT = declared_in(right_layouts)
@@ -154,7 +154,7 @@ def mutants(function):
 
 def disagreements(source, name):
     """The verdicts on this source that running it contradicts, and how many verdicts there were."""
-    declaration = declared_on(define(f"from right_layouts import *\n{source}", name))[0]
+    declaration = declared_on(define(f"from tests.python.interpreter.right_layouts import *\n{source}", name))[0]
     failures = first_failures(declaration, KS, OWNERS)
     wrong, decided = [], 0
     for prop, outcome in verdicts(declaration).items():

@@ -4,12 +4,12 @@ import itertools
 from fractions import Fraction
 
 import pytest
-from symbolic_oracle import define
 
 from dpverify.base.ranges import Range
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
 from dpverify.python.core.registry import declared_on
 from dpverify.python.kinds.mean.proof import attempt
+from tests.python.interpreter.oracle import define
 
 OWNERS = Range.between(1, 4)
 POSITIVE = "requires=lambda counts: all(n > 0 for row in counts for n in row)"
