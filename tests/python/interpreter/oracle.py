@@ -1,10 +1,14 @@
 """Holds the interpreter and the prover against Python itself."""
 
+import functools
 import itertools
 import linecache
+import random
 import textwrap
 from collections import Counter
 from numbers import Integral
+
+import pytest
 
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
@@ -14,11 +18,17 @@ from dpverify.python.interpreter import values
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.iteration import is_a, items_of
 from dpverify.python.interpreter.objects import from_python
-from dpverify.python.models.table import MODELS
+from dpverify.python.interpreter.reals import Real
+from dpverify.python.models.table import MODELS, REAL_MODELS
 from dpverify.solver.decide import HARDEST, decide
 
 RAISES = "raises"
-_PRELUDE = "import collections, functools, itertools, math, operator\nimport numpy as np\nimport dpverify as dv\n"
+_PRELUDE = """\
+import collections, contextlib, dataclasses, enum, functools, itertools, logging, math, operator, os
+import numpy as np
+import dpverify as dv
+LOG = logging.getLogger("case")
+"""
 _files = itertools.count()
 
 
@@ -34,10 +44,20 @@ def define(source, name="f"):
 class Model:
     """A function of a, b and c, interpreted once for all integers."""
 
-    def __init__(self, function):
+    def __init__(self, function, *, reals=False):
         self.function = function
-        self.run = run = new_run(TRUE, "test", MODELS)
+        self.rows = []  # each model that was called, as its table and its key
+        table = REAL_MODELS if reals else MODELS
+        self.run = run = new_run(TRUE, "test", {row: self._recorded(table, row) for row in table}, reals=reals)
         self.result = run.evaluate(lambda: self._top(run.call(from_python(run, function), *map(var, "abc"))))
+
+    def _recorded(self, table, row):
+        @functools.wraps(table[row])
+        def model(*args, **keywords):
+            self.rows.append((table, row))
+            return table[row](*args, **keywords)
+
+        return model
 
     def _top(self, value):
         return self.run.new(list, items_of(self.run, value)) if is_a(value, values.Stream) else value
@@ -73,6 +93,10 @@ class Model:
                 return (type(value).__name__.lower(), *self._items(items, inputs))
             case values.Ref():
                 return ("list", *self._items(self.run.read(value), inputs))
+            case Real():
+                (weight,) = [weight for when, weight in value.scalar("a case") if evaluate(when, inputs)]
+                top, bottom = (evaluate(part, inputs) for part in weight.fraction())
+                return pytest.approx(top / bottom)
             case values.Unknown(why):
                 raise LookupError(why)
         return value
@@ -94,6 +118,21 @@ class Model:
                 raise LookupError("a list that was still being built")
             elif evaluate(node.guard, inputs):
                 yield self._concrete(node.value, inputs)
+
+
+def model_of(body, before="", *, reals=False):
+    """The model of f(a, b, c) with this body, in a module that starts with `before`."""
+    lines = textwrap.indent(textwrap.dedent(body), "    ")
+    return Model(define(f"{textwrap.dedent(before)}\ndef f(a, b, c):\n{lines}\n"), reals=reals)
+
+
+def assert_agrees(model):
+    """At some small inputs, the model gives what the function does. The function must return at one of them."""
+    pick = random.Random(0).randint
+    inputs = [(0, 0, 0), (1, 1, 1), (6, 2, 1), *[tuple(pick(low, 9) for _ in "abc") for low in (-7, -7, 0) * 10]]
+    actual = {args: model.actual(*args) for args in inputs}
+    assert {args: model.predicted(*args) for args in inputs} == actual
+    assert any(result != RAISES for result in actual.values())
 
 
 def _plain(value):

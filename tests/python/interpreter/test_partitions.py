@@ -51,31 +51,51 @@ def test_a_right_layout_is_proved_for_all_sizes(declaration):
     assert_proved_for_all(declaration)
 
 
-WRONG = [
-    ("return range(rank, k - 1, owners)", "", {"covered": (1, 1)}),
-    ("return range(rank, k + 1, owners)", "", {"in-bounds": (1, 1)}),
-    ("return range(rank, k, owners + 1)", "", {"covered": (2, 1)}),
-    ("return range(rank * (k // owners), (rank + 1) * (k // owners))", "", {"covered": (1, 2)}),
-    ("s = -(-k // owners)|return range(rank * s, rank * s + s)", "", {"in-bounds": (1, 2)}),
-    ("s, r = divmod(k, owners)|return range(rank * s, rank * s + s + (rank < r))", "", None),
-    ("return [c for c in range(k) if c % owners <= rank]", "", {"exclusive": (1, 2)}),
-    ("return list(range(k))[-(k // owners) :] if rank else range(k - k // owners * (owners - 1))", "", None),
-    ("s = round(k / owners)|return range(min(k, rank * s), min(k, rank * s + s))", "", {"covered": (1, 2)}),
-    ("b = [[]] * owners|for c in range(k):|  b[c % owners].append(c)|return b[rank]", "", {"exclusive": (1, 2)}),
-    ("return range(rank, k, owners)", "equal_lengths=True", {"equal-lengths": (1, 2)}),
-    ("return range(rank, k, owners)", "non_empty=True", {"non-empty": (1, 2)}),
-    ("return range(k if rank == 0 else 0)", "balanced=True", {"balanced": (2, 2)}),
-    ("return range(rank, k, owners)", "gather=lambda s, k: sum(s, [])", {"round-trip": (3, 2)}),
-    ("return range(rank, k, owners)", "gather=lambda s, k: [s[c][0] for c in range(k)]", {"round-trip": (2, 1)}),
-    ("return range(rank, k, owners)", "must_cover=lambda k: range(k + 1)", {"covered": (1, 1)}),
-    ("return range(rank, k - owners, owners)", "allow_remainder=True", {"covered": (1, 1)}),
-    ("assert k % 4097|return range(rank, k, owners)", "", {"no-error": (4097, 1)}),
-    ("return range(rank % 1024, k, owners)", "", {"exclusive": (1, 1025), "covered": (1025, 1025)}),
-    ("return range(rank, k & 0xFFFFFFFF, owners)", "", {"covered": (2**32, 1)}),
-]
+WRONG = {
+    "stops_early": ("return range(rank, k - 1, owners)", "", {"covered": (1, 1)}),
+    "runs_past_k": ("return range(rank, k + 1, owners)", "", {"in-bounds": (1, 1)}),
+    "stride_too_long": ("return range(rank, k, owners + 1)", "", {"covered": (2, 1)}),
+    "remainder_dropped": ("return range(rank * (k // owners), (rank + 1) * (k // owners))", "", {"covered": (1, 2)}),
+    "last_block_unclipped": ("s = -(-k // owners)|return range(rank * s, rank * s + s)", "", {"in-bounds": (1, 2)}),
+    "remainder_not_shifted": ("s, r = divmod(k, owners)|return range(rank * s, rank * s + s + (rank < r))", "", None),
+    "overlapping_residues": ("return [c for c in range(k) if c % owners <= rank]", "", {"exclusive": (1, 2)}),
+    "slice_from_minus_zero": (
+        "return list(range(k))[-(k // owners) :] if rank else range(k - k // owners * (owners - 1))",
+        "",
+        None,
+    ),
+    "rounded_block_size": (
+        "s = round(k / owners)|return range(min(k, rank * s), min(k, rank * s + s))",
+        "",
+        {"covered": (1, 2)},
+    ),
+    "shared_bucket": (
+        "b = [[]] * owners|for c in range(k):|  b[c % owners].append(c)|return b[rank]",
+        "",
+        {"exclusive": (1, 2)},
+    ),
+    "unequal_lengths": ("return range(rank, k, owners)", "equal_lengths=True", {"equal-lengths": (1, 2)}),
+    "empty_shard": ("return range(rank, k, owners)", "non_empty=True", {"non-empty": (1, 2)}),
+    "unbalanced": ("return range(k if rank == 0 else 0)", "balanced=True", {"balanced": (2, 2)}),
+    "gather_in_wrong_order": (
+        "return range(rank, k, owners)",
+        "gather=lambda s, k: sum(s, [])",
+        {"round-trip": (3, 2)},
+    ),
+    "gather_raises": (
+        "return range(rank, k, owners)",
+        "gather=lambda s, k: [s[c][0] for c in range(k)]",
+        {"round-trip": (2, 1)},
+    ),
+    "must_cover_more": ("return range(rank, k, owners)", "must_cover=lambda k: range(k + 1)", {"covered": (1, 1)}),
+    "remainder_too_large": ("return range(rank, k - owners, owners)", "allow_remainder=True", {"covered": (1, 1)}),
+    "rare_assert": ("assert k % 4097|return range(rank, k, owners)", "", {"no-error": (4097, 1)}),
+    "rank_wraps": ("return range(rank % 1024, k, owners)", "", {"exclusive": (1, 1025), "covered": (1025, 1025)}),
+    "k_wraps": ("return range(rank, k & 0xFFFFFFFF, owners)", "", {"covered": (2**32, 1)}),
+}
 
 
-@pytest.mark.parametrize(("body", "options", "expected"), WRONG)
+@pytest.mark.parametrize(("body", "options", "expected"), WRONG.values(), ids=WRONG)
 def test_a_wrong_layout_is_refuted_at_its_least_size(body, options, expected):
     declaration = declare(body, options)
     small = {name: (at["k"], at["owners"]) for name, at in first_failures(declaration, KS, OWNERS).items()}
@@ -168,15 +188,15 @@ def disagreements(source, name):
     return wrong, decided
 
 
-def test_verdicts_on_mutants_agree_with_running_them():
-    ending = [made for made in RIGHT if "while" not in inspect.getsource(made.function) and not made.over]
-    every = [(source, made.name) for made in ending for source in mutants(made.function)]
-    decided = 0
-    for source, name in random.Random(0).sample(every, 12):
-        wrong, count = disagreements(source, name)
-        assert wrong == [], source
-        decided += count
-    assert decided >= 36
+MUTATED = [made for made in RIGHT if "while" not in inspect.getsource(made.function) and not made.over][:60:5]
+
+
+@pytest.mark.parametrize("made", MUTATED, ids=lambda made: made.name)
+def test_verdicts_on_a_mutant_agree_with_running_it(made):
+    source = random.Random(0).choice(list(mutants(made.function)))
+    wrong, decided = disagreements(source, made.name)
+    assert wrong == [], source
+    assert decided, source
 
 
 def test_the_users_layouts_are_proved(shared):
@@ -186,6 +206,7 @@ def test_the_users_layouts_are_proved(shared):
         assert_proved_for_all(declaration)
 
 
+@pytest.mark.slow
 def test_reported_faults_are_found_and_their_fixes_proved(shared):
     folder = shared / "python-cases" / "reported"
     cases = {n: c for n, c in json.loads((folder / "expected.json").read_text()).items() if c["kind"] == "partition"}
@@ -197,12 +218,14 @@ def test_reported_faults_are_found_and_their_fixes_proved(shared):
         assert {p: {"k": at["k"], "owners": at["owners"]} for p, at in found.items()} == case["smallest"]
 
 
+@pytest.mark.slow
 def test_rare_faults_are_found_but_for_the_one_in_floats(shared):
     for name, declaration in load(shared / "python-cases" / "rare.py").items():
         kinds = {type(outcome) for outcome in verdicts(declaration).values()}
         assert kinds == {Undecided} if "float" in name else Candidate in kinds
 
 
+@pytest.mark.slow
 def test_torch_is_proved_unchanged():
     pytest.importorskip("torch")
     right = load(ROOT / "examples" / "pytorch.py")

@@ -20,64 +20,78 @@ def declare(rare, before="", options=""):
 
 
 def case(rare, before="", *, words):
-    return pytest.param(rare, before, words, id=rare)
+    return rare, before, words
 
 
 HOLDER = "class A:| def __init__(s, x): s.x = x|"
-REFUSED = [
+REFUSED = {
     # a list that a loop has put another in the place of
-    case("todo = rest = x|x = []|while rest:| todo.clear()| x += rest[:1]| rest = rest[1:]", words="rebinds rest"),
-    case("add = x.append|for _ in range(k - 5001): x = x[1:]|add(0)", words="rebinds x"),
-    case("old = x|for _ in range(k - 5001): x = x[1:]|if x is old: x = []", words="`is`"),
+    "alias_of_a_rebound_list": case(
+        "todo = rest = x|x = []|while rest:| todo.clear()| x += rest[:1]| rest = rest[1:]", words="rebinds rest"
+    ),
+    "method_of_a_rebound_list": case("add = x.append|for _ in range(k - 5001): x = x[1:]|add(0)", words="rebinds x"),
+    "identity_of_a_rebound_list": case("old = x|for _ in range(k - 5001): x = x[1:]|if x is old: x = []", words="`is`"),
     # other objects that the model copies
-    case("if every(k) is every(k): x = []", "@functools.cache|def every(k): return [k]", words="`is`"),
-    case("a = A(iter(x[:]))|if iter(a) is a.x: x = []", f"{HOLDER} def __iter__(s): return s.x", words="`is`"),
-    case("same((1,)).append(2)|x = x[len(same((1,))) - 1 :]", "same = functools.cache(list)", words="not modelled"),
+    "identity_of_a_cached_list": case(
+        "if every(k) is every(k): x = []", "@functools.cache|def every(k): return [k]", words="`is`"
+    ),
+    "identity_of_an_iterator": case(
+        "a = A(iter(x[:]))|if iter(a) is a.x: x = []", f"{HOLDER} def __iter__(s): return s.x", words="`is`"
+    ),
+    "cached_builtin": case(
+        "same((1,)).append(2)|x = x[len(same((1,))) - 1 :]", "same = functools.cache(list)", words="not modelled"
+    ),
     # comparisons and arithmetic that have nothing to work out
-    case("min(math.inf, None)", words="NoneType"),
-    case("if np.arange(k) < float('inf'): pass", words="array"),
-    case("x = np.concatenate([np.arange(0) / 2, np.arange(k)[rank::owners]])", words="floats"),
-    case("[k] in {1: 2}", words="as a key"),
-    case("[k] in {1: 2}.keys()", words="as a key"),
+    "min_of_none": case("min(math.inf, None)", words="NoneType"),
+    "array_against_infinity": case("if np.arange(k) < float('inf'): pass", words="array"),
+    "empty_array_of_floats": case("x = np.concatenate([np.arange(0) / 2, np.arange(k)[rank::owners]])", words="floats"),
+    "list_as_a_key": case("[k] in {1: 2}", words="as a key"),
+    "list_in_keys": case("[k] in {1: 2}.keys()", words="as a key"),
     # methods that Python prefers
-    case("y = []|y += A(x)|x = y", f"{HOLDER} def __iter__(s): return iter(s.x)| __radd__ = lambda s, o: o", words="A"),
-    case("if k in odd: x = []", "class L(list):| def __iter__(s): return iter(())|odd = L([5001])", words="`in`"),
-    case(
+    "radd_comes_first": case(
+        "y = []|y += A(x)|x = y", f"{HOLDER} def __iter__(s): return iter(s.x)| __radd__ = lambda s, o: o", words="A"
+    ),
+    "list_subclass": case(
+        "if k in odd: x = []", "class L(list):| def __iter__(s): return iter(())|odd = L([5001])", words="`in`"
+    ),
+    "own_descriptor": case(
         "if not c.on: x = []",
         "class D:| def __set__(s, o, v): vars(o)['on'] = v|class C: on = D()|c = C()|c.on = False",
         words="attribute",
     ),
-    case("C().n", "class C:| __slots__ = ()| n = functools.cached_property(lambda s: 1)", words="attribute"),
-    case("{}.keys().n = 1", words="attribute"),
+    "cached_property_with_slots": case(
+        "C().n", "class C:| __slots__ = ()| n = functools.cached_property(lambda s: 1)", words="attribute"
+    ),
+    "attribute_of_a_view": case("{}.keys().n = 1", words="attribute"),
     # code that runs between two elements, or after the last that is taken
-    case(
+    "radd_clears_the_list": case(
         "y = [0]|y += [A(y), 1]|x = x[1 - sum(y) :]",
         f"{HOLDER} def __radd__(s, o):|  s.x.clear()|  return o",
         words="while a loop reads",
     ),
-    case(
+    "bool_clears_the_list": case(
         "y = []|y += [A(y), 1]|if not any(y): x = []",
         f"{HOLDER} def __bool__(s):|  s.x.clear()|  return False",
         words="while a loop reads",
     ),
-    case("def g():| try: yield 1| except BaseException: x.clear()|next(g())", words="dropped"),
-    case(
+    "handler_runs_on_close": case("def g():| try: yield 1| except BaseException: x.clear()|next(g())", words="dropped"),
+    "yielded_on_one_way": case(
         "x = x[sum(1 - b.n for b in g(k)) :]",
         "class B: n = 0|def g(k):| b = B()| if k % 2: yield b| else: b.n| b.n = 1",
         words="yielded",
     ),
     # errors in code that seems to do nothing
-    case("def g(a: np.nothing): pass", words="annotation"),
-    case("def g(a: int[int]): pass", words="annotation"),
-    case("functools.partial(k)", words="calling int"),
-    case("logging.info()", "import logging", words="arguments"),
-    case("print(flush=np.arange(2))", words="truth"),
-    case("(c async for c in x)", words="async"),
-    case("A().m(__n=1)", "class A:| def m(s, __n=0): pass", words="private"),
-]
+    "annotation_missing": case("def g(a: np.nothing): pass", words="annotation"),
+    "annotation_raises": case("def g(a: int[int]): pass", words="annotation"),
+    "partial_of_an_int": case("functools.partial(k)", words="calling int"),
+    "logging_without_a_message": case("logging.info()", "import logging", words="arguments"),
+    "array_as_flush": case("print(flush=np.arange(2))", words="truth"),
+    "async_for": case("(c async for c in x)", words="async"),
+    "private_keyword": case("A().m(__n=1)", "class A:| def m(s, __n=0): pass", words="private"),
+}
 
 
-@pytest.mark.parametrize(("rare", "before", "words"), REFUSED)
+@pytest.mark.parametrize(("rare", "before", "words"), REFUSED.values(), ids=REFUSED)
 def test_what_is_not_modelled_is_refused(rare, before, words):
     declaration = declare(rare, before)
     assert not broken(declaration, {"k": 7, "owners": 2})
@@ -98,6 +112,7 @@ def test_what_is_not_modelled_is_refused(rare, before, words):
         ("n = 0|def g():| return lambda a=(n := 1): a|g()|x = x[1 - n :]", ""),
         ("if not p.on: x = []", "class P(collections.namedtuple('P', 'a')): on = True|p = P(1)|p.on = False"),
     ],
+    ids=["star_unpacked_after_keywords", "walrus_in_a_default", "attribute_of_a_named_tuple"],
 )
 def test_what_is_modelled_is_refuted(rare, before):
     declaration = declare(rare, before)
@@ -115,6 +130,7 @@ def test_what_is_modelled_is_refuted(rare, before):
         "if x is x[:] or (k, 1) in {1: 2} or min(k, math.inf) < k: x = []",
         "x += [None] * -1",
     ],
+    ids=["annotations", "handler_in_a_generator", "comparisons", "negative_repeat"],
 )
 def test_their_harmless_kin_are_proved(rare):
     declaration = declare(rare)
