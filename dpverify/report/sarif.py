@@ -1,6 +1,7 @@
 """SARIF 2.1.0. Each property is a rule, which carries its verdict; only those that fail have a result.
 
-Code scanning makes an alert of every result, whatever its kind.
+Code scanning makes an alert of every result, whatever its kind and even if it is suppressed. So a known failure is a
+notification, not a result.
 """
 
 import hashlib
@@ -27,7 +28,9 @@ def render(report: Report) -> str:
         for name, result in by_name.items()
     ]
     failing = (Verdict.REFUTED, Verdict.UNDECIDED)
-    results = [_result(report, result) for result in report.results if result.verdict in failing]
+    results = [_result(report, r) for r in report.results if r.verdict in failing and not report.excuses(r)]
+    known = [f"known failure: {name_of(r)}: {wording.one_line(r)}" for r in report.results if report.excuses(r)]
+    notices = [*(("warning", text) for text in report.warnings), *(("note", text) for text in known)]
     if report.mended:
         rules.append(_rule(_MENDED, "Every entry of known-failures still fails."))
         file = report.config_file or "pyproject.toml"
@@ -35,7 +38,7 @@ def render(report: Report) -> str:
     invocation = {
         "executionSuccessful": True,
         "exitCode": report.exit_code,
-        "toolExecutionNotifications": [{"level": "warning", "message": _message(text)} for text in report.warnings],
+        "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notices],
     }
     run = {
         "tool": {"driver": {"name": "dpverify", "version": __version__, "rules": rules}},
@@ -58,13 +61,11 @@ def _rule(name: str, claim: str) -> dict[str, Any]:
 
 
 def _result(report: Report, result: Result) -> dict[str, Any]:
-    example, known = result.counterexample, report.excuses(result)
-    level = "note" if wording.is_dependent(result) else "error" if example and not known else "warning"
+    example = result.counterexample
+    level = "note" if wording.is_dependent(result) else "error" if example else "warning"
     text = wording.one_line(result) if example else f"undecided: {wording.one_line(result)}"
     alert = _alert(name_of(result), level, text, *wording.location(report, result))
     alert["properties"] = {"verdict": result.verdict} | ({"values": dict(example.values)} if example else {})
-    if known:
-        alert["suppressions"] = [{"kind": "external", "justification": "listed under known-failures"}]
     return alert
 
 
@@ -74,13 +75,14 @@ def _alert(rule: str, level: str, text: str, file: str, line: int, identity: str
     start = len(source) - len(source.lstrip())
     region = {"startLine": line, "startColumn": start + 1, "endLine": line, "endColumn": len(source) + 1}
     # The fingerprint leaves the line out, so an alert stays the same alert when code moves.
+    # Code scanning reads only the one named primaryLocationLineHash.
     fingerprint = hashlib.sha256(json.dumps([rule, uri, identity]).encode()).hexdigest()[:32]
     return {
         "ruleId": visible(rule),
         "level": level,
         "message": _message(text),
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
-        "partialFingerprints": {"dpverify/v1": fingerprint},
+        "partialFingerprints": {"dpverify/v1": fingerprint, "primaryLocationLineHash": f"{fingerprint[:16]}:1"},
     }
 
 

@@ -63,11 +63,15 @@ def _own_number(line: str) -> tuple[int | None, str]:
 
 
 def repository_path(file: str) -> str:
-    """The path from the root of the git repository that we run in, else from the working directory."""
+    """The path from the root of the git repository that we run in, else from the working directory.
+
+    Links within the repository are followed, since GitHub shows nothing on a path that goes through one.
+    """
     root = os.getcwd()
     while not os.path.exists(os.path.join(root, ".git")):
         if root == os.path.dirname(root):
             root = os.getcwd()
             break
         root = os.path.dirname(root)
-    return os.path.relpath(file, root)
+    real = os.path.realpath(file)
+    return os.path.relpath(real if real.startswith(os.path.join(root, "")) else file, root)

@@ -119,11 +119,45 @@ def test_sarif_has_what_code_scanning_needs(red, tmp_path, monkeypatch):
     assert len(rules) == 9
     assert all(rule[key]["text"] for rule in rules for key in ("shortDescription", "fullDescription", "help"))
     assert [result["level"] for result in run["results"]] == ["error", "error", "error", "note", "warning"]
-    assert len({result["partialFingerprints"]["dpverify/v1"] for result in run["results"]}) == 5
+    for kind in ("dpverify/v1", "primaryLocationLineHash"):
+        assert len({result["partialFingerprints"][kind] for result in run["results"]}) == 5
     assert run["results"][1]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "spread.txt"},
         "region": {"startLine": 4, "startColumn": 1, "endLine": 4, "endColumn": 36},
     }
+
+
+def test_sarif_makes_no_alert_of_a_known_failure(red):
+    (run,) = json.loads(render(replace(red, known_failures=frozenset(["spread/zero"])), "sarif"))["runs"]
+    assert len(run["results"]) == 4 and "spread/zero" not in [result["ruleId"] for result in run["results"]]
+    (note,) = (n for n in run["invocations"][0]["toolExecutionNotifications"] if n["level"] == "note")
+    assert note["message"]["text"].startswith("known failure: spread/zero: spread.txt:42")
+
+
+def test_a_link_within_the_repository_is_followed(red, tmp_path):
+    (tmp_path / "spread.txt").rename(tmp_path / "real.txt")
+    (tmp_path / "spread.txt").symlink_to("real.txt")
+    assert '"uri": "real.txt"' in render(red, "sarif")
+    assert commands(red)[0][1]["file"] == "real.txt"
+
+
+def test_github_names_the_errors_that_a_step_does_not_show(red):
+    refuted = red.results[1]
+    faults = [
+        replace(refuted, subject=f"f{n}", counterexample=replace(refuted.counterexample, line=n)) for n in range(12)
+    ]
+    errors = [found for found in commands(replace(red, results=tuple(faults), surveys={})) if found[0] == "error"]
+    assert len(errors) == 13
+    assert errors[9][1] == {"title": "3 more, which are in the step's log"}
+    assert errors[9][2].splitlines() == [f"spread.txt: refuted: f{n}/zero" for n in (9, 10, 11)]
+
+
+def test_github_messages_fit_and_list_every_property(green):
+    many = tuple(replace(green.results[0], subject=f"function{n}") for n in range(200))
+    warning, *notices = commands(replace(green, results=many, warnings=("long " * 1000,)))
+    assert max(len(message) for _, _, message in (warning, *notices)) == 4096
+    assert warning[2].endswith("(the other reports have the rest)")
+    assert re.findall(r"function\d+", "\n".join(message for _, _, message in notices)) == [r.subject for r in many]
 
 
 def test_paths_start_at_the_root_of_the_repository(red, tmp_path, monkeypatch):
