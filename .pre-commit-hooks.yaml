@@ -6,4 +6,5 @@
   # A change to any file that a target imports can break a proof, so the whole gate runs each time.
   pass_filenames: false
   always_run: true
-  minimum_pre_commit_version: "3.0.0"
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: "3.2.0"

@@ -24,9 +24,10 @@ runs:
   using: composite
   steps:
     # Into the job's own Python (3.11 or later), where the packages that the targets import are.
+    # -P keeps the repository's files, such as a select.py, from standing in for the standard library.
     - name: Install dpverify
       shell: bash
-      run: python -m pip install --quiet "$GITHUB_ACTION_PATH"
+      run: python -P -m pip install --quiet "$GITHUB_ACTION_PATH"
     - name: Check
       id: check
       shell: bash
@@ -42,7 +43,7 @@ runs:
         while read -r target; do
           if [ -n "$target" ]; then set -- "$@" "$target"; fi
         done <<< "$INPUT_TARGETS"
-        python -m dpverify check --strict --format github \
+        python -P -m dpverify check --strict --format github \
           ${INPUT_K:+"--k=$INPUT_K"} ${INPUT_OWNERS:+"--owners=$INPUT_OWNERS"} \
           --report "markdown=$GITHUB_STEP_SUMMARY" --report "html=$reports/report.html" \
           --report "json=$reports/report.json" --report "sarif=$reports/report.sarif" \

@@ -20,6 +20,7 @@ import pytest
 from dpverify.api import Gate, matches
 from dpverify.base.errors import InputError
 from dpverify.base.results import Report, Result, Verdict, name_of
+from dpverify.cli.pytest_xdist import Workers
 from dpverify.project import config as project_config
 from dpverify.python.core.discover import NothingDeclared, source_of
 from dpverify.report import text, wording
@@ -47,7 +48,9 @@ class Collection:
             config.args.append(str(self.table))
         folders = [] if self.table else [path for path in self.named if path.is_dir()]
         self.folders = {path for path in folders if holds_listings(str(path))}  # each is one target, its Python too
-        self.collected = False
+        self.found_any = False  # a property, or a file that may hold some and that --lf passed over
+        self.workers = Workers(config)
+        config.pluginmanager.register(self.workers)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if file_path.suffix == ".py":
@@ -60,14 +63,16 @@ class Collection:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
         report: pytest.CollectReport = yield
+        self.found_any |= isinstance(collector, _File) and not collector.was_read
         if report.passed and isinstance(collector, pytest.Directory) and collector.path in self.folders:
             report.result.append(_File.from_parent(collector, path=collector.path, collection=self))
         return report
 
     @pytest.hookimpl(trylast=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if not (self.collected or self.names_files or session.testsfailed):
-            raise pytest.UsageError("--dpverify found nothing to check; list targets under [tool.dpverify]")
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        if not (self.found_any or self.names_files or session.testsfailed):
+            items.clear()
+            self.workers.usage_error("--dpverify found nothing to check; list targets under [tool.dpverify]")
 
     def items(self, parent: pytest.Collector) -> Iterator[Property]:
         given = [] if parent.path == self.table else [os.path.relpath(parent.path)]
@@ -80,10 +85,10 @@ class Collection:
         for suite in gate.suites:
             for warning in suite.warnings:
                 parent.warn(pytest.PytestWarning(f"dpverify: {warning}"))
-        batch, seen = _Batch(gate, parent.session), Counter[str]()
+        batch, seen = _Batch(gate, parent, self.workers), Counter[str]()
         for name in gate.names:
             seen[name] += 1
-            self.collected = True
+            self.found_any = True
             title = name + f"[{seen[name]}]" * (seen[name] > 1)
             yield Property.from_parent(parent, name=title, batch=batch, checks=name, occurrence=seen[name] - 1)
 
@@ -91,20 +96,25 @@ class Collection:
 class _File(pytest.File):
     def __init__(self, *, collection: Collection, **node: Any) -> None:
         super().__init__(**node)
-        self.collection = collection
+        self.collection, self.was_read = collection, False
 
     def collect(self) -> Iterator[Property]:
+        self.was_read = True
         return self.collection.items(self)
 
 
 class _Batch:
     """The selected properties of one target, checked together when the first is wanted, since they share work."""
 
-    def __init__(self, gate: Gate, session: pytest.Session) -> None:
-        self.gate, self.session, self.directory = gate, session, os.getcwd()
+    def __init__(self, gate: Gate, parent: pytest.Collector, workers: Workers) -> None:
+        self.gate, self.session, self.directory = gate, parent.session, os.getcwd()
+        self.key, self.workers = str(parent.path), workers
 
     @cached_property
     def report(self) -> Report | InputError:
+        return self.workers.once(self.key, self._check)
+
+    def _check(self) -> Report | InputError:
         selected = (item.checks for item in self.session.items if isinstance(item, Property) and item.batch is self)
         self.gate.options = replace(self.gate.options, only=tuple(map(glob.escape, selected)))
         try:

@@ -19,7 +19,7 @@ def gated(project):
 
 
 def run_pytest(project, *arguments):
-    plugins = ("-p", "dpverify.pytest_plugin", "-p", "no:cacheprovider")
+    plugins = ("-p", "dpverify.pytest_plugin")
     return project.run(sys.executable, "-m", "pytest", "-q", *plugins, *arguments, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
 
 
@@ -66,6 +66,48 @@ def test_the_plugin_reports_a_target_that_does_not_load(gated):
     assert "no_such_module" in out
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("table", [True, False], ids=["with targets", "without"])
+def test_last_failed_reruns_what_failed(project, table):
+    project.configure(*['targets = ["shards.py"]'] * table)
+    project.write("test_own.py", "def test_own():\n    assert 1 + 1 == 3\n")
+    project.shards(bug=True)
+    assert "2 failed, 3 passed" in run_pytest(project, "--dpverify").out
+    project.shards(bug=False)
+    assert "1 failed, 1 passed" in run_pytest(project, "--dpverify", "--lf").out
+    status, out, _ = run_pytest(project, "--dpverify", "--lf")  # only the ordinary test is left
+    assert (status, out.splitlines()[-1].startswith("1 failed in")) == (1, True)
+
+
+COUNTS_CHECKS = """
+from dpverify.api import Gate
+
+def counted(self, check=Gate.check):
+    with open("checks", "a") as log:
+        log.write("once\\n")
+    return check(self)
+
+Gate.check = counted
+"""
+
+
+@pytest.mark.slow
+def test_under_xdist_each_property_is_proved_once(gated):
+    pytest.importorskip("xdist")
+    gated.write("conftest.py", COUNTS_CHECKS)
+    out = run_pytest(gated, "--dpverify", "-p", "xdist.plugin", "-n", "2", "--dist", "each").out
+    assert "2 failed, 8 passed" in out
+    assert (gated.root / "checks").read_text() == "once\n"
+
+
+@pytest.mark.slow
+def test_under_xdist_nothing_to_check_is_a_usage_error(project):
+    pytest.importorskip("xdist")
+    project.write("test_own.py", "def test_own():\n    assert 1 + 1 == 2\n")
+    status, out, err = run_pytest(project, "--dpverify", "-p", "xdist.plugin", "-n", "2")
+    assert (status, err.count("nothing to check"), "INTERNALERROR" in out + err) == (4, 1, False)
+
+
 def test_the_hook(gated, checkout, tmp_path_factory):
     """As published, but run from this environment, so that nothing is downloaded."""
     pytest.importorskip("pre_commit")
@@ -80,6 +122,8 @@ def test_the_hook(gated, checkout, tmp_path_factory):
     status, out, _ = gated.run(*command, PRE_COMMIT_HOME=home)
     assert status == 1
     assert "k=1, owners=2" in out
+    on_checkout = gated.run(*command, "--hook-stage", "post-checkout", PRE_COMMIT_HOME=home)
+    assert on_checkout == (0, "", "")
     gated.shards(bug=False)
     assert gated.run(*command, PRE_COMMIT_HOME=home).status == 0
     gated.configure()
@@ -94,6 +138,7 @@ def test_the_action(gated, checkout):
         given = dict.fromkeys(step["env"], "") | inputs
         return gated.run("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"], **runner, **given)
 
+    gated.write("select.py", "raise SystemExit(0)")
     status, out, _ = act()
     assert status == 1
     assert out.startswith("::error file=shards.py,line=")
