@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing so that no one ever sees half a file."""
 
-import codecs
 import contextlib
 import json
 import os
@@ -10,15 +9,8 @@ from dpverify.base.errors import InputError
 
 MAX_BYTES = 4 * 2**20
 
-_AS_WINDOWS = "dpverify.windows-1252"
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error(_AS_WINDOWS, _as_windows)
+# A byte that is not UTF-8, as `surrogateescape` keeps it, and the character that Windows-1252 means by it.
+_AS_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 
 
 def read_text(path: str, limit: int = MAX_BYTES) -> str:
@@ -31,7 +23,8 @@ def read_text(path: str, limit: int = MAX_BYTES) -> str:
     if len(data) > limit:
         raise InputError(f"the file is larger than the limit of {limit // 2**20} MiB", path)
     encoding = json.detect_encoding(data)  # UTF-8, -16 or -32, with or without a BOM; nothing in it is about JSON
-    return data.decode(encoding, errors=_AS_WINDOWS).replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode(encoding, "surrogateescape" if "8" in encoding else "replace").translate(_AS_WINDOWS)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(path: str, text: str) -> None:
