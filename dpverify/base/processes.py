@@ -13,6 +13,7 @@ import pickle
 import select
 import signal
 import sys
+import time
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, Self, TypeVar
@@ -108,6 +109,15 @@ class Process(Channel):
         """Kills the child and whatever it started, without waiting. `close` must still follow."""
         if not self.closed:
             _kill(self.pid)
+
+    def terminate(self, grace: float) -> None:
+        """Sends SIGTERM, and gives a child that handles it `grace` seconds to tidy up. `close` must still follow."""
+        end = time.monotonic() + grace
+        with contextlib.suppress(OSError):
+            if not self.closed:
+                os.kill(self.pid, signal.SIGTERM)
+                while (left := end - time.monotonic()) > 0 and ready([self], left) and os.read(self._incoming, _CHUNK):
+                    pass
 
     def close(self) -> str:
         """Kills the child, waits for it, and says how it ended, such as "Segmentation fault" or "exit status 3"."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import signal
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,6 +12,8 @@ from dpverify.base.errors import InputError
 from dpverify.base.processes import Channel, Process
 from dpverify.base.suite import Progress
 from dpverify.python.core import limits
+
+_GRACE = 1.0  # seconds in which an interrupted server can end and reap its own workers
 
 Notify = Callable[[object], None]
 
@@ -49,6 +53,7 @@ class Client:
                 if progress:
                     progress(*value)
         except BaseException:
+            self._process.terminate(_GRACE)
             self._process.close()
             raise
         if kind == "error":
@@ -63,6 +68,7 @@ def _serve(server: object, caller: Channel) -> None:
     limits.silence()
     while True:
         method, args = caller.receive()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # each time, since the user's code may have set its own
         try:
             answer = ("result", getattr(server, method)(notify, *args))
         except InputError as error:
