@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from dpverify.cli import main
+from tests.scratch import Project
 
 STEP = Path(__file__).parent / "listings" / "step.txt"
 
@@ -48,3 +49,9 @@ def command(capsys):
         return code, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)

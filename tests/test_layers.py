@@ -4,9 +4,12 @@ import ast
 import subprocess
 import sys
 from graphlib import TopologicalSorter
+from os.path import commonprefix
 from pathlib import Path
 
 import pytest
+
+import dpverify
 
 PACKAGE = Path(__file__).parents[1] / "dpverify"
 
@@ -62,6 +65,25 @@ def test_no_modules_import_each_other():
 
     graph = {m: {module_of(n) for n in names if n.startswith("dpverify.")} - {None} for m, names in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_no_two_folders_import_each_other():
+    """At each depth, the folders and modules that share a parent form no cycle."""
+    graph = {}
+    for module, names in MODULES.items():
+        own = module.removesuffix(".__init__").split(".")
+        for other in (name.split(".")[1:] for name in names if name.startswith("dpverify.")):
+            depth = len(commonprefix([own, other]))
+            if module != "__init__" and depth < min(len(own), len(other)):
+                graph.setdefault(".".join(own[: depth + 1]), set()).add(".".join(other[: depth + 1]))
+    assert "python.core" in graph["python.kinds"]
+    TopologicalSorter(graph).prepare()  # raises CycleError, which names the cycle
+
+
+def test_no_module_shadows_a_public_name():
+    """Importing dpverify.check would turn dv.check into that module."""
+    tops = {module.split(".")[0] for module in MODULES}
+    assert "api" in tops and not tops & set(dpverify.__all__)
 
 
 def test_only_the_solver_package_sees_a_solver():

@@ -1,14 +1,9 @@
-"""Ranges, workers and files."""
-
-import os
-import time
+"""Ranges of sizes, as users write them."""
 
 import pytest
 
 from dpverify.base.errors import InputError
-from dpverify.base.files import write_atomically
 from dpverify.base.ranges import Range
-from dpverify.base.workers import Stopped, run_tasks
 
 
 @pytest.mark.parametrize(
@@ -33,30 +28,3 @@ def test_ranges(text, meaning):
 def test_bad_ranges(text):
     with pytest.raises(InputError, match="^k: "):
         Range.parse(text, "k")
-
-
-def test_a_task_that_overruns_dies_or_raises_gives_no_result_and_the_rest_go_on():
-    tasks = [lambda: time.sleep(600), lambda: os._exit(0), lambda: 1 / 0, lambda: "done"]
-    slow, dead, broken, fine = run_tasks(tasks, jobs=1, timeout=2)
-    assert slow == Stopped("stopped after 2 s", timed_out=True)
-    assert "died" in dead.reason
-    assert "ZeroDivisionError" in broken.reason
-    assert fine == "done"
-
-
-def test_no_worker_outlives_its_tasks():
-    for pid in run_tasks([os.getpid] * 4, jobs=2, timeout=60):
-        with pytest.raises(ProcessLookupError):
-            os.kill(pid, 0)
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
-    def full(*_):
-        raise OSError(28, "No space left on device")
-
-    path = tmp_path / "report"
-    path.write_text("old")
-    monkeypatch.setattr(os, "replace", full)
-    with pytest.raises(InputError, match="No space left"):
-        write_atomically(str(path), "new")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -183,7 +183,11 @@ def test_the_library_call():
     assert "halves/covered at k=2, owners=1" in repr(report)
 
 
-@pytest.mark.parametrize(("target", "cause"), [([], "is empty"), (3, "not 3"), ("", "empty string")])
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [([], "is empty"), (3, "not 3"), ("", "empty string")],
+    ids=["an empty list", "a number", "an empty string"],
+)
 def test_the_library_refuses_what_is_no_target(target, cause):
     with pytest.raises(dv.InputError, match=cause):
         dv.check(target)

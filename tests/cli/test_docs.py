@@ -23,6 +23,7 @@ def blocks(text, language):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["commands.md", "reports.md"])
 def test_the_commands_exit_as_shown(cli, checkout, page, monkeypatch, name):
     for slow in ("mutate", "proofs"):  # their arguments are read here; their own tests run them
@@ -39,6 +40,7 @@ def test_the_library_example(checkout, page, monkeypatch):
         exec(block, {})
 
 
+@pytest.mark.slow
 def test_the_settings_and_the_pytest_lines(project, page):
     (table,) = blocks(page("ci.md"), "toml")
     project.write("pyproject.toml", table.replace('"listings", ', ""))

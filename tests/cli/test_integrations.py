@@ -108,6 +108,7 @@ def test_under_xdist_nothing_to_check_is_a_usage_error(project):
     assert (status, err.count("nothing to check"), "INTERNALERROR" in out + err) == (4, 1, False)
 
 
+@pytest.mark.slow
 def test_the_hook(gated, checkout, tmp_path_factory):
     """As published, but run from this environment, so that nothing is downloaded."""
     pytest.importorskip("pre_commit")

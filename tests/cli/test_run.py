@@ -12,7 +12,7 @@ from dpverify.cli import main
 from dpverify.cli import run as command
 from dpverify.step.training import footprint
 
-DOCS = Path(__file__).parents[3] / "docs" / "running.md"
+DOCS = Path(__file__).parents[2] / "docs" / "running.md"
 
 
 @pytest.fixture
@@ -116,10 +116,12 @@ def test_the_estimate_bounds_the_memory_used(run, monkeypatch, arguments):
     assert peak <= estimates[-1] <= 1.5 * peak
 
 
+@pytest.mark.slow
 def test_every_edit_of_the_listings_gets_its_exit_status(run, shared, tmp_path):
     listings = {path.name: path.read_bytes().decode() for path in (shared / "listings").iterdir()}
     wrong = []
-    for case in map(json.loads, (shared / "listing-edits.jsonl").read_text().splitlines()):
+    cases = [json.loads(line) for line in (shared / "listing-edits.jsonl").read_text().splitlines()]
+    for case in cases:
         files = listings | case.get("extra", {})
         if edit := case.get("edit"):
             text = files[edit["file"]]
@@ -131,7 +133,7 @@ def test_every_edit_of_the_listings_gets_its_exit_status(run, shared, tmp_path):
         more = "--set samples=502 --steps 1" if case["name"].startswith("samples-past") else ""
         if run(f"{case['name']} --k {at['k']} --owners {at['owners']} {more}")[0] != (case["verdict"] == "refuted"):
             wrong.append(case["name"])
-    assert wrong == []
+    assert cases and wrong == []
 
 
 def test_the_manuals_examples(run, tmp_path):

@@ -3,10 +3,12 @@
 import contextlib
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -77,12 +79,15 @@ def test_colour_only_on_a_terminal_that_wants_it(project):
     assert "\x1b" not in "".join(project.dpverify("check", "shards.py")[1:])
 
 
+@pytest.mark.slow
 def test_progress_only_on_a_terminal_and_for_long_work(project):
     assert "counting [slowly]" in on_terminal([sys.executable, "-c", SLOW.format(pause=0.8)])
     assert project.run(sys.executable, "-c", SLOW.format(pause=0.8)) == (0, "", "")
 
 
-@pytest.mark.parametrize(("arguments", "status"), [(["check", "shards.py"], 1), (["--help"], 0)])
+@pytest.mark.parametrize(
+    ("arguments", "status"), [(["check", "shards.py"], 1), (["--help"], 0)], ids=["refuted", "help"]
+)
 def test_a_closed_pipe_keeps_the_verdict(project, arguments, status):
     project.shards(bug=True)
     reading, writing = os.pipe()
@@ -131,6 +136,20 @@ def test_an_interrupted_run_leaves_no_process_and_the_older_report(project, numb
     assert not list(project.root.glob(".dpverify*"))
 
 
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL], ids=["SIGHUP", "SIGKILL"])
+def test_a_killed_run_leaves_no_process(project, number):
+    os.mkfifo("pids")  # a worker holds it open, so it reaches its end only when the worker does
+    project.write(
+        "stuck.py", STUCK.replace("pids)\n    time.sleep(100)", "pids, flush=True)\n        time.sleep(1000)")
+    )
+    hears_sighup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    arguments = ["check", "stuck.py", "--jobs", "1", "--timeout", "1000"]
+    with subprocess.Popen([*COMMAND, *arguments], preexec_fn=hears_sighup) as process, open("pids") as pids:
+        assert alive(int(pids.readline()))
+        process.send_signal(number)
+        assert select.select([pids], [], [], 100)[0] and pids.read() == ""
+
+
 def test_an_interrupt_while_writing_leaves_the_older_report(cli, project, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -142,7 +161,9 @@ def test_an_interrupt_while_writing_leaves_the_older_report(cli, project, monkey
     assert (project.root / "report.txt").read_text() == "the older report"
 
 
-@pytest.mark.parametrize("error", [KeyError("k"), SystemExit(0), SystemExit(1)])
+@pytest.mark.parametrize(
+    "error", [KeyError("k"), SystemExit(0), SystemExit(1)], ids=["an exception", "exit 0", "exit 1"]
+)
 def test_a_bug_of_ours_is_never_a_verdict(cli, monkeypatch, error):
     def fail(_):
         raise error

@@ -23,22 +23,19 @@ def laid_out(project):
     return project
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        TABLE.encode(),
-        TABLE.encode("utf-8-sig"),
-        TABLE.encode("utf-16"),
-        TABLE.encode("cp1252"),
-        TABLE.replace("2.5", '"2.5"').encode(),
-        TABLE.replace("\n", "\r\n").encode(),
-        TABLE.replace(" = ", "\t=\t").encode(),
-        TABLE.replace("[tool.dpverify]", '[ tool . "dpverify" ]').encode(),
-        TABLE.replace('"listings"', r"'.\listings'").encode(),
-    ],
-)
-def test_the_table_is_read_however_it_was_saved(laid_out, saved):
-    (laid_out.root / "pyproject.toml").write_bytes(saved)
+SAVED = {
+    **{encoding: TABLE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")},
+    "a quoted number": TABLE.replace("2.5", '"2.5"').encode(),
+    "crlf": TABLE.replace("\n", "\r\n").encode(),
+    "tabs": TABLE.replace(" = ", "\t=\t").encode(),
+    "a spaced and quoted heading": TABLE.replace("[tool.dpverify]", '[ tool . "dpverify" ]').encode(),
+    "a Windows path": TABLE.replace('"listings"', r"'.\listings'").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_the_table_is_read_however_it_was_saved(laid_out, form):
+    (laid_out.root / "pyproject.toml").write_bytes(SAVED[form])
     found = config.load()
     assert found.targets == ("shards.py::split", "listings", "some.module")
     assert (str(found.k), str(found.owners), found.timeout) == ("1..64", "2,4,8..16", 2.5)

@@ -64,6 +64,17 @@ def test_json_is_read_back_whole(name, request, tmp_path):
         (lambda d: d["results"][0].pop("counterexample"), "must have a counterexample"),
         (lambda d: d["results"][1]["counterexample"]["values"].update(k="3"), "values.k must be a whole number"),
     ],
+    ids=[
+        "a later format",
+        "no format",
+        "no results",
+        "targets as a string",
+        "a number for a result",
+        "an unknown verdict",
+        "no owners",
+        "no counterexample",
+        "k as a string",
+    ],
 )
 def test_a_damaged_report_is_refused_with_the_place(red, tmp_path, edit, cause):
     document = json.loads(render(red, "json"))

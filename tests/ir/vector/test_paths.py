@@ -151,12 +151,14 @@ def tiny_blocks(monkeypatch):
     monkeypatch.setattr(sweeps, "_LEAST_SLICE", 1)
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(case=cases(), eager=st.sampled_from([True, True, False]))
 def test_paths_agree_on_random_programs(case, eager):
     assert disagreement(*case, eager) is None
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(case=cases())
 def test_paths_agree_when_sweeps_are_cut_into_blocks(tiny_blocks, case):
@@ -170,6 +172,7 @@ def test_paths_agree_when_sweeps_are_cut_into_blocks(tiny_blocks, case):
         (plan, "_repeats", lambda place, box: False),
         (sweeps, "_lanes", lambda views: [tuple(view[:-1] for view in views)]),
     ],
+    ids=["clashes ignored", "repeats ignored", "a lane dropped"],
 )
 def test_random_programs_catch_a_planted_bug(monkeypatch, tiny_blocks, module, name, bug):
     monkeypatch.setattr(module, name, bug)

@@ -27,7 +27,7 @@ def verdicts(write):
     write(HELPERS, "contracts.py")
 
     def verdicts(source, name=""):
-        report = dv.check(write(source, header=HEADER) + name, only="*/covered")
+        report = dv.check(write(source, header=HEADER) + name, only="*/covered", k="1..4", owners="1..2")
         return {result.subject: result.verdict for result in report.results}
 
     return verdicts
@@ -66,6 +66,15 @@ def test_all_that_a_helper_declares_is_checked(verdicts):
         f"def make():\n @drop_last\n @dv.partition\n {CYCLIC} return shard\nshard = make()",
         f"class Layouts:\n @staticmethod\n @drop_last\n @dv.partition\n {CYCLIC}",
         f"{CYCLIC}dv.partition(drop_last(shard))\ndel shard",
+    ],
+    ids=[
+        "wrapped above",
+        "wrapped silently",
+        "rebound",
+        "redefined",
+        "from a factory",
+        "a static method",
+        "declared by a call",
     ],
 )
 def test_what_the_name_stands_for_is_checked(verdicts, source, name):

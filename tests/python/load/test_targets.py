@@ -121,6 +121,7 @@ def test_a_decorator_that_importing_never_reaches_is_not_passed_over(write):
         ("even = dv.partition(balanced=True)\nif not dv:\n    @even\n    def late(): ...", "late was not checked"),
         ("from dpverify import *\nif not dv:\n    @mean\n    def late(): ...", "late was not checked"),
     ],
+    ids=["the @ is missing", "a call that is not reached", "a decorator in a variable", "a star import"],
 )
 def test_nor_is_any_other_spelling_of_a_declaration(write, code, warning):
     (found,) = load([write(RIGHT + code)], Options()).warnings
@@ -158,6 +159,17 @@ def test_a_named_function_is_held_to_all_its_declarations(write):
         ("dv.check(__file__)", "layout.py:2: it starts a check of its own"),
         ("@dv.partition(k='x')\ndef f(k, owners, rank): ...", "layout.py:2: @dv.partition: k: cannot read 'x'"),
         ("def shard(k, owners, rank): ...", "layout.py: nothing to check"),
+    ],
+    ids=[
+        "a missing module",
+        "a syntax error",
+        "a helper raises",
+        "sys.exit",
+        "os._exit",
+        "reads input",
+        "checks itself",
+        "a bad keyword",
+        "no decorator",
     ],
 )
 def test_a_file_that_cannot_be_checked_is_one_message(write, code, message):

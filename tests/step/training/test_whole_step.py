@@ -104,6 +104,7 @@ def negative_zero_for_others(out):
         ("dpoUpdate", lambda out: out.store(word("assemble.result", 3), 7), "assemble.result[3]", "+0"),
         ("dpoProject", lambda out: out.store(word("leaf", model.k), 0), "leaf[5]", "2.0"),
     ],
+    ids=["padding is -0", "an offer is -0", "gathered parameters are left", "the mass is cleared"],
 )
 def test_contracts_notice_what_the_result_hides(routine, extra, cell, expected):
     assert step_difference(followed_by(routine, extra), SIZES) is None
