@@ -27,7 +27,7 @@ def evaluator(term: Term) -> Callable[[Values], Any]:
         case "var", _:
             return lambda values: values[data]
         case "app", _:
-            return lambda values: (values.get(data) or example(data))(*[part(values) for part in parts])
+            return lambda values: _function(values, data)(*[part(values) for part in parts])
         case "poly", _:
             return _polynomial(term)
         case "div", [a, b]:
@@ -63,3 +63,10 @@ def _polynomial(term: Term) -> Callable[[Values], int]:
         return result
 
     return total
+
+
+def _function(values: Mapping[str, Any], name: str) -> Any:
+    try:
+        return values[name]  # not `get`, which would pass over a mapping's __missing__
+    except KeyError:
+        return example(name)
