@@ -6,12 +6,13 @@ import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from dpverify.base.ranges import Range
 from dpverify.python.core.keywords import RUN_SIZES, require_parameters
 from dpverify.python.core.keywords import Function as Function
+from dpverify.python.core.lists import Lists
 
 V = TypeVar("V")
 
@@ -28,6 +29,7 @@ class Declaration(ABC):
     line: int
     # Every size, in the order in which a counterexample is made smallest. The run's ranges narrow k and owners.
     sizes: Mapping[str, Range]
+    lists: Lists = field(default_factory=dict)  # the extras that are lists; their elements are made smallest last
     requires: Function | None = None  # call it with `by_name`
 
     @classmethod
@@ -43,6 +45,11 @@ class Declaration(ABC):
     def over(self) -> dict[str, Range]:
         """The sizes other than k and owners."""
         return {name: sizes for name, sizes in self.sizes.items() if name not in RUN_SIZES}
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The names of those sizes, and of the lists."""
+        return (*self.over, *self.lists)
 
     @property
     def name(self) -> str:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from dpverify.base.errors import InputError, nearest
 from dpverify.base.ranges import Range
 from dpverify.python.core.functions import layers_of
+from dpverify.python.core.inputs import Input
 
 Function: TypeAlias = Callable[..., Any]
 Sizes: TypeAlias = str | int | range  # a range, as a decorator takes it
@@ -34,6 +35,8 @@ def parse_sizes(value: object, name: str, least: int) -> Range:
         return Range.between(least)
     if isinstance(value, range) and value:
         value = f"{value[0]}..{value[-1]}" if value.step == 1 else ",".join(map(str, value))
+    if isinstance(value, Input):
+        raise InputError(f"{name} must be a range such as '1..64'; it cannot be dv.{value.kind} here")
     if isinstance(value, bool) or not isinstance(value, str | int | Range):
         raise InputError(f"{name} must be a range such as '1..64' or a whole number, not {value!r}")
     return Range.parse(value, name, least)
@@ -41,13 +44,29 @@ def parse_sizes(value: object, name: str, least: int) -> Range:
 
 def parse_over(value: object, least: int = 0) -> dict[str, Range]:
     """The extra sizes that the keyword over= gives."""
+    return {name: parse_sizes(sizes, name, least) for name, sizes in _over(value).items()}
+
+
+def parse_over_with_lists(value: object, others: Collection[str]) -> tuple[dict[str, Range], dict[str, Input]]:
+    """The extra sizes and the lists that over= gives. A list's length and bounds may name these and the others."""
+    given = _over(value)
+    lists = {name: made for name, made in given.items() if isinstance(made, Input)}
+    sizes = parse_over({name: sizes for name, sizes in given.items() if name not in lists})
+    for name, made in lists.items():
+        if (made.kind, len(made.shape), made.dtype) != ("integers", 1, "int64"):
+            raise InputError(f"{name}: a list in over is dv.integers with one length and no dtype, as dv.integers('n')")
+        made.require_names(name, [*others, *sizes])
+    return sizes, lists
+
+
+def _over(value: object) -> Mapping[str, object]:
     if value is None:
         return {}
     if not isinstance(value, Mapping) or not all(isinstance(name, str) and name.isidentifier() for name in value):
         raise InputError(f"over must map parameter names to ranges, as in {{'batch': '1..8'}}, not {value!r}")
     if taken := [name for name in value if name in RUN_SIZES]:
         raise InputError(f"over cannot name {taken[0]!r}; narrow k and owners with the keywords k= and owners=")
-    return {name: parse_sizes(sizes, name, least) for name, sizes in value.items()}
+    return value
 
 
 def signature_of(function: object, role: str) -> inspect.Signature:

@@ -19,7 +19,7 @@ from typing import Any, Generic, TypeVar
 from dpverify.base.errors import InputError
 from dpverify.base.results import Counterexample, Result, Verdict, assignments
 from dpverify.base.suite import Options
-from dpverify.python.core import boxes, limits
+from dpverify.python.core import boxes, limits, lists
 from dpverify.python.core.attempt import Undecided
 from dpverify.python.core.boxes import Box, Point
 from dpverify.python.core.declarations import Declaration, Function, by_name
@@ -79,12 +79,17 @@ class Checker(Generic[D]):
 
     def preconditions(self) -> tuple[str, ...]:
         requires = self.declaration.requires
-        return (f"Only where `{_wording(requires)}` holds.",) if requires else ()
+        said = [lists.sentence(name, made) for name, made in self.declaration.lists.items()]
+        return (*said, f"Only where `{_wording(requires)}` holds.") if requires else tuple(said)
+
+    def arguments(self, point: Point) -> Mapping[str, Any]:
+        """What the user's functions may ask for by name. Each call needs its own, since it may change a list."""
+        return lists.arguments(self.declaration.lists, point) if self.declaration.lists else point
 
     def ask(self, function: Function, role: str, values: Mapping[str, Any], convert: Function) -> Any:
         """Calls a part of the declaration. If that raises, it is the declaration that is wrong."""
         try:
-            return convert(function(**by_name(function, values)))
+            return convert(function(**by_name(function, self.arguments(values))))
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:

@@ -13,7 +13,7 @@ from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import Counterexample, Result, assignments
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
-from dpverify.python.core import boxes, limits
+from dpverify.python.core import boxes, limits, lists
 from dpverify.python.core.attempt import Candidate
 from dpverify.python.core.boxes import Point
 from dpverify.python.core.declarations import Declaration
@@ -64,6 +64,10 @@ def replay(checker: AnyChecker, prop: str, stored: Counterexample, timeout: floa
     if isinstance(checker, WholeChecker):
         return checker.replay(prop, stored, timeout)
     point = {name: stored.values[name] for name in space}
+    for name, _, _ in lists.elements(checker.declaration.lists, point):
+        if name not in stored.values:
+            raise InputError(f"the stored counterexample of {checker.name} has no value for {name}")
+        point[name] = stored.values[name]
 
     def run() -> Counterexample | None:
         if not boxes.holds(space, point) or not checker.admits_candidate(Candidate(point, data=stored.data)):
@@ -93,7 +97,8 @@ def survey(checker: AnyChecker, prop: str, points: Sequence[Point]) -> list[bool
         return checker.survey(prop, points)
 
     def fails(point: Point) -> bool | None:
-        return prop in checker.run(point, [prop]) if boxes.holds(space, point) and checker.admits(point) else None
+        failures = checker.visit(point, [prop]) if boxes.holds(space, point) else None
+        return None if failures is None else prop in failures
 
     def task() -> list[bool | None]:
         limits.limit_memory(limits.MEMORY)

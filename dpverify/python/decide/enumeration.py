@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
 from dpverify.base.results import assignments
-from dpverify.python.core import boxes
+from dpverify.python.core import boxes, lists
 from dpverify.python.core.attempt import Undecided
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.decide.runner import EnumerableRunner, Failures, Runner
-from dpverify.python.decide.search import Findings, Search
+from dpverify.python.decide.runner import EnumerableRunner, Failures, Run, Runner
+from dpverify.python.decide.search import Findings, Search, Visit
 from dpverify.python.watch.calls import watched
 from dpverify.python.watch.purity import Impure, Watch
 
@@ -19,8 +19,9 @@ from dpverify.python.watch.purity import Impure, Watch
 def cost(runner: Runner[Any], box: Box) -> float:
     """The least seconds that running each size takes; infinite where that would prove nothing."""
     count = boxes.volume(box)
-    if count is None or not isinstance(runner, EnumerableRunner):
+    if count is None or not isinstance(runner, EnumerableRunner) or not lists.are_bounded(runner.declaration.lists):
         return float("inf")
+    count *= lists.count(runner.declaration.lists, {name: sizes.high or 0 for name, sizes in box.items()}) or 1
     return min(count, 2**62) * runner.seconds(box)
 
 
@@ -31,6 +32,12 @@ def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
     made = runner.declaration
 
     digests: dict[tuple[int, ...], int] = {}
+
+    def cases(sizes: Point) -> Iterator[Point]:
+        return filter(runner.admits, lists.every(made.lists, sizes) if made.lists else [sizes])
+
+    def on_each(run: Run) -> Visit:
+        return lambda sizes, pending: runner.run_cases(cases(sizes), pending, run)
 
     def differs(point: Point) -> Impure:
         return Impure(f"called twice at {assignments(boxes.k_first(point))}, it gives different results")
@@ -56,19 +63,19 @@ def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
 
     try:
         watch = Watch(runner.functions, made.file)
-        start = next(filter(runner.admits, boxes.points(box)), None)
-        if start:
+        start = next((sizes for sizes in boxes.points(box) for _ in cases(sizes)), None)
+        if start is not None:
             with watch.following():
-                warm_up = search.sweep(boxes.around(start), properties, runner.run)
+                warm_up = search.sweep(boxes.around(start), properties, on_each(runner.run))
             if warm_up.obstacle:
                 return warm_up
         with watch, watch.following():
-            found = search.sweep(box, properties, run)
+            found = search.sweep(box, properties, on_each(run))
         holding = [prop for prop in properties if prop not in found.failures]
         if holding and found.swept == [box]:
             watch.clear_caches()
             with watched(watch.ran(), watch.sets, made.file):
-                again = search.sweep(box, holding, rerun)
+                again = search.sweep(box, holding, on_each(rerun))
             return replace(again, failures=found.failures, proved=again.swept == [box])
     except Impure as sign:
         reason = f"{sign.reason}, so running each size would prove nothing"

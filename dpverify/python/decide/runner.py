@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from dpverify.base.results import Counterexample
-from dpverify.python.core import boxes
+from dpverify.python.core import boxes, lists
 from dpverify.python.core.attempt import Attempt, Candidate
 from dpverify.python.core.boxes import Box, Point
 from dpverify.python.core.declarations import Function
@@ -15,6 +16,7 @@ from dpverify.python.decide.checker import Checker, D
 
 T = TypeVar("T")
 Failures = dict[str, Counterexample]  # by property
+Run = Callable[[Point, Collection[str]], Failures]
 # For each size name, and "" for the extras: how many of its least values to run, and the greatest value to run.
 Extent = Mapping[str, tuple[int, int | None]]
 
@@ -27,11 +29,32 @@ class Runner(Checker[D], ABC):
     RAISING: ClassVar[str | None] = None
 
     def admits(self, point: Point) -> bool:
-        """Whether the precondition can hold at these sizes."""
+        """Whether the precondition can hold at this point, which has the elements of any lists."""
         return self.declaration.requires is None or self.ask(self.declaration.requires, "requires", point, bool)
 
     def admits_candidate(self, candidate: Candidate) -> bool:
-        return self.admits(candidate.values)
+        return lists.holds(self.declaration.lists, candidate.values) and self.admits(candidate.values)
+
+    def cases(self, sizes: Point, thorough: bool = False) -> Iterator[Point]:
+        """The sizes, if they are admitted. Where there are lists, the admitted ones among some samples of them."""
+        if not self.declaration.lists:
+            return filter(self.admits, [sizes])
+        marks = [int(c) + step for c in self.constants[-8:] if c < 2**62 for step in (0, 1)] if thorough else []
+        return filter(self.admits, lists.samples(self.declaration.lists, sizes, marks))
+
+    def run_cases(self, cases: Iterable[Point], properties: Collection[str], run: Run) -> Failures | None:
+        """Each property's first failure among the cases; None if there are no cases."""
+        failures: Failures | None = None
+        for point in cases:
+            failures = failures or {}
+            failures.update(run(point, [prop for prop in properties if prop not in failures]))
+            if len(failures) == len(properties):
+                break
+        return failures
+
+    def visit(self, sizes: Point, properties: Collection[str], thorough: bool = False) -> Failures | None:
+        """Runs the cases of these sizes; None if there are none."""
+        return self.run_cases(self.cases(sizes, thorough), properties, partial(self.run, thorough=thorough))
 
     @abstractmethod
     def run(self, point: Point, properties: Collection[str], thorough: bool = False) -> Failures:
@@ -93,4 +116,4 @@ class EnumerableRunner(Runner[D], Generic[D, T]):
     def judge(self, point: Point, outcome: T, properties: Collection[str]) -> Failures: ...
 
     def settles(self, box: Box, swept: Sequence[Box]) -> bool:
-        return any(boxes.inside(box, done) for done in swept)
+        return not self.declaration.lists and any(boxes.inside(box, done) for done in swept)

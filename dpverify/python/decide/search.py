@@ -18,7 +18,7 @@ from dpverify.python.core.boxes import Box, Point
 from dpverify.python.core.limits import NotRun, blame, limited
 from dpverify.python.decide.runner import EnumerableRunner, Extent, Failures, Runner
 
-Run = Callable[[Point, Collection[str]], Failures]
+Visit = Callable[[Point, Collection[str]], Failures | None]  # None if the precondition rules the sizes out
 
 _PROBE_SECONDS, _CORNER_SECONDS, _HUNT_SECONDS = 2.0, 1.0, 2.0  # of processor time
 _PATIENCE = 10.0  # seconds for one size, unless the timeout is short, or long
@@ -56,29 +56,31 @@ class Search:
         self.deadline = time.monotonic() + 0.9 * timeout  # in time to say how far it got
 
     def probe(self, box: Box, properties: Collection[str]) -> Findings:
-        return self._sweep_corner(box, self.runner.PROBE, properties, self.runner.run, _PROBE_SECONDS)
+        return self._sweep_corner(box, self.runner.PROBE, properties, self.runner.visit, _PROBE_SECONDS)
 
     def _sweep_corner(
-        self, box: Box, extent: Extent, properties: Collection[str], run: Run, seconds: float
+        self, box: Box, extent: Extent, properties: Collection[str], run: Visit, seconds: float
     ) -> Findings:
         """Runs the least sizes. If the precondition admits none of them, runs those from one that it does admit."""
         found = self.sweep(self.runner.corner(box, extent), properties, run, seconds)
         if found.admitted is not None or found.obstacle:
             return found
         sizes = box if self.scans(box) else {name: sorted(self._landmarks(name, box[name])) for name in box}
-        scanned = itertools.islice(boxes.points(sizes), _SCANNED)
-        if start := limited(self.patience, lambda: next(filter(self.runner.admits, scanned), None)):
+        scanned = itertools.islice(boxes.points(sizes), _SCANNED // (100 if self.runner.declaration.lists else 1))
+        admitted = (point for point in scanned for _ in self.runner.cases(point))
+        if start := limited(self.patience, lambda: next(admitted, None)):
             beyond = {name: box[name] & Range.between(start[name]) for name in box}
             found = self.sweep(self.runner.corner(beyond, extent), properties, run, seconds)
         return replace(found, admitted=start)
 
     def scans(self, box: Box) -> bool:
         """Whether the probe tries the precondition at every size before it gives up."""
-        return isinstance(self.runner, EnumerableRunner) and (boxes.volume(box) or _SCANNED + 1) <= _SCANNED
+        plain = isinstance(self.runner, EnumerableRunner) and not self.runner.declaration.lists
+        return plain and (boxes.volume(box) or _SCANNED + 1) <= _SCANNED
 
     def hunt(self, box: Box, properties: Collection[str]) -> Findings:
         """Runs the least sizes, then those at which faults tend to begin, the likeliest and cheapest first."""
-        runner, run = self.runner, partial(self.runner.run, thorough=True)
+        runner, run = self.runner, partial(self.runner.visit, thorough=True)
         found = self._sweep_corner(box, runner.HUNT, properties, run, _CORNER_SECONDS)
         if found.obstacle:
             return found
@@ -132,12 +134,11 @@ class Search:
             grades.update(dict.fromkeys([*itertools.islice(sizes, least), *near], grade))
         return {size: grade for size, grade in grades.items() if size in sizes and size <= (ceiling or size)}
 
-    def _visit(self, point: Point, properties: Collection[str], run: Run, seconds: float) -> Failures | None:
-        """None if the precondition rules the size out."""
+    def _visit(self, point: Point, properties: Collection[str], run: Visit, seconds: float) -> Failures | None:
         self.current.mark(point)
-        return limited(seconds, lambda: run(point, properties) if self.runner.admits(point) else None, self.deadline)
+        return limited(seconds, lambda: run(point, properties), self.deadline)
 
-    def sweep(self, box: Box, properties: Collection[str], run: Run, seconds: float = float("inf")) -> Findings:
+    def sweep(self, box: Box, properties: Collection[str], run: Visit, seconds: float = float("inf")) -> Findings:
         """Runs sizes in order, until each property has failed or time is up."""
         found = Findings(swept=[box] if all(box.values()) else [])
         pending: Sequence[str] = list(properties)

@@ -241,7 +241,7 @@ def _prove(case: Case, search: Search) -> Status:
 
 def _confirmed(candidate: Candidate, box: Box, prop: str, search: Search) -> Counterexample | Undecided:
     runner = search.runner
-    point = {name: candidate.values.get(name, sizes.low) for name, sizes in box.items()}
+    point = {**{name: sizes.low for name, sizes in box.items()}, **candidate.values}
     candidate, why = replace(candidate, values=point), "it does not when run"
 
     def confirm() -> Counterexample | None:
@@ -282,13 +282,13 @@ def _search(cases: Sequence[Case], search: Search) -> list[Status]:
         if feasible and not found.obstacle:
             found = exhaust(search, box, pending)
         impure = found.obstacle if found.obstacle and found.obstacle.impure else None
-        if impure or not feasible:
+        if hunted := bool(impure or not feasible):
             found = search.hunt(box, pending)
         for prop in list(pending):
             status = statuses[prop]
             if failure := found.failures.get(prop):
                 status.failure = failure
-                status.open += _before(runner, box, failure, found.swept)
+                status.open += _before(runner, box, failure, found.swept) if hunted else []
                 pending.remove(prop)
             elif found.proved:
                 status.proof = Proof("enumerated", boxes.scope(box), assumptions=(_PURE,))
@@ -324,4 +324,6 @@ def _reaching(doubt: Undecided, runner: Runner[Any], swept: Sequence[Box]) -> Un
 
 
 def _before(runner: Runner[Any], box: Box, failure: Counterexample, swept: Sequence[Box]) -> list[Box]:
-    return [part for part in boxes.before(box, failure.values) if not runner.settles(part, swept)]
+    """Where a smaller failure may be. With lists that includes the failure's own sizes."""
+    same = [boxes.around({name: failure.values[name] for name in box})] if runner.declaration.lists else []
+    return [part for part in (*boxes.before(box, failure.values), *same) if not runner.settles(part, swept)]
