@@ -20,7 +20,8 @@ def chunk_sharding_spec(k, owners, rank):
 
 
 # The sampler pads with repeated samples. Without allow_repeats this is refuted at k=1, owners=2.
-@dv.partition(equal_lengths=True, allow_repeats=True)
+# The bound matters: allow_repeats=True would also pass a sampler that gave every rank the whole data set.
+@dv.partition(equal_lengths=True, allow_repeats=lambda k, owners: -k % owners)
 def sampler_padding(k, owners, rank):
     return DistributedSampler(range(k), owners, rank, shuffle=False)
 

@@ -20,6 +20,9 @@ class InputError(_Placed):
 class Unmodelled(_Placed):
     """A valid program uses something that has no model here. Whatever rests on it is undecided."""
 
+    callers: tuple[tuple[str, int], ...] = ()  # the lines that led to it, outermost first
+    others: tuple["Unmodelled", ...] = ()  # further obstacles, each with its own place
+
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     """The known name most like `name`, if any is at least `cutoff` (0 to 1) alike."""

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import dpverify as dv
 from dpverify.cli import main
+from dpverify.python.kinds.partition.comparing import first_difference
 from dpverify.python.kinds.partition.comprehensions import mapped
 from dpverify.python.kinds.partition.runs import Repeat, Runs, runs_of
-from dpverify.python.kinds.partition.shards import Shards, first_misplaced
+from dpverify.python.kinds.partition.shards import Shards
 
 INTERLEAVE = "lambda shards, k: [shards[c % len(shards)][c // len(shards)] for c in range(k)]"
 CONCATENATE = "lambda shards, k: [c for shard in shards for c in shard]"
@@ -229,7 +230,7 @@ def test_runs_are_judged_as_the_lists_that_they_stand_for(shards, k):
     assert judged(Runs.copy) == judged(list)
     merged = Runs([range(k // 2), *shards[0].runs])
     wrong = (at for at in range(max(k, len(merged))) if at >= min(k, len(merged)) or merged[at] != at)
-    assert first_misplaced(merged, k) == next(wrong, None)
+    assert first_difference(merged, Runs([range(k)])) == next(wrong, None)
 
 
 def test_a_returned_sampler_of_negative_length_is_refuted(write):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from dpverify.base.errors import Unmodelled
 from dpverify.base.results import Method
 
 # Asked like a property, and false wherever `requires` holds. So its Candidate is the least size that `requires`
@@ -20,6 +21,7 @@ class Proof:
     assumptions: tuple[str, ...] = ()  # library helpers that were modelled rather than read
     preconditions: tuple[str, ...] = ()  # sentences, beyond the declaration's own
     notes: tuple[str, ...] = ()
+    may_raise: bool = False  # the code may raise at some sizes, and the property says nothing of those
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,15 @@ class Undecided:
     # The function reads something besides its arguments (random numbers, the clock, state that calls change),
     # so running it once at each size would prove nothing either.
     impure: bool = False
+    callers: tuple[tuple[str, int], ...] = ()  # the lines that led to the construct, outermost first
+    others: tuple[Undecided, ...] = ()  # further obstacles
+    to_bound: tuple[str, ...] = ()  # sizes whose first few values were each proved, so that an upper end would help
+    marks: tuple[int, ...] = ()  # magnitudes from which on a fault is suspected
+
+    @staticmethod
+    def of(error: Unmodelled, *, impure: bool = False) -> Undecided:
+        others = tuple(map(Undecided.of, error.others))
+        return Undecided(error.cause, error.file, error.line, impure=impure, callers=error.callers, others=others)
 
 
 Attempt: TypeAlias = Proof | Candidate | Undecided

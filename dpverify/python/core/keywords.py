@@ -104,3 +104,15 @@ def named_function(function: Any, role: str, known: Collection[str]) -> Function
             raise InputError(f"{role} asks for {name!r}, but may ask only for {', '.join(known)}")
     checked: Function = function
     return checked
+
+
+def names_taken(function: Any, role: str, offered: Collection[str], positional: int = 0) -> tuple[str, ...]:
+    """Those of the names on offer that the function takes after its positional arguments: all, if it has `**`."""
+    try:
+        signature = inspect.signature(function)  # a wrapper hands its keywords on, so what it wraps has the say
+    except (TypeError, ValueError):
+        signature = signature_of(function, role)
+    given = [p for p in signature.parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    filled = {parameter.name for parameter in given[:positional]}
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    return tuple(name for name in offered if name not in filled and (takes_all or name in signature.parameters))

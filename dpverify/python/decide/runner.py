@@ -74,6 +74,10 @@ class Runner(Checker[D], ABC):
         """Whether nothing can fail in the box, given that `run` saw nothing fail in those that were swept."""
         return False
 
+    def notes(self, prop: str) -> tuple[str, ...]:
+        """What a reader of the property's proof should also know."""
+        return ()
+
     def corner(self, box: Box, extent: Extent) -> Box:
         """The box's least sizes. Many extras share one extra's number of values."""
         extras = max(1, sum(name not in extent for name in box))

@@ -172,7 +172,7 @@ class Strategy:
                 scope=boxes.k_first(proof.scope),
                 assumptions=proof.assumptions,
                 preconditions=(*runner.preconditions(), *proof.preconditions),
-                notes=proof.notes,
+                notes=(*proof.notes, *runner.notes(case.prop)),
             )
         doubt = case.doubt or status.doubt or Undecided("it was neither proved nor refuted")
         reason = f"{runner.shown(doubt.file or runner.file)}:{doubt.line or runner.line}: {doubt.reason}"

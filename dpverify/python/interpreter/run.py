@@ -53,6 +53,7 @@ class Hazard:
     condition: Term  # over the inputs and the indices of the loops around it
     place: Place
     limit: str | None = None
+    bound: int = 0  # the magnitude at which that limit lies
 
 
 @dataclass
@@ -185,7 +186,7 @@ class Run:
         beyond = (term >= bound) | (term <= -bound)
         if beyond is not FALSE:
             self.findings.hazards.append(
-                Hazard(all_of((*self.path.conditions, *self.path.facts, beyond)), self.place, why)
+                Hazard(all_of((*self.path.conditions, *self.path.facts, beyond)), self.place, why, bound)
             )
 
     def cell(self, value: Value, name: str) -> Cell:

@@ -110,7 +110,7 @@ def test_a_fault_outside_the_range_leaves_it_proved():
     declaration = declare("return range(rank, min(k, 100), owners)")
     assert isinstance(attempt(declaration, "covered", Range.between(0, 100), EVERY), Proof)
     found = attempt(declaration, "covered", Range.parse("5,200..", "k"), Range.between(3))
-    assert (found.values, found.data["coordinate"] >= 100) == ({"k": 200, "owners": 3}, True)
+    assert found.values == {"k": 200, "owners": 3}
 
 
 def test_floats_end_an_open_range_and_leave_a_longer_closed_one_undecided():

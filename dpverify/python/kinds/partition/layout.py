@@ -1,21 +1,19 @@
-"""A partition function, interpreted once for all ranks, and the sizes at which that interpretation is exact."""
+"""A partition function, interpreted once for all ranks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import islice, product
 
 from dpverify.base.errors import Unmodelled
-from dpverify.base.ranges import Range
-from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, eq, implies, lift, truth, var, within
-from dpverify.python.core.declarations import Function, by_name
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, below, eq, implies, lift, truth, var
+from dpverify.python.core.declarations import Function
+from dpverify.python.decide.symbolic import Ranges, SymbolicSizes
 from dpverify.python.interpreter.calls import new_run
-from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.guesses import turning_points
 from dpverify.python.interpreter.iteration import copied, is_a
+from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING, attribute, from_python, inherited
 from dpverify.python.interpreter.run import Hazard, Run
 from dpverify.python.interpreter.sequences import mapped, sites, tabulate
@@ -38,105 +36,38 @@ from dpverify.python.interpreter.values import (
 )
 from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.models.table import MODELS
-from dpverify.solver.decide import HARD, impossible
 
 RANK = var("rank")
-Ranges = tuple[tuple[str, Range], ...]  # owners, k, then the extras: the order in which they are minimised
-
-# The ends that are tried, in turn, for a range whose larger sizes are not modelled exactly.
-_ENDS = (2**63 - 1, 2**62, 2**53 - 1, 2**52 - 1, 2**51, 2**50, 2**48, 2**40, 2**31, 2**26, 2**24, 2**20, 2**16)
 
 
-class Sizes:
-    """The sizes that were asked for, and those of them that `requires` admits."""
-
-    def __init__(self, declaration: Partition, ranges: Ranges) -> None:
-        self.declaration, self.ranges = declaration, dict(ranges)
-        self.terms = {name: lift(r.low) if r.count == 1 and name != "k" else var(f"size.{name}") for name, r in ranges}
-        self.limits: list[Hazard] = []
-        self.assumptions: set[str] = set()
-        self.admitted = self.inside(self.ranges)
-        if declaration.requires:
-            self.admitted &= self.total(declaration.requires, "requires", is_true)
-
-    def inside(self, ranges: Mapping[str, Range]) -> Term:
-        return all_of(within(self.terms[name], sizes) for name, sizes in ranges.items())
-
-    def interpret(self, run: Run, code: Callable[[], Value], default: Value) -> tuple[Value, list[Hazard]]:
-        """The code's value, and where it raises."""
-        value = run.evaluate(code, default)
-        hazards = list(dict.fromkeys(run.findings.hazards))
-        self.limits += [Hazard(run.path.given & h.condition, h.place, h.limit) for h in hazards if h.limit]
-        self.assumptions |= run.findings.assumptions
-        return value, [hazard for hazard in hazards if not hazard.limit]
-
-    def total(self, function: Function, role: str, convert: Callable[[Run, Value], Value]) -> Value:
-        """The value of a function of the sizes, which may not raise."""
-        run = new_run(self.admitted, role, MODELS)
-        arguments = by_name(function, self.terms)
-        value, failures = self.interpret(
-            run, lambda: convert(run, run.call(from_python(run, function), **arguments)), None
-        )
-        for failure in failures:
-            if not impossible(self.admitted & failure.condition, HARD, f"`{role}` does not raise"):
-                raise Unmodelled(f"{role} may raise", *failure.place)
-        if value is None:
-            raise Unmodelled(f"{role} is asked about no size")
-        return value
-
-    def exact_ranges(self) -> tuple[dict[str, Range], Hazard | None]:
-        """As much of the ranges as is modelled exactly, and what stops that being all of them."""
-
-        def obstacle(ranges: Mapping[str, Range]) -> Hazard | None:
-            beyond = (h for h in self.limits if not _never(h.condition & self.inside(ranges)))
-            return next(beyond, None)
-
-        if (first := obstacle(self.ranges)) is None:
-            return self.ranges, None
-        for end in _ENDS:
-            cut = {name: sizes & Range.between(0, end) for name, sizes in self.ranges.items()}
-            if all(cut.values()) and obstacle(cut) is None:
-                for name, sizes in self.ranges.items():
-                    if sizes != cut[name] and obstacle({**cut, name: sizes}) is None:
-                        cut[name] = sizes
-                return cut, first
-        raise Unmodelled(f"it cannot be shown for these sizes where {first.limit}", *first.place)
-
-    @cached_property
-    def samples(self) -> list[dict[str, int]]:
-        """Some small admitted sizes, to try guesses on."""
-        picks = {"owners": (0, 1, 2, 4), "k": (0, 1, 2, 5, 6, 11, 19, 29)}
-        columns = []
-        for name, sizes in self.ranges.items():
-            first = list(islice(sizes, 30))
-            columns.append([first[n] for n in picks.get(name, (0, 1, 2)) if n < len(first)])
-        points = [{f"size.{name}": n for name, n in zip(self.ranges, row, strict=True)} for row in product(*columns)]
-        points = [point for point in points if evaluate(self.admitted, point)]
-        return points[:: 1 + len(points) // 48 * 2]
-
-
-def _never(formula: Term) -> bool:
-    return impossible(formula, HARD.scaled(1 / 6), "the model is exact at these sizes")
-
-
-class Layout(Sizes):
+class Layout(SymbolicSizes):
     """`slots` is what RANK returns. With `by_rank`, each rank is interpreted as a constant in its turn."""
+
+    declaration: Partition
 
     def __init__(self, declaration: Partition, ranges: Ranges, by_rank: bool) -> None:
         super().__init__(declaration, ranges)
-        self.k, self.owners = self.terms["k"], self.terms["owners"]
-        self.run = run = new_run(self.admitted & below(RANK, self.owners), "slot", MODELS)
-        extras = {name: self.terms[name] for name in declaration.over}
+        self.k, self.owners, self.by_rank = self.terms["k"], self.terms["owners"], by_rank
+        self.run, outcome, self.failures = self._as_rank(declaration.function, declaration.extras, "slot")
+        self.slots: Seq = outcome.items[0].value.items
+        self.is_array: Term = outcome.items[1].value
+        self.of_floats: Term = outcome.items[2].value
+        self.everything: Seq = (Loop(RANK, self.owners, self.slots),)
+
+    def _as_rank(self, function: Function, extras: Sequence[str], label: str) -> tuple[Run, Value, list[Hazard]]:
+        """The run, its (slots, whether they are an array, whether that is of floats), and where it raises."""
+        declaration = self.declaration
+        run = new_run(self.admitted & below(RANK, self.owners), label, MODELS)
         nothing = pack(Tuple(()), FALSE, FALSE)
 
         def shard() -> Tuple:
             if declaration.requires and run.holds(FALSE):
                 return nothing
             rank = RANK
-            if by_rank:
+            if self.by_rank:
                 last = self.ranges["owners"].low - 1
                 rank = lift(next((r for r in range(last) if run.decide(eq(RANK, r))), last))
-            result = run.call(from_python(run, declaration.function), self.k, self.owners, rank, **extras)
+            result = run.call(from_python(run, function), self.k, self.owners, rank, **self._named(run, extras))
             if is_a(result, Tensor) and not declaration.gather:
                 result = run.call(attribute(run, result, "tolist"))
             is_array = isinstance(result, Array)
@@ -144,12 +75,34 @@ class Layout(Sizes):
                 raise Unmodelled("an array of bools in place of coordinates is not modelled", *run.place)
             return pack(_slots(run, result), truth(is_array), result.of_floats if is_array else FALSE)
 
-        outcome, self.failures = self.interpret(run, shard, nothing)
-        self.slots: Seq = outcome.items[0].value.items
-        self.is_array: Term = outcome.items[1].value
-        self.of_floats: Term = outcome.items[2].value
-        self.everything: Seq = (Loop(RANK, self.owners, self.slots),)
-        check_elements(run, self.slots)
+        outcome, failures = self.interpret(run, shard, nothing)
+        check_elements(run, outcome.items[0].value.items)
+        return run, outcome, failures
+
+    def _named(self, run: Run, extras: Sequence[str]) -> dict[str, Value]:
+        arguments = self.arguments(run)
+        return {name: arguments[name] for name in extras}
+
+    @cached_property
+    def reference(self) -> tuple[Run, Seq, list[Hazard]]:
+        """The run of `same_as`, the slots that it gives RANK, and where it raises."""
+        assert self.declaration.same_as is not None
+        run, outcome, failures = self._as_rank(self.declaration.same_as, self.declaration.same_as_extras, "same_as")
+        return run, outcome.items[0].value.items, failures
+
+    @cached_property
+    def run_without_rank(self) -> Run:
+        """For working on sequences in which RANK is not free."""
+        return new_run(self.admitted, "whole", MODELS)
+
+    @cached_property
+    def allowed_repeats(self) -> Term:
+        allowed = self.declaration.allow_repeats
+        if not callable(allowed):
+            return lift(allowed)
+        value = self.total(allowed, "allow_repeats", lambda _, value: integer(value))
+        assert is_int(value)
+        return lift(value)
 
     def returns(self, rank: Term) -> Term:
         """True, at least, wherever this rank does not exist or does not raise."""
@@ -182,8 +135,9 @@ class Layout(Sizes):
         def gather() -> Tuple:
             if self.is_array.op != "const":
                 raise Unmodelled("gathering a mixture of arrays and lists is not modelled")
+            extras = self._named(run, self.declaration.gather_extras)
             shards = run.new(list, tabulate(run, self.owners, shard))
-            return _slots(run, run.call(from_python(run, self.declaration.gather), shards, self.k))
+            return _slots(run, run.call(from_python(run, self.declaration.gather), shards, self.k, **extras))
 
         result, failures = self.interpret(run, gather, Tuple(()))
         check_elements(run, result.items)

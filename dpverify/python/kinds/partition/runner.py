@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
@@ -16,14 +17,19 @@ from dpverify.python.core.declarations import Function
 from dpverify.python.core.functions import code_of
 from dpverify.python.core.limits import NotRun
 from dpverify.python.decide.runner import EnumerableRunner, Failures
+from dpverify.python.kinds.partition.comparing import first_difference
 from dpverify.python.kinds.partition.declaration import Partition
 from dpverify.python.kinds.partition.proof import attempt
 from dpverify.python.kinds.partition.runs import SHORT, Runs, gathered
-from dpverify.python.kinds.partition.shards import Fault, Shard, Shards, first_misplaced, shard_of, size_of
+from dpverify.python.kinds.partition.shards import Fault, Shard, Shards, shard_of, size_of
 
 _BUILT = 2**21  # up to so many slots, were each rank to list all k, lists are really built
 _CALL_SECONDS, _SLOT_SECONDS = 1e-5, 1e-7  # roughly, for the very cheapest function
 _RANKS = 2**20  # with more owners than this, only some ranks are run
+_UNBOUNDED = (
+    "Repeats are unbounded: allow_repeats=True also passes a layout that gives every rank everything. "
+    "Give a number or a function, such as `lambda k, owners: -k % owners`."
+)
 
 
 @dataclass
@@ -34,11 +40,12 @@ class Outcome:
     errors: dict[int, BaseException] = field(default_factory=dict)
     arrays: dict[int, Any] = field(default_factory=dict)  # gather gets an array as it was returned
     merged: Shard | BaseException | None = None
+    reference: Outcome | None = None  # of same_as
 
     def summary(self) -> list[object]:
-        """In a form that can be compared: each rank's slots or exception, and then those of gathering."""
+        """In a form that can be compared: what same_as did, each rank's slots or exception, and what gather did."""
         parts = [*(part for _, part in sorted({**self.shards, **self.errors}.items())), self.merged]
-        return [_comparable(part) for part in parts]
+        return [self.reference and self.reference.summary(), *map(_comparable, parts)]
 
 
 def _comparable(part: object) -> object:
@@ -56,18 +63,21 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
     HUNT = {"owners": (16, 2**12), "k": (64, 2**40), "": (8, None)}
     ADVICE = "give a finite range, such as --k 1..64 --owners 1..16, to have each size run in turn"
     RAISING = "no-error"
-    JUDGED_BY_CALLS = ("covered", "round-trip")
+    JUDGED_BY_CALLS = ("covered", "few-repeats", "round-trip")
 
     @property
     def functions(self) -> list[Function | None]:
         made = self.declaration
-        return [made.function, made.requires, made.must_cover, made.gather]
+        allowed = made.allow_repeats if callable(made.allow_repeats) else None
+        return [made.function, made.requires, made.must_cover, made.gather, made.same_as, allowed]
 
     def attempt(self, prop: str, box: Box) -> Attempt:
-        made = self.declaration
-        over = {name: box[name] for name in made.over}
-        narrowed = made if over == made.over else replace(made, sizes={**made.sizes, **over})
-        return attempt(narrowed, prop, box["k"], box["owners"])
+        over = {name: box[name] for name in self.declaration.over}
+        return attempt(self.declaration, prop, box["k"], box["owners"], over)
+
+    def notes(self, prop: str) -> tuple[str, ...]:
+        unbounded = self.declaration.allow_repeats is True and prop == "covered"
+        return (_UNBOUNDED,) * unbounded
 
     def seconds(self, box: Box) -> float:
         calls, slots = (min(box[name].high or 0, most) for name, most in (("owners", 2**62), ("k", 10**4)))
@@ -81,7 +91,7 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
         backwards: bool = False,
     ) -> Outcome:
         ranks = range(point["owners"])
-        return self.call_ranks(point, reversed(ranks) if backwards else ranks, "round-trip" in properties, after=after)
+        return self.call_ranks(point, reversed(ranks) if backwards else ranks, [*properties, "same-as"], after=after)
 
     def fingerprint(self, outcome: Outcome) -> object:
         return outcome.summary()[:-1]
@@ -99,45 +109,69 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
             ranks = sorted(
                 {near for rank in (0, owners, *suspects) for near in (rank - 1, rank, rank + 1) if near in ranks}
             )
-        gather = "round-trip" in properties
-        outcome = self._call_unbuilt(point, ranks, gather) if point["k"] * len(ranks) > _BUILT else None
+        outcome = self._call_unbuilt(point, ranks, properties) if point["k"] * len(ranks) > _BUILT else None
         failures = self.judge(point, outcome, properties) if outcome else {}
-        if not outcome or (failures and not self._unbuilt_is_faithful(point, gather)):
-            failures = self.judge(point, self.call_ranks(point, ranks, gather), properties)
+        if not outcome or (failures and not self._unbuilt_is_faithful(point, properties)):
+            failures = self.judge(point, self.call_ranks(point, ranks, properties), properties)
         if len(ranks) < owners and len(failures) < len(properties):
             raise NotRun("there were too many ranks to run them all")
         return failures
 
-    def _call_unbuilt(self, point: Point, ranks: Iterable[int], gather: bool) -> Outcome | None:
+    def _call_unbuilt(self, point: Point, ranks: Iterable[int], properties: Collection[str]) -> Outcome | None:
         """None if the function seems to need more of a list than its stand-in offers."""
         from dpverify.python.kinds.partition.long_lists import Unbuilt
 
         with Unbuilt(self.declaration.file):
-            outcome = self.call_ranks(point, ranks, gather, unbuilt=True)
-        lacking = any(isinstance(error, Unbuilt.LACKING) for error in (*outcome.errors.values(), outcome.merged))
+            outcome = self.call_ranks(point, ranks, properties, unbuilt=True)
+        errors = (*outcome.errors.values(), *(outcome.reference or outcome).errors.values(), outcome.merged)
+        lacking = any(isinstance(error, Unbuilt.LACKING) for error in errors)
         return None if Unbuilt.used and lacking else outcome
 
-    def _unbuilt_is_faithful(self, point: Point, gather: bool) -> bool:
+    def _unbuilt_is_faithful(self, point: Point, properties: Collection[str]) -> bool:
         """Whether the stand-ins change nothing at a size where the real lists can be built too."""
         owners = min(point["owners"], 4)
         fair = {**point, "owners": owners, "k": min(point["k"], 2 * SHORT * owners + point["k"] % owners)}
-        unbuilt = self._call_unbuilt(fair, range(owners), gather)
-        return unbuilt is not None and unbuilt.summary() == self.call_ranks(fair, range(owners), gather).summary()
+        unbuilt = self._call_unbuilt(fair, range(owners), properties)
+        return unbuilt is not None and unbuilt.summary() == self.call_ranks(fair, range(owners), properties).summary()
 
     def call_ranks(
         self,
         point: Point,
         ranks: Iterable[int],
-        gather: bool = False,
+        properties: Collection[str] = (),
         unbuilt: bool = False,
         after: Callable[[], None] | None = None,
     ) -> Outcome:
-        k, owners, function = point["k"], point["owners"], self.declaration.function
-        extras = {name: point[name] for name in self.declaration.over}
+        k, owners, made = point["k"], point["owners"], self.declaration
+        outcome = self._call_each(made.function, made.extras, point, ranks := list(ranks), after)
+        if made.same_as and "same-as" in properties:
+            outcome.reference = self._call_each(made.same_as, made.same_as_extras, point, ranks, after)
+        if "round-trip" in properties and made.gather and len(outcome.shards) == owners:
+            shards = [
+                outcome.arrays.get(r, shard.copy() if unbuilt else [*shard]) for r, shard in outcome.shards.items()
+            ]
+            try:
+                merged = made.gather(shards, k, **self._named(point, made.gather_extras))
+                outcome.merged = gathered(merged.tolist() if hasattr(merged, "tolist") else merged)
+            except (NotRun, MemoryError):
+                raise
+            except BaseException as error:
+                outcome.merged = error
+        return outcome
+
+    def _call_each(
+        self,
+        function: Function,
+        extras: Sequence[str],
+        point: Point,
+        ranks: Iterable[int],
+        after: Callable[[], None] | None,
+    ) -> Outcome:
+        k, owners = point["k"], point["owners"]
         outcome = Outcome()
         for rank in ranks:
             try:
-                returned = function(k, owners, rank, **extras)
+                returned = function(k, owners, rank, **self._named(point, extras))
                 if not hasattr(returned, "__iter__") and not hasattr(returned, "__getitem__"):
                     raise _NotSlots(f"{returned!r:.60}")
                 outcome.shards[rank] = shard_of(returned, k)
@@ -149,18 +183,11 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
                 outcome.errors[rank] = error
             if after:
                 after()
-        if gather and self.declaration.gather and len(outcome.shards) == owners:
-            shards = [
-                outcome.arrays.get(r, shard.copy() if unbuilt else [*shard]) for r, shard in outcome.shards.items()
-            ]
-            try:
-                merged = self.declaration.gather(shards, k)
-                outcome.merged = gathered(merged.tolist() if hasattr(merged, "tolist") else merged)
-            except (NotRun, MemoryError):
-                raise
-            except BaseException as error:
-                outcome.merged = error
         return outcome
+
+    def _named(self, point: Point, extras: Sequence[str]) -> dict[str, Any]:
+        arguments = self.arguments(point)
+        return {name: arguments[name] for name in extras}
 
     def judge(self, point: Point, outcome: Outcome, properties: Collection[str]) -> Failures:
         k, owners, made = point["k"], point["owners"], self.declaration
@@ -177,11 +204,16 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
                 fault, place = self._error(point, outcome)
             elif prop == "round-trip":
                 fault, place = self._round_trip(point, outcome.merged)
+            elif prop == "same-as":
+                fault, place = self._same_as(point, outcome)
+            elif prop == "few-repeats":
+                allowed = made.allow_repeats
+                fault = shards.few_repeats(
+                    self.ask(allowed, "allow_repeats", point, operator.index) if callable(allowed) else allowed
+                )
             else:
                 fault = getattr(shards, prop.replace("-", "_"))()
             if fault:
-                if made.allow_repeats:
-                    shards.doubled = set()
                 file, line = place or self._return_line(point, fault.ranks[0] if fault.ranks else owners - 1)
                 failures[prop] = Counterexample(
                     boxes.k_first(point),
@@ -190,15 +222,42 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
                     fault.message,
                     expected=fault.expected,
                     found=fault.found,
-                    layout=shards.layout(fault, prop, outcome.errors),
+                    layout=shards.layout(
+                        fault, prop, outcome.errors, made.allow_repeats is False or prop == "few-repeats"
+                    ),
                     call=fault.test,
                     data={"ranks": list(fault.ranks)},
                 )
         return failures
 
     def _call(self, point: Point, rank: int | str) -> str:
-        extras = "".join(f", {name}={point[name]}" for name in self.declaration.over)
-        return f"{self.name}({point['k']}, {point['owners']}, {rank}{extras})"
+        return f"{self.name}({point['k']}, {point['owners']}, {rank}{self._spelt(point, self.declaration.extras)})"
+
+    def _spelt(self, point: Point, extras: Sequence[str]) -> str:
+        return "".join(f", {name}={value}" for name, value in self._named(point, extras).items())
+
+    def _same_as(self, point: Point, outcome: Outcome) -> tuple[Fault | None, tuple[str, int] | None]:
+        made, reference = self.declaration, outcome.reference
+        assert reference is not None
+        for rank, shard in outcome.shards.items():
+            error = reference.errors.get(rank)
+            at = 0 if error else first_difference(shard, reference.shards[rank])
+            if at is None:
+                continue
+            name = _name(made.same_as, "same_as")
+            other = f"{name}({point['k']}, {point['owners']}, {rank}{self._spelt(point, made.same_as_extras)})"
+            test = f"assert list({self._call(point, rank)}) == list({other})"
+            if isinstance(error, _NotSlots):
+                message = f"for rank {rank}, {name} returns {error}, which is no sequence of coordinates"
+                return Fault(message, (rank,), test), self.definition(made.same_as)
+            if error:
+                file, line, what = self.raised(error)
+                return Fault(f"for rank {rank}, {name} raises {what}", (rank,), test), (file, line)
+            ours, theirs = (_slot(items, at) for items in (shard, reference.shards[rank]))
+            expected, found = (_excerpt(items, max(0, at - 4)) for items in (reference.shards[rank], shard))
+            message = f"rank {rank} has {ours} in slot {at}, where {name} has {theirs}"
+            return Fault(message, (rank,), test, shard[at] if at < size_of(shard) else None, expected, found), None
+        return None, None
 
     def _error(self, point: Point, outcome: Outcome) -> tuple[Fault | None, tuple[str, int] | None]:
         if not outcome.errors:
@@ -212,14 +271,13 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
 
     def _round_trip(self, point: Point, merged: Any) -> tuple[Fault | None, tuple[str, int] | None]:
         k, gather = point["k"], self.declaration.gather
-        at = first_misplaced(merged, k) if isinstance(merged, list | Runs) else None
+        at = first_difference(merged, gathered(range(k))) if isinstance(merged, list | Runs) else None
         if merged is None or (at is None and not isinstance(merged, BaseException)):
             return None, None
-        code = code_of(gather)
-        name = code.co_name if code and code.co_name.isidentifier() else "gather"
+        extras = self._spelt(point, self.declaration.gather_extras)
         test = (
             f"shards = [list({self._call(point, 'rank')}) for rank in range({point['owners']})]\n"
-            f"assert list({name}(shards, {k})) == list(range({k}))"
+            f"assert list({_name(gather, 'gather')}(shards, {k}{extras})) == list(range({k}))"
         )
         if at is None:
             file, line, what = self.raised(merged)
@@ -249,6 +307,15 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
             finally:
                 sys.settrace(earlier)
         return self.file, lines[-1]
+
+
+def _name(function: Function | None, keyword: str) -> str:
+    code = code_of(function)
+    return code.co_name if code and code.co_name.isidentifier() else keyword
+
+
+def _slot(items: Shard, at: int) -> str:
+    return "nothing" if at >= size_of(items) else "padding" if items[at] is None else f"{items[at]!s:.40}"
 
 
 def _excerpt(items: Shard, start: int) -> str:

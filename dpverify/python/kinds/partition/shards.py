@@ -5,14 +5,15 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from dpverify.base.results import Layout, Mark, Row, Slot, window
-from dpverify.python.kinds.partition.runs import SHORT, Repeat, Runs, compressed, gathered, length, runs_of, thinned
+from dpverify.python.kinds.partition.comparing import repeats
+from dpverify.python.kinds.partition.runs import SHORT, Runs, compressed, gathered, thinned
 
 Shard: TypeAlias = list[Any] | Runs
 Call: TypeAlias = Callable[[int | str], str]  # the code that calls the function for a rank
@@ -131,6 +132,16 @@ class Shards:
             f"coordinate {c} is doubled: ranks {first} and {others[0]} both hold it", (others[0], first), test, c
         )
 
+    def few_repeats(self, allowed: int) -> Fault | None:
+        if len(self.shards) < self.owners or (count := repeats(self.shards.values())) <= allowed:
+            return None
+        message = f"{_slots(count)} repeat{'s' * (count == 1)} a coordinate, but allow_repeats allows {allowed}"
+        test = (
+            f"held = [c for rank in range({self.owners}) for c in {self.call('rank')} if c is not None]\n"
+            f"assert len(held) - len(set(held)) <= {allowed}"
+        )
+        return replace(self.exclusive() or Fault("", (), ""), message=message, test=test)
+
     def equal_lengths(self) -> Fault | None:
         lengths = {rank: size_of(shard) for rank, shard in self.shards.items()}
         if len(lengths) < self.owners or len(set(lengths.values())) == 1:
@@ -161,7 +172,7 @@ class Shards:
             return None
         return Fault(f"rank {rank} holds no coordinate", (rank,), f"assert {self._counting(rank)} > 0")
 
-    def layout(self, fault: Fault, prop: str, raised: Iterable[int]) -> Layout:
+    def layout(self, fault: Fault, prop: str, raised: Iterable[int], mark_repeats: bool = True) -> Layout:
         """Ranks by slots, around the fault."""
         known = sorted({*self.shards, *raised})
         room = Layout.ROWS - bool(self.lost)
@@ -179,7 +190,7 @@ class Shards:
             shard, centre = self.shards[rank], centres[rank]
             total = longest if prop == "equal-lengths" else size_of(shard)
             shown = window(common if centre is None else centre, total, width)
-            slots = [self._slot(value) for value in shard[shown.start : shown.stop]]
+            slots = [self._slot(value, mark_repeats) for value in shard[shown.start : shown.stop]]
             slots += [Slot("-", "", "lost")] * (len(shown) - len(slots))
             rows.append(Row(f"rank {rank}", tuple(slots), shown.start, shown.stop < total))
         if self.lost:
@@ -194,25 +205,11 @@ class Shards:
         found = (position(shard, near) for near in ((c, c - 1, c + 1) if type(c) is int and self.lost else (c,)))
         return next((at for at in found if at is not None), None)
 
-    def _slot(self, value: Any) -> Slot:
+    def _slot(self, value: Any, mark_repeats: bool) -> Slot:
         if value is None:
             return Slot("pad", "pad", "padding")
-        mark: Mark = "wrong" if self._strays(value) else "doubled" if self._is_doubled(value) else "ok"
+        mark: Mark = "wrong" if self._strays(value) else "doubled" if mark_repeats and self._is_doubled(value) else "ok"
         return Slot(f"{value!s:.20}", str(value) if mark == "ok" else "", mark)
 
     def _is_doubled(self, value: int) -> bool:
         return bool(self.doubled) and sum(shard.count(value) for shard in self.shards.values()) > 1
-
-
-def first_misplaced(merged: Shard, k: int) -> int | None:
-    """The first position at which a list differs from 0, 1, ..., k - 1."""
-    if isinstance(merged, list) and len(merged) == k and merged == list(range(k)):
-        return None
-    at = 0
-    for run in runs_of(merged):
-        if (run.value if isinstance(run, Repeat) else run[0]) != at:
-            return min(at, k)
-        if length(run) > 1 and (isinstance(run, Repeat) or run.step != 1):
-            return min(at + 1, k)
-        at += length(run)
-    return None if at == k else min(at, k)
