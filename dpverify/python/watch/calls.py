@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from types import CodeType
 
 from dpverify.python.core.discover import is_ours, is_own, is_standard
-from dpverify.python.watch import rewrite, signs
+from dpverify.python.watch import instrument as rewrite
+from dpverify.python.watch import monitor as signs
 from dpverify.python.watch.purity import Impure
 
 

@@ -11,8 +11,9 @@ from collections.abc import Collection, Iterator
 from types import CodeType
 
 from dpverify.python.core.attempt import Undecided
-from dpverify.python.watch import rewrite, signs
-from dpverify.python.watch.spread import Place, Spread
+from dpverify.python.watch import instrument as rewrite
+from dpverify.python.watch import monitor as signs
+from dpverify.python.watch.dependencies import Place, Spread
 
 
 class ImportWatch:

@@ -11,7 +11,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from dpverify.python.core.functions import nested
-from dpverify.python.watch.signs import HELPERS, ORDER_FREE
+from dpverify.python.watch.monitor import HELPERS, ORDER_FREE
 
 _NAMES = ("set", "frozenset", "keys", "hash", "id")
 _VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Set, ast.SetComp, ast.JoinedStr)
