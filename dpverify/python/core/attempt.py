@@ -42,6 +42,8 @@ class Undecided:
     # The function reads something besides its arguments (random numbers, the clock, state that calls change),
     # so running it once at each size would prove nothing either.
     impure: bool = False
+    # It read something that a launcher sets and the check does not, so a run that fails may be unlike any real job.
+    unreal: bool = False
     callers: tuple[tuple[str, int], ...] = ()  # the lines that led to the construct, outermost first
     others: tuple[Undecided, ...] = ()  # further obstacles
     to_bound: tuple[str, ...] = ()  # sizes whose first few values were each proved, so that an upper end would help

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import math
 import os
+import re
 import resource
 import signal
 import sys
@@ -20,8 +22,11 @@ T = TypeVar("T")
 MEMORY = 2 * 2**30  # bytes that a check may take, beyond what importing took
 IMPORT_MEMORY = 4 * 2**30
 _TICK = 0.02
-
-has_run = False  # whether this process has called user code, which may have left state behind
+_OUT_OF_MEMORY = re.compile(
+    r"(can't|cannot|unable to|failed to) allocate|out of memory|not enough memory|bad_alloc|can't start new thread"
+    r"|failed to map segment",
+    re.IGNORECASE,
+)
 
 
 class NotRun(BaseException):
@@ -52,8 +57,6 @@ def limit_memory(more: int) -> None:
 
 def limited(seconds: float, action: Callable[[], T], deadline: float = math.inf) -> T:
     """The action's result, or NotRun once it has used up its memory, its processor time, or the monotonic clock's."""
-    global has_run
-    has_run = True
     overrun: list[NotRun] = []
     start = time.process_time()
 
@@ -76,6 +79,40 @@ def limited(seconds: float, action: Callable[[], T], deadline: float = math.inf)
     if overrun:
         raise overrun[0]
     return result
+
+
+def raise_if_ours(error: BaseException) -> None:
+    """Call it on whatever user code raises. If the checker's own limits are behind it, the code is not to blame.
+
+    Libraries have errors of their own for a failed allocation, and any code may wrap one error in another.
+    """
+    waiting: list[BaseException | None] = [error]
+    seen = set()
+    while waiting:
+        if (cause := waiting.pop()) is None or id(cause) in seen:
+            continue
+        seen.add(id(cause))
+        if isinstance(cause, NotRun):
+            raise cause
+        from_library = isinstance(cause, RuntimeError | OSError | ImportError) and not is_deliberate(cause, "")
+        if isinstance(cause, MemoryError) or (from_library and _OUT_OF_MEMORY.search(describe(cause))):
+            raise MemoryError().with_traceback(error.__traceback__)
+        waiting += [
+            cause.__cause__,
+            cause.__context__,
+            *(cause.exceptions if isinstance(cause, BaseExceptionGroup) else ()),
+        ]
+
+
+def is_deliberate(error: BaseException, declaring: str) -> bool:
+    """Whether it comes from a `raise` or an `assert` in the user's own code."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last is None:
+        return False
+    code = last.tb_frame.f_code
+    return is_own(code.co_filename, declaring) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 def places(traceback: TracebackType | None) -> list[tuple[str, int]]:

@@ -24,25 +24,59 @@ from dpverify.python.core.attempt import Undecided
 from dpverify.python.core.boxes import Box, Point
 from dpverify.python.core.declarations import Declaration, Function, by_name
 from dpverify.python.core.discover import is_library, is_ours, is_own
-from dpverify.python.core.functions import closed_over, code_of, nested
+from dpverify.python.core.functions import closed_over, code_of, layers_of, nested
 from dpverify.python.core.keywords import RUN_SIZES
 from dpverify.python.core.registry import origins
-from dpverify.python.watch.imports import IMPORTS
+from dpverify.python.watch.environment import Environment, variable_assumed
+from dpverify.python.watch.imports import ImportReads, ImportWatch
+from dpverify.python.watch.reads import Reads
 
 D = TypeVar("D", bound=Declaration)
+T = TypeVar("T")
 
 
 class Checker(Generic[D]):
-    def __init__(self, declaration: D, name: str, shown: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, declaration: D, name: str, shown: Callable[[str], str] = str, imports: ImportWatch | None = None
+    ) -> None:
         self.declaration = declaration
         self.name = name  # what the user's code calls it
         self.shown = shown  # a path, as reports give it
         self.file, self.line = self.definition(declaration.decorated)
+        self.imports = imports or ImportWatch()
+        self.environment = Environment(Reads(declaration.file))  # what this process's runs have read of it
+        self.has_run = False  # whether this process has called user code, which may have left state behind
+
+    def limited(self, seconds: float, action: Callable[[], T], deadline: float = math.inf) -> T:
+        """Runs user code, within limits and with its reads of the environment recorded. May raise NotRun."""
+        self.has_run = True
+        with self.environment:
+            self.environment.stand_in_for_group()
+            return limits.limited(seconds, action, deadline)
+
+    def import_reads(self) -> ImportReads:
+        """What the modules imported so far have read that may have reached this declaration."""
+        made = self.declaration
+        places = [(self.file, self.line), self.definition(made.function), *origins(made)]
+        namespaces = [layer.__globals__ for layer in layers_of(made.function) if isinstance(layer, FunctionType)]
+        self.imports.add_library_reads(self.environment.reads.by_imports)
+        return self.imports.reads_of(places, namespaces, made.file)
 
     def doubt(self) -> Undecided | None:
-        """Why no proof counts, given what this process has imported so far. A failure still does."""
-        made = self.declaration
-        return IMPORTS.doubt([(self.file, self.line), self.definition(made.function), *origins(made)])
+        """Why no proof counts, given what this process has imported so far. A failure does, unless it is `unreal`."""
+        for read in self.import_reads().varying:
+            return read.undecided(f"when imported, this line {read.reason}; the function may depend on that")
+        return None
+
+    def unset_read(self) -> Undecided | None:
+        """Says so if a run in this process has read something that a launcher sets and the check does not."""
+        for read in (read for read in self.environment.reads.varying if read.unset):
+            return read.undecided(f"it {read.reason}")
+        return None
+
+    def assumptions(self) -> tuple[str, ...]:
+        """What any proof assumes of the imports."""
+        return tuple(map(variable_assumed, self.import_reads().variables))
 
     def definition(self, function: object) -> tuple[str, int]:
         """Where a function's `def` is, past any decorators. For a library's, where the declaration is."""
@@ -90,14 +124,14 @@ class Checker(Generic[D]):
         """Calls a part of the declaration. If that raises, it is the declaration that is wrong."""
         try:
             return convert(function(**by_name(function, self.arguments(values))))
-        except MemoryError:
-            raise
         except (Exception, SystemExit) as error:
+            limits.raise_if_ours(error)
             cause = f"{role} of {self.name} raises {limits.describe(error)} at {assignments(boxes.k_first(values))}"
             raise InputError(cause, *limits.blame(error, self.file, self.declaration.line)) from None
 
     def raised(self, error: BaseException) -> tuple[str, int, str]:
         """Where the user's code raised, and what, with the library line if that is where it began."""
+        limits.raise_if_ours(error)
         file, line = limits.blame(error, self.file, self.line)
         origin, number = limits.places(error.__traceback__)[-1]
         foreign = is_library(origin) and not is_ours(origin) and origin != file

@@ -20,14 +20,16 @@ from dpverify.python.core.declarations import Declaration
 from dpverify.python.decide.checker import WholeChecker
 from dpverify.python.decide.runner import Runner
 from dpverify.python.decide.strategy import Strategy
+from dpverify.python.watch.imports import ImportWatch
 
 AnyChecker = Runner[Any] | WholeChecker[Any]
 
 _SURVEY_SECONDS = 1.5
 
 
-def checker_of(declaration: Declaration, name: str, shown: Callable[[str], str]) -> AnyChecker:
-    checker: AnyChecker = pkgutil.resolve_name(declaration.CHECKER)(declaration, name, shown)
+def checker_of(declaration: Declaration, name: str, shown: Callable[[str], str], imports: ImportWatch) -> AnyChecker:
+    checker: AnyChecker = pkgutil.resolve_name(declaration.CHECKER)(declaration, name, shown, imports)
+    checker.import_reads()  # once here, and not in each worker
     return checker
 
 
@@ -79,7 +81,7 @@ def replay(checker: AnyChecker, prop: str, stored: Counterexample, timeout: floa
     def task() -> Counterexample | Stopped | None:
         limits.limit_memory(limits.MEMORY)
         try:
-            return limits.limited(0.8 * timeout, run)
+            return checker.limited(0.8 * timeout, run)
         except limits.NotRun as stop:
             return Stopped(stop.reason)
 
@@ -107,7 +109,7 @@ def survey(checker: AnyChecker, prop: str, points: Sequence[Point]) -> list[bool
         for point in points:
             left = end - time.monotonic()
             try:
-                found.append(limits.limited(left, partial(fails, point)) if left > 0 else None)
+                found.append(checker.limited(left, partial(fails, point)) if left > 0 else None)
             except (limits.NotRun, InputError):
                 found.append(None)
         return found

@@ -12,8 +12,8 @@ from dpverify.python.core.attempt import Undecided
 from dpverify.python.core.boxes import Box, Point
 from dpverify.python.decide.runner import EnumerableRunner, Failures, Run, Runner
 from dpverify.python.decide.search import Findings, Search, Visit
-from dpverify.python.watch.calls import watched
-from dpverify.python.watch.purity import Impure, Watch
+from dpverify.python.watch.calls import hashing_refused
+from dpverify.python.watch.purity import Impure, Watch, refuse
 
 
 def cost(runner: Runner[Any], box: Box) -> float:
@@ -71,13 +71,14 @@ def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
                 return warm_up
         with watch, watch.following():
             found = search.sweep(box, properties, on_each(run))
+            refuse(runner.environment.reads.varying)
         holding = [prop for prop in properties if prop not in found.failures]
         if holding and found.swept == [box]:
             watch.clear_caches()
-            with watched(watch.ran(), watch.sets, made.file):
+            with hashing_refused(watch.ran(), made.file):
                 again = search.sweep(box, holding, on_each(rerun))
             return replace(again, failures=found.failures, proved=again.swept == [box])
-    except Impure as sign:
-        reason = f"{sign.reason}, so running each size would prove nothing"
-        return Findings(obstacle=Undecided(reason, sign.file, sign.line, impure=True))
+    except Impure as impure:
+        reason = f"{impure.reason}, so running each size would prove nothing"
+        return Findings(obstacle=Undecided(reason, impure.file, impure.line, impure=True))
     return found

@@ -15,7 +15,7 @@ from dpverify.base.results import assignments
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Undecided
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.limits import NotRun, blame, limited
+from dpverify.python.core.limits import NotRun, blame
 from dpverify.python.decide.runner import EnumerableRunner, Extent, Failures, Runner
 
 Visit = Callable[[Point, Collection[str]], Failures | None]  # None if the precondition rules the sizes out
@@ -68,7 +68,7 @@ class Search:
         sizes = box if self.scans(box) else {name: sorted(self._landmarks(name, box[name])) for name in box}
         scanned = itertools.islice(boxes.points(sizes), _SCANNED // (100 if self.runner.declaration.lists else 1))
         admitted = (point for point in scanned for _ in self.runner.cases(point))
-        if start := limited(self.patience, lambda: next(admitted, None)):
+        if start := self.runner.limited(self.patience, lambda: next(admitted, None)):
             beyond = {name: box[name] & Range.between(start[name]) for name in box}
             found = self.sweep(self.runner.corner(beyond, extent), properties, run, seconds)
         return replace(found, admitted=start)
@@ -136,7 +136,7 @@ class Search:
 
     def _visit(self, point: Point, properties: Collection[str], run: Visit, seconds: float) -> Failures | None:
         self.current.mark(point)
-        return limited(seconds, lambda: run(point, properties), self.deadline)
+        return self.runner.limited(seconds, lambda: run(point, properties), self.deadline)
 
     def sweep(self, box: Box, properties: Collection[str], run: Visit, seconds: float = float("inf")) -> Findings:
         """Runs sizes in order, until each property has failed or time is up."""

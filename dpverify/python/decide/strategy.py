@@ -36,7 +36,7 @@ T = TypeVar("T")
 _SOLVING_BEFORE_A_SHORT_SWEEP = 8.0  # seconds; past them, running each size is the quicker way to a verdict
 _HUNTING = 5.0  # seconds that the solver leaves for a hunt
 _STEPS = 20  # a task's time is a whole number of such parts of the timeout, so that most tasks can run together
-_PURE = "The function's result depends on its arguments alone; watching each run showed nothing else."
+_PURE = "The function's result depends on its arguments alone, but for what is listed here; each run was watched."
 
 
 @dataclass
@@ -61,6 +61,8 @@ class Case:
     spent: float = 0.0  # of its timeout. Unlike `seconds`, it counts all of a task that others share.
     admitted: Point | None = None  # a size that meets the precondition
     doubt: Undecided | None = None  # why no proof counts
+    unreal: Undecided | None = None  # why a failure may not count
+    assumptions: tuple[str, ...] = ()  # about the imports
 
 
 @dataclass
@@ -76,6 +78,8 @@ class _Done:
     outcome: Any
     seconds: float
     doubt: Undecided | None = None
+    unset_read: Undecided | None = None
+    assumptions: tuple[str, ...] = ()
     clean: bool = True  # no user code was called, so the worker holds no state that the next task could see
 
 
@@ -121,6 +125,8 @@ class Strategy:
                     case.seconds += done.seconds / len(task.cases)
                     case.spent += min(done.seconds, timeout)
                     case.doubt = case.doubt or done.doubt
+                    case.unreal = case.unreal or (done.doubt if done.doubt and done.doubt.unreal else done.unset_read)
+                    case.assumptions += done.assumptions
                 yield task.cases, done.outcome
 
     def _probe(self, groups: Sequence[Sequence[Case]]) -> None:
@@ -162,7 +168,10 @@ class Strategy:
     def _result(self, case: Case) -> Result:
         runner, status = case.runner, case.status
         result = partial(runner.result, case.prop, seconds=case.seconds)
-        if failure := status.failure:
+        if (failure := status.failure) and case.unreal and not _fails_alone(case, failure):
+            note = f"without a launcher it fails at {assignments(failure.values)}, but a real job may not"
+            case.doubt = replace(case.unreal, reason=f"{case.unreal.reason}; {note}")
+        elif failure:
             example = replace(failure, file=runner.shown(failure.file), smallest=not status.open)
             return result(Verdict.REFUTED, counterexample=example)
         if (proof := status.proof) and not case.doubt:
@@ -170,7 +179,7 @@ class Strategy:
                 Verdict.PROVED,
                 method=proof.method,
                 scope=boxes.k_first(proof.scope),
-                assumptions=proof.assumptions,
+                assumptions=tuple(dict.fromkeys((*proof.assumptions, *case.assumptions))),
                 preconditions=(*runner.preconditions(), *proof.preconditions),
                 notes=(*proof.notes, *runner.notes(case.prop)),
             )
@@ -180,6 +189,11 @@ class Strategy:
         return result(Verdict.UNDECIDED, reason=reason + advice, scope=doubt.scope)
 
 
+def _fails_alone(case: Case, failure: Counterexample) -> bool:
+    """Whether it gives a wrong result in a job of one process, which needs no launcher."""
+    return failure.values.get("owners") == 1 and case.prop != case.runner.RAISING
+
+
 def _work(task: _Task) -> _Done:
     limits.limit_memory(limits.MEMORY)
     runner, start = task.cases[0].runner, time.monotonic()
@@ -187,7 +201,8 @@ def _work(task: _Task) -> _Done:
         outcome = task.work(Search(runner, task.timeout, task.current))
     except limits.NotRun as stop:
         outcome = Undecided(stop.reason)
-    return _Done(outcome, time.monotonic() - start, runner.doubt(), clean=not limits.has_run)
+    seconds = time.monotonic() - start
+    return _Done(outcome, seconds, runner.doubt(), runner.unset_read(), runner.assumptions(), not runner.has_run)
 
 
 def _received(answer: _Done | Stopped, task: _Task) -> _Done:
@@ -251,7 +266,7 @@ def _confirmed(candidate: Candidate, box: Box, prop: str, search: Search) -> Cou
 
     search.current.mark(point)
     try:
-        if failure := limits.limited(search.timeout, confirm, search.deadline):
+        if failure := runner.limited(search.timeout, confirm, search.deadline):
             return failure
     except limits.NotRun as stop:
         why = f"that could not be confirmed by a run, since {stop.reason}"
@@ -291,7 +306,9 @@ def _search(cases: Sequence[Case], search: Search) -> list[Status]:
                 status.open += _before(runner, box, failure, found.swept) if hunted else []
                 pending.remove(prop)
             elif found.proved:
-                status.proof = Proof("enumerated", boxes.scope(box), assumptions=(_PURE,))
+                status.proof = Proof(
+                    "enumerated", boxes.scope(box), assumptions=(_PURE, *runner.environment.assumptions())
+                )
             else:
                 status.open.append(box)
                 _explain(status, impure or found.obstacle, runner, box, found.swept if feasible and not impure else [])

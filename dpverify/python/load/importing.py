@@ -9,45 +9,56 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from importlib import machinery
 from types import CodeType, ModuleType
+from typing import Any
 
 from dpverify.base.errors import InputError, nearest
 from dpverify.python.core import discover, limits
 from dpverify.python.core.declarations import Declaration
 from dpverify.python.core.registry import declared_in, declared_on
 from dpverify.python.kinds import decorator_names
-from dpverify.python.watch.imports import IMPORTS
+from dpverify.python.watch.imports import ImportWatch
 
 
 class _SourceOnly(machinery.SourceFileLoader):
     """Cached bytecode can outlive a quick edit, and -O drops asserts. What runs must be what the prover reads."""
 
+    def __init__(self, name: str, path: str, imports: ImportWatch) -> None:
+        super().__init__(name, path)
+        self._imports = imports
+
     def get_code(self, fullname: str) -> CodeType:
-        source = self.get_data(self.path)
-        code = compile(source, self.path, "exec", dont_inherit=True, optimize=0)
-        return IMPORTS.code(source, code)
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True, optimize=0)
 
     def exec_module(self, module: ModuleType) -> None:
-        with IMPORTS.watching():  # also when a function imports it later
-            super().exec_module(module)
+        plain = self.get_code(module.__name__)
+        with self._imports.watching():  # also when a function imports it later
+            exec(self._imports.code(self.get_data(self.path), plain, vars(module)), vars(module))
 
 
-def _finder(folder: str) -> machinery.FileFinder:
-    if not os.path.isdir(folder) or discover.is_library(os.path.abspath(folder) + os.sep):
-        raise ImportError(folder)
-    return machinery.FileFinder(
-        folder,
-        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-        (_SourceOnly, machinery.SOURCE_SUFFIXES),
-        (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
-    )
+@dataclass(frozen=True)
+class _PathHook:
+    imports: ImportWatch
+
+    def __call__(self, folder: str) -> machinery.FileFinder:
+        if not os.path.isdir(folder) or discover.is_library(os.path.abspath(folder) + os.sep):
+            raise ImportError(folder)
+        source_only: Any = partial(_SourceOnly, imports=self.imports)
+        return machinery.FileFinder(
+            folder,
+            (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+            (source_only, machinery.SOURCE_SUFFIXES),
+            (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+        )
 
 
-def prepare(root: str) -> None:
+def prepare(root: str, imports: ImportWatch) -> None:
     """Makes imports find the modules in `root` first, as they are on disk now."""
     sys.argv[1:] = []
-    sys.path_hooks.insert(0, _finder)
+    sys.path_hooks.insert(0, _PathHook(imports))
     sys.path_importer_cache.clear()
     if not discover.is_library(root + os.sep):
         sys.path.insert(0, root)
@@ -62,7 +73,7 @@ def prepare(root: str) -> None:
 
 def is_server() -> bool:
     """Whether this process was prepared to import targets. A check that one of them starts would import it again."""
-    return _finder in sys.path_hooks
+    return any(isinstance(hook, _PathHook) for hook in sys.path_hooks)
 
 
 def prefer_standard_library() -> None:
@@ -74,19 +85,19 @@ def _is_reserved(name: str) -> bool:
     return name.partition(".")[0] in {*sys.stdlib_module_names, "dpverify", "__main__"}
 
 
-def import_file(path: str) -> ModuleType:
+def import_file(path: str, imports: ImportWatch) -> ModuleType:
     """The module in the file at this absolute path, as a member of its package."""
     root, parts = discover.locate(path)
     sys.path.append(os.path.dirname(path))  # for `import sibling`
     with _explained(path):
         if not _leads_to(parts[0], root):
-            parts[0] = _alias(root, parts[0])
+            parts[0] = _alias(root, parts[0], imports)
         if not any("." in part for part in parts):
             module = importlib.import_module(".".join(parts))
             if os.path.realpath(getattr(module, "__file__", None) or "") == os.path.realpath(path):
                 return module
         package = importlib.import_module(".".join(parts[:-1])).__name__ + "." if len(parts) > 1 else ""
-        return _execute(f"{package}_{parts[-1].replace('.', '_')}", path)
+        return _execute(f"{package}_{parts[-1].replace('.', '_')}", path, imports)
 
 
 def _leads_to(top: str, root: str) -> bool:
@@ -96,14 +107,14 @@ def _leads_to(top: str, root: str) -> bool:
     return any(os.path.realpath(os.path.dirname(place)) == os.path.realpath(root) for place in found)
 
 
-def _alias(root: str, top: str) -> str:
+def _alias(root: str, top: str, imports: ImportWatch) -> str:
     name, place = f"_checked_{top.replace('.', '_')}", os.path.join(root, top)
     if name in sys.modules:
         return name
     if os.path.isfile(initial := os.path.join(place, "__init__.py")):
-        _execute(name, initial)
+        _execute(name, initial, imports)
     elif os.path.isfile(place + ".py"):
-        _execute(name, place + ".py")
+        _execute(name, place + ".py", imports)
     else:
         spec = machinery.ModuleSpec(name, None)
         spec.submodule_search_locations = [place]
@@ -111,8 +122,8 @@ def _alias(root: str, top: str) -> str:
     return name
 
 
-def _execute(name: str, path: str) -> ModuleType:
-    loader = _SourceOnly(name, path)
+def _execute(name: str, path: str, imports: ImportWatch) -> ModuleType:
+    loader = _SourceOnly(name, path, imports)
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -17,7 +17,7 @@ from dpverify.python.decide import dispatch
 from dpverify.python.decide.dispatch import AnyChecker
 from dpverify.python.load import importing, skipped
 from dpverify.python.load.client import Notify
-from dpverify.python.watch.imports import IMPORTS
+from dpverify.python.watch.imports import ImportWatch
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,17 @@ class Server:
 
     def load(self, notify: Notify) -> Loaded:
         limits.limit_memory(limits.IMPORT_MEMORY)
+        imports = ImportWatch()
         if self.root:
-            importing.prepare(self.root)
+            importing.prepare(self.root, imports)
         whole: dict[ModuleType, None] = {}
-        with IMPORTS.watching():
-            found = [self._declarations(source, notify, whole) for source in self.sources]
+        with imports.watching():
+            found = [self._declarations(source, imports, notify, whole) for source in self.sources]
         importing.prefer_standard_library()
         made = list(dict.fromkeys(declaration for part in found for declaration in part))
-        self.checkers = [dispatch.checker_of(declaration, _name(declaration), self.shown) for declaration in made]
+        self.checkers = [
+            dispatch.checker_of(declaration, _name(declaration), self.shown, imports) for declaration in made
+        ]
         files = [path for module in whole if (path := vars(module).get("__file__"))]
         return Loaded(
             [_entry(checker) for checker in self.checkers],
@@ -72,10 +75,13 @@ class Server:
             [missed for path in files for missed in skipped.in_file(path, made)],
         )
 
-    def _declarations(self, source: Source, notify: Notify, whole: dict[ModuleType, None]) -> list[Declaration]:
+    def _declarations(
+        self, source: Source, imports: ImportWatch, notify: Notify, whole: dict[ModuleType, None]
+    ) -> list[Declaration]:
         if isinstance(source, ImportTarget):
             notify(source.place)
-            module = (importing.import_file if source.is_file else importing.import_name)(source.place)
+            place = source.place
+            module = importing.import_file(place, imports) if source.is_file else importing.import_name(place)
             if source.name is not None:
                 return importing.select(module, source.name, source.place)
             modules = [module] if source.is_file else list(importing.members(module, notify))

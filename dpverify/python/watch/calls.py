@@ -1,45 +1,85 @@
-"""Watches the code that a function has been seen to run, while it runs again."""
+"""Watches calls of the user's code. All of it changes the process, so it is for forked ones only."""
 
 from __future__ import annotations
 
 import contextlib
-import gc
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from types import CodeType
 
 from dpverify.python.core.discover import is_ours, is_own, is_standard
-from dpverify.python.watch import instrument as rewrite
-from dpverify.python.watch import monitor as signs
-from dpverify.python.watch.purity import Impure
+from dpverify.python.watch import sets, sources
+from dpverify.python.watch.environment import Environment
+from dpverify.python.watch.instrument import Instrumenter, may_hash
+from dpverify.python.watch.monitor import Monitor
+from dpverify.python.watch.purity import Impure, refuse
+from dpverify.python.watch.reads import Reads
+from dpverify.python.watch.swapping import CodePairs, live_functions, replacements, swapped
+
+_NO_SOURCE = "{} may depend on hashes, and its source cannot be found to tell"
 
 
 @contextlib.contextmanager
-def watched(ran: Collection[CodeType], sets: Iterable[object], declaring: str) -> Iterator[None]:
-    """Raises Impure at the first sign, in the user's own code or in a library's. `sets` outlive the calls."""
+def recording(declaring: str) -> Iterator[Reads]:
+    """Records the environment variables and the fresh entropy that any code reads. It rewrites nothing."""
+    reads = Reads(declaring)
+    with Environment(reads), sources.watching_entropy(reads):
+        yield reads
+
+
+class OwnCodeWatch:
+    """Records what the user's own code reads that differs between real processes. Libraries run at full speed.
+
+    Making one goes through the whole heap, so make it once, before forking. `recording` is cheap.
+    """
+
+    def __init__(self, declaring: str) -> None:
+        self._declaring = declaring
+        self._functions = live_functions(lambda code: is_own(code.co_filename, declaring))
+        files = {function.__code__.co_filename for function in self._functions}
+        self._codes = replacements(self._functions, {file: CodePairs.of_file(file, Instrumenter()) for file in files})
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[Reads]:
+        """torch's generators are left to the caller, who sees torch's operations."""
+        reads = Reads(self._declaring, libraries=False)
+        monitor = Monitor(reads, ("random", "numpy.random"))
+        with (
+            monitor.installed(),
+            swapped(self._codes),
+            _sets_watched(self._functions, self._declaring),
+            Environment(reads),
+            sources.watching_entropy(reads),
+        ):
+            yield reads
+            monitor.generators.compare()
+
+
+@contextlib.contextmanager
+def hashing_refused(ran: Collection[CodeType], declaring: str) -> Iterator[None]:
+    """Watches the code that has been seen to run, the user's own or a library's. Raises Impure if it uses a hash."""
     files: dict[str, list[CodeType]] = {}
     for code in ran:
         file = code.co_filename
-        if not is_ours(file) and not is_standard(file) and (is_own(file, declaring) or rewrite.may_hash(code)):
+        if not is_ours(file) and not is_standard(file) and (is_own(file, declaring) or may_hash(code)):
             files.setdefault(file, []).append(code)
-    twin_of: dict[int, CodeType] = {}
-    for file, codes in files.items():
-        twins = rewrite.for_calls(file, codes)
-        for code in codes:
-            if twin := twins.of(code):
-                twin_of[id(code)] = twin
-            elif rewrite.may_hash(code):
-                raise Impure(f"{code.co_qualname} may depend on hashes, and its source cannot be found to tell")
-    gc.unfreeze()  # a worker freezes what it inherits, which hides it from get_referrers
-    holders = gc.get_referrers(*(code for code in ran if id(code) in twin_of))
-    gc.freeze()
-    changed = rewrite.swap(holders, lambda code: twin_of.get(id(code)))
-    with signs.collected(declaring) as found:
+    pairs = {file: CodePairs.of_file(file, Instrumenter(codes)) for file, codes in files.items()}
+    wanted = {id(code): code for codes in files.values() for code in codes}
+    for code in wanted.values():
+        if may_hash(code) and not pairs[code.co_filename].other(code):
+            raise Impure(_NO_SOURCE.format(code.co_qualname))
+    functions = live_functions(lambda code: id(code) in wanted)
+    reads = Reads(declaring)
+    with Monitor(reads).installed(), swapped(replacements(functions, pairs)), _sets_watched(functions, declaring):
         try:
-            for items in sets:
-                signs.seen(items)
             yield
         finally:
-            for function, code in changed.items():
-                function.__code__ = code
-            for sign in found:
-                raise Impure(f"it {sign.reason}, which differs from one process to the next", *sign.place or ())
+            refuse(reads.varying)
+
+
+@contextlib.contextmanager
+def _sets_watched(functions: Collection[object], declaring: str) -> Iterator[None]:
+    sets.convert_all(functions, sets.watched, declaring)
+    try:
+        yield
+    finally:
+        sets.convert_all(functions, sets.plain, declaring)

@@ -1,136 +1,130 @@
-"""Compiles source so that its values pass through `signs`, and swaps that code into functions and out again."""
+"""Rewrites source so that its values pass through the monitor. The rewritten code computes what the plain code does."""
 
 from __future__ import annotations
 
 import ast
 import dis
-import linecache
-import warnings
-from collections.abc import Callable, Collection, Iterable
-from types import CodeType, FunctionType
+from collections.abc import Iterable
+from types import CodeType
 from typing import Any
 
 from dpverify.python.core.functions import nested
-from dpverify.python.watch.monitor import HELPERS, ORDER_FREE
+from dpverify.python.watch.monitor import ORDER_FREE
+from dpverify.python.watch.sets import MONITOR
+from dpverify.python.watch.swapping import CodePairs, compiled, helper_call
 
-_NAMES = ("set", "frozenset", "keys", "hash", "id")
-_VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Set, ast.SetComp, ast.JoinedStr)
+_HASHING = {"set", "frozenset", "keys", "hash", "id", "__hash__"}
+_ALSO_AT_IMPORT = {"sorted", "seed", "manual_seed", "initial_seed", "getstate", "get_state", "get_rng_state"}
+_LOADED = (ast.Name, ast.Attribute, ast.Subscript, ast.JoinedStr)
 _OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub, ast.Mod)  # those that give a set, or text
 _UNEVALUATED = ("annotation", "returns", "pattern", "type_params", "format_spec")
+_ORDER_FREE_METHODS = {name for name in vars(set) if not name.startswith("_")} - {"pop"}
 
 
 def may_hash(code: CodeType) -> bool:
     """Whether the code itself may make a set, or ask for a hash or an address."""
-    named = any(name in _NAMES for name in code.co_names) or frozenset in map(type, code.co_consts)
+    constant = any(type(value) is frozenset or (type(value) is str and value == "__hash__") for value in code.co_consts)
+    named = constant or not _HASHING.isdisjoint(code.co_names)
     return code.co_name != "__hash__" and (named or dis.opmap["BUILD_SET"] in code.co_code[::2])
 
 
-class _Rewriter(ast.NodeTransformer):
-    """Leaves alone the body of a function that neither is nor holds any of the code wanted."""
+class Instrumenter(ast.NodeTransformer):
+    """Given the code that is wanted, leaves alone the body of a function that neither is nor holds any of it."""
 
-    def __init__(self, wanted: Iterable[CodeType]) -> None:
-        self._starts = {code.co_firstlineno for code in wanted}
+    def __init__(self, wanted: Iterable[CodeType] | None = None) -> None:
+        self._starts = None if wanted is None else {code.co_firstlineno for code in wanted}
 
     def _wanted(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
         first = min(node.lineno for node in (function, *function.decorator_list))
-        return not self._starts.isdisjoint(range(first, (function.end_lineno or first) + 1))
+        return self._starts is None or not self._starts.isdisjoint(range(first, (function.end_lineno or first) + 1))
 
     def visit(self, node: Any) -> Any:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not self._wanted(node):
             node.args, node.decorator_list = self.visit(node.args), [*map(self.visit, node.decorator_list)]
             return node
-        if isinstance(node, ast.Call):
-            node = self._call(node)
-        # An operator reads no order, so a name beside one is left bare, for speed.
-        operands = [field for field in ("left", "right") if isinstance(getattr(node, field, None), ast.Name)]
-        kept = {field: vars(node).pop(field) for field in (*_UNEVALUATED, *operands) if field in vars(node)}
+        kept = {field: vars(node).pop(field) for field in _UNEVALUATED if field in vars(node)}
         vars(self.generic_visit(node)).update(kept)
-        loaded = isinstance(node, _VALUES) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
-        derived = isinstance(node, ast.BinOp) and isinstance(node.op, _OPERATORS)
-        return _helper(node, "seen", node) if (loaded or derived) and not _is_ours(node) else node
-
-    def _call(self, node: ast.Call) -> ast.Call:
-        for keyword in node.keywords:
-            if keyword.arg == "key":
-                keyword.value = _helper(keyword.value, "applied", keyword.value)
         match node:
-            case ast.Call(ast.Name("map"), [function, *rest]) if not isinstance(function, ast.Starred):
-                node.args = [_helper(function, "applied", function), *rest]
-            case ast.Call(ast.Name(name), [items]) if name in ORDER_FREE and not isinstance(items, ast.Starred):
-                keyed = any(keyword.arg in ("key", None) for keyword in node.keywords)
-                match items:
-                    case ast.Call(ast.Name("list" | "tuple"), [inner], []) if not isinstance(inner, ast.Starred):
-                        items.args = [inner if keyed else _backwards(name, inner)]
-                    case ast.GeneratorExp() | ast.ListComp() | ast.SetComp() if not keyed:
-                        for loop in items.generators:
-                            loop.iter = _backwards(name, loop.iter)
-                return _helper(node, "consumed", node.func, items, keywords=node.keywords)
-        return node
+            # These read no order, so a set that could not be copied is harmless in them.
+            case ast.BinOp():
+                node.left, node.right = _bare(node.left), node.right if type(node.op) is ast.Mod else _bare(node.right)
+            case ast.Compare(ops=ops) if not any(isinstance(op, ast.Is | ast.IsNot) for op in ops):
+                node.comparators = [*map(_bare, node.comparators)]
+            case ast.Attribute(attr=name) if name in _ORDER_FREE_METHODS:
+                node.value = _bare(node.value)
+            case ast.Call():
+                return _call(node)
+            case ast.Constant("__hash__"):
+                return _monitor(node, "hash_is_named")
+        if isinstance(node, ast.Set | ast.SetComp):
+            return _monitor(node, "made", node)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, _OPERATORS):
+            return _monitor(node, "computed", node)
+        loaded = isinstance(node, _LOADED) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+        return _monitor(node, "seen", node) if loaded else node
+
+
+def _call(node: ast.Call) -> ast.expr:
+    """For a call whose parts have been rewritten."""
+    for keyword in node.keywords:
+        if keyword.arg == "key":
+            keyword.value = _monitor(keyword.value, "applied", keyword.value)
+    name = _name_of(node.func)
+    first = node.args[0] if node.args and not isinstance(node.args[0], ast.Starred) else None
+    if first and name in ("map", "defaultdict"):
+        node.args[0] = _monitor(first, "applied", first)
+    elif first and name in ("len", "isinstance", "set", "frozenset"):
+        node.args[0] = _bare(first)
+    elif first and name in ORDER_FREE and len(node.args) == 1 and isinstance(_bare(node.func), ast.Name):
+        if not any(keyword.arg in ("key", None) for keyword in node.keywords):
+            match _inside(first, "computed", "made"):
+                case ast.Call(inner, [items], []) as call if _name_of(inner) in ("list", "tuple"):
+                    call.args = [items if isinstance(items, ast.Starred) else _backwards(name, items)]
+                case ast.GeneratorExp(generators=loops) | ast.ListComp(generators=loops) | ast.SetComp(_, loops):
+                    for loop in loops:
+                        loop.iter = _backwards(name, loop.iter)
+        consumed = _monitor(node, "consumed", node.func, _bare(first))
+        consumed.keywords = node.keywords
+        return consumed
+    return _monitor(node, "computed", node)
+
+
+def _name_of(function: ast.expr) -> str:
+    function = _bare(function)
+    return function.id if isinstance(function, ast.Name) else getattr(function, "attr", "")
 
 
 def _backwards(consumer: str, items: ast.expr) -> ast.expr:
-    return _helper(items, "backwards", ast.copy_location(ast.Name(consumer, ast.Load()), items), items)
+    return _monitor(items, "backwards", ast.copy_location(ast.Name(consumer, ast.Load()), items), _bare(items))
 
 
-def _helper(origin: ast.expr, name: str, *args: ast.expr, keywords: Collection[ast.keyword] = ()) -> ast.Call:
-    module = ast.copy_location(ast.Name(HELPERS, ast.Load()), origin)
-    function = ast.copy_location(ast.Attribute(module, name, ast.Load()), origin)
-    function.end_lineno, function.end_col_offset = origin.lineno, origin.col_offset  # a call's line is that of its dot
-    return ast.copy_location(ast.Call(function, list(args), list(keywords)), origin)
+def _monitor(origin: ast.AST, name: str, *args: ast.expr) -> ast.Call:
+    return helper_call(origin, MONITOR, name, *args)
 
 
-def _is_ours(node: ast.AST) -> bool:
-    name = node.value if isinstance(node, ast.Attribute) else node
-    return isinstance(name, ast.Name) and name.id == HELPERS
+def _inside(node: ast.expr, *helpers: str) -> ast.expr:
+    match node:
+        case ast.Call(ast.Attribute(ast.Name(holder), name), [inner]) if holder == MONITOR and name in helpers:
+            return inner
+    return node
 
 
-def _compiled(source: ast.Module | str | bytes, file: str) -> CodeType:
-    with warnings.catch_warnings(action="ignore"):
-        return compile(source, file, "exec", dont_inherit=True, optimize=0)
+def _bare(node: ast.expr) -> ast.expr:
+    """A variable, attribute or item without the monitor's look at it."""
+    inner = _inside(node, "seen")
+    return node if isinstance(inner, ast.JoinedStr) else inner
 
 
-def _key(code: CodeType) -> object:
-    return code.co_qualname, code.co_firstlineno, code.co_freevars
-
-
-class Twins:
-    """Pairs the code of each function in a module with that in another compilation of it."""
-
-    def __init__(self, module: CodeType, other: CodeType) -> None:
-        self._groups: dict[object, tuple[list[CodeType], list[CodeType]]] = {}
-        for side, whole in enumerate((module, other)):
-            for code in nested(whole):
-                self._groups.setdefault(_key(code), ([], []))[side].append(code)
-
-    def of(self, code: CodeType) -> CodeType | None:
-        ours, others = self._groups.get(_key(code), ([], []))
-        if len(ours) == len(others) and (len(ours) == 1 or code in ours):  # several are lambdas on one line
-            return others[ours.index(code) if len(ours) > 1 else 0]
-        return None
-
-
-def for_import(source: bytes, plain: CodeType) -> tuple[CodeType, Twins | None]:
-    """A module's code to run, and the way back to the plain code. Functions that show no sign of hashing stay plain."""
-    wanted = [code for code in nested(plain) if may_hash(code) or "sorted" in code.co_names]
-    if not wanted:
-        return plain, None
-    code = _compiled(_Rewriter(wanted).visit(ast.parse(source)), plain.co_filename)
-    return code, Twins(code, plain)
-
-
-def for_calls(file: str, wanted: Iterable[CodeType]) -> Twins:
-    """The way from a file's plain code to that with the code wanted rewritten. Without the source, it leads nowhere."""
-    try:
-        tree = ast.parse("".join(linecache.getlines(file)))
-        return Twins(_compiled(tree, file), _compiled(_Rewriter(wanted).visit(tree), file))
-    except (SyntaxError, ValueError, RecursionError):
-        return Twins(*[_compiled("", file)] * 2)
-
-
-def swap(values: Iterable[object], twin_of: Callable[[CodeType], CodeType | None]) -> dict[FunctionType, CodeType]:
-    """Gives each function among the values its code's twin. Returns those changed, with the code that they had."""
-    changed = {}
-    for value in values:
-        if type(value) is FunctionType and (twin := twin_of(value.__code__)):
-            changed[value], value.__code__ = value.__code__, twin
-    return changed
+def for_import(source: bytes, plain: CodeType) -> tuple[CodeType, CodePairs | None]:
+    """A module's code to run, and the way back to the plain code of the functions that were rewritten."""
+    tree = ast.parse(source)
+    wanted = [code for code in nested(plain) if may_hash(code) or not _ALSO_AT_IMPORT.isdisjoint(code.co_names)]
+    body: list[ast.stmt] = []
+    for statement in tree.body:
+        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        body.append(Instrumenter(wanted).visit(statement) if wanted else statement)
+        if not is_text and getattr(statement, "module", None) != "__future__":
+            body.append(ast.copy_location(ast.Expr(_monitor(statement, "statement_ends")), statement))
+    tree.body = body
+    code = compiled(tree, plain.co_filename)
+    return code, CodePairs(code, plain) if wanted else None

@@ -1,7 +1,8 @@
-"""Watches for signs that a function's result depends on more than its arguments.
+"""Watches whether a function's result depends on more than its arguments.
 
 Running each size once proves nothing about such a function. Two things are watched: calls that bring
-something in from outside the process, and changes to whatever the function can reach.
+something in from outside the process, and changes to whatever the function can reach. Environment variables are left
+to environment.py.
 """
 
 from __future__ import annotations
@@ -25,10 +26,11 @@ from typing import Any, Self
 from dpverify.python.core.discover import is_ours, is_own, is_standard
 from dpverify.python.core.functions import closed_over, nested
 from dpverify.python.core.limits import limited
+from dpverify.python.watch import generators, sources
+from dpverify.python.watch.reads import Read, Reads
 
 # Matched against the profiler's label for a function written in C, or the name of a standard one in Python.
 _OUTSIDE = {
-    "reads the environment": r"^_Environ\.",
     "reads the clock": r"method time\.(?!sleep)|method (datetime\.)?(now|utcnow|today)>",
     "draws fresh random numbers": r"urandom|getrandom|_uuid|'seed' of 'torch",
     "asks the operating system": r"method (posix\.(?!fspath)|_socket\.|resource\.|gc\.)|of '_socket",
@@ -45,12 +47,6 @@ _OUTSIDE_IF_OWN = {
     "asks the operating system": r"^(node|uname|getnode|gettempdir)$",  # these answer from a cache of their own
     "changes a context variable": r"'set' of '_contextvars",
 }
-# For each module's global generator: where it is, and the methods that read it and seed it.
-_GENERATORS = {
-    "random": ("random.__self__", "getstate", "seed"),
-    "numpy.random": ("random.__self__", "get_state", "seed"),
-    "torch": ("default_generator", "get_state", "manual_seed"),
-}
 _ATOMS = (int, float, complex, str, bytes, range, type(None), io.IOBase)
 _CONTAINERS = (dict, list, tuple, set, deque)
 _HOLDERS = (MethodType, BuiltinFunctionType, functools.partial, property, staticmethod, classmethod)
@@ -62,6 +58,11 @@ class Impure(BaseException):
         self.reason, self.file, self.line = reason, file, line
 
 
+def refuse(varying: Iterable[Read]) -> None:
+    for read in varying:
+        raise Impure(f"it {read.reason}", *read.place or ())
+
+
 class Watch:
     """Make it before the first call. Enter it after that call, which may import things."""
 
@@ -71,36 +72,24 @@ class Watch:
         self._caches: list[Any] = []
         self._seen: dict[int, object] = {}
         self._entered: dict[int, tuple[CodeType, dict[str, Any]]] = {}
-        self.sets: list[object] = []  # those that outlive the calls
-        self._generators: dict[str, bytes] = {}  # the states, by module
+        self._generators: dict[str, object] = {}  # the states, by module
         self._seeds = random.Random(0)
         self._profile = cProfile.Profile()
         self._calls, self._due = 0, 1
-        self._sign: Impure | None = None
+        self._found: Impure | None = None
+        self._entropy = Reads(file)
         self._survey()
 
     def __enter__(self) -> Self:
         self._compare()
         self._survey()
         self.clear_caches()  # so that what filled them is seen
-        self._seed = random.Random.seed
-
-        def watched_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
-            if a is None:
-                caller = sys._getframe(1)
-                place = (caller.f_code.co_filename, caller.f_lineno)
-                own = place if is_own(place[0], self._file) else ()
-                self._sign = self._sign or Impure("it draws random numbers without a seed", *own)
-            self._seed(generator, a, version)
-
-        random.Random.seed = watched_seed  # type: ignore[assignment,method-assign]
         gc.callbacks.clear()  # others' hooks, which read the clock
         self._profile.enable()
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         self._profile.disable()
-        random.Random.seed = self._seed  # type: ignore[method-assign]
         if kind is None:
             self._compare()
             self._read_profile()
@@ -115,12 +104,13 @@ class Watch:
                 self._entered[id(code)] = code, frame.f_globals
                 try:
                     self._explore(self._global_parts(code, frame.f_globals))
-                except Impure as sign:  # raised here, it would pass for the function's own error
-                    self._sign = self._sign or sign
+                except Impure as found:  # raised here, it would pass for the function's own error
+                    self._found = self._found or found
 
         sys.settrace(on_call)
         try:
-            yield
+            with sources.watching_entropy(self._entropy):
+                yield
         finally:
             sys.settrace(None)
 
@@ -153,17 +143,18 @@ class Watch:
     def _reseed(self) -> None:
         self._compare_generators()
         for name in self._generators:
-            getattr(_generator(name), _GENERATORS[name][2])(self._seeds.getrandbits(32))
-            self._generators[name] = _generator_state(name)
+            generators.seed(name, self._seeds.getrandbits(32))
+            self._generators[name] = generators.state(name)
 
     def _compare_generators(self) -> None:
         for name, before in self._generators.items():
-            if _generator_state(name) != before:
+            if generators.state(name) != before:
                 raise Impure(f"it changes the global generator of {name}, which outlives the call")
 
     def _compare(self) -> None:
-        if self._sign:
-            raise self._sign
+        if self._found:
+            raise self._found
+        refuse(self._entropy.varying)
         self._compare_generators()
         for what, read, before in self._readings:
             now = read()
@@ -187,9 +178,9 @@ class Watch:
                     waiting.append(call.code)
 
     def _survey(self) -> None:
-        self._generators = {name: _generator_state(name) for name in _GENERATORS if _generator(name) is not None}
+        self._generators = generators.states()
         self._readings = []
-        self._seen = {id(generator): generator for generator in map(_generator, self._generators)}
+        self._seen = {id(generator): generator for generator in map(generators.generator, self._generators)}
         self._explore(("its own attributes", function) for function in self._functions)
         for code, namespace in self._entered.values():
             self._explore(self._global_parts(code, namespace))
@@ -200,7 +191,6 @@ class Watch:
             what, value = waiting.popleft()
             if id(value) not in self._seen and not isinstance(value, _ATOMS):
                 self._seen[id(value)] = value
-                self.sets += [value] * isinstance(value, set | frozenset)
                 waiting.extend(self._parts(what, value))
 
     def _watch(self, what: str, read: Callable[[], Any]) -> Any:
@@ -307,30 +297,17 @@ def _is_in(modules: re.Pattern[str], code: CodeType) -> bool:
     return is_standard(code.co_filename) and modules.search(code.co_filename) is not None
 
 
-def _generator(module: str) -> Any:
-    """None if the module is not loaded."""
-    try:
-        return operator.attrgetter(_GENERATORS[module][0])(sys.modules.get(module))
-    except AttributeError:
-        return None
-
-
-def _generator_state(module: str) -> bytes:
-    state = getattr(_generator(module), _GENERATORS[module][1])()
-    return bytes(state.tolist()) if hasattr(state, "tolist") else pickle.dumps(state)
-
-
 def _outside(callee: CodeType | str, from_own_code: bool) -> str | None:
     if isinstance(callee, CodeType):
         if not is_standard(callee.co_filename):
             return None
         callee = callee.co_qualname
-    signs = [*_OUTSIDE.items(), *(_OUTSIDE_IF_OWN.items() if from_own_code else ())]
-    return next((reason for reason, pattern in signs if re.search(pattern, callee)), None)
+    patterns = [*_OUTSIDE.items(), *(_OUTSIDE_IF_OWN.items() if from_own_code else ())]
+    return next((reason for reason, pattern in patterns if re.search(pattern, callee)), None)
 
 
 def _mention(caller: CodeType, callee: CodeType | str) -> tuple[str, int]:
     """The first line of the caller that names the callee."""
-    words = re.findall(r"\w+", callee) if isinstance(callee, str) else ["environ", callee.co_name]
+    words = re.findall(r"\w+", callee) if isinstance(callee, str) else [callee.co_name]
     lines = (step.positions.lineno for step in dis.get_instructions(caller) if step.positions and step.argval in words)
     return caller.co_filename, next(lines, None) or caller.co_firstlineno

@@ -119,7 +119,7 @@ def impure_process(k, owners, rank):
 
 @dv.partition
 def impure_environment(k, owners, rank):
-    return hashed(k, owners, rank, os.getenv("SHARD_SALT", "").encode())
+    return hashed(k, owners, rank, os.getenv("SLURM_PROCID", "").encode())
 
 
 @dv.partition
@@ -302,3 +302,26 @@ def impure_through_a_registry(k, owners, rank):
 @dv.partition
 def impure_after_another_has_run(k, owners, rank):
     return hashed(k, owners, rank, remembered(rank))
+
+
+@dv.partition
+def pure_seeded_legacy_numpy(k, owners, rank):
+    return np.random.RandomState(0).permutation(k)[rank::owners] if hashed(k, 1, 0) else []
+
+
+@dv.partition
+def impure_unseeded_legacy_numpy(k, owners, rank):
+    draws = [np.random.RandomState(seed).rand() for seed in (None, 0)]
+    return hashed(k, owners, rank) if draws[0] > 1e-15 else []
+
+
+@dv.partition
+def impure_legacy_numpy_seeded_afresh(k, owners, rank):
+    generator = np.random.RandomState(0)
+    generator.seed()
+    return hashed(k, owners, rank) if generator.rand() > 1e-15 else []
+
+
+@dv.partition
+def impure_whole_environment(k, owners, rank):
+    return hashed(k, owners, rank, bytes([len([name for name in os.environ if name.startswith("OMPI")])]))

@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+import operator
 import pickle
 import zlib
 from collections import defaultdict
@@ -220,3 +221,65 @@ def impure_address_as_a_key(k, owners, rank):
 @dv.partition
 def impure_address_in_text(k, owners, rank):
     return [p.index for p in sorted(PARAMETERS[:k], key=str)][rank::owners]
+
+
+@dv.partition
+def impure_hash_method_of_a_dataclass(k, owners, rank):
+    return salted(k, owners, rank, Key("salt").__hash__())
+
+
+@dv.partition
+def impure_hash_method_of_a_class(k, owners, rank):
+    return salted(k, owners, rank, Key.__hash__(Key("salt")))
+
+
+@dv.partition
+def impure_hash_method_of_a_builtin_class(k, owners, rank):
+    return salted(k, owners, rank, [*map(str.__hash__, ["salt"])])
+
+
+@dv.partition
+def impure_hash_method_by_its_name(k, owners, rank):
+    return salted(k, owners, rank, operator.methodcaller("__hash__")("salt"))
+
+
+@dv.partition
+def pure_hash_method_of_a_number(k, owners, rank):
+    return salted(k, owners, rank, k.__hash__())
+
+
+@dv.partition
+def pure_grouped_and_sorted(k, owners, rank):
+    groups = defaultdict(set)
+    for name in names(k):
+        groups[len(name)].add(name)
+    return share([name for group in groups.values() for name in sorted(group)], owners, rank)
+
+
+@dv.partition
+def pure_field_that_is_only_asked(k, owners, rank):
+    bucket = Bucket()
+    bucket.members.update(names(k))
+    return share(sorted(bucket.members), owners, rank) if "layer0" in bucket.members and len(bucket.members) else []
+
+
+def has_both(kinds):
+    return "dense" in kinds and "expert" in kinds
+
+
+@dv.partition
+def pure_global_set_handed_on(k, owners, rank, kinds={"dense", "expert"}):  # noqa: B006
+    return salted(k, owners, rank, has_both(CONFIG.kinds) and has_both(kinds) and has_both(GROUPS["decay"]))
+
+
+NESTED = ({"weight", "bias"},)
+
+
+@dv.partition
+def impure_set_in_a_tuple(k, owners, rank):
+    return salted(k, owners, rank, next(itertools.chain(*NESTED)))
+
+
+@dv.partition
+def impure_printed(k, owners, rank):
+    return salted(k, owners, rank, f"{GROUPS}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dis
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -11,8 +10,7 @@ import numpy as np
 
 from dpverify.base.errors import Unmodelled
 from dpverify.python.core.attempt import Proof, Undecided
-from dpverify.python.core.discover import is_own
-from dpverify.python.core.limits import blame, describe
+from dpverify.python.core.limits import blame, describe, is_deliberate
 from dpverify.python.kinds.optimizer.arrays import LENGTH, Path, Traced, refuse, shape_of
 from dpverify.python.kinds.optimizer.declaration import Optimizer
 from dpverify.python.kinds.optimizer.guard import Guard
@@ -49,7 +47,7 @@ def _returns(function: Any, declaration: Optimizer) -> bool:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             results = function(*(Traced(np.ones(shape)) for shape in (*shapes, (LENGTH,))), Traced(1.0))
     except Exception as error:
-        if _is_deliberate(error, declaration.file):
+        if is_deliberate(error, declaration.file):
             return False
         raise
     if not isinstance(results, tuple | list) or len(results) != len(shapes):
@@ -59,12 +57,3 @@ def _returns(function: Any, declaration: Optimizer) -> bool:
         if found != shape and (0 not in found or 0 not in shape):
             refuse(f"one path returns {name} in the wrong shape")
     return True
-
-
-def _is_deliberate(error: Exception, file: str) -> bool:
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    assert last
-    code = last.tb_frame.f_code
-    return is_own(code.co_filename, file) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"

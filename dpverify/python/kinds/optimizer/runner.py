@@ -14,7 +14,7 @@ from dpverify.base.results import Counterexample, Layout, Row, Slot, window
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt, Undecided
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.limits import NotRun, limited
+from dpverify.python.core.limits import raise_if_ours
 from dpverify.python.decide.runner import Failures, Runner
 from dpverify.python.kinds.optimizer.declaration import Optimizer
 from dpverify.python.kinds.optimizer.proof import attempt
@@ -58,7 +58,7 @@ class OptimizerRunner(Runner[Optimizer]):
             return isinstance(self._apply(inputs, 3), BaseException)
 
         traced = attempt(self.declaration, boxes.scope(box))  # first: what a run left behind would pass for a constant
-        if limited(math.inf, lambda: all(map(raises, self._inputs(3, thorough=False)))):
+        if self.limited(math.inf, lambda: all(map(raises, self._inputs(3, thorough=False)))):
             return Undecided("it raises on every input that was tried", self.file, self.line)
         return traced
 
@@ -120,9 +120,8 @@ class OptimizerRunner(Runner[Optimizer]):
         try:
             with np.errstate(all="ignore"):
                 return _shaped(self.declaration.function(*given, inputs.rate), [a.shape for a in given[:3]])
-        except (NotRun, MemoryError):
-            raise
         except BaseException as error:
+            raise_if_ours(error)
             return error
 
     def _compare(self, point: Point, inputs: Inputs, whole: list[Array], exact: bool) -> Counterexample | None:

@@ -6,6 +6,7 @@ import operator
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -15,7 +16,7 @@ from dpverify.python.core.attempt import Attempt
 from dpverify.python.core.boxes import Box, Point
 from dpverify.python.core.declarations import Function
 from dpverify.python.core.functions import code_of
-from dpverify.python.core.limits import NotRun
+from dpverify.python.core.limits import NotRun, raise_if_ours
 from dpverify.python.decide.runner import EnumerableRunner, Failures
 from dpverify.python.kinds.partition.comparing import first_difference
 from dpverify.python.kinds.partition.declaration import Partition
@@ -153,9 +154,8 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
             try:
                 merged = made.gather(shards, k, **self._named(point, made.gather_extras))
                 outcome.merged = gathered(merged.tolist() if hasattr(merged, "tolist") else merged)
-            except (NotRun, MemoryError):
-                raise
             except BaseException as error:
+                raise_if_ours(error)
                 outcome.merged = error
         return outcome
 
@@ -169,7 +169,9 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
     ) -> Outcome:
         k, owners = point["k"], point["owners"]
         outcome = Outcome()
-        for rank in ranks:
+
+        def call(rank: int) -> None:
+            outcome.errors.pop(rank, None)
             try:
                 returned = function(k, owners, rank, **self._named(point, extras))
                 if not hasattr(returned, "__iter__") and not hasattr(returned, "__getitem__"):
@@ -177,12 +179,17 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
                 outcome.shards[rank] = shard_of(returned, k)
                 if hasattr(returned, "tolist"):
                     outcome.arrays[rank] = returned
-            except (NotRun, MemoryError):
-                raise
             except BaseException as error:
+                raise_if_ours(error)
+                outcome.shards.pop(rank, None)
                 outcome.errors[rank] = error
-            if after:
-                after()
+
+        with self.environment as environment:
+            environment.stand_in_for_group()
+            for rank in ranks:
+                environment.call_as(rank, owners, partial(call, rank))
+                if after:
+                    after()
         return outcome
 
     def _named(self, point: Point, extras: Sequence[str]) -> dict[str, Any]:

@@ -1,0 +1,111 @@
+"""The global generators of random, NumPy and torch. Forks share their states, as real processes do not."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable, Collection
+from typing import Any
+
+from dpverify.python.watch.reads import Place, Read, Reads
+
+# For each module: where its generator is, and the methods that read its state and seed it.
+_GENERATORS = {
+    "random": ("random.__self__", "getstate", "seed"),
+    "numpy.random": ("random.__self__", "get_state", "seed"),
+    "torch": ("default_generator", "get_state", "manual_seed"),
+}
+MODULES = tuple(_GENERATORS)
+# Functions that work on a global generator without being its methods.
+_FUNCTIONS = {
+    ("numpy.random", "seed"): "numpy.random",
+    ("numpy.random", "get_state"): "numpy.random",
+    ("numpy.random.mtrand", "seed"): "numpy.random",
+    **dict.fromkeys([("torch.random", name) for name in ("manual_seed", "initial_seed", "get_rng_state")], "torch"),
+}
+
+
+def generator(module: str) -> Any:
+    """None if the module is not loaded."""
+    try:
+        return operator.attrgetter(_GENERATORS[module][0])(sys.modules.get(module))
+    except AttributeError:
+        return None
+
+
+def state(module: str) -> object:
+    found = getattr(generator(module), _GENERATORS[module][1])()
+    if isinstance(found, tuple):
+        return [part.tobytes() if hasattr(part, "tobytes") else part for part in found]
+    return found.tolist() if hasattr(found, "tolist") else repr(found)
+
+
+def states(modules: Collection[str] = MODULES) -> dict[str, object]:
+    return {module: state(module) for module in modules if generator(module) is not None}
+
+
+def seed(module: str, value: int) -> None:
+    getattr(generator(module), _GENERATORS[module][2])(value)
+
+
+def used_by(function: Any) -> str | None:
+    """The module whose global generator a function works on."""
+    if type(owner := getattr(function, "__self__", None)).__name__ in ("Random", "RandomState", "Generator"):
+        return next((module for module in MODULES if generator(module) is owner), None)
+    return _FUNCTIONS.get((getattr(function, "__module__", ""), getattr(function, "__name__", "")))
+
+
+def is_seeding(function: Any, module: str) -> bool:
+    return bool(function.__name__ == _GENERATORS[module][2])
+
+
+class GlobalGenerators:
+    """Records in `reads` each use of a global generator that the user's own code has not seeded."""
+
+    def __init__(self, reads: Reads, modules: Collection[str] = MODULES) -> None:
+        self._reads, self._modules = reads, modules
+        self._states = states(modules)
+        self._seeded: set[str] = set()
+        self.users: set[tuple[str, Place]] = set()  # each module with the top-level lines that used its generator
+
+    def find_new(self) -> None:
+        """Call it once a module may have been imported."""
+        self._states |= states([module for module in self._modules if module not in self._states])
+
+    def compare(self) -> None:
+        """Blames the line that is running for what has changed since the last comparison."""
+        before, self._states = self._states, states(self._modules)
+        for module in before:
+            if self._states.get(module) != before[module]:
+                self._use(module)
+
+    def watched(self, function: Any) -> Any:
+        """What the user's code gets in place of a function that it names."""
+        module = used_by(function)
+        if module is None or module not in self._modules:
+            return function
+        if is_seeding(function, module):
+            return self._seeding(function, module)
+        self._use(module)
+        return function
+
+    def _seeding(self, function: Callable[..., Any], module: str) -> Callable[..., Any]:
+        def seed(*args: Any, **keywords: Any) -> Any:
+            self.compare()
+            result = function(*args, **keywords)
+            self._seeded.add(module)
+            if next(iter((*args, *keywords.values())), None) is None:
+                self._seeded.remove(module)
+            self._states[module] = state(module)
+            self._use(module)
+            return result
+
+        return seed
+
+    def _use(self, module: str) -> None:
+        caller = self._reads.caller()
+        place, statement = (caller.place, caller.statement) if caller else (None, None)
+        if statement:
+            self.users.add((module, statement))
+        if module not in self._seeded:
+            self._reads.varying[Read(f"uses the global generator of {module} without a seed", place, statement)] = None

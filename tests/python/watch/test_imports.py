@@ -1,0 +1,215 @@
+"""What a module reads when it is imported is no constant, for any function that it may reach."""
+
+import importlib
+import re
+import sys
+
+import pytest
+
+import dpverify as dv
+
+HEADER = """\
+import datetime, getpass, logging, os, platform, random, secrets, socket, time, uuid
+from os import environ, getenv
+from time import time as clock
+import numpy as np
+import dpverify as dv
+log = logging.getLogger(__name__)
+"""
+# Each binds an integer to SHIFT_, for which any value gives a partition so long as all ranks agree on it.
+VARYING = {
+    "rank": 'SHIFT_ = 42 + int(os.environ.get("RANK", "0"))',
+    "world_size": 'SHIFT_ = int(getenv("WORLD_SIZE", 1))',
+    "slurm": 'SHIFT_ = 0\nif "SLURM_PROCID" in environ:\n    SHIFT_ = 1',
+    "caught": 'try:\n    SHIFT_ = int(os.environ["OMPI_COMM_WORLD_RANK"])\nexcept KeyError:\n    SHIFT_ = 0',
+    "clock": "SHIFT_ = int(time.time())",
+    "clock_by_another_name": "SHIFT_ = int(clock())",
+    "date": "SHIFT_ = datetime.datetime.now().second",
+    "process": "SHIFT_ = os.getpid()",
+    "host": "SHIFT_ = len(socket.gethostname())",
+    "cached_host": "SHIFT_ = len(platform.node())",
+    "uuid": "SHIFT_ = uuid.uuid4().int",
+    "global_generator": "SHIFT_ = random.getrandbits(8)",
+    "global_numpy_generator": "SHIFT_ = int(np.random.randint(9))",
+    "unseeded": "SHIFT_ = random.Random().randrange(9)",
+    "unseeded_numpy": "SHIFT_ = int(np.random.default_rng().integers(9))",
+    "unseeded_legacy_numpy": "SHIFT_ = int(np.random.RandomState().randint(9))",
+    "hash": 'SHIFT_ = "salt".__hash__()',
+    "order": 'SHIFT_ = len(list({"a", "bc"})[0])',
+    "helper": "def fresh_():\n    return time.time_ns()\nSHIFT_ = fresh_()",
+    "set_by_a_helper": "SHIFT_ = 0\ndef set_():\n    global SHIFT_\n    SHIFT_ = os.getpid()\nset_()",
+    "class_attribute": 'class C_:\n    seed_ = 0\nC_.seed_ = int(getenv("RANK", 0))\nSHIFT_ = C_.seed_',
+    "class_set_by_a_helper": "class C_:\n    seed_ = 0\ndef set_(to, value):\n    to.seed_ = value\n"
+    "set_(C_, os.getpid())\nSHIFT_ = C_.seed_",
+    "mutable_default": "def keep_(*new, kept=[]):\n    kept += new\n    return kept[0]\n"
+    "keep_(os.getpid())\nSHIFT_ = keep_()",
+    "library_attribute": "getpass.seed_ = os.getpid()\nSHIFT_ = getpass.seed_",
+}
+VARYING_IF_WATCHED = {
+    "secret": "SHIFT_ = secrets.randbits(8)",
+    "environment_in_bytes": 'SHIFT_ = len(os.environb.get(b"LOCAL_RANK", b""))',
+    "whole_environment": 'SHIFT_ = int(dict(os.environ).get("RANK", 0))',
+    "through_the_environment": 'os.environ["SEED_"] = str(os.getpid())\nSHIFT_ = int(os.environ["SEED_"])',
+}
+CONSTANT = {
+    "beside_a_read": 'BASE_ = 4 * 1024\nSEED_ = BASE_ + int(getenv("RANK", 0))\nSHIFT_ = BASE_',
+    "beside_a_log": 'SHIFT_ = 3\nlog.warning("rank %s of %d", getenv("RANK"), SHIFT_)',
+    "beside_a_class": "class C_:\n    size_ = 3\n    def __init__(self, rank):\n        self.rank = rank\n"
+    "ME_ = C_(os.getpid())\nSHIFT_ = C_.size_",
+    "namesake_of_a_local": "first = time.time()\nSHIFT_ = 1",
+    "seeded": "SHIFT_ = random.Random(1).randrange(9)",
+    "seeded_numpy": "SHIFT_ = int(np.random.default_rng(1).integers(9))",
+    "seeded_legacy_numpy": "SHIFT_ = int(np.random.RandomState(0).randint(9))",
+    "sorted_set": 'NAMES_ = {"a", "bc"}\nSHIFT_ = len(sorted(NAMES_)[0]) + (type(NAMES_) is set)',
+    "setting": 'SHIFT_ = int(os.environ.get("SHARD_SHIFT", "1"))',
+}
+USER = """
+@dv.partition
+def {name}(k, owners, rank):
+    first = (rank + SHIFT_ % 2) % owners
+    return range(first, k, owners)
+"""
+
+
+def module_of(cases):
+    return "".join(_case(name, source) for name, source in cases.items())
+
+
+def _case(name, source):
+    """Names that end in an underscore become the case's own."""
+    return re.sub(r"(?<=[A-Za-z])_\b", f"_{name}", source + USER.format(name=f"uses_{name}"))
+
+
+def by_case(report):
+    return {result.subject.removeprefix("uses_"): result for result in report.results}
+
+
+OPTIONS = {"k": "1..3", "owners": "1..2", "only": "*/covered", "jobs": 1}
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("imports") / "read_at_import.py"
+    path.write_text(HEADER + module_of({**VARYING, **VARYING_IF_WATCHED, **CONSTANT}))
+    return path
+
+
+@pytest.fixture(scope="module")
+def watched(file, check):
+    return by_case(check(file, **OPTIONS))
+
+
+@pytest.fixture(scope="module")
+def imported_before(tmp_path_factory, check):
+    path = tmp_path_factory.mktemp("imports") / "imported_before.py"
+    path.write_text(HEADER + module_of({**VARYING, **CONSTANT}))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(path.parent)
+        report = check(importlib.import_module(path.stem), **OPTIONS)
+    del sys.modules[path.stem]
+    return by_case(report)
+
+
+@pytest.mark.parametrize("name", [*VARYING, *VARYING_IF_WATCHED])
+def test_what_differs_between_ranks_is_no_constant(watched, name):
+    assert watched[name].verdict == "undecided"
+    assert "when imported, this line" in watched[name].reason
+
+
+@pytest.mark.parametrize("name", VARYING)
+def test_nor_is_it_in_a_module_that_was_imported_before_the_check(imported_before, name):
+    assert imported_before[name].verdict == "undecided"
+    assert "when imported, this line" in imported_before[name].reason
+
+
+@pytest.mark.parametrize("name", CONSTANT)
+def test_a_function_that_uses_none_of_it_is_proved(watched, imported_before, name):
+    assert (watched[name].verdict, imported_before[name].verdict) == ("proved", "proved"), watched[name].reason
+
+
+def test_the_reason_has_the_line_of_the_read(watched, file):
+    line = file.read_text().splitlines().index("    return time.time_ns()") + 1
+    assert f"{file.name}:{line}: when imported, this line reads the clock" in watched["helper"].reason
+
+
+def test_a_proof_lists_the_variables_that_reach_it(watched, imported_before):
+    for results in (watched, imported_before):
+        assert [name for name, result in results.items() if "SHARD_SHIFT" in str(result.assumptions)] == ["setting"]
+
+
+@pytest.mark.parametrize(
+    ("seeding", "verdict"),
+    [
+        pytest.param("random.seed(0)", "proved", id="constant"),
+        pytest.param("random.seed()", "undecided", id="nothing"),
+        pytest.param("random.seed(os.getpid())", "undecided", id="process id"),
+        pytest.param("np.random.seed(0)", "undecided", id="another generator"),
+    ],
+)
+def test_a_global_generator_is_as_constant_as_its_seed(write, check, seeding, verdict):
+    source = _case("drawn", f"{seeding}\nSHIFT_ = random.randrange(9)")
+    assert check(write(source, header=HEADER), **OPTIONS).verdict == verdict
+
+
+def test_a_read_is_followed_into_other_modules_and_out_of_libraries(write, check, monkeypatch, tmp_path):
+    reading = 'import os, time\nME = int(os.getenv("RANK", 0))\nSIZE = 1\ndef fresh():\n    return time.time_ns()\n'
+    write(reading, "site-packages/launching.py", header="")
+    write(reading, "settings.py", header="")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    cases = {
+        "dotted": "import settings\nSHIFT_ = settings.ME",
+        "renamed": "from settings import ME as SHIFT_",
+        "whole_module": 'SHIFT_ = getattr(settings, "ME")',
+        "library_constant": "import launching\nSHIFT_ = launching.ME",
+        "library_clock": "SHIFT_ = launching.fresh()",
+        "other_constant": "SHIFT_ = settings.SIZE + launching.SIZE",
+    }
+    found = {name: result.verdict for name, result in by_case(check(write(module_of(cases)), **OPTIONS)).items()}
+    assert found == {**dict.fromkeys(cases, "undecided"), "other_constant": "proved"}
+
+
+def test_means_and_optimizers_are_held_to_the_same(write, check):
+    file = write("""
+        import os
+        SCALE = 1 + int(os.environ.get("LOCAL_RANK", 0))
+
+        @dv.mean(owners="1..2")
+        def mean(sums, counts):
+            return SCALE * sum(map(sum, sums)) / sum(map(sum, counts))
+
+        @dv.optimizer
+        def step(params, state, shared, means, rate):
+            return params - SCALE * rate * means, state, shared
+    """)
+    assert [result.verdict for result in check(file).results] == ["undecided"] * 3
+
+
+def test_code_that_takes_its_rank_at_import_is_not_refuted_for_lack_of_a_launcher(write, check):
+    file = write("""
+        import os
+        RANK = int(os.environ.get("RANK", 0))
+
+        @dv.partition
+        def right(k, owners, rank):
+            return range(RANK, k, owners)
+
+        @dv.partition
+        def wrong_even_alone(k, owners, rank):
+            return range(RANK, k - 1, owners)
+    """)
+    right, wrong = check(file, **OPTIONS).results
+    assert (right.verdict, wrong.verdict) == ("undecided", "refuted")
+    assert "without a launcher it fails at k=2, owners=2" in right.reason
+
+
+def test_an_import_leaves_plain_sets_that_keep_their_aliases(write):
+    file = write("""
+        NAMES = {"a", "b"}
+        HELD = ([NAMES], {"key": NAMES})
+
+        @dv.partition
+        def shard(k, owners, rank, default=NAMES):
+            assert type(NAMES) is set and HELD[0][0] is HELD[1]["key"] is default is NAMES
+            return range(rank, k, owners)
+    """)
+    assert dv.check(file, k=1, owners=1, jobs=1).ok
