@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from dpverify.base.errors import InputError
     from dpverify.base.results import Report, Verdict
     from dpverify.python.core.inputs import booleans, integers, reals
+    from dpverify.python.kinds.distributed.declaration import distributed
     from dpverify.python.kinds.mean.declaration import mean
     from dpverify.python.kinds.optimizer.declaration import optimizer
     from dpverify.python.kinds.partition.declaration import partition
@@ -19,6 +20,7 @@ __all__ = [
     "Verdict",
     "booleans",
     "check",
+    "distributed",
     "integers",
     "mean",
     "optimizer",
@@ -32,6 +34,7 @@ _HOMES = {
     "Verdict": "base.results",
     "booleans": "python.core.inputs",
     "check": "api",
+    "distributed": "python.kinds.distributed.declaration",
     "integers": "python.core.inputs",
     "mean": "python.kinds.mean.declaration",
     "optimizer": "python.kinds.optimizer.declaration",

@@ -44,12 +44,23 @@ class Collective:
     place: Place = ("", 0)
 
 
+@dataclass(frozen=True)
+class Role:
+    """Which process an observer is made for."""
+
+    part: str  # "rank", "reference" or "requires"
+    rank: int
+    owners: int | None  # the size of its process group; None if it has none
+    seed: int  # what `torch.initial_seed()` gives until the user's code seeds the generator
+
+
 class Observer:
     """Lives in one rank's process, or in the reference's."""
 
     # A rank that runs alone has no peers, and its tensors hold no data: its collectives are only reported, and
     # nothing but `operate` may touch a tensor or ask whether one size equals another.
     alone = False
+    tensor_types: tuple[type, ...] = ()  # subclasses of the observer's own, which count as plain tensors
 
     @contextlib.contextmanager
     def watching(self, place: Callable[[], Place]) -> Iterator[None]:
@@ -67,6 +78,10 @@ class Observer:
         """
         return run(operation, args, kwargs)
 
+    def storage_of(self, tensor: Any) -> object:
+        """A key that a tensor shares with its views. By it, `wait_tensor` finds the collective to wait for."""
+        return tensor.untyped_storage()._cdata
+
     def issued(self, call: Collective) -> Any:
         """Called before the buffers are poisoned. What it returns goes to each peer's `completed`."""
 
@@ -74,7 +89,10 @@ class Observer:
         """Called once the buffers that the call will fill hold junk."""
 
     def completed(self, call: Collective, notes: Sequence[Any]) -> None:
-        """Called once the rank has waited, and the buffers hold the result."""
+        """Called once the rank has waited, and the buffers hold the result.
+
+        The notes are in the order of `members`; for a send or a receive, the sender's and then the receiver's.
+        """
 
     def result(self, value: Any) -> Any:
         """What the function returned, as plain numbers and tensors."""

@@ -1,0 +1,1 @@
+"""`@dv.distributed`: code with collectives in it, held against one process."""
