@@ -33,6 +33,10 @@ def unshuffled(state: Term, size: Term, element: Term) -> Term:
     return app(UNSHUFFLED, Sort.INT, state, size, element)
 
 
+def is_shuffle(term: Term) -> bool:
+    return term.op == "app" and term.data == SHUFFLED
+
+
 def power_above(number: Term) -> Term:
     """The least of 1, 2, 4, ... that is at least the number."""
     return app(POWER_ABOVE, Sort.INT, number)

@@ -13,7 +13,6 @@ from dpverify.python.interpreter import (
     modelled,
     objects,
     source,
-    tensors,
 )
 from dpverify.python.interpreter.functions import make_function
 from dpverify.python.interpreter.iteration import seal
@@ -28,7 +27,6 @@ from dpverify.python.interpreter.values import (
     Value,
     describe,
     is_int,
-    parts,
 )
 
 _MOST_CALLS = 24  # nested
@@ -69,8 +67,7 @@ def _callable(run: Run, function: Value, args: tuple[Value, ...]) -> Callable[..
         defaults = [from_python(run, value) for value in obj.__defaults__ or ()]
         named = {name: from_python(run, value) for name, value in (obj.__kwdefaults__ or {}).items()}
         node = source.definition(obj)
-        body = make_function(run, node, obj, None, defaults, named, functools.partial(execute, run, node))
-        return functools.partial(_as_model, run, body) if obj.__globals__ is vars(tensors) else body
+        return make_function(run, node, obj, None, defaults, named, functools.partial(execute, run, node))
     if isinstance(obj, type):
         return functools.partial(objects.instantiate, run, obj)
     if type(obj) is functools._lru_cache_wrapper:
@@ -78,18 +75,6 @@ def _callable(run: Run, function: Value, args: tuple[Value, ...]) -> Callable[..
     if obj is vars(object)["__init__"] and len(args) == 1:
         return lambda _: None
     raise Unmodelled(f"{name.removeprefix('builtins.') or getattr(obj, '__qualname__', 'this call')}() is not modelled")
-
-
-def _as_model(run: Run, call: Callable[..., Value], /, *args: Value, **keywords: Value) -> Value:
-    """A model raises only for what it does not cover, and its lines mean nothing to the user."""
-    place = run.place
-    for number in filter(is_int, parts((*args, *keywords.values()))):
-        run.limit(number, 2**53, "torch's sizes stop being exact")
-    try:
-        with run.within(run.context._replace(catching=False, speculative=True)):
-            return call(*args, **keywords)
-    except Unmodelled:
-        raise Unmodelled("this use of a tensor is not modelled", *place) from None
 
 
 def _cached(run: Run, wrapper: Any, /, *args: Value, **keywords: Value) -> Value:

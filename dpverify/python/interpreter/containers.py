@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Sort, Term, all_of, below, eq, lift, truth
-from dpverify.python.interpreter import numbers, sequences, vectors
+from dpverify.python.interpreter import array_math, array_views, numbers, sequences
 from dpverify.python.interpreter.iteration import (
     held,
     is_a,
@@ -25,15 +25,12 @@ from dpverify.python.interpreter.numbers import Number, integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import between, element, length, position_of, unrolled
-from dpverify.python.interpreter.tensors import Tensor
 from dpverify.python.interpreter.values import (
     Array,
     DefaultDict,
     External,
-    Grid,
     Hidden,
     Loop,
-    Matrix,
     One,
     RangeValue,
     Ref,
@@ -53,8 +50,8 @@ from dpverify.python.interpreter.values import (
 
 
 def is_true(run: Run, value: Value) -> Term:
-    if isinstance(value, Number):
-        return numbers.nonzero(value)
+    if isinstance(value, Number | Array):
+        return numbers.nonzero(array_math.number(run, value))
     if value is None or isinstance(value, str):
         return truth(bool(value))
     if isinstance(value, RangeValue):
@@ -77,7 +74,7 @@ def identical(a: Value, b: Value) -> Term:
             and (isinstance(a, External) == isinstance(b, External) or kind_of(a) is not kind_of(b))
         ):
             return truth(a == b)
-    elif isinstance(a, Ref) and isinstance(b, Ref) and a.kind is not Tensor:
+    elif isinstance(a, Ref) and isinstance(b, Ref):
         if a.cell is b.cell:
             return all_of(map(eq, a.at, b.at))
         if a.kind is not b.kind or not (_may_have_copies(a) or _may_have_copies(b)):
@@ -131,17 +128,24 @@ def contains(run: Run, container: Value, value: Value) -> Term:
     if isinstance(container, Array) or not (scans or inherited(kind, "__contains__") is MISSING):
         raise Unmodelled(f"`in` on {describe(container)} is not modelled")
     hashes = kind is dict or is_a(container, View)
-    if hashes and any(isinstance(part, Ref | Array | Matrix | Grid | Slice) for part in parts(value)):
+    if hashes and any(isinstance(part, Ref | Array | Slice) for part in parts(value)):
         raise Unmodelled(f"{describe(value)} as a key is not modelled")
     return search(run, items_of(run, container, partly=True), lambda other: equal(run, other, value))[0]
 
 
 def slice_of(run: Run, count: Term, key: Slice) -> RangeValue:
-    ends = [None if end is None else integer(end) for end in map(run.force, (key.start, key.stop, key.step))]
+    ends = [
+        None if end is None else integer(array_views.plain(run, end))
+        for end in map(run.force, (key.start, key.stop, key.step))
+    ]
     return sequences.positions(run, count, *ends)
 
 
 def subscript(run: Run, value: Value, key: Value) -> Value:
+    if isinstance(value, Array):
+        return array_math.subscript(run, value, key)
+    if isinstance(value, RangeValue | Tuple) or is_a(value, list):
+        key = array_views.plain(run, key)
     if isinstance(value, RangeValue):
         if not isinstance(key, Slice):
             return value.start + position_of(run, value.length, key) * value.step
@@ -150,10 +154,6 @@ def subscript(run: Run, value: Value, key: Value) -> Value:
         return RangeValue(start, stop, part.step * value.step, part.length)
     if isinstance(value, DefaultDict):
         return replace(value.lists, at=(*value.lists.at[:-1], integer(key)))
-    if isinstance(value, Array) and isinstance(key, Array):
-        return vectors.taken(run, value, key)
-    if isinstance(value, Matrix):
-        return vectors.line(run, value, key)
     if is_a(value, dict):
         found, result = lookup(run, value, key)
         run.require(found, KeyError)
@@ -162,8 +162,6 @@ def subscript(run: Run, value: Value, key: Value) -> Value:
         if (method := special(run, value, "__getitem__")) is None:
             raise Unmodelled(f"a subscript of {describe(value)} is not modelled")
         return run.call(method, key)
-    if (isinstance(value, Array) and kind_of(key) is bool) or (isinstance(value, Grid) and not is_int(key)):
-        raise Unmodelled("this index into an array is not modelled")
     if not isinstance(key, Slice):
         return element(run, items, position_of(run, length(run, items), key))
     if key != Slice(None, None, None):
@@ -172,13 +170,7 @@ def subscript(run: Run, value: Value, key: Value) -> Value:
 
 
 def like(run: Run, model: Value, items: Seq) -> Value:
-    return (
-        Tuple(items)
-        if isinstance(model, Tuple)
-        else replace(model, items=items)
-        if isinstance(model, Array)
-        else run.new(list, items)
-    )
+    return Tuple(items) if isinstance(model, Tuple) else run.new(list, items)
 
 
 def lookup(run: Run, table: Ref, key: Value) -> tuple[Term, Value]:
@@ -205,7 +197,9 @@ def as_table(run: Run, pairs: Seq) -> Ref:
 def store(run: Run, target: Value, key: Value, value: Value) -> None:
     """target[key] = value"""
     key = run.force(key)
-    if is_a(target, dict):
+    if isinstance(target, Array):
+        array_math.store(run, target, key, value)
+    elif is_a(target, dict):
         pairs = run.force(run.read(target))
         is_taken_as_new = is_int(key) and any(isinstance(node, Hidden) for node in pairs)  # `pairs_of` checks that
         if not is_taken_as_new and lookup(run, target, key)[0] is TRUE:

@@ -8,15 +8,13 @@ from collections.abc import Callable, Sequence
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term
 from dpverify.python.interpreter import (
+    array_math,
     containers,
-    grids,
     modelled,
     numbers,
     objects,
     operators,
     source,
-    tensors,
-    vectors,
 )
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.frames import Frame, bind, lookup, public
@@ -34,7 +32,6 @@ from dpverify.python.interpreter.values import (
     Array,
     Closure,
     External,
-    Grid,
     NumpyScalar,
     Seq,
     Slice,
@@ -135,7 +132,7 @@ def _evaluate(run: Run, node: ast.expr, frame: Frame) -> Value:
             owner, instance = given if len(given) == 2 else (None, None)
             return objects.parent_view(run, owner, instance, public(name))
         case ast.Attribute(holder, name):
-            return attribute(run, _owner(run, holder, name, frame), name)
+            return attribute(run, evaluate(run, holder, frame), name)
         case ast.Call(function, args, keywords):
             return _call(run, evaluate(run, function, frame), args, keywords, frame)
         case ast.Lambda(_, body):
@@ -177,14 +174,6 @@ def _annotate(run: Run, node: ast.expr, frame: Frame) -> None:
         raise Unmodelled("an annotation that raises is not modelled") from None
 
 
-def _owner(run: Run, node: ast.expr, name: str, frame: Frame, *, writing: bool = False) -> Value:
-    """The owner of an attribute. How the model of a tensor keeps its elements is hidden from the user's code."""
-    owner = evaluate(run, node, frame)
-    if is_a(owner, tensors.Tensor) and (writing or name[0] == "_") and frame.origin.__globals__ is not vars(tensors):
-        raise Unmodelled(f"this use of the attribute {name} of a tensor is not modelled")
-    return owner
-
-
 def attribute(run: Run, owner: Value, name: str) -> Value:
     found = modelled.method(run, owner, public(name))
     return objects.attribute(run, owner, name) if found is MISSING else found
@@ -195,7 +184,7 @@ def assign(run: Run, target: ast.expr, value: Value, frame: Frame) -> None:
         case ast.Name(name):
             bind(run, name, value, frame)
         case ast.Attribute(owner, name):
-            objects.set_attribute(run, _owner(run, owner, name, frame, writing=True), public(name), value)
+            objects.set_attribute(run, evaluate(run, owner, frame), public(name), value)
         case ast.Subscript(container, key):
             containers.store(run, evaluate(run, container, frame), evaluate(run, key, frame), run.force(value))
         case ast.Starred(inner):
@@ -212,8 +201,8 @@ def assign(run: Run, target: ast.expr, value: Value, frame: Frame) -> None:
 def _unary(run: Run, op: ast.unaryop, value: Value) -> Value:
     if isinstance(op, ast.USub) and isinstance(value, Number):
         return numbers.negative(run, value)
-    if isinstance(op, ast.Invert) and vectors.is_mask(value):
-        return vectors.broadcast(run, Term.__invert__, value, of_bools=True)
+    if isinstance(value, Array):
+        return array_math.unary(run, type(op), value)
     if not isinstance(value, Term):
         raise Unmodelled(f"{type(op).__name__} of {describe(value)} is not modelled")
     return numbers.integer(value) if isinstance(op, ast.UAdd) else -1 - numbers.integer(value)
@@ -230,11 +219,8 @@ def _first_decisive(run: Run, operands: Sequence[ast.expr], stop: bool, frame: F
 def _chain(run: Run, left: Value, chain: Sequence[tuple[ast.cmpop, ast.expr]], frame: Frame) -> Value:
     (op, node), *rest = chain
     right = evaluate(run, node, frame)
-    if type(op) in numbers.ORDERS and not rest:
-        if isinstance(left, Array) or isinstance(right, Array):
-            return vectors.compare(run, type(op), left, right)
-        if isinstance(left, Grid) or isinstance(right, Grid):
-            return grids.compare(run, type(op), left, right)
+    if type(op) in numbers.ORDERS and not rest and (isinstance(left, Array) or isinstance(right, Array)):
+        return array_math.compare(run, type(op), left, right)
     outcome = _compare(run, op, left, right)
     if rest and run.decide(outcome):
         return _chain(run, right, rest, frame)

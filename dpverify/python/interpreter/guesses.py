@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from dpverify.ir.functions import is_shuffle, unshuffled
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import (
     ONE,
@@ -55,14 +56,21 @@ def quotient(a: Term, b: Term) -> Term:
     return -a // -b if falling(b) else a // b
 
 
-def exact_quotient(a: Term, b: Term) -> Term | None:
-    """q such that a = q * b as polynomials, if dividing by one monomial of b finds it."""
+def _quotients(a: Term, b: Term) -> Iterator[Term]:
+    """The monomials of a that each monomial of b divides, divided by it."""
     for factor, d in b.poly.items():
         parts = [(cofactor(m, factor), c // d) for m, c in a.poly.items()]
-        q = sum((rest * c for rest, c in parts if rest is not None), ZERO)
-        if q * b is a:
-            return q
-    return None
+        yield sum((rest * c for rest, c in parts if rest is not None), ZERO)
+
+
+def exact_quotient(a: Term, b: Term) -> Term | None:
+    """q such that a = q * b as polynomials, if dividing by one monomial of b finds it."""
+    return next((q for q in _quotients(a, b) if q * b is a), None)
+
+
+def whole_part(a: Term, b: Term) -> Term:
+    """q such that a - q * b may be small."""
+    return next(_quotients(a, b), ZERO)
 
 
 def solutions(term: Term, target: Term, unknown: Term) -> Iterator[Term]:
@@ -71,6 +79,9 @@ def solutions(term: Term, target: Term, unknown: Term) -> Iterator[Term]:
         if (line := linear(leaf, unknown)) and line[0] is not ZERO:
             yield quotient(target - line[1], line[0])
         for atom in leaf.args if leaf.op == "poly" else (leaf,):
+            if is_shuffle(atom) and unknown in atom.args[2].free and (line := linear(leaf, atom)):
+                state, size, position = atom.args
+                yield from solutions(position, unshuffled(state, size, quotient(target - line[1], line[0])), unknown)
             if atom.op in ("div", "mod") and unknown in atom.args[0].free and (line := linear(leaf, atom)):
                 (dividend, divisor), wanted = atom.args, quotient(target - line[1], line[0])
                 if atom.op == "div":

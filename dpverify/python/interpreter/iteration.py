@@ -10,7 +10,7 @@ from functools import cache
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, eq, lift
-from dpverify.python.interpreter import sequences
+from dpverify.python.interpreter import array_views, sequences
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special
@@ -20,7 +20,6 @@ from dpverify.python.interpreter.values import (
     Array,
     Cell,
     Deferred,
-    Grid,
     One,
     RangeValue,
     Ref,
@@ -49,9 +48,9 @@ def held(run: Run, value: Value) -> Seq | None:
     """The elements of a list, tuple, range or array."""
     if isinstance(value, RangeValue):
         return tabulate(run, value.length, lambda j: value.start + j * value.step)
-    if isinstance(value, Grid):
-        return listed(*value.rows)
-    if isinstance(value, Tuple | Array):
+    if isinstance(value, Array):
+        return array_views.rows(run, value)
+    if isinstance(value, Tuple):
         return value.items
     return run.force(run.read(value)) if is_a(value, list) else None
 
@@ -69,7 +68,7 @@ def stream(run: Run, value: Value) -> Stream:
         return replace(view)
     if is_a(value, dict):
         return dict_view(run, value, lambda key, _: key)
-    if isinstance(value, RangeValue | Tuple | Array | Grid) or is_a(value, list):
+    if isinstance(value, RangeValue | Tuple | Array) or is_a(value, list):
         return Stream(run.context.indices, lambda: held(run, value) or ())
     if (method := special(run, value, "__iter__")) and is_a(result := run.call(method), Stream):
         return stream(run, result)
@@ -248,6 +247,8 @@ def size(run: Run, value: Value) -> Term:
     if isinstance(value, RangeValue):
         run.limit(value.length, sys.maxsize + 1, "len() overflows")
         return value.length
+    if isinstance(value, Array) and value.ndim:
+        return value.shape[0]
     if (items := pairs_of(run, value) if is_a(value, dict) else held(run, value)) is not None:
         return length(run, items)
     if (method := special(run, value, "__len__")) is None:

@@ -50,13 +50,25 @@ def merge(condition: Term, yes: Value, no: Value) -> Value:
             return NumpyScalar(choose(condition, a, b))
         case tuple(), tuple():
             return _merge_items(condition, yes, no)
-        case (Tuple(), Tuple()) | (Array(), Array()) if replace(yes, items=()) == replace(no, items=()):
+        case Tuple(), Tuple() if yes.kind is no.kind:
             return replace(yes, items=_merge_items(condition, yes.items, no.items))
+        case Array(), Array() if yes.sizes and no.sizes and _frame(yes) == _frame(no):
+            sizes, strides = (
+                tuple(choose(condition, *pair) for pair in zip(a, b, strict=True))
+                for a, b in ((yes.sizes, no.sizes), (yes.strides, no.strides))
+            )
+            offset = choose(condition, yes.offset, no.offset)
+            return replace(yes, offset=offset, sizes=sizes, strides=strides, whole=yes.whole and no.whole)
         case RangeValue(), RangeValue():
             return RangeValue(*[choose(condition, a, vars(no)[name]) for name, a in vars(yes).items()])
         case (Real(), _) | (_, Real()) if all(isinstance(side, Real) or is_int(side) for side in (yes, no)):
             return as_real(yes).where(condition, as_real(no))
     return Choice(condition, yes, no)
+
+
+def _frame(array: Array) -> tuple[int, Array]:
+    """What two views of one storage have in common."""
+    return array.ndim, replace(array, offset=ZERO, sizes=None, strides=(), whole=False)
 
 
 def _merge_items(condition: Term, yes: Seq, no: Seq) -> Seq:

@@ -7,6 +7,7 @@ import functools
 import inspect
 import math
 import os
+import random
 import sys
 from fractions import Fraction
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
@@ -82,6 +83,8 @@ def qualified_name(obj: Any) -> str:
         home, code = obj.__globals__.get("__name__"), obj.__code__
         impostor = home in sys.stdlib_module_names and not code.co_filename.startswith(os.path.dirname(os.__file__))
         return "" if impostor else f"{home}.{code.co_qualname}"
+    if obj is random.Random:
+        return "random.Random"
     kind = obj if isinstance(obj, type) else type(obj)
     if not kind.__flags__ & _IMMUTABLE_TYPE or kind is functools._lru_cache_wrapper:  # that borrows its function's name
         return ""

@@ -6,13 +6,13 @@ import ast
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term
-from dpverify.python.interpreter import grids, numbers, sequences, vectors
+from dpverify.python.interpreter import array_math, numbers, sequences
 from dpverify.python.interpreter.containers import like
 from dpverify.python.interpreter.iteration import extend, held, is_a
 from dpverify.python.interpreter.numbers import Number, integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.values import Array, External, Grid, NumpyScalar, Tuple, Value, describe, kind_of
+from dpverify.python.interpreter.values import Array, External, NumpyScalar, Tuple, Value, describe, kind_of
 
 _METHODS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"}
 
@@ -20,10 +20,8 @@ _METHODS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv",
 def binary(run: Run, op: type[ast.operator], a: Value, b: Value) -> Value:
     if isinstance(a, Number) and isinstance(b, Number):
         return numbers.arithmetic(run, op, a, b)
-    if isinstance(a, Grid) or isinstance(b, Grid):
-        return grids.arithmetic(run, op, a, b)
     if isinstance(a, Array) or isinstance(b, Array):
-        return vectors.arithmetic(run, op, a, b)
+        return array_math.arithmetic(run, op, a, b)
     kinds = [tuple if isinstance(v, Tuple) else kind_of(v) for v in (a, b)]
     if op is ast.Add and kinds in ([list, list], [tuple, tuple]):
         return like(run, a, (held(run, a) or ()) + (held(run, b) or ()))
@@ -49,7 +47,9 @@ def _overloaded(run: Run, op: type[ast.operator], a: Value, b: Value) -> Value:
 
 def in_place(run: Run, op: type[ast.operator], target: Value, value: Value) -> Value:
     """What `target op= value` assigns."""
-    if isinstance(target, Array | Grid) or (is_a(target, list) and isinstance(value, Array | Grid | NumpyScalar)):
+    if isinstance(target, Array):
+        return array_math.in_place(run, op, target, value)
+    if is_a(target, list) and isinstance(value, Array | NumpyScalar):
         raise Unmodelled("an augmented assignment with an array is not modelled")
     if (
         op in _METHODS

@@ -9,7 +9,7 @@ from itertools import islice, product
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, below, constant, eq, ite, lift, var
-from dpverify.python.interpreter.guesses import closed_sum, intervals, residue
+from dpverify.python.interpreter.guesses import closed_sum, intervals, residue, whole_part
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.run import Run
@@ -57,7 +57,7 @@ def sites(items: Seq, outer: Site | None = None) -> Iterator[Site]:
                     yield Site(outer.indices, outer.counts, guard, value, position)
         elif isinstance(node, Loop):
             if node.index in outer.indices:
-                node = _renamed(node, var(f"{node.index.data}.{len(outer.indices)}"))
+                node = renamed(node, var(f"{node.index.data}.{len(outer.indices)}"))
             guard = outer.guard & below(node.index, node.count)
             yield from sites(
                 node.body,
@@ -69,7 +69,7 @@ def sites(items: Seq, outer: Site | None = None) -> Iterator[Site]:
             raise Unmodelled(f"{_EARLIER} is not modelled")
 
 
-def _renamed(loop: Loop, index: Term) -> Loop:
+def renamed(loop: Loop, index: Term) -> Loop:
     return Loop(index, loop.count, put(loop.body, {loop.index: index}))
 
 
@@ -108,25 +108,31 @@ def unrolled(items: Seq) -> list[Value] | None:
 
 
 def length(run: Run, items: Seq) -> Term:
-    total = ZERO
+    return total(run, items, None)
+
+
+def total(run: Run, items: Seq, weight: Callable[[Value], Term] | None) -> Term:
+    """The sum of the elements' weights or, with None, their number."""
+    result = ZERO
     for node in items:
         if isinstance(node, One):
-            total += ite(node.guard, 1, 0)
+            result += ite(node.guard, weight(node.value) if weight else 1, 0)
         elif isinstance(node, Sorted):
-            total += length(run, node.body)
+            result += total(run, node.body, weight)
         elif isinstance(node, Loop):
             if any(node.index in known.free for known in (run.path.given, *run.path.conditions)):
-                node = _renamed(node, run.fresh())
+                node = renamed(node, run.fresh())
             with run.assuming(below(node.index, node.count)):
-                each = length(run, node.body)
+                each = total(run, node.body, weight)
             if (offset := closed_sum(run, node.index, each, node.count)) is None:
-                raise Unmodelled("the length of this sequence has no closed form that is modelled")
-            total += substitute(offset, {node.index: node.count})
-        elif node.length is None:
+                what = "sum" if weight else "length"
+                raise Unmodelled(f"the {what} of this sequence has no closed form that is modelled")
+            result += substitute(offset, {node.index: node.count})
+        elif node.length is None or weight:
             raise Unmodelled(f"{_EARLIER} is not modelled")
         else:
-            total += node.length
-    return total
+            result += node.length
+    return result
 
 
 def position_of(run: Run, count: Term, key: Value) -> Term:
@@ -174,10 +180,19 @@ def _element_of(run: Run, node: One | Loop | Hidden | Sorted, position: Term) ->
         if index not in each.free:
             inner = run.fresh()
             with run.assuming(below(inner, each)):
-                return put(element(run, body, inner), {index: position // each, inner: position % each})
+                value = element(run, body, inner)
+            return put(value, dict(zip((index, inner), _divided(run, position, each), strict=True)))
     if len(body) == 1 and isinstance(body[0], One) and (kept := _kept(run, index, node.count, body[0].guard)):
         return put(body[0].value, {index: kept[0] + position * kept[1]})
     return Unknown("indexing a sequence that was filtered or joined from uneven parts is not modelled")
+
+
+def _divided(run: Run, position: Term, width: Term) -> tuple[Term, Term]:
+    """divmod(position, width), which for row * width + column is (row, column) where the column is in range."""
+    row = ZERO if width.op == "const" else whole_part(position, width)
+    if row is not ZERO and run.holds(below(position - row * width, width)):
+        return row, position - row * width
+    return position // width, position % width
 
 
 def _kept(run: Run, index: Term, count: Term, guard: Term) -> tuple[Term, Term] | None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 from dpverify.base.errors import Unmodelled
@@ -113,33 +114,50 @@ class Tuple(Compound):
     kind: type = tuple  # or a named tuple
 
 
+class Storage:
+    """The kind of an array's memory, whose cell holds a Seq."""
+
+
+class Order(IntEnum):
+    """How much of an array's real layout in memory is known. A larger value knows more."""
+
+    ANY = 0  # its axes may lie in any order
+    ROWS = 1  # its storage is filled row by row, as modelled
+    EXACT = 2  # and an axis of one element or none has its usual stride too
+
+
 @dataclass(frozen=True)
 class Array(Compound):
-    """A NumPy array of one dimension. It is never written to, so views of it need no model."""
+    """A NumPy array or a torch tensor. The element at an index is storage[offset + Σ index * stride]."""
 
-    items: Seq
-    of_floats: Term = FALSE  # true at least where it was made from an empty list, which gives it that type
-    of_bools: bool = False
-
-
-@dataclass(frozen=True)
-class Matrix(Compound):
-    """A NumPy array of two dimensions, as a view of one of one dimension."""
-
-    flat: Array
-    shape: tuple[Term, Term]
-    strides: tuple[Term, Term]
-
-
-@dataclass(frozen=True)
-class Grid(Compound):
-    """A NumPy array in a mean, never empty and never written to: reals, NumPy bools, or Grids of one shape."""
-
-    rows: tuple[Value, ...]
+    library: str
+    dtype: str  # "bool", "int8" to "int64", or "real"
+    storage: Ref
+    offset: Term
+    sizes: tuple[Term, ...] | None  # None for a whole vector whose length has no closed form
+    strides: tuple[Term, ...]
+    whole: bool  # its elements, row by row, are just those of the storage
+    order: Order
+    of_floats: Term = FALSE  # true at least where it really holds floats, as one made from [] does; then it is empty
+    may_be_ints: bool = False  # its reals may all have been given as ints, so that it really holds ints
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.rows), *(self.rows[0].shape if isinstance(self.rows[0], Grid) else ()))
+    def ndim(self) -> int:
+        return len(self.strides)
+
+    @property
+    def shape(self) -> tuple[Term, ...]:
+        if self.sizes is None:
+            raise Unmodelled("this use of an array whose length has no closed form is not modelled")
+        return self.sizes
+
+
+@dataclass(frozen=True)
+class Generator(Compound):
+    """A source of random numbers. Its state is a term, or None until it is seeded."""
+
+    kind: str
+    state: Ref
 
 
 @dataclass(frozen=True)
@@ -269,10 +287,11 @@ def kind_of(value: Value) -> type | None:
 def describe(value: Value) -> str:
     if kind := kind_of(value):
         return kind.__name__
+    if isinstance(value, Array) and value.library == "torch":
+        return "tensor"
     names = {
         Array: "array",
-        Matrix: "array of two dimensions",
-        Grid: "array",
+        Generator: "random generator",
         DefaultDict: "defaultdict",
         NumpyScalar: "NumPy scalar",
         Ref: "iterator",

@@ -9,7 +9,7 @@ from functools import partial, reduce
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, ZERO, Term, any_of, eq, truth
-from dpverify.python.interpreter import numbers, operators, sequences
+from dpverify.python.interpreter import array_math, array_views, arrays, numbers, operators, sequences
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.iteration import (
     copied,
@@ -29,8 +29,8 @@ from dpverify.python.interpreter.objects import MISSING, inherited
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import element, length, sites, unrolled
 from dpverify.python.interpreter.strings import printable
-from dpverify.python.interpreter.tensors import Tensor
 from dpverify.python.interpreter.values import (
+    Array,
     External,
     One,
     RangeValue,
@@ -51,12 +51,12 @@ _EMPTY = Tuple(())
 
 
 def _float(run: Run, value: Value, /) -> Value:
-    return float(value) if value in ("inf", "-inf") else numbers.to_float(run, value)
+    return float(value) if value in ("inf", "-inf") else numbers.to_float(run, array_math.number(run, value))
 
 
 def _range(run: Run, first: Value, stop: Value = MISSING, step: Value = ONE, /) -> RangeValue:
     start, stop = (ZERO, first) if stop is MISSING else (first, stop)
-    return sequences.span(run, integer(start), integer(stop), integer(step))
+    return sequences.span(run, *[integer(array_views.plain(run, end)) for end in (start, stop, step)])
 
 
 def _slice(run: Run, first: Value, stop: Value = MISSING, step: Value = None, /) -> Slice:
@@ -137,9 +137,9 @@ def _some(run: Run, values: Value, test: Callable[[Value], Term]) -> Term:
 
 def _isinstance(run: Run, value: Value, classes: Value, /) -> Term:
     options = unrolled(classes.items) if isinstance(classes, Tuple) else [classes]
-    kind = kind_of(value)
-    if kind is Tensor or (kind and inherited(kind, "__class__") is not vars(object)["__class__"]):
-        kind = None  # a model's class is not the real one, and a proxy claims another
+    kind = arrays.class_of(value) if isinstance(value, Array) else kind_of(value)
+    if kind and inherited(kind, "__class__") is not vars(object)["__class__"]:
+        kind = None  # a proxy claims another class
     if (
         kind
         and options is not None
@@ -172,7 +172,7 @@ MODELS: Models = {
     "builtins.print": _print,
     "builtins.str": _text,
     "builtins.repr": _text,
-    "builtins.int": lambda run, x, /: numbers.rounded(run, "trunc", x),
+    "builtins.int": lambda run, x, /: numbers.rounded(run, "trunc", array_math.number(run, x)),
     "builtins.round": lambda run, x, /: numbers.rounded(run, "round", x),
     "builtins.bool": lambda run, x, /: is_true(run, x),
     "builtins.len": lambda run, x, /: size(run, x),

@@ -1,152 +1,154 @@
-"""Models of NumPy's functions for arrays of int64s, which are kept in range."""
+"""Models of NumPy's arrays."""
 
 from __future__ import annotations
 
 import ast
+import sys
 from dataclasses import replace
 from functools import partial
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, eq, maximum, minimum
-from dpverify.python.interpreter import containers, numbers, sequences, vectors
-from dpverify.python.interpreter.iteration import collect, held, items_of
-from dpverify.python.interpreter.loops import each
-from dpverify.python.interpreter.numbers import FLOATS, fixed, integer
-from dpverify.python.interpreter.objects import MISSING, qualified_name
+from dpverify.ir.terms import ONE, ZERO, Term, eq, lift
+from dpverify.python.interpreter import array_math, arrays, numbers, sequences
+from dpverify.python.interpreter import array_views as views
+from dpverify.python.interpreter.arrays import NUMPY
+from dpverify.python.interpreter.iteration import held
+from dpverify.python.interpreter.numbers import FLOATS, integer
+from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Models, Run
-from dpverify.python.interpreter.sequences import between, element, length, mapped, tabulate, unrolled
 from dpverify.python.interpreter.values import (
     Array,
     External,
-    Matrix,
     NumpyScalar,
+    Order,
     Ratio,
     Ref,
-    Seq,
-    Slice,
     Tuple,
     Value,
     describe,
     is_int,
-    listed,
     pack,
 )
-from dpverify.python.models.builtins import add_up
-from dpverify.python.models.itertools import accumulate
+from dpverify.python.models import array_arguments as given
 
 
-def _is_int64(dtype: Value) -> bool:
-    if dtype is not None and not (
-        isinstance(dtype, External) and qualified_name(dtype.obj) in ("builtins.int", "numpy.int64")
-    ):
-        raise Unmodelled("an array of anything but int64 is not modelled")
-    return dtype is not None
+def array_of(run: Run, values: Value) -> Array:
+    array = array_math.as_array(run, values, NUMPY)
+    if array.ndim == 0:
+        raise Unmodelled("a NumPy array of no dimensions is not modelled")
+    return array
 
 
-def _arange(run: Run, first: Value, stop: Value = MISSING, /, step: Value = ONE, *, dtype: Value = None) -> Array:
-    _is_int64(dtype)
+def arange(run: Run, first: Value, stop: Value = MISSING, /, step: Value = ONE, *, dtype: Value = None) -> Array:
     start, stop, step = map(integer, (ZERO, first, step) if stop is MISSING else (first, stop, step))
     run.insist(~eq(step, 0), "arange() with a step that may be 0")
     for term in (start, stop, step, stop - start):  # NumPy takes the length from a float quotient
         run.limit(term, 2**53, FLOATS)
-    return Array(mapped(held(run, sequences.span(run, start, stop, step)) or (), NumpyScalar))
+    steps = sequences.span(run, start, stop, step)
+    array = arrays.new(run, NUMPY, "int64", held(run, steps) or (), (steps.length,))
+    if (name := given.dtype_named(NUMPY, dtype)) in (None, "int64"):
+        return array
+    if name == "bool":
+        raise Unmodelled("arange() of bools is not modelled")
+    for term in (start, start + step):  # these are converted even if the array is shorter
+        arrays.cast(run, term, str(name))
+    return given.converted(run, array, name)
 
 
 def _array(run: Run, values: Value, /, dtype: Value = None) -> Array:
-    typed = _is_int64(dtype)
-    if isinstance(values, Array):
-        return Array(_whole_numbers(values).items) if typed else values
-    if (items := vectors.array_like(run, values)) is None:
-        raise Unmodelled(f"an array made from {describe(values)} is not modelled")
-
-    def word(value: Value) -> NumpyScalar:
-        if not is_int(value.term if isinstance(value, NumpyScalar) else value):
-            raise Unmodelled(f"an array that holds {describe(value)} is not modelled")
-        return fixed(run, integer(value))
-
-    return Array(collect(run, items, word), FALSE if typed else _may_be_empty(run, items))
+    array = array_of(run, values)
+    if array is not values and dtype is None:
+        return array
+    return given.converted(run, array, given.dtype_named(NUMPY, dtype))
 
 
-def _whole_numbers(array: Array) -> Array:
-    """As an index, an array of bools is a mask, and the same array turned into ints is not."""
-    if array.of_bools:
-        raise Unmodelled("turning an array of bools into one of ints is not modelled")
-    return array
+def _asarray(run: Run, values: Value, /, dtype: Value = None) -> Array:
+    array, name = array_of(run, values), given.dtype_named(NUMPY, dtype)
+    if name is None or (name == array.dtype != "real" and run.holds(~array.of_floats)):
+        return array
+    result = given.converted(run, array, name)
+    if array is values and name == array.dtype:  # it is a copy only where the floats' width changes
+        arrays.forbid_writes(run, array, result)
+    return result
 
 
-def _may_be_empty(run: Run, items: Seq) -> Term:
-    try:
-        return eq(length(run, items), 0)
-    except Unmodelled:
-        return TRUE
+def _astype(run: Run, array: Array, /, dtype: Value) -> Value:
+    return arrays.scalar(run, given.converted(run, array, given.dtype_named(NUMPY, dtype) or "real"))
 
 
-def _split(even: bool, run: Run, values: Value, sections: Value, /) -> Ref:
-    array = _array(run, values)
-    if (cuts := vectors.array_like(run, sections)) is not None:
-        return _split_at(run, array, cuts)
-    if even and not isinstance(values, Array):  # NumPy reads its `shape` without converting it first
-        raise Unmodelled(f"split() of a {describe(values)} into equal parts is not modelled")
-    count = integer(sections)
-    items = array.items
-    total = length(run, items)
-    run.insist(count > 0, "splitting an array into what may be no parts")
-    if even:
-        run.require(eq(total % count, 0), ValueError)
-
-    def start(part: Term) -> Term:
-        return part * (total // count) + (ZERO if even else minimum(part, total % count))
-
-    return run.new(
-        list, tabulate(run, count, lambda part: replace(array, items=between(run, items, start(part), start(part + 1))))
-    )
+def _full(run: Run, shape: Value, fill_value: Value, dtype: Value = None) -> Array:
+    value = array_math.as_array(run, fill_value, NUMPY)
+    if value.ndim:
+        raise Unmodelled("full() with anything but a number is not modelled")
+    sides, name = given.shape_of(run, NUMPY, [shape]), given.dtype_named(NUMPY, dtype)
+    if name is None:
+        return given.filled_like(run, value, sides, array_math.item(run, value), None)
+    return given.filled(run, NUMPY, sides, array_math.item(run, value), name)
 
 
-def _split_at(run: Run, array: Array, cuts: Seq) -> Ref:
-    bounds = listed(ZERO) + cuts + listed(length(run, array.items))
-    keys = tabulate(
-        run, length(run, cuts) + 1, lambda j: Slice(element(run, bounds, j), element(run, bounds, j + 1), None)
-    )
-    return run.new(list, collect(run, keys, partial(containers.subscript, run, array)))
+def _constant(value: Term, run: Run, shape: Value, dtype: Value = None) -> Array:
+    return _full(run, shape, value, dtype or External(float))
 
 
-def _concatenate(run: Run, arrays: Value, /) -> Array:
-    if isinstance(arrays, Array) or (items := held(run, arrays)) is None:
-        raise Unmodelled(f"concatenating {describe(arrays)} is not modelled")
-    run.require(length(run, items) > 0, ValueError)
-    out = run.new(list, ())
-    each(run, items, lambda part: run.extend(out, _whole_numbers(_typed(run, run.force(part))).items))
-    return Array(held(run, out) or ())
+def _like(value: Term, run: Run, values: Value, /, dtype: Value = None) -> Array:
+    model = array_of(run, values)
+    result = given.filled_like(run, model, model.shape, value, given.dtype_named(NUMPY, dtype))
+    return replace(result, order=arrays.order_after([model], model.shape))
 
 
-def _typed(run: Run, values: Value) -> Array:
-    array = _array(run, values)
-    run.insist(~array.of_floats, "this use of an array made from what may be an empty list, and so of floats,")
-    return array
+def _split(even: bool, run: Run, values: Value, sections: Value, /, axis: Value = ZERO) -> Ref:
+    array = array_of(run, values)
+    along = views.axis_of(run, axis, array.ndim)
+    if array is not values:  # each part is then converted by itself
+        if even or array.ndim > 1:
+            raise Unmodelled(f"this split of a {describe(values)} is not modelled")
+        if run.reals:
+            arrays.forbid_writes(run, array)
+    if (cuts := held(run, sections) if isinstance(sections, Array) else array_math.sequence_in(run, sections)) is None:
+        count = integer(sections)
+        run.insist(count > 0, "splitting an array into what may be no parts")
+        if even:
+            run.require(eq(array.shape[along] % count, 0), ValueError)
+        return run.new(list, views.sections(run, array, along, count, even=even))
+    return run.new(list, given.split_at(run, array, along, cuts))
+
+
+def _concatenate(run: Run, parts: Value, /, axis: Value = ZERO) -> Array:
+    items = views.rows(run, parts) if isinstance(parts, Array) and parts.ndim > 1 else given.sequence(run, parts)
+    return array_math.concatenated(run, NUMPY, items, axis)
+
+
+def _stack(run: Run, parts: Value, /, axis: Value = ZERO) -> Array:
+    found = given.few_arrays(run, NUMPY, parts)
+    return array_math.stacked(run, found, views.axis_of(run, axis, found[0].ndim + 1))
 
 
 def _pad(run: Run, values: Value, widths: Value, /, *, constant_values: Value = ZERO) -> Array:
-    items = _whole_numbers(_typed(run, values)).items
-    ends = unrolled(_typed(run, widths).items) if isinstance(widths, Tuple) else None
-    if ends is None or len(ends) != 2:
-        raise Unmodelled("pad() by anything but a pair of ints is not modelled")
-    before, after = (integer(run.force(end)) for end in ends)
-    run.require((before >= 0) & (after >= 0), ValueError)
-    filler = listed(fixed(run, integer(constant_values)))
-    return Array(sequences.repeat(run, filler, before) + items + sequences.repeat(run, filler, after))
+    array = array_of(run, values)
+    ends = given.shape_of(run, NUMPY, [widths]) if isinstance(widths, Tuple) else ()
+    if len(ends) != 2 or array.ndim != 1:
+        raise Unmodelled("pad() of anything but a vector, by a pair of ints, is not modelled")
+    return given.padded(run, array, 0, ends[0], ends[1], constant_values)
 
 
-def _reshape(run: Run, array: Array, /, *shape: Value) -> Matrix:
-    sides = unrolled(shape[0].items) if len(shape) == 1 and isinstance(shape[0], Tuple) else shape
-    if sides is None or len(sides) != 2 or not all(is_int(side) or isinstance(side, NumpyScalar) for side in sides):
-        raise Unmodelled("reshape() to anything but two dimensions is not modelled")
-    return vectors.reshaped(run, array, integer(sides[0]), integer(sides[1]))
+def _reshape(run: Run, values: Value, /, *shape: Value) -> Array:
+    return views.reshaped(run, array_of(run, values), given.shape_of(run, NUMPY, shape))
+
+
+def _ravel(run: Run, array: Array, /) -> Array:
+    return views.reshaped(run, views.contiguous(run, array_of(run, array)), (-ONE,))
+
+
+def _flatten(run: Run, array: Array, /) -> Array:
+    return views.reshaped(run, _copy(run, array_of(run, array)), (-ONE,))
+
+
+def _copy(run: Run, array: Array, /) -> Array:
+    return replace(arrays.copied(run, array), order=Order.ROWS)
 
 
 def _flatnonzero(run: Run, values: Value, /) -> Array:
-    array = _array(run, values)
-    mask: Value = array if array.of_bools else vectors.compare(run, ast.NotEq, array, ZERO)
-    return vectors.taken(run, _arange(run, length(run, array.items)), mask)
+    return array_math.nonzero(run, array_of(run, values))
 
 
 def _where(run: Run, mask: Value, yes: Value = MISSING, no: Value = MISSING, /) -> Value:
@@ -154,27 +156,39 @@ def _where(run: Run, mask: Value, yes: Value = MISSING, no: Value = MISSING, /) 
         return pack(_flatnonzero(run, mask))
     if no is MISSING:
         run.fail(ValueError)
-    return vectors.where(run, mask, yes, no)
+    return array_math.where(run, array_of(run, mask), yes, no)
 
 
-def _clip(run: Run, values: Value, low: Value, high: Value, /) -> Value:
-    if low is None and high is None:
-        raise Unmodelled("clip() with no bound is not modelled")
-    values = values if low is None else vectors.on_integers(run, maximum, values, low)
-    return values if high is None else vectors.on_integers(run, minimum, values, high)
+def _reduced(mean: bool, run: Run, values: Value, /, axis: Value = None) -> Value:
+    return array_math.summed(run, array_of(run, values), axis, mean=mean)
 
 
-def _sum(run: Run, values: Value, /) -> NumpyScalar:
-    items = mapped(
-        _typed(run, values).items, lambda word: integer(word.term) if isinstance(word, NumpyScalar) else word
-    )
-    return fixed(run, integer(run.force(add_up(run, Tuple(items)))))  # partial sums may wrap round and come back
+def _average(run: Run, values: Value, /, *, weights: Value = None) -> Value:
+    if weights is None:
+        return _reduced(True, run, values)
+    array, factors = array_of(run, values), array_of(run, weights)
+    if array.shape != factors.shape:
+        raise Unmodelled("average() with weights of another shape is not modelled")
+    weighted = array_math.arithmetic(run, ast.Mult, array, factors)
+    return array_math.arithmetic(run, ast.Div, _reduced(False, run, weighted), _reduced(False, run, factors))
+
+
+def _dot(run: Run, a: Value, b: Value, /) -> Value:
+    return array_math.dot(run, array_of(run, a), array_of(run, b))
 
 
 def _cumsum(run: Run, values: Value, /) -> Array:
-    array = _whole_numbers(_array(run, values))
-    totals = accumulate(run, Tuple(mapped(array.items, integer)))
-    return replace(array, items=_array(run, Tuple(items_of(run, totals)), External(int)).items)
+    return array_math.running_sums(run, array_of(run, values))
+
+
+def _clip(run: Run, values: Value, low: Value, high: Value, /) -> Value:
+    return array_math.clipped(run, _own(values), _own(low), _own(high))
+
+
+def _own(value: Value) -> Value:
+    if isinstance(value, Array) and value.library != NUMPY:
+        raise Unmodelled("a tensor together with a NumPy array is not modelled")
+    return value
 
 
 def _item(run: Run, value: NumpyScalar, /) -> Term:
@@ -190,30 +204,60 @@ def _round(how: str, run: Run, value: Value, /) -> Ratio:
     return Ratio(numbers.rounded(run, how, value), ONE)
 
 
+def _dtype(run: Run, array: Array, /) -> External:
+    if arrays.typed(run, array).dtype == "real":
+        raise Unmodelled("the dtype of an array of reals is not modelled")
+    return External(sys.modules[NUMPY].dtype(array.dtype))
+
+
 MODELS: Models = {
-    "numpy.arange": _arange,
+    "numpy.arange": arange,
     "numpy.array": _array,
-    "numpy.asarray": _array,
+    "numpy.asarray": _asarray,
+    "numpy._core.numeric.full": _full,
+    "numpy.zeros": partial(_constant, ZERO),
+    "numpy._core.numeric.ones": partial(_constant, ONE),
+    "numpy.zeros_like": partial(_like, ZERO),
+    "numpy.ones_like": partial(_like, ONE),
     "numpy.concatenate": _concatenate,
+    "numpy.stack": _stack,
     "numpy.pad": _pad,
-    "ndarray:reshape": _reshape,
-    "numpy.flatnonzero": _flatnonzero,
-    "numpy.where": _where,
-    "numpy.clip": _clip,
-    "ndarray:clip": _clip,
-    "numpy.sum": _sum,
-    "ndarray:sum": _sum,
-    "numpy.cumsum": _cumsum,
-    "ndarray:cumsum": _cumsum,
-    "int64:item": _item,
+    "numpy.roll": lambda run, values, shift, /: given.rolled(run, array_of(run, values), shift),
+    "numpy.tile": lambda run, values, times, /: given.repeated(run, array_of(run, values), times, each=False),
+    "numpy.repeat": lambda run, values, times, /: given.repeated(run, array_of(run, values), times, each=True),
+    "numpy.reshape": lambda run, values, shape, /: _reshape(run, values, shape),
     "numpy.array_split": partial(_split, False),
     "numpy.split": partial(_split, True),
+    "numpy.flatnonzero": _flatnonzero,
     "numpy.nonzero": lambda run, values, /: pack(_flatnonzero(run, values)),
-    "ndarray:nonzero": lambda run, values, /: pack(_flatnonzero(run, values)),
-    "numpy.minimum": lambda run, a, b, /: vectors.on_integers(run, minimum, a, b),
-    "numpy.maximum": lambda run, a, b, /: vectors.on_integers(run, maximum, a, b),
+    "numpy.where": _where,
+    "numpy.clip": _clip,
+    "numpy.minimum": lambda run, a, b, /: array_math.extreme(ast.LtE, run, _own(a), _own(b)),
+    "numpy.maximum": lambda run, a, b, /: array_math.extreme(ast.GtE, run, _own(a), _own(b)),
+    "numpy.sum": partial(_reduced, False),
+    "numpy.mean": partial(_reduced, True),
+    "numpy.average": _average,
+    "numpy.dot": _dot,
+    "numpy.cumsum": _cumsum,
     "numpy.ceil": partial(_round, "ceil"),
     "numpy.floor": partial(_round, "floor"),
-    "ndarray:tolist": lambda run, array, /: run.new(list, mapped(array.items, integer)),
-    "ndarray:copy": lambda run, array, /: array,
+    "int64:item": _item,
+    "ndarray::shape": lambda run, array, /: pack(*array.shape),
+    "ndarray::size": lambda run, array, /: arrays.size_of(array),
+    "ndarray::ndim": lambda run, array, /: lift(array.ndim),
+    "ndarray::dtype": _dtype,
+    "ndarray::T": lambda run, array, /: views.permuted(array, range(array.ndim)[::-1]),
+    "ndarray:astype": _astype,
+    "ndarray:copy": _copy,
+    "ndarray:reshape": _reshape,
+    "ndarray:ravel": _ravel,
+    "ndarray:flatten": _flatten,
+    "ndarray:nonzero": lambda run, values, /: pack(_flatnonzero(run, values)),
+    "ndarray:clip": _clip,
+    "ndarray:sum": partial(_reduced, False),
+    "ndarray:mean": partial(_reduced, True),
+    "ndarray:dot": _dot,
+    "ndarray:cumsum": _cumsum,
+    "ndarray:item": array_math.item,
+    "ndarray:tolist": array_math.to_list,
 }

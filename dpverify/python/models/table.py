@@ -1,7 +1,8 @@
 """The table of models: for each library function that the interpreter does not read, what a call of it means.
 
 A model takes the run and then Python's arguments. Its key is the function's `objects.qualified_name`. A `*` after the
-name marks the model for any number of arguments, and `class:name` is a method of a built-in value.
+name marks the model for any number of arguments, `class:name` is a method of a built-in value, and
+`class::name` is an attribute of one.
 """
 
 from __future__ import annotations
@@ -19,10 +20,11 @@ from dpverify.python.models import (
     logging,
     math,
     numpy,
-    numpy_reals,
     operator,
+    random,
     statistics,
     torch,
+    torch_tensors,
 )
 
 MODELS: Models = MappingProxyType(
@@ -37,10 +39,9 @@ MODELS: Models = MappingProxyType(
         **math.MODELS,
         **numpy.MODELS,
         **operator.MODELS,
+        **random.MODELS,
         **statistics.MODELS,
         **torch.MODELS,
+        **torch_tensors.MODELS,
     }
 )
-
-# Where floats stand for real numbers, as in a mean, NumPy's arrays hold reals.
-REAL_MODELS: Models = MappingProxyType({**MODELS, **numpy_reals.MODELS})

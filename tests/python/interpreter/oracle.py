@@ -3,10 +3,12 @@
 import functools
 import itertools
 import linecache
+import operator
 import random
 import textwrap
 from collections import Counter
 from numbers import Integral
+from unittest.mock import ANY
 
 import pytest
 
@@ -19,8 +21,9 @@ from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.iteration import is_a, items_of
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.reals import Real
-from dpverify.python.models.table import MODELS, REAL_MODELS
+from dpverify.python.models.table import MODELS
 from dpverify.solver.decide import HARDEST, decide
+from tests.python.interpreter.shuffles import WithRealShuffles
 
 RAISES = "raises"
 _PRELUDE = """\
@@ -46,16 +49,15 @@ class Model:
 
     def __init__(self, function, *, reals=False):
         self.function = function
-        self.rows = []  # each model that was called, as its table and its key
-        table = REAL_MODELS if reals else MODELS
-        self.run = run = new_run(TRUE, "test", {row: self._recorded(table, row) for row in table}, reals=reals)
+        self.rows = []  # the key of each model that was called
+        self.run = run = new_run(TRUE, "test", {row: self._recorded(row) for row in MODELS}, reals=reals)
         self.result = run.evaluate(lambda: self._top(run.call(from_python(run, function), *map(var, "abc"))))
 
-    def _recorded(self, table, row):
-        @functools.wraps(table[row])
+    def _recorded(self, row):
+        @functools.wraps(MODELS[row])
         def model(*args, **keywords):
-            self.rows.append((table, row))
-            return table[row](*args, **keywords)
+            self.rows.append(row)
+            return MODELS[row](*args, **keywords)
 
         return model
 
@@ -68,7 +70,7 @@ class Model:
             here = substitute(hazard.condition, {var(name): value for name, value in inputs.items()})
             if here is not FALSE and decide(here, HARDEST).status == "sat":
                 return hazard.limit or RAISES
-        return self._concrete(self.result, inputs)
+        return self._concrete(self.result, WithRealShuffles(inputs))
 
     def actual(self, *args):
         try:
@@ -89,8 +91,10 @@ class Model:
                 start, stop, step, length = (evaluate(term, inputs) for term in vars(value).values())
                 assert length == len(range(start, stop, step))
                 return ("range", start, stop, step)
-            case values.Tuple(items) | values.Array(items):
-                return (type(value).__name__.lower(), *self._items(items, inputs))
+            case values.Tuple(items):
+                return ("tuple", *self._items(items, inputs))
+            case values.Array():
+                return self._array(value, inputs)
             case values.Ref():
                 return ("list", *self._items(self.run.read(value), inputs))
             case Real():
@@ -100,6 +104,16 @@ class Model:
             case values.Unknown(why):
                 raise LookupError(why)
         return value
+
+    def _array(self, array, inputs):
+        memory = list(self._items(self.run.read(array.storage), inputs))
+        shape = tuple(evaluate(size, inputs) for size in array.sizes) if array.sizes is not None else (len(memory),)
+        offset, *strides = (evaluate(term, inputs) for term in (array.offset, *array.strides))
+        places = [offset + sum(map(operator.mul, index, strides)) for index in itertools.product(*map(range, shape))]
+        assert min(places, default=0) >= 0
+        assert not array.whole or places == list(range(len(memory)))
+        dtype = ANY if evaluate(array.of_floats, inputs) or array.may_be_ints else array.dtype
+        return (array.library, dtype, shape, *[memory[place] for place in places])
 
     def _items(self, items, inputs):
         if not isinstance(items, tuple):
@@ -139,8 +153,10 @@ def _plain(value):
     """A form in which True differs from 1, and a list from a tuple."""
     if isinstance(value, range):
         return ("range", value.start, value.stop, value.step)
-    if type(value).__name__ == "ndarray":
-        return ("array", *map(_plain, value.tolist()))
+    if type(value).__name__ in ("ndarray", "Tensor", "int32"):
+        dtype = str(value.dtype).removeprefix("torch.")
+        elements = map(_plain, value.reshape(-1).tolist())
+        return (type(value).__module__, "real" if "float" in dtype else dtype, tuple(value.shape), *elements)
     if isinstance(value, list | tuple):
         return ("list" if isinstance(value, list) else "tuple", *map(_plain, value))
     value = value.item() if hasattr(value, "item") else value

@@ -107,9 +107,6 @@ PROPERTY = "class A:| def __getattr__(s, n): return 0| @property| def p(s): rais
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (MASK + "x[np.asarray(m, dtype=int)]", "bools"),
-        (MASK + "x[np.array(m, np.int64)]", "bools"),
-        (MASK + "x[np.concatenate([m, x[:0]])]", "bools"),
         (f"{HEAD} return [] if np.arange(k)[0] == [0] else {MINE}", "=="),
         (f"{HEAD} return [] if (0,) == np.arange(k)[0] else {MINE}", "=="),
         (f"{HEAD} return [] if np.ceil(0 / k) in [range(1)] else {MINE}", "=="),
@@ -123,10 +120,14 @@ def test_a_change_of_type_is_refused(source, words):
     assert_refused(declaration, words)
 
 
+@pytest.mark.parametrize("index", ["np.asarray(m, dtype=int)", "np.array(m, np.int64)", "np.concatenate([m, x[:0]])"])
+def test_a_mask_that_became_ints_is_a_list_of_positions(index):
+    assert isinstance(attempt(declare(f"{MASK}x[{index}]"), "covered", EVERY, EVERY), Candidate)
+
+
 @pytest.mark.parametrize(
     "line",
     [
-        "if isinstance(t, collections.abc.Iterable): t = t[1:]",
         "t._items",
         "t.requires_grad = True",
         "a, b = t[:0].chunk(2)| if a is not b: t = t[1:]",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from dpverify.python.models.table import MODELS, REAL_MODELS
+from dpverify.python.models.table import MODELS
 from tests.python.interpreter.oracle import assert_agrees, model_of
 
 TOO_NEW = {"itertools.batched"} if sys.version_info < (3, 12) else set()
@@ -38,6 +38,5 @@ def test_a_model_means_what_the_real_function_does(name):
 
 @pytest.mark.slow
 def test_every_row_has_a_case():
-    covered = {(row, table[row]) for name in CASES for table, row in interpreted(name).rows}
-    rows = {*MODELS.items(), *REAL_MODELS.items()}
-    assert sorted(row for row, _ in rows - covered if row not in TOO_NEW) == []
+    covered = {row for name in CASES for row in interpreted(name).rows}
+    assert sorted(MODELS.keys() - covered - TOO_NEW) == []

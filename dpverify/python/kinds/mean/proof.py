@@ -25,7 +25,7 @@ from dpverify.python.interpreter.reals import Real, Weight, count_of, is_count
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.values import Impure, Ref, Value, listed
 from dpverify.python.kinds.mean.declaration import Mean
-from dpverify.python.models.table import REAL_MODELS
+from dpverify.python.models.table import MODELS
 from dpverify.solver.decide import HARD, decide, impossible
 from dpverify.solver.engine import Goal, Model, Problem, Refuted, Unknown, solve
 
@@ -41,7 +41,7 @@ class _Shape:
         self.assumptions: set[str] = set()
         self.admitted = all_of(count >= 0 for count in self.counts) & (self.total > 0)
         if requires := declaration.requires:
-            run = new_run(self.admitted, "requires", REAL_MODELS, reals=True)
+            run = new_run(self.admitted, "requires", MODELS, reals=True)
             names = {"counts": _table(run, self.rows), **{name: lift(size) for name, size in self.sizes.items()}}
             met, raises = self._run(
                 run, lambda: is_true(run, run.call(from_python(run, requires), **by_name(requires, names)))
@@ -61,7 +61,7 @@ class _Shape:
     @cached_property
     def outcome(self) -> tuple[Real, list[Term]]:
         """The result, and where it raises."""
-        run = new_run(self.admitted, "mean", REAL_MODELS, reals=True)
+        run = new_run(self.admitted, "mean", MODELS, reals=True)
         sums = [[Real.of(Fraction(1), count.data) for count in row] for row in self.rows]
         function = from_python(run, self.declaration.function)
         result, raises = self._run(run, lambda: real(run.call(function, _table(run, sums), _table(run, self.rows))))

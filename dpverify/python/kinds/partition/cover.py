@@ -6,15 +6,16 @@ A witness is only a guess. The solver is asked whether all of them can miss, so 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise, permutations
 
 from dpverify.ir.evaluate import evaluate
+from dpverify.ir.functions import is_shuffle, unshuffled
 from dpverify.ir.rewrite import substitute, subterms
-from dpverify.ir.terms import FALSE, ZERO, Term, all_of, below, constant, eq, implies, lift, var
+from dpverify.ir.terms import FALSE, ONE, ZERO, Term, all_of, below, constant, eq, implies, lift, var
 from dpverify.python.interpreter.guesses import exact_quotient, falling, leaves, linear, quotient, roots, solutions
 from dpverify.python.interpreter.sequences import UNROLLED, Site, sites
-from dpverify.python.interpreter.values import Seq, is_int, put
+from dpverify.python.interpreter.values import Seq, is_int, put, variables
 
 COORDINATE = var("coordinate")
 _MOST_WITNESSES = 400  # for each site
@@ -29,6 +30,8 @@ class Crossing:
     index: Term
     count: Term
     fact: Term
+    condition: Term
+    variable: Term  # of the condition
 
     @staticmethod
     def of(condition: Term, index: Term, count: Term) -> Crossing:
@@ -38,7 +41,10 @@ class Crossing:
         at = var(name)
         here, following = (substitute(condition, {index: position}) for position in (at, at + 1))
         fact = below(at, count) & (eq(at, 0) | here) & (eq(at, count - 1) | ~following)
-        return Crossing(at, count, implies(count > 0, fact))
+        return Crossing(at, count, implies(count > 0, fact), condition, index)
+
+    def at(self, mapping: Assignment) -> Crossing:
+        return Crossing.of(substitute(self.condition, mapping), self.variable, substitute(self.count, mapping))
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ def witnesses(items: Seq) -> list[Witness]:
     found: dict[Term, Witness] = {}
     for site in sites(items):
         for form, original in _forms(site) if is_int(site.value) else ():
-            for guess, crossings in islice(_guesses(form), _MOST_WITNESSES):
+            for guess, crossings in islice(_unshuffled_guesses(form), _MOST_WITNESSES):
                 indices = {index: substitute(term, guess) for index, term in original.items()}
                 hits = substitute(site.guard & eq(site.value, COORDINATE), indices)
                 witness = Witness(hits, indices, crossings)
@@ -121,6 +127,42 @@ def _forms(site: Site) -> Iterator[tuple[Site, Assignment]]:
 def _replace(site: Site, mapping: Assignment) -> Site:
     counts = tuple(substitute(count, mapping) for count in site.counts)
     return Site(site.indices, counts, substitute(site.guard, mapping), substitute(site.value, mapping), ())
+
+
+def _unshuffled_guesses(site: Site) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
+    """A shuffle of all the values, as in `offset + order[i]`, is undone by looking for the coordinate's position."""
+    shuffles = [part for part in subterms([site.value]) if is_shuffle(part)]
+    if not shuffles:
+        yield from _guesses(site)
+        return
+    outermost = shuffles[-1]
+    state, size, _ = outermost.args
+    if variables((state, size)).isdisjoint(site.indices):
+        alike = {part: part.args[2] for part in shuffles if part.args[:2] == (state, size)}
+        lines = [line for leaf in leaves(site.value, *site.indices) for part in alike if (line := linear(leaf, part))]
+        offset = next((rest for slope, rest in lines if slope is ONE), None)
+        if offset is not None and offset.free.isdisjoint(site.indices):
+            position = {COORDINATE: offset + unshuffled(state, size, COORDINATE - offset)}
+            for guess, crossings in islice(_unshuffled_guesses(_replace(site, alike)), _MOST_WITNESSES // 2):
+                yield _moved(guess, crossings, position)
+    for index in site.indices:  # a shuffle of one loop's order is undone in that loop's index
+        if index in outermost.args[2].free and index not in variables((state, size)):
+            for back in islice(solutions(outermost, index, index), 1):
+                plain = replace(_replace(site, {outermost: index}), counts=site.counts)
+                for guess, crossings in _unshuffled_guesses(plain):
+                    yield {**guess, index: substitute(back, guess)}, crossings
+    yield from _guesses(site)
+
+
+def _moved(
+    guess: Assignment, crossings: tuple[Crossing, ...], mapping: Assignment
+) -> tuple[Assignment, tuple[Crossing, ...]]:
+    """The guess for another coordinate. A crossing there is another variable."""
+    moved: list[Crossing] = []
+    for crossing in crossings:
+        moved.append(crossing.at(mapping))
+        mapping = {**mapping, crossing.index: moved[-1].index}
+    return {index: substitute(term, mapping) for index, term in guess.items()}, tuple(moved)
 
 
 def _guesses(site: Site) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from dpverify.base.errors import Unmodelled
@@ -10,14 +11,14 @@ from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, below, eq, implies, lift, truth, var
 from dpverify.python.core.declarations import Function
 from dpverify.python.decide.symbolic import Ranges, SymbolicSizes
+from dpverify.python.interpreter import array_math, arrays
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.guesses import turning_points
-from dpverify.python.interpreter.iteration import copied, is_a
+from dpverify.python.interpreter.iteration import copied
 from dpverify.python.interpreter.numbers import integer
-from dpverify.python.interpreter.objects import MISSING, attribute, from_python, inherited
+from dpverify.python.interpreter.objects import MISSING, from_python, inherited
 from dpverify.python.interpreter.run import Hazard, Run
 from dpverify.python.interpreter.sequences import mapped, sites, tabulate
-from dpverify.python.interpreter.tensors import Tensor
 from dpverify.python.interpreter.values import (
     Array,
     External,
@@ -68,11 +69,11 @@ class Layout(SymbolicSizes):
                 last = self.ranges["owners"].low - 1
                 rank = lift(next((r for r in range(last) if run.decide(eq(RANK, r))), last))
             result = run.call(from_python(run, function), self.k, self.owners, rank, **self._named(run, extras))
-            if is_a(result, Tensor) and not declaration.gather:
-                result = run.call(attribute(run, result, "tolist"))
+            if isinstance(result, Array) and result.ndim and not declaration.gather:
+                result = array_math.to_list(run, result)
             is_array = isinstance(result, Array)
-            if is_array and result.of_bools:
-                raise Unmodelled("an array of bools in place of coordinates is not modelled", *run.place)
+            if is_array and (result.library, result.dtype, result.ndim) != (arrays.NUMPY, "int64", 1):
+                raise Unmodelled(f"this {describe(result)} as a shard is not modelled", *run.place)
             return pack(_slots(run, result), truth(is_array), result.of_floats if is_array else FALSE)
 
         outcome, failures = self.interpret(run, shard, nothing)
@@ -126,9 +127,13 @@ class Layout(SymbolicSizes):
 
         def shard(rank: Term) -> Value:
             slots = put(self.slots, {RANK: rank})
+            slots = mapped(slots, lambda slot: slot.term if isinstance(slot, NumpyScalar) else slot)
             if self.is_array is TRUE:
-                return Array(slots, put(self.of_floats, {RANK: rank}))
-            cell = run.cell(mapped(slots, lambda slot: slot.term if isinstance(slot, NumpyScalar) else slot), "a shard")
+                with run.assuming(TRUE, *rank.free):
+                    array = arrays.new(run, arrays.NUMPY, "int64", slots)
+                arrays.forbid_writes(run, array)  # its real strides are not known
+                return replace(array, of_floats=put(self.of_floats, {RANK: rank}))
+            cell = run.cell(slots, "a shard")
             cell.indices = tuple(rank.free)
             return Ref(list, cell, cell.indices)
 
@@ -155,7 +160,7 @@ class Layout(SymbolicSizes):
 
 def _slots(run: Run, result: Value) -> Tuple:
     """What a result holds. A caller may take that by a loop, by list() or by tolist(), and these must agree."""
-    if (kind := kind_of(result)) and kind is not Tensor:
+    if kind := kind_of(result):
         thing = result.obj if isinstance(result, External) else None
         own = result.cell.attributes if isinstance(result, Ref) else getattr(thing, "__dict__", ())
         if "tolist" in own or any(inherited(kind, name) is not MISSING for name in ("tolist", "__getattr__")):
