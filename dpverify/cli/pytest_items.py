@@ -74,7 +74,7 @@ class Collection:
             items.clear()
             self.workers.usage_error("--dpverify found nothing to check; list targets under [tool.dpverify]")
 
-    def items(self, parent: pytest.Collector) -> Iterator[Property]:
+    def items(self, parent: pytest.Collector) -> Iterator[PropertyItem]:
         given = [] if parent.path == self.table else [os.path.relpath(parent.path)]
         try:
             gate = Gate(given, self.options, project=self.project)
@@ -90,7 +90,7 @@ class Collection:
             seen[name] += 1
             self.found_any = True
             title = name + f"[{seen[name]}]" * (seen[name] > 1)
-            yield Property.from_parent(parent, name=title, batch=batch, checks=name, occurrence=seen[name] - 1)
+            yield PropertyItem.from_parent(parent, name=title, batch=batch, checks=name, occurrence=seen[name] - 1)
 
 
 class _File(pytest.File):
@@ -98,7 +98,7 @@ class _File(pytest.File):
         super().__init__(**node)
         self.collection, self.was_read = collection, False
 
-    def collect(self) -> Iterator[Property]:
+    def collect(self) -> Iterator[PropertyItem]:
         self.was_read = True
         return self.collection.items(self)
 
@@ -115,7 +115,7 @@ class _Batch:
         return self.workers.once(self.key, self._check)
 
     def _check(self) -> Report | InputError:
-        selected = (item.checks for item in self.session.items if isinstance(item, Property) and item.batch is self)
+        selected = (item.checks for item in self.session.items if isinstance(item, PropertyItem) and item.batch is self)
         self.gate.options = replace(self.gate.options, only=tuple(map(glob.escape, selected)))
         try:
             return self.gate.check()
@@ -123,7 +123,7 @@ class _Batch:
             return error
 
 
-class Property(pytest.Item):
+class PropertyItem(pytest.Item):
     """Passes only if proved. A known failure is an xfail, and fails once it holds."""
 
     def __init__(self, *, batch: _Batch, checks: str, occurrence: int, **node: Any) -> None:

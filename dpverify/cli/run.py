@@ -11,9 +11,9 @@ from dpverify.cli import UNDECIDED, terminal
 from dpverify.cli.arguments import add_targets, number, routine_source, settings
 from dpverify.report.escape import visible
 from dpverify.step.training import ranks
-from dpverify.step.training.collectives import Group, OneProcess
+from dpverify.step.training.collectives import OneProcess, ProcessGroup
 from dpverify.step.training.footprint import KEPT, available_bytes, in_units, region_bytes
-from dpverify.step.training.job import Job, Outcome, spell_sizes
+from dpverify.step.training.job import Job, ModeResult, spell_sizes
 from dpverify.step.training.optimizers import OPTIMIZERS
 
 _SETTABLE = ("g", "p", "q", "shared", "s", "samples", "role")
@@ -58,12 +58,12 @@ def run(args: Namespace) -> int:
     if needed > (available := available_bytes()):
         raise InputError(f"{too_large}, but {in_units(available)} is available; lower --k, --owners or a --set size")
 
-    def work(group: Group) -> tuple[list[Outcome], float]:
+    def work(group: ProcessGroup) -> tuple[list[ModeResult], float]:
         with terminal.progress("training") as progress:
             shown = progress if 0 in group.roles else lambda done, total: None
             return list(job.train(source.program_at, group, shown)), group.tolerance
 
-    def show(result: tuple[list[Outcome], float]) -> None:
+    def show(result: tuple[list[ModeResult], float]) -> None:
         lines = [f"Ran {source.description}", *_heading(job, on_torch), "", *_results(*result)]
         terminal.write("".join(visible(line) + "\n" for line in lines))
 
@@ -122,7 +122,7 @@ def _heading(job: Job, on_torch: bool) -> list[str]:
     ]
 
 
-def _results(outcomes: Sequence[Outcome], tolerance: float) -> list[str]:
+def _results(outcomes: Sequence[ModeResult], tolerance: float) -> list[str]:
     agreement = f"within {tolerance:g} * (1 + |x|) in each step" if tolerance else "bit for bit"
     rows = [("mode", "first loss", "last loss", "state per owner", "memory per owner", "result")]
     problems = []

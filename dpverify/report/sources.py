@@ -17,7 +17,7 @@ _CALL_LINES = 8
 _WIDTH = 400  # a listing may be all on one line
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     number: int | None  # as reports cite it; None where a numbered listing has a line without one
     text: str
     marked: bool
@@ -38,7 +38,7 @@ def lines_of(file: str) -> list[str]:
         return []
 
 
-def excerpt(example: Counterexample, context: int = 0) -> list[Line]:
+def excerpt(example: Counterexample, context: int = 0) -> list[SourceLine]:
     """The line at fault and the rest of the call that it opens, with `context` lines on each side of the first."""
     lines = lines_of(example.file)
     at = position(example)
@@ -52,7 +52,7 @@ def excerpt(example: Counterexample, context: int = 0) -> list[Line]:
         number, text = _own_number(lines[index - 1]) if numbered else (example.line + index - at, lines[index - 1])
         text = " ".join(text.expandtabs(4).rstrip().split("\N{NO-BREAK SPACE}"))
         text = visible(text if len(text) <= _WIDTH else text[:_WIDTH] + " ...")
-        found.append(Line(number, text, index == at))
+        found.append(SourceLine(number, text, index == at))
     indent = min((len(line.text) - len(line.text.lstrip()) for line in found if line.text), default=0)
     return [line._replace(text=line.text[indent:]) for line in found]
 

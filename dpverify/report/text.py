@@ -61,7 +61,7 @@ def table(report: Report, paint: Paint = _plain) -> list[str]:
     ]
 
 
-def explain(fault: wording.Fault, paint: Paint = _plain) -> list[str]:
+def explain(fault: wording.RootCause, paint: Paint = _plain) -> list[str]:
     """Where the fault is, what it breaks, at which sizes, and how it looks."""
     example = fault.example
     lines = [f"{paint(wording.place(example), _BOLD)}: {paint(example.message, RED)}"]
@@ -83,7 +83,7 @@ def explain(fault: wording.Fault, paint: Paint = _plain) -> list[str]:
 def account(result: Result) -> str:
     """All that is known of one result that failed, for a format that gives each its own entry."""
     example = result.counterexample
-    lines = explain(wording.Fault((result,), example)) if example else [wording.one_line(result)]
+    lines = explain(wording.RootCause((result,), example)) if example else [wording.one_line(result)]
     return "\n".join(visible(line) for line in [*lines, *result.notes])
 
 

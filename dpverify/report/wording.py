@@ -13,8 +13,8 @@ _WIDTH = 100
 _METHODS = {"per-owners": " (each number of owners in turn)", "enumerated": " (enumerated: each size in turn)"}
 
 
-class Fault(NamedTuple):
-    """One root cause."""
+class RootCause(NamedTuple):
+    """One fault, with all that it breaks."""
 
     results: tuple[Result, ...]  # every property that it breaks
     example: Counterexample  # that of the first
@@ -36,13 +36,13 @@ class Fault(NamedTuple):
         return list(others.values())[1:]
 
 
-def faults(report: Report) -> list[Fault]:
+def faults(report: Report) -> list[RootCause]:
     found = []
     for group in root_causes(report.results):
         results = tuple(report.results[at] for at in group)
         assert results[0].counterexample
         known = all(report.excuses(result) for result in results)
-        found.append(Fault(results, results[0].counterexample, known, report.surveys.get(group[0])))
+        found.append(RootCause(results, results[0].counterexample, known, report.surveys.get(group[0])))
     return found
 
 

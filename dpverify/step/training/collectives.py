@@ -17,7 +17,7 @@ T = TypeVar("T")
 _BLOCK = 1 << 14  # words of each owner taken at once, so that the running result stays in the cache
 
 
-class Group(Protocol):
+class ProcessGroup(Protocol):
     """The owners of a run. Each method is given those that live in this process."""
 
     @property

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpverify.ir.program import WORD
-from dpverify.step.training.collectives import Group
+from dpverify.step.training.collectives import ProcessGroup
 from dpverify.step.training.compare import step_difference
 from dpverify.step.training.difference import Difference, Differs
 from dpverify.step.training.footprint import region_bytes
@@ -26,7 +26,7 @@ def spell_sizes(sizes: Mapping[str, int]) -> str:
     return " ".join(f"{name}={value}" for name, value in sizes.items())
 
 
-class Outcome(NamedTuple):
+class ModeResult(NamedTuple):
     sizes: Mapping[str, int]
     losses: list[float]  # at the start, and after each step that agreed
     difference: Difference | None
@@ -61,7 +61,9 @@ class Job:
         temporaries = (q + 6) * k + 2 * shared
         return owners * (regions + _OWNER_BYTES) + WORD * (2 * data + processes * (data + replicated + temporaries))
 
-    def train(self, program_at: ProgramAt, group: Group, progress: Callable[[int, int], None]) -> Iterator[Outcome]:
+    def train(
+        self, program_at: ProgramAt, group: ProcessGroup, progress: Callable[[int, int], None]
+    ) -> Iterator[ModeResult]:
         done = count(1)
         for g, p in self.modes:
             sizes = {**self.sizes, "g": g, "p": p}
@@ -74,7 +76,9 @@ class Job:
                 return replace(found, message=f"probed at {spell_sizes(variation)}, {found.message}")
         return None
 
-    def _mode(self, program_at: ProgramAt, sizes: Mapping[str, int], group: Group, tick: Callable[[], None]) -> Outcome:
+    def _mode(
+        self, program_at: ProgramAt, sizes: Mapping[str, int], group: ProcessGroup, tick: Callable[[], None]
+    ) -> ModeResult:
         random = np.random.default_rng(self.seed)
         workload = Regression(sizes["k"], OPTIMIZERS[self.optimizer])
         state = workload.start(sizes["q"], sizes["shared"], random)
@@ -88,5 +92,5 @@ class Job:
                 losses.append(workload.loss(state.parameters, samples))
                 tick()
         except Differs as differs:
-            return Outcome(sizes, losses, differs.difference)
-        return Outcome(sizes, losses, None)
+            return ModeResult(sizes, losses, differs.difference)
+        return ModeResult(sizes, losses, None)

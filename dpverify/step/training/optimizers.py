@@ -14,7 +14,7 @@ BETAS = 0.9, 0.999
 EPSILON = 1e-8
 
 
-class Optimizer(NamedTuple):
+class UpdateRule(NamedTuple):
     """It uses the first `q` state words of each coordinate and the first `shared` shared words, all 0 at first."""
 
     update: Callable[[State, Floats, float], None]
@@ -50,7 +50,7 @@ def average(running: Floats, new: Floats | float, decay: float) -> None:
 
 
 OPTIMIZERS = {
-    "sgd": Optimizer(_sgd, q=0, shared=0),
-    "momentum": Optimizer(_momentum, q=1, shared=0),
-    "adam": Optimizer(_adam, q=2, shared=1, normalised=True),
+    "sgd": UpdateRule(_sgd, q=0, shared=0),
+    "momentum": UpdateRule(_momentum, q=1, shared=0),
+    "adam": UpdateRule(_adam, q=2, shared=1, normalised=True),
 }

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.processes import Channel, Process, ready
-from dpverify.step.training.collectives import Group
+from dpverify.step.training.collectives import ProcessGroup
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def launched() -> int | None:
     return size
 
 
-def on_ranks(owners: int, work: Callable[[Group], T], show: Callable[[T], None], timeout: float) -> T:
+def on_ranks(owners: int, work: Callable[[ProcessGroup], T], show: Callable[[T], None], timeout: float) -> T:
     """Does the work on every rank, and shows the result once. No rank waits longer than `timeout` for another."""
     try:
         import torch.distributed as dist
@@ -63,7 +63,7 @@ def on_ranks(owners: int, work: Callable[[Group], T], show: Callable[[T], None],
 
 
 @contextmanager
-def _joined(timeout: float, **rendezvous: Any) -> Iterator[Group]:
+def _joined(timeout: float, **rendezvous: Any) -> Iterator[ProcessGroup]:
     import torch
     import torch.distributed as dist
 
@@ -80,7 +80,7 @@ def _joined(timeout: float, **rendezvous: Any) -> Iterator[Group]:
         raise RankLost(f"rank {rank} lost contact with another: {str(error).partition(chr(10))[0]}") from None
 
 
-def _forked(owners: int, work: Callable[[Group], T], timeout: float) -> T:
+def _forked(owners: int, work: Callable[[ProcessGroup], T], timeout: float) -> T:
     with tempfile.TemporaryDirectory(prefix="dpverify-") as folder, ExitStack() as stack:
         serve = partial(_serve, owners, os.path.join(folder, "rendezvous"), work, timeout)
         result: T = _collect([stack.enter_context(Process(partial(serve, rank))) for rank in range(owners)])
@@ -105,7 +105,9 @@ def _collect(ranks: list[Process]) -> Any:
     return result
 
 
-def _serve(owners: int, file: str, work: Callable[[Group], object], timeout: float, rank: int, parent: Channel) -> None:
+def _serve(
+    owners: int, file: str, work: Callable[[ProcessGroup], object], timeout: float, rank: int, parent: Channel
+) -> None:
     try:
         import torch.distributed as dist
 

@@ -10,12 +10,12 @@ from math import sqrt
 
 import numpy as np
 
-from dpverify.step.training.optimizers import Optimizer, average
+from dpverify.step.training.optimizers import UpdateRule, average
 from dpverify.step.training.workload import Floats, State
 
 
 class Regression:
-    def __init__(self, k: int, optimizer: Optimizer) -> None:
+    def __init__(self, k: int, optimizer: UpdateRule) -> None:
         self.optimizer = optimizer
         self.knots = np.linspace(-1.0, 1.0, k)
         self.scale = 1 / sqrt(max(k, 1))

@@ -11,7 +11,7 @@ import numpy as np
 
 from dpverify import model
 from dpverify.ir.program import Program
-from dpverify.step.training.collectives import Group
+from dpverify.step.training.collectives import ProcessGroup
 from dpverify.step.training.contracts import watched
 from dpverify.step.training.difference import Differs
 from dpverify.step.training.owner import Owner
@@ -29,7 +29,7 @@ class Partitioned:
         program_at: ProgramAt,
         sizes: Mapping[str, int],
         state: State,
-        group: Group,
+        group: ProcessGroup,
         *,
         contracts: bool = False,
         scribble: bool = False,
