@@ -74,8 +74,8 @@ def _account(stored: Sequence[Result], today: Sequence[Result], description: str
     listed = []
     for old, new in zip(stored, today, strict=True):
         state = paint("still fails", text.RED) if new.counterexample else paint("mended     ", text.GREEN)
-        sizes = wording.brief(old.counterexample.values) if old.counterexample else ""
-        listed.append(f"{state}  {visible(name_of(old))} at {visible(sizes)}")
+        sizes = wording.at_sizes(old.counterexample) if old.counterexample else ""
+        listed.append(f"{state}  {visible(name_of(old))} {visible(sizes)}".rstrip())
     blocks = [[visible(f"Replayed {wording.counted(len(stored), 'counterexample')} on {description}")], listed]
     faults = wording.faults(Report(description, tuple(today)))
     blocks += [text.explain(fault, paint) for fault in faults]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dpverify import __version__
-from dpverify.base.results import Report, Result
+from dpverify.base.results import Report, Result, Verdict
 
 FORMAT = 1
 
@@ -36,6 +36,8 @@ def _result(report: Report, result: Result) -> dict[str, Any]:
         fields["counterexample"] = _present(fields["counterexample"])
     else:
         fields.setdefault("assumptions", [])
+    if result.verdict is Verdict.PROVED:
+        fields.setdefault("scope", {})  # a claim may have no sizes
     if report.excuses(result):
         fields["known_failure"] = True
     return fields

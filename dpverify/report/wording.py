@@ -69,6 +69,11 @@ def brief(values: Mapping[str, int]) -> str:
     return f"{assignments(kept)}, others 0" if len(values) - len(kept) > 2 else assignments(values)
 
 
+def at_sizes(example: Counterexample) -> str:
+    """Empty if it has no sizes."""
+    return f"at {brief(example.values)}" if example.values else ""
+
+
 def scope(result: Result) -> str:
     return ", ".join(f"{name} {sizes}" for name, sizes in result.scope.items())
 
@@ -76,7 +81,7 @@ def scope(result: Result) -> str:
 def outcome(report: Report, result: Result) -> str:
     """What follows a property's name in a list: the sizes for which it holds or fails."""
     if result.counterexample:
-        text = f"at {brief(result.counterexample.values)}"
+        text = at_sizes(result.counterexample) or "when it is called"
     elif result.verdict is Verdict.PROVED:
         text = (scope(result) or "all sizes") + _METHODS.get(result.method or "", "")
     elif result.verdict is Verdict.VACUOUS:
@@ -91,7 +96,7 @@ def outcome(report: Report, result: Result) -> str:
 def one_line(result: Result) -> str:
     """A result that is not proved, whole, for a reader that shows a single line."""
     if example := result.counterexample:
-        return f"{place(example)}: {example.message} (at {brief(example.values)})"
+        return f"{place(example)}: {example.message}" + f" ({at_sizes(example)})" * bool(example.values)
     return (result.reason or str(result.verdict)) + (f" (shown for {scope(result)})" if result.scope else "")
 
 
@@ -156,13 +161,17 @@ def _properties(number: int) -> str:
 
 
 def summary(report: Report) -> str:
-    """`1 fault breaks 3 properties, 25 proved`."""
+    """`1 fault breaks 3 properties, 25 proved (4 enumerated)`."""
     counts = Counter(result.verdict for result in report.results if not report.excuses(result))
-    parts = [f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]]
+    enumerated = sum(result.verdict is Verdict.PROVED and result.method == "enumerated" for result in report.results)
+    how = f" ({enumerated} enumerated)" if enumerated else ""
+    parts = [
+        f"{counts[verdict]} {verdict}" + how * (verdict is Verdict.PROVED) for verdict in Verdict if counts[verdict]
+    ]
     if roots := sum(not fault.known for fault in faults(report)):
         parts[0] = f"{counted(roots, 'fault')} break{'s' * (roots == 1)} {_properties(counts[Verdict.REFUTED])}"
     elif counts[Verdict.PROVED] == len(report.results):
-        parts = [f"{_properties(len(report.results))} hold{'s' * (len(report.results) == 1)}"]
+        parts = [f"{_properties(len(report.results))} hold{'s' * (len(report.results) == 1)}{how}"]
     if known := len(report.results) - counts.total():
         parts.append(counted(known, "known failure"))
     if report.mended:

@@ -50,7 +50,7 @@ Assumptions
 Preconditions
   The total mass is positive. [ownership]
 
-Refuted: 1 fault breaks 3 properties, 2 undecided, 3 proved, 1 vacuous
+Refuted: 1 fault breaks 3 properties, 2 undecided, 3 proved (1 enumerated), 1 vacuous
 """
 
 
@@ -130,6 +130,8 @@ def test_known_failures_pass_but_are_never_called_proved(red):
     failing = frozenset(name_of(result) for result in red.results[:5])
     excused = replace(red, known_failures=failing)
     assert (excused.exit_code, excused.verdict) == (0, "refuted")
-    assert render(excused, "text").endswith("Passed with known failures: 3 proved, 1 vacuous, 5 known failures\n")
+    assert render(excused, "text").endswith(
+        "Passed with known failures: 3 proved (1 enumerated), 1 vacuous, 5 known failures\n"
+    )
     assert replace(red, known_failures=failing - {"hashed/covered"}).exit_code == 3
     assert replace(excused, mended=("ownership/once",)).exit_code == 1

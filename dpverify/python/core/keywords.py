@@ -106,13 +106,17 @@ def named_function(function: Any, role: str, known: Collection[str]) -> Function
     return checked
 
 
+def parameters_of(function: Any, role: str) -> Mapping[str, inspect.Parameter]:
+    """A wrapper hands its keywords on, so these are the parameters of what it wraps."""
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return signature_of(function, role).parameters
+
+
 def names_taken(function: Any, role: str, offered: Collection[str], positional: int = 0) -> tuple[str, ...]:
     """Those of the names on offer that the function takes after its positional arguments: all, if it has `**`."""
-    try:
-        signature = inspect.signature(function)  # a wrapper hands its keywords on, so what it wraps has the say
-    except (TypeError, ValueError):
-        signature = signature_of(function, role)
-    given = [p for p in signature.parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    filled = {parameter.name for parameter in given[:positional]}
-    takes_all = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
-    return tuple(name for name in offered if name not in filled and (takes_all or name in signature.parameters))
+    parameters = parameters_of(function, role)
+    given = [name for name, p in parameters.items() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return tuple(name for name in offered if name not in given[:positional] and (takes_all or name in parameters))

@@ -10,10 +10,11 @@ import ast
 import dis
 import linecache
 import math
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import Any, Generic, TypeVar
 
 from dpverify.base.errors import InputError
@@ -96,6 +97,24 @@ class Checker(Generic[D]):
         places = (step.positions for step in steps if step.opname in ("RETURN_VALUE", "RETURN_CONST"))
         return sorted({place.lineno for place in places if place and place.lineno}) or [self.line]
 
+    def return_line(self, call: Callable[[], object]) -> int:
+        """The line at which the function returns in this call, which is made only if it has several."""
+        code, lines = code_of(self.declaration.function), [self.returns[-1]]
+
+        def note(frame: FrameType, event: str, _: object) -> Any:
+            if event == "return":
+                lines.append(frame.f_lineno)
+            return note if frame.f_code is code else None
+
+        if len(self.returns) > 1:
+            earlier = sys.gettrace()
+            sys.settrace(note)
+            try:
+                call()
+            finally:
+                sys.settrace(earlier)
+        return lines[-1]
+
     def space(self, options: Options) -> Box:
         """The sizes that are both declared and asked for. It is an error if there are none."""
         made, space = self.declaration, dict(self.declaration.sizes)
@@ -119,6 +138,11 @@ class Checker(Generic[D]):
     def arguments(self, point: Point) -> Mapping[str, Any]:
         """What the user's functions may ask for by name. Each call needs its own, since it may change a list."""
         return lists.arguments(self.declaration.lists, point) if self.declaration.lists else point
+
+    def named(self, point: Point, names: Iterable[str]) -> dict[str, Any]:
+        """Just these of the arguments."""
+        arguments = self.arguments(point)
+        return {name: arguments[name] for name in names}
 
     def ask(self, function: Function, role: str, values: Mapping[str, Any], convert: Function) -> Any:
         """Calls a part of the declaration. If that raises, it is the declaration that is wrong."""

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from dpverify.base.ranges import Range
 from dpverify.base.results import assignments
 from dpverify.python.core import boxes, lists
 from dpverify.python.core.attempt import Undecided
@@ -14,6 +15,9 @@ from dpverify.python.decide.runner import EnumerableRunner, Failures, Run, Runne
 from dpverify.python.decide.search import Findings, Search, Visit
 from dpverify.python.watch.calls import hashing_refused
 from dpverify.python.watch.purity import Impure, Watch, refuse
+
+_REHEARSED = {"owners": 2, "k": 4}  # values of each size; 2 of any other
+_REHEARSAL_COST = 0.05
 
 
 def cost(runner: Runner[Any], box: Box) -> float:
@@ -25,6 +29,18 @@ def cost(runner: Runner[Any], box: Box) -> float:
     return min(count, 2**62) * runner.seconds(box)
 
 
+def rehearse(search: Search, box: Box, properties: Collection[str], admitted: Point | None) -> Findings:
+    """Enumerates a few sizes, to see whether anything but their number stands in the way of enumerating them all."""
+    start = admitted if admitted is not None and boxes.holds(box, admitted) else {}
+    few = {
+        name: boxes.first(sizes & Range.between(start.get(name, 0)), _REHEARSED.get(name, 2))
+        for name, sizes in box.items()
+    }
+    if cost(search.runner, few) > _REHEARSAL_COST:
+        return Findings()
+    return Findings(obstacle=exhaust(search, few, properties).obstacle, rehearsed=True)
+
+
 def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
     """Runs each size, and again as another process would, under watch. Then watches its hashing."""
     runner = search.runner
@@ -32,6 +48,7 @@ def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
     made = runner.declaration
 
     digests: dict[tuple[int, ...], int] = {}
+    raised = False
 
     def cases(sizes: Point) -> Iterator[Point]:
         return filter(runner.admits, lists.every(made.lists, sizes) if made.lists else [sizes])
@@ -48,7 +65,9 @@ def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
             raise differs(point)
 
     def run(point: Point, pending: Collection[str]) -> Failures:
+        nonlocal raised
         outcome = runner.call(point, pending, watch.after_call)
+        raised = raised or runner.raises(outcome)
         same(point, outcome)
         for between in watch.repeats():
             same(point, runner.call(point, (), between, backwards=True))
@@ -77,7 +96,7 @@ def exhaust(search: Search, box: Box, properties: Collection[str]) -> Findings:
             watch.clear_caches()
             with hashing_refused(watch.ran(), made.file):
                 again = search.sweep(box, holding, on_each(rerun))
-            return replace(again, failures=found.failures, proved=again.swept == [box])
+            return replace(again, failures=found.failures, proved=again.swept == [box], raised=raised)
     except Impure as impure:
         reason = f"{impure.reason}, so running each size would prove nothing"
         return Findings(obstacle=Undecided(reason, impure.file, impure.line, impure=True))

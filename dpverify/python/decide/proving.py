@@ -136,7 +136,7 @@ class _Prover(NamedTuple):
         except Unmodelled as error:
             return _Shown(doubt=Undecided.of(error, impure=isinstance(error, Impure)))
         ranges, limit, narrow = sizes.exact()
-        marks = (limit.bound,) if limit and narrow else ()
+        marks = (limit.bound,) if limit else ()
         if limit and not (ranges and all(ranges.values())):
             reason = f"it cannot be shown for these sizes where {limit.limit}"
             return _Shown(doubt=Undecided(reason, *limit.place, marks=marks))

@@ -24,7 +24,7 @@ Extent = Mapping[str, tuple[int, int | None]]
 class Runner(Checker[D], ABC):
     PROBE: ClassVar[Extent]  # before any proof
     HUNT: ClassVar[Extent]  # when there is no proof
-    ADVICE: ClassVar[str]  # what to try when there is no proof
+    ADVICE: ClassVar[str | None] = None  # what to try when there is no proof, and no other range would give one
     # The property that an exception breaks, if the others are not judged where there is one.
     RAISING: ClassVar[str | None] = None
 
@@ -118,6 +118,10 @@ class EnumerableRunner(Runner[D], Generic[D, T]):
 
     @abstractmethod
     def judge(self, point: Point, outcome: T, properties: Collection[str]) -> Failures: ...
+
+    def raises(self, outcome: T) -> bool:
+        """Whether some call raised, so that only RAISING could be judged in full."""
+        return False
 
     def settles(self, box: Box, swept: Sequence[Box]) -> bool:
         return not self.declaration.lists and any(boxes.inside(box, done) for done in swept)

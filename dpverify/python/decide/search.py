@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import math
 import mmap
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,8 @@ Visit = Callable[[Point, Collection[str]], Failures | None]  # None if the preco
 _PROBE_SECONDS, _CORNER_SECONDS, _HUNT_SECONDS = 2.0, 1.0, 2.0  # of processor time
 _PATIENCE = 10.0  # seconds for one size, unless the timeout is short, or long
 _MARKS = 20_000  # sizes that a hunt chooses among
+_RAYS = 27  # settings of the other sizes, at which a hunt takes one size far
+_SLOW = 0.05  # seconds for a run, after which it takes that size no further
 _SCANNED = 300_000  # sizes that are put to a precondition one by one
 
 
@@ -33,6 +36,8 @@ class Findings:
     admitted: Point | None = None  # a size that meets the precondition
     obstacle: Undecided | None = None
     proved: bool = False  # the whole box was run, and the results depend on the arguments alone
+    raised: bool = False  # in such a proof, some call raised
+    rehearsed: bool = False  # a few sizes were run as for such a proof
 
 
 class CurrentSize:
@@ -78,21 +83,22 @@ class Search:
         plain = isinstance(self.runner, EnumerableRunner) and not self.runner.declaration.lists
         return plain and (boxes.volume(box) or _SCANNED + 1) <= _SCANNED
 
-    def hunt(self, box: Box, properties: Collection[str]) -> Findings:
-        """Runs the least sizes, then those at which faults tend to begin, the likeliest and cheapest first."""
+    def hunt(self, box: Box, properties: Collection[str], suspected: Collection[int] = ()) -> Findings:
+        """Runs the least sizes, those just past the suspected magnitudes, and those at which faults tend to begin.
+
+        The last are taken in two orders, which share the time: the likeliest and cheapest first, and one size as far
+        as it is cheap to go while the others stay small.
+        """
         runner, run = self.runner, partial(self.runner.visit, thorough=True)
         found = self._sweep_corner(box, runner.HUNT, properties, run, _CORNER_SECONDS)
         if found.obstacle:
             return found
-        grades = {name: self._landmarks(name, sizes) for name, sizes in box.items()}
-        end = time.process_time() + _HUNT_SECONDS
 
-        def visit(point: Point, wanted: Iterable[str]) -> bool:
+        def fails(point: Point, wanted: Iterable[str], seconds: float) -> bool:
             here = boxes.sort_key(box, point)
-            pending = [
-                p for p in wanted if p not in found.failures or here < boxes.sort_key(box, found.failures[p].values)
-            ]
-            left = end - time.process_time() if time.monotonic() < self.deadline else 0
+            known = {prop: boxes.sort_key(box, failure.values) for prop, failure in found.failures.items()}
+            pending = [prop for prop in wanted if prop not in known or here < known[prop]]
+            left = min(seconds, end - time.process_time()) if time.monotonic() < self.deadline else 0
             try:
                 failures = self._visit(point, pending, run, left) if pending and left > 0 else None
             except NotRun:
@@ -100,18 +106,53 @@ class Search:
             found.failures.update(failures or {})
             return bool(failures)
 
+        def visit(point: Point, seconds: float = math.inf) -> float:
+            """Gives the time that the size took, not counting the search for a smaller failure."""
+            start = time.process_time()
+            failed = not runner.settles(boxes.around(point), found.swept) and fails(point, properties, seconds)
+            took = time.process_time() - start
+            for prop in [p for p, failure in found.failures.items() if failed and point and failure.values == point]:
+                name = "k" if "k" in box else max(point, key=point.__getitem__)
+                self._bisect(name, box[name], point, partial(fails, wanted=[prop], seconds=seconds))
+            return took
+
+        def far(rays: Iterable[list[Point]], slow: float) -> Iterator[None]:
+            for ray in rays:
+                for point in ray:
+                    took = visit(point, 5 * slow)
+                    yield
+                    if took > slow:
+                        break
+
+        def near() -> Iterator[None]:
+            for point in self._likely(box):
+                visit(point)
+                yield
+
+        beyond = sorted({mark * times + step for mark in suspected for times in (1, 2, 3, 4) for step in range(4)})
+        end = time.process_time() + _HUNT_SECONDS
+        _share_time([far(self._rays(box, lambda _: beyond), _HUNT_SECONDS / 2)], end)
+        end = time.process_time() + _HUNT_SECONDS
+        _share_time([near(), far(self._rays(box, lambda name: self._landmarks(name, box[name], True)), _SLOW)], end)
+        return found
+
+    def _likely(self, box: Box) -> list[Point]:
+        grades = {name: self._landmarks(name, sizes) for name, sizes in box.items()}
+
         def priority(point: Point) -> tuple[int, int]:
             return sum(grades[name][size] for name, size in point.items()), point.get("k", 1) * point.get("owners", 1)
 
         marks = boxes.points({name: sorted(grade, key=grade.__getitem__) for name, grade in grades.items()})
-        for point in sorted(itertools.islice(marks, _MARKS), key=priority):
-            if time.process_time() > end:
-                break
-            if not runner.settles(boxes.around(point), found.swept) and visit(point, properties) and point:
-                for prop in [p for p, failure in found.failures.items() if failure.values == point]:
-                    name = "k" if "k" in box else max(point, key=point.__getitem__)
-                    self._bisect(name, box[name], point, partial(visit, wanted=[prop]))
-        return found
+        return sorted(itertools.islice(marks, _MARKS), key=priority)
+
+    @staticmethod
+    def _rays(box: Box, marks: Callable[[str], Iterable[int]]) -> Iterator[list[Point]]:
+        """In each, one size rises through its marks while the others stay at one of their least values."""
+        for name in sorted(box, key=lambda name: (name != "k", name == "owners")):
+            rising = sorted(size for size in marks(name) if size in box[name])
+            least = boxes.points({other: boxes.first(sizes, 3) for other, sizes in box.items() if other != name})
+            for fixed in itertools.islice(least, _RAYS):
+                yield [{other: fixed.get(other, size) for other in box} for size in rising]
 
     @staticmethod
     def _bisect(name: str, sizes: Range, point: Point, fails: Callable[[Point], bool]) -> None:
@@ -123,11 +164,13 @@ class Search:
             else:
                 low = middle + 1
 
-    def _landmarks(self, name: str, sizes: Range) -> dict[int, int]:
+    def _landmarks(self, name: str, sizes: Range, far: bool = False) -> dict[int, int]:
         """Sizes at which faults tend to begin, each with a grade: 0 for the likeliest, else 1."""
         count, ceiling = self.runner.HUNT.get(name, self.runner.HUNT[""])
         mentioned = [int(c) * times for c in self.runner.constants[-24:] if 2 < c < 2**62 for times in (1, 2)]
-        round_ = [*(2**n for n in range(5, 41)), *(10**n for n in range(2, 13))] if name in self.runner.HUNT else []
+        round_ = (
+            [*(2**n for n in range(5, 41)), *(10**n for n in range(2, 13))] if far or name in self.runner.HUNT else []
+        )
         grades = {}
         for grade, marks, least in ((1, [*round_, sizes.high or 0], min(count, 16)), (0, mentioned, 2)):
             near = [mark + step for mark in marks for step in (-1, 0, 1, 2)]
@@ -161,3 +204,14 @@ class Search:
                 found.failures.update(failures)
                 pending = [prop for prop in pending if prop not in failures]
         return found
+
+
+def _share_time(searches: Sequence[Iterator[None]], end: float) -> None:
+    """Keeps advancing whichever search has had the least processor time, until all are done or the time is up."""
+    spent = dict.fromkeys(searches, 0.0)
+    while spent and (start := time.process_time()) < end:
+        search = min(spent, key=spent.__getitem__)
+        if next(search, True):
+            del spent[search]
+        else:
+            spent[search] += time.process_time() - start

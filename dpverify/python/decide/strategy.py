@@ -21,15 +21,16 @@ from typing import Any, TypeVar
 
 from dpverify.base.errors import InputError
 from dpverify.base.ranges import Range
-from dpverify.base.results import Counterexample, Result, Verdict, assignments
+from dpverify.base.results import Counterexample, Result, assignments
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
 from dpverify.python.core import boxes, limits
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.decide.enumeration import cost, exhaust
+from dpverify.python.decide.enumeration import cost, exhaust, rehearse
 from dpverify.python.decide.runner import Runner
 from dpverify.python.decide.search import CurrentSize, Findings, Search
+from dpverify.python.decide.verdicts import Case, Status, result_of
 
 T = TypeVar("T")
 
@@ -37,32 +38,6 @@ _SOLVING_BEFORE_A_SHORT_SWEEP = 8.0  # seconds; past them, running each size is 
 _HUNTING = 5.0  # seconds that the solver leaves for a hunt
 _STEPS = 20  # a task's time is a whole number of such parts of the timeout, so that most tasks can run together
 _PURE = "The function's result depends on its arguments alone, but for what is listed here; each run was watched."
-
-
-@dataclass
-class Status:
-    """What is known of one property."""
-
-    open: list[Box]  # sizes that are not settled; if there is a failure, only smaller ones
-    failure: Counterexample | None = None
-    proof: Proof | None = None
-    doubt: Undecided | None = None
-    final: bool = False  # no later round can add to it
-    suspect: bool = False  # the solver says that it fails, so a narrower range would only hide that
-
-
-@dataclass(eq=False)
-class Case:
-    runner: Runner[Any]
-    prop: str
-    space: Box
-    status: Status
-    seconds: float = 0.0
-    spent: float = 0.0  # of its timeout. Unlike `seconds`, it counts all of a task that others share.
-    admitted: Point | None = None  # a size that meets the precondition
-    doubt: Undecided | None = None  # why no proof counts
-    unreal: Undecided | None = None  # why a failure may not count
-    assumptions: tuple[str, ...] = ()  # about the imports
 
 
 @dataclass
@@ -96,7 +71,7 @@ class Strategy:
         self._probe(groups)
         self._prove()
         self._search()
-        return [self._result(case) for case in self.cases]
+        return [result_of(case, group) for group in groups for case in group]
 
     def _open(self) -> list[Case]:
         return [case for case in self.cases if case.status.open and not case.status.final]
@@ -165,34 +140,6 @@ class Strategy:
                 else:
                     case.status = outcome[at]
 
-    def _result(self, case: Case) -> Result:
-        runner, status = case.runner, case.status
-        result = partial(runner.result, case.prop, seconds=case.seconds)
-        if (failure := status.failure) and case.unreal and not _fails_alone(case, failure):
-            note = f"without a launcher it fails at {assignments(failure.values)}, but a real job may not"
-            case.doubt = replace(case.unreal, reason=f"{case.unreal.reason}; {note}")
-        elif failure:
-            example = replace(failure, file=runner.shown(failure.file), smallest=not status.open)
-            return result(Verdict.REFUTED, counterexample=example)
-        if (proof := status.proof) and not case.doubt:
-            return result(
-                Verdict.PROVED,
-                method=proof.method,
-                scope=boxes.k_first(proof.scope),
-                assumptions=tuple(dict.fromkeys((*proof.assumptions, *case.assumptions))),
-                preconditions=(*runner.preconditions(), *proof.preconditions),
-                notes=(*proof.notes, *runner.notes(case.prop)),
-            )
-        doubt = case.doubt or status.doubt or Undecided("it was neither proved nor refuted")
-        reason = f"{runner.shown(doubt.file or runner.file)}:{doubt.line or runner.line}: {doubt.reason}"
-        advice = "" if status.final or status.suspect or case.doubt else f"; {runner.ADVICE}"
-        return result(Verdict.UNDECIDED, reason=reason + advice, scope=doubt.scope)
-
-
-def _fails_alone(case: Case, failure: Counterexample) -> bool:
-    """Whether it gives a wrong result in a job of one process, which needs no launcher."""
-    return failure.values.get("owners") == 1 and case.prop != case.runner.RAISING
-
 
 def _work(task: _Task) -> _Done:
     limits.limit_memory(limits.MEMORY)
@@ -244,11 +191,11 @@ def _prove(case: Case, search: Search) -> Status:
                 return replace(status, failure=outcome)
             attempt, status.suspect = outcome, True
         if isinstance(attempt, Proof) and not _spans(attempt, box, None if status.failure else case.admitted):
-            reason = "it rests on floats that are exact only so far; use integer arithmetic, or end the range there"
-            attempt = Undecided(reason, scope=attempt.scope)
+            reason = "it rests on floats that are exact only so far; use integer arithmetic"
+            attempt, status.suspect = Undecided(reason, scope=attempt.scope), True
         if isinstance(attempt, Undecided):
             status.open.append(box)
-            status.doubt = attempt
+            status.doubt, status.suspect = attempt, status.suspect or bool(attempt.marks)
         else:
             status.proof = attempt
     return status
@@ -296,9 +243,12 @@ def _search(cases: Sequence[Case], search: Search) -> list[Status]:
         feasible = cost(runner, box) < search.timeout
         if feasible and not found.obstacle:
             found = exhaust(search, box, pending)
+        elif not found.obstacle and any(not statuses[prop].failure for prop in pending):
+            found = rehearse(search, box, pending, cases[0].admitted)
+        enumerable = found.obstacle is None and (feasible or found.rehearsed)
         impure = found.obstacle if found.obstacle and found.obstacle.impure else None
         if hunted := bool(impure or not feasible):
-            found = search.hunt(box, pending)
+            found = search.hunt(box, pending, [m for p in pending if (doubt := statuses[p].doubt) for m in doubt.marks])
         for prop in list(pending):
             status = statuses[prop]
             if failure := found.failures.get(prop):
@@ -306,20 +256,20 @@ def _search(cases: Sequence[Case], search: Search) -> list[Status]:
                 status.open += _before(runner, box, failure, found.swept) if hunted else []
                 pending.remove(prop)
             elif found.proved:
-                status.proof = Proof(
-                    "enumerated", boxes.scope(box), assumptions=(_PURE, *runner.environment.assumptions())
-                )
+                assumptions = (_PURE, *runner.environment.assumptions())
+                status.proof = Proof("enumerated", boxes.scope(box), assumptions, may_raise=found.raised)
             else:
                 status.open.append(box)
+                status.enumerable = enumerable and not found.obstacle
                 _explain(status, impure or found.obstacle, runner, box, found.swept if feasible and not impure else [])
     return list(statuses.values())
 
 
 def _explain(status: Status, obstacle: Undecided | None, runner: Runner[Any], box: Box, swept: list[Box]) -> None:
-    """Adds why the search gave no verdict either. The usual advice is no help on a finite range, nor if impure."""
+    """Adds why the search gave no verdict either."""
     finite = cost(runner, box) < float("inf")
     if obstacle is None and finite:
-        obstacle = Undecided("there are too many sizes to run each in time; narrow the ranges, or raise --timeout")
+        obstacle = Undecided("there are too many sizes to run each in time")
     status.final = finite or (obstacle is not None and obstacle.impure)
     if doubt := _joined(status.doubt, obstacle):
         status.doubt = _reaching(doubt, runner, swept)
@@ -329,8 +279,11 @@ def _joined(first: Undecided | None, second: Undecided | None) -> Undecided | No
     if first is None or second is None or first is second:
         return first or second
     if second.impure:
-        return replace(second, file=second.file or first.file, line=second.line or first.line)
-    return replace(first, reason=f"{first.reason}; and {second.reason}")
+        second = replace(second, file=second.file or first.file, line=second.line or first.line)
+        return (
+            replace(second, callers=first.callers) if (second.file, second.line) == (first.file, first.line) else second
+        )
+    return replace(first, others=(*first.others, second))
 
 
 def _reaching(doubt: Undecided, runner: Runner[Any], swept: Sequence[Box]) -> Undecided:

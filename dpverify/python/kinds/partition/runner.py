@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from types import FrameType
 from typing import Any
 
 from dpverify.base.results import Counterexample
@@ -62,7 +60,6 @@ class _NotSlots(TypeError):
 class PartitionRunner(EnumerableRunner[Partition, Outcome]):
     PROBE = {"owners": (6, 64), "k": (16, 4096), "": (4, None)}
     HUNT = {"owners": (16, 2**12), "k": (64, 2**40), "": (8, None)}
-    ADVICE = "give a finite range, such as --k 1..64 --owners 1..16, to have each size run in turn"
     RAISING = "no-error"
     JUDGED_BY_CALLS = ("covered", "few-repeats", "round-trip")
 
@@ -96,6 +93,9 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
 
     def fingerprint(self, outcome: Outcome) -> object:
         return outcome.summary()[:-1]
+
+    def raises(self, outcome: Outcome) -> bool:
+        return bool(outcome.errors)
 
     def run(self, point: Point, properties: Collection[str], thorough: bool = False) -> Failures:
         return self._run(point, properties, ())
@@ -152,7 +152,7 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
                 outcome.arrays.get(r, shard.copy() if unbuilt else [*shard]) for r, shard in outcome.shards.items()
             ]
             try:
-                merged = made.gather(shards, k, **self._named(point, made.gather_extras))
+                merged = made.gather(shards, k, **self.named(point, made.gather_extras))
                 outcome.merged = gathered(merged.tolist() if hasattr(merged, "tolist") else merged)
             except BaseException as error:
                 raise_if_ours(error)
@@ -173,7 +173,7 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
         def call(rank: int) -> None:
             outcome.errors.pop(rank, None)
             try:
-                returned = function(k, owners, rank, **self._named(point, extras))
+                returned = function(k, owners, rank, **self.named(point, extras))
                 if not hasattr(returned, "__iter__") and not hasattr(returned, "__getitem__"):
                     raise _NotSlots(f"{returned!r:.60}")
                 outcome.shards[rank] = shard_of(returned, k)
@@ -191,10 +191,6 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
                 if after:
                     after()
         return outcome
-
-    def _named(self, point: Point, extras: Sequence[str]) -> dict[str, Any]:
-        arguments = self.arguments(point)
-        return {name: arguments[name] for name in extras}
 
     def judge(self, point: Point, outcome: Outcome, properties: Collection[str]) -> Failures:
         k, owners, made = point["k"], point["owners"], self.declaration
@@ -241,7 +237,7 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
         return f"{self.name}({point['k']}, {point['owners']}, {rank}{self._spelt(point, self.declaration.extras)})"
 
     def _spelt(self, point: Point, extras: Sequence[str]) -> str:
-        return "".join(f", {name}={value}" for name, value in self._named(point, extras).items())
+        return "".join(f", {name}={value}" for name, value in self.named(point, extras).items())
 
     def _same_as(self, point: Point, outcome: Outcome) -> tuple[Fault | None, tuple[str, int] | None]:
         made, reference = self.declaration, outcome.reference
@@ -298,22 +294,8 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
         return Fault(message, (), test, expected=expected, found=found), self.definition(gather)
 
     def _return_line(self, point: Point, rank: int) -> tuple[str, int]:
-        """The line at which the rank returns. If the function has several, it is run again to see which."""
-        code, lines = code_of(self.declaration.function), [self.returns[-1]]
-
-        def note(frame: FrameType, event: str, _: object) -> Any:
-            if event == "return":
-                lines.append(frame.f_lineno)
-            return note if frame.f_code is code else None
-
-        if len(self.returns) > 1 and point["k"] <= _BUILT:
-            earlier = sys.gettrace()
-            sys.settrace(note)
-            try:
-                self.call_ranks(point, [rank])
-            finally:
-                sys.settrace(earlier)
-        return self.file, lines[-1]
+        small = point["k"] <= _BUILT
+        return self.file, self.return_line(lambda: self.call_ranks(point, [rank])) if small else self.returns[-1]
 
 
 def _name(function: Function | None, keyword: str) -> str:
