@@ -1,7 +1,7 @@
 """Proves a property of interpreted code for all sizes in a box, or finds the least sizes at which it fails.
 
-The box is first taken whole. If that gives no answer, some sizes are given each of their values in turn: owners, or
-else the extras. The lengths of lists always are.
+The box is first taken whole. If that gives no answer, some sizes are given each of their values in turn: owners, the
+extras, or both. The lengths of lists always are.
 """
 
 from __future__ import annotations
@@ -117,6 +117,9 @@ class _Prover(NamedTuple):
             yield ["owners"], _MOST_OWNERS, self._with_fixed_owners
         if few and (boxes.volume({name: box[name] for name in few}) or 0) <= _MOST_SETTINGS:
             yield few, _MOST_SETTINGS, whole
+            if "owners" in box and box["owners"].count != 1:
+                each = partial(_in_turn, names=few, most=_MOST_SETTINGS, each=self._with_fixed_owners)
+                yield ["owners"], _MOST_OWNERS, each
         if few != extras and len(extras) <= 2:
             yield extras, _MOST_SETTINGS, whole
 

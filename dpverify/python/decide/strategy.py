@@ -278,11 +278,10 @@ def _explain(status: Status, obstacle: Undecided | None, runner: Runner[Any], bo
 def _joined(first: Undecided | None, second: Undecided | None) -> Undecided | None:
     if first is None or second is None or first is second:
         return first or second
-    if second.impure:
-        second = replace(second, file=second.file or first.file, line=second.line or first.line)
-        return (
-            replace(second, callers=first.callers) if (second.file, second.line) == (first.file, first.line) else second
-        )
+    if second.impure and second.file in (None, first.file) and second.line in (None, first.line):
+        return replace(second, file=first.file, line=first.line, callers=first.callers, others=first.others)
+    if second.impure:  # it rules out the most, so it comes first
+        return replace(second, others=(first,) if first.file else ())
     return replace(first, others=(*first.others, second))
 
 
