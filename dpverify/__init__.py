@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dpverify.base.results import Report, Verdict
     from dpverify.python.core.inputs import booleans, integers, reals
     from dpverify.python.kinds.distributed.declaration import distributed
+    from dpverify.python.kinds.forall.declaration import forall
     from dpverify.python.kinds.mean.declaration import mean
     from dpverify.python.kinds.optimizer.declaration import optimizer
     from dpverify.python.kinds.partition.declaration import partition
@@ -20,6 +21,7 @@ __all__ = [
     "Verdict",
     "booleans",
     "check",
+    "forall",
     "distributed",
     "integers",
     "mean",
@@ -35,6 +37,7 @@ _HOMES = {
     "booleans": "python.core.inputs",
     "check": "api",
     "distributed": "python.kinds.distributed.declaration",
+    "forall": "python.kinds.forall.declaration",
     "integers": "python.core.inputs",
     "mean": "python.kinds.mean.declaration",
     "optimizer": "python.kinds.optimizer.declaration",

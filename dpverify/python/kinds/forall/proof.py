@@ -1,0 +1,31 @@
+"""The claim as formulas that are true wherever it fails: where it raises, and where its result is false."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dpverify.ir.terms import FALSE, TRUE, Term
+from dpverify.python.decide.proving import Violation
+from dpverify.python.decide.symbolic import Ranges, SymbolicSizes
+from dpverify.python.interpreter.calls import new_run
+from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.objects import from_python
+from dpverify.python.kinds.forall.declaration import Forall
+from dpverify.python.models.table import MODELS
+
+
+def formulate(declaration: Forall, ranges: Ranges) -> tuple[SymbolicSizes, Iterator[Violation]]:
+    sizes = SymbolicSizes(declaration, ranges)
+    run = new_run(sizes.admitted, "claim", MODELS)
+
+    def passes() -> Term:
+        if declaration.requires and run.holds(FALSE):
+            return TRUE
+        arguments = sizes.arguments(run)
+        result = run.call(
+            from_python(run, declaration.function), **{name: arguments[name] for name in declaration.takes}
+        )
+        return TRUE if result is None else is_true(run, result)
+
+    passed, failures = sizes.interpret(run, passes, TRUE)
+    return sizes, iter([Violation((*(failure.condition for failure in failures), ~passed))])
