@@ -76,7 +76,13 @@ def replay(checker: AnyChecker, prop: str, stored: Counterexample, timeout: floa
             return None  # the function no longer claims anything at this size
         # Some properties are not judged where the function raises, and that is no mending.
         names = dict.fromkeys((prop, checker.RAISING or prop))
-        return next(filter(None, (checker.replay(point, name, stored.data) for name in names)), None)
+        for name in names:
+            found = checker.replay(point, name, stored.data)
+            if found and checker.is_provisional(found) and not checker.is_provisional(stored):
+                found = checker.recheck(found, name)  # as the check did
+            if found:
+                return found
+        return None
 
     def task() -> Counterexample | Stopped | None:
         limits.limit_memory(limits.MEMORY)

@@ -70,6 +70,18 @@ class Runner(Checker[D], ABC):
     def confirm(self, candidate: Candidate, prop: str) -> Counterexample | None:
         return self.replay(candidate.values, prop, candidate.data)
 
+    def is_provisional(self, failure: Counterexample) -> bool:
+        """Whether it was seen in a run that took a short cut, and a run without one may be affordable."""
+        return False
+
+    def recheck(self, failure: Counterexample, prop: str) -> Counterexample | None:
+        """Runs a provisional failure without the short cut. May raise NotRun, and then the failure stands."""
+        return failure
+
+    def failure_notes(self, failure: Counterexample) -> tuple[str, ...]:
+        """What a reader of the counterexample should also know."""
+        return ()
+
     def settles(self, box: Box, swept: Sequence[Box]) -> bool:
         """Whether nothing can fail in the box, given that `run` saw nothing fail in those that were swept."""
         return False

@@ -4,6 +4,8 @@
 2. Prove: put what is still open to the solver, and run whatever it says fails.
 3. Search: run every size of a finite range, or hunt through an open one.
 
+A failure that was seen only with stand-ins is then run for real, if it can be.
+
 The rounds share each property's timeout, and each leaves some of it for the next.
 
 A failure does not close a property: the sizes before it stay open, and the counterexample is the
@@ -71,6 +73,7 @@ class Strategy:
         self._probe(groups)
         self._prove()
         self._search()
+        self._recheck()
         return [result_of(case, group) for group in groups for case in group]
 
     def _open(self) -> list[Case]:
@@ -139,6 +142,21 @@ class Strategy:
                     _explain(case.status, outcome, case.runner, case.status.open[0], [])
                 else:
                     case.status = outcome[at]
+
+    def _recheck(self) -> None:
+        cases = [case for case in self.cases if case.status.failure and case.runner.is_provisional(case.status.failure)]
+        tasks = [_Task([case], partial(_recheck, case), self._left([case])) for case in cases if self._left([case]) > 0]
+        for (case,), outcome in self._run(tasks):
+            case.status = outcome if isinstance(outcome, Status) else case.status
+
+
+def _recheck(case: Case, search: Search) -> Status:
+    failure, runner = case.status.failure, case.runner
+    assert failure
+    if real := runner.limited(search.timeout, partial(runner.recheck, failure, case.prop), search.deadline):
+        return replace(case.status, failure=real)
+    reason = f"at {assignments(failure.values)} it fails with stand-ins for its long lists, but not with the real ones"
+    return Status([case.space], doubt=Undecided(reason), final=True)
 
 
 def _work(task: _Task) -> _Done:

@@ -51,7 +51,7 @@ def result_of(case: Case, group: Sequence[Case]) -> Result:
         doubt = replace(case.unreal, reason=f"{case.unreal.reason}; {note}")
     elif failure:
         example = replace(failure, file=runner.shown(failure.file), smallest=not status.open)
-        return result(Verdict.REFUTED, counterexample=example)
+        return result(Verdict.REFUTED, counterexample=example, notes=runner.failure_notes(failure))
     if (proof := status.proof) and not doubt:
         return result(
             Verdict.PROVED,

@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, TypeVar
 
 from dpverify.base.ranges import Range
@@ -15,10 +16,11 @@ from dpverify.base.suite import Options
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt, Candidate
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.limits import NotRun
+from dpverify.python.core.limits import raise_if_ours
 from dpverify.python.decide.runner import Failures, Runner
 from dpverify.python.kinds.mean.declaration import Mean
 from dpverify.python.kinds.mean.proof import attempt
+from dpverify.python.kinds.mean.rounding import may_be_rounding
 
 T = TypeVar("T")
 
@@ -89,9 +91,18 @@ class MeanRunner(Runner[Mean]):
             for counts in self._counts(point, thorough):
                 if len(failures) < len(properties) and self._admits(point, counts):
                     prop, found = self._judge(point, counts, _sums(counts, scale), _GUESSED)
-                    if found and prop in properties:
-                        failures.setdefault(prop, found)
+                    if found and prop in properties and prop not in failures:
+                        sums = _sums(counts, scale)
+                        if prop == "no-error" or not may_be_rounding(partial(self._value, point, counts), sums, counts):
+                            failures[prop] = found
         return failures
+
+    def _value(self, point: Point, counts: Sequence[int], sums: Sequence[float]) -> float | None:
+        try:
+            return _number(self.declaration.function(_rows(point, sums), _rows(point, counts)))
+        except BaseException as error:
+            raise_if_ours(error)
+            return None
 
     def confirm(self, candidate: Candidate, prop: str) -> Counterexample | None:
         """The solver's numbers may differ from the right mean by less than rounding, so larger ones are tried too."""
@@ -124,8 +135,6 @@ class MeanRunner(Runner[Mean]):
         prop, file, line, found = "total-mass", self.file, self.returns[-1], None
         try:
             result = self.declaration.function(_rows(point, sums), _rows(point, counts))
-        except (NotRun, MemoryError):
-            raise
         except BaseException as error:
             prop, (file, line, what) = "no-error", self.raised(error)
             verb = f"raises {what}"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 from dpverify.base.results import Counterexample
@@ -14,10 +14,11 @@ from dpverify.python.core.attempt import Attempt
 from dpverify.python.core.boxes import Box, Point
 from dpverify.python.core.declarations import Function
 from dpverify.python.core.functions import code_of
-from dpverify.python.core.limits import NotRun, raise_if_ours
+from dpverify.python.core.limits import MEMORY, NotRun, raise_if_ours
 from dpverify.python.decide.runner import EnumerableRunner, Failures
 from dpverify.python.kinds.partition.comparing import first_difference
 from dpverify.python.kinds.partition.declaration import Partition
+from dpverify.python.kinds.partition.long_lists import LACKING, LongLists
 from dpverify.python.kinds.partition.proof import attempt
 from dpverify.python.kinds.partition.runs import SHORT, Runs, gathered
 from dpverify.python.kinds.partition.shards import Fault, Shard, Shards, shard_of, size_of
@@ -25,6 +26,12 @@ from dpverify.python.kinds.partition.shards import Fault, Shard, Shards, shard_o
 _BUILT = 2**21  # up to so many slots, were each rank to list all k, lists are really built
 _CALL_SECONDS, _SLOT_SECONDS = 1e-5, 1e-7  # roughly, for the very cheapest function
 _RANKS = 2**20  # with more owners than this, only some ranks are run
+_SLOT_BYTES = 40  # an integer, and a list's pointer to it
+_STAND_INS = "stand_ins"  # in a counterexample's data, if it was seen only with long lists kept as runs
+_NOT_BUILT = (
+    "The function was run with stand-ins for its long lists, because the real ones did not fit in the memory or the "
+    "time allowed. At a smaller size, the stand-ins and the real lists gave the same results."
+)
 _UNBOUNDED = (
     "Repeats are unbounded: allow_repeats=True also passes a layout that gives every rank everything. "
     "Give a number or a function, such as `lambda k, owners: -k % owners`."
@@ -103,44 +110,59 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
     def replay(self, point: Point, prop: str, data: Mapping[str, Any]) -> Counterexample | None:
         return self._run(point, [prop], data.get("ranks", ())).get(prop)
 
-    def _run(self, point: Point, properties: Collection[str], suspects: Iterable[int]) -> Failures:
-        owners = point["owners"]
-        ranks: Collection[int] = range(owners)
-        if owners > _RANKS:
-            ranks = sorted(
-                {near for rank in (0, owners, *suspects) for near in (rank - 1, rank, rank + 1) if near in ranks}
-            )
-        outcome = self._call_unbuilt(point, ranks, properties) if point["k"] * len(ranks) > _BUILT else None
+    def _run(self, point: Point, properties: Collection[str], suspects: Iterable[int], real: bool = False) -> Failures:
+        ranks = _ranks(point["owners"], suspects)
+        long = point["k"] * len(ranks) > _BUILT and not real
+        outcome = self._call_with_long_lists(point, ranks, properties) if long else None
         failures = self.judge(point, outcome, properties) if outcome else {}
-        if not outcome or (failures and not self._unbuilt_is_faithful(point, properties)):
+        if failures and self._long_lists.used:
+            faithful = self._long_lists_are_faithful(point, properties)
+            failures = {prop: replace(f, data={**f.data, _STAND_INS: True}) for prop, f in failures.items()}
+            outcome = outcome if faithful else None
+        if not outcome:
             failures = self.judge(point, self.call_ranks(point, ranks, properties), properties)
-        if len(ranks) < owners and len(failures) < len(properties):
+        if len(ranks) < point["owners"] and len(failures) < len(properties):
             raise NotRun("there were too many ranks to run them all")
         return failures
 
-    def _call_unbuilt(self, point: Point, ranks: Iterable[int], properties: Collection[str]) -> Outcome | None:
+    def is_provisional(self, failure: Counterexample) -> bool:
+        return _STAND_INS in failure.data and failure.values["k"] * _SLOT_BYTES <= MEMORY
+
+    def recheck(self, failure: Counterexample, prop: str) -> Counterexample | None:
+        try:
+            return self._run(failure.values, [prop], failure.data["ranks"], real=True).get(prop)
+        except MemoryError:
+            return failure
+
+    def failure_notes(self, failure: Counterexample) -> tuple[str, ...]:
+        return (_NOT_BUILT,) * (_STAND_INS in failure.data)
+
+    @cached_property
+    def _long_lists(self) -> LongLists:
+        return LongLists(self.declaration.file)
+
+    def _call_with_long_lists(self, point: Point, ranks: Iterable[int], properties: Collection[str]) -> Outcome | None:
         """None if the function seems to need more of a list than its stand-in offers."""
-        from dpverify.python.kinds.partition.long_lists import Unbuilt
-
-        with Unbuilt(self.declaration.file):
-            outcome = self.call_ranks(point, ranks, properties, unbuilt=True)
+        with self._long_lists.as_runs():
+            outcome = self.call_ranks(point, ranks, properties, as_runs=True)
+        if outcome.merged is not None and any(isinstance(shard, Runs) for shard in outcome.shards.values()):
+            self._long_lists.used = True  # gather was given runs
         errors = (*outcome.errors.values(), *(outcome.reference or outcome).errors.values(), outcome.merged)
-        lacking = any(isinstance(error, Unbuilt.LACKING) for error in errors)
-        return None if Unbuilt.used and lacking else outcome
+        return None if self._long_lists.used and any(isinstance(error, LACKING) for error in errors) else outcome
 
-    def _unbuilt_is_faithful(self, point: Point, properties: Collection[str]) -> bool:
+    def _long_lists_are_faithful(self, point: Point, properties: Collection[str]) -> bool:
         """Whether the stand-ins change nothing at a size where the real lists can be built too."""
         owners = min(point["owners"], 4)
         fair = {**point, "owners": owners, "k": min(point["k"], 2 * SHORT * owners + point["k"] % owners)}
-        unbuilt = self._call_unbuilt(fair, range(owners), properties)
-        return unbuilt is not None and unbuilt.summary() == self.call_ranks(fair, range(owners), properties).summary()
+        as_runs = self._call_with_long_lists(fair, range(owners), properties)
+        return as_runs is not None and as_runs.summary() == self.call_ranks(fair, range(owners), properties).summary()
 
     def call_ranks(
         self,
         point: Point,
         ranks: Iterable[int],
         properties: Collection[str] = (),
-        unbuilt: bool = False,
+        as_runs: bool = False,
         after: Callable[[], None] | None = None,
     ) -> Outcome:
         k, owners, made = point["k"], point["owners"], self.declaration
@@ -149,7 +171,7 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
             outcome.reference = self._call_each(made.same_as, made.same_as_extras, point, ranks, after)
         if "round-trip" in properties and made.gather and len(outcome.shards) == owners:
             shards = [
-                outcome.arrays.get(r, shard.copy() if unbuilt else [*shard]) for r, shard in outcome.shards.items()
+                outcome.arrays.get(r, shard.copy() if as_runs else [*shard]) for r, shard in outcome.shards.items()
             ]
             try:
                 merged = made.gather(shards, k, **self.named(point, made.gather_extras))
@@ -305,6 +327,15 @@ def _name(function: Function | None, keyword: str) -> str:
 
 def _slot(items: Shard, at: int) -> str:
     return "nothing" if at >= size_of(items) else "padding" if items[at] is None else f"{items[at]!s:.40}"
+
+
+def _ranks(owners: int, suspects: Iterable[int]) -> Collection[int]:
+    """Those to run: all, or if there are too many, those next to an end or a suspect."""
+    if owners <= _RANKS:
+        return range(owners)
+    return sorted(
+        {near for rank in (0, owners, *suspects) for near in (rank - 1, rank, rank + 1) if 0 <= near < owners}
+    )
 
 
 def _excerpt(items: Shard, start: int) -> str:

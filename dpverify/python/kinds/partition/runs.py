@@ -34,6 +34,8 @@ def length(run: Run) -> int:
 class Runs:
     """As much of `list` as layouts use. What it lacks raises TypeError or AttributeError."""
 
+    __array_ufunc__ = None  # so that NumPy's operators defer to these, and do not build the list
+
     def __init__(self, runs: Iterable[Run] = ()) -> None:
         self.runs = [run for run in runs if length(run)]
 
@@ -83,6 +85,8 @@ class Runs:
         return type(self)([*self.runs, *runs_of(other)])
 
     def __radd__(self, other: Sequence[Any]) -> Self:
+        if not isinstance(other, list | tuple):
+            raise TypeError("can only concatenate lists")
         return type(self)(runs_of(other)) + self
 
     def __iadd__(self, other: Any) -> Self:
@@ -90,7 +94,7 @@ class Runs:
         return self
 
     def __mul__(self, times: int) -> Self:
-        return type(self)(self.runs * times)
+        return type(self)(self.runs * operator.index(times))
 
     __rmul__ = __mul__
 
@@ -110,15 +114,13 @@ class Runs:
         return type(self)(self.runs)
 
     def count(self, value: object) -> int:
-        return sum(
-            run.times * (run.value == value) if isinstance(run, Repeat) else _has(run, value) for run in self.runs
-        )
+        return sum(_has(run, value) * (run.times if isinstance(run, Repeat) else 1) for run in self.runs)
 
     def find(self, value: Any, start: int = 0) -> int | None:
         offset = start
         for run in self[start:].runs:
             if _has(run, value):
-                return offset + (run.index(value) if isinstance(run, range) else 0)
+                return offset + (run.index(int(value)) if isinstance(run, range) else 0)
             offset += length(run)
         return None
 
@@ -146,9 +148,16 @@ class _Cursor:
 
 
 def _has(run: Run, value: Any) -> bool:
-    return (
-        (run.value is value or run.value == value) if isinstance(run, Repeat) else type(value) is int and value in run
-    )
+    """As `in` does for a list: by equality, so that any kind of number can be among integers."""
+    if isinstance(run, Repeat):
+        return bool(run.value is value or run.value == value)
+    if value is None or isinstance(value, str | tuple | list):
+        return False
+    try:
+        whole = int(value)  # TypeError for anything whose equality cannot be foreseen
+    except (ValueError, OverflowError):  # a NaN or an infinity
+        return False
+    return bool(whole == value) and whole in run
 
 
 def clip(run: range, low: int, high: int) -> range:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from dpverify.base.results import Layout, Mark, Row, Slot, window
 from dpverify.python.kinds.partition.comparing import repeats
-from dpverify.python.kinds.partition.runs import SHORT, Runs, compressed, gathered, thinned
+from dpverify.python.kinds.partition.runs import SHORT, Repeat, Runs, compressed, gathered, thinned
 
 Shard: TypeAlias = list[Any] | Runs
 Call: TypeAlias = Callable[[int | str], str]  # the code that calls the function for a rank
@@ -27,7 +27,7 @@ def shard_of(returned: Any, k: int) -> Shard:
         operator.length_hint(returned)  # as list() does, so that a sampler of negative length fails here too
     slots = gathered(returned.tolist() if hasattr(returned, "tolist") else returned, most=16 * k + 2**22)
     if isinstance(slots, Runs):
-        return slots
+        return Runs(Repeat(_integer(run.value), run.times) if isinstance(run, Repeat) else run for run in slots.runs)
     if not set(map(type, slots)) <= _PLAIN:
         slots = [_integer(slot) for slot in slots]
     return compressed(slots) if len(slots) > SHORT else slots
