@@ -13,7 +13,7 @@ from dpverify.cli.arguments import add_solving, add_targets, options, routine_so
 from dpverify.cli.baseline import unproved
 from dpverify.proofs import folder
 from dpverify.proofs.document import Document
-from dpverify.proofs.obligations import documents, sizes_shown
+from dpverify.proofs.export import documents, sizes_shown
 from dpverify.solver import recheck
 from dpverify.step.suite import StepSuite
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dpverify.base.suite import Options
-from dpverify.proofs import folder, obligations
+from dpverify.proofs import export, folder
 from dpverify.proofs.document import Document, Query
 from dpverify.solver import recheck
 
@@ -72,7 +72,7 @@ def test_wrong_source_has_no_proof_to_export(listing, tmp_path, command):
 def test_export_removes_only_its_own_old_files(tmp_path):
     (tmp_path / "theirs.smt2").write_text("(check-sat)")
     folder.write(str(tmp_path), [Document("a/old", "a claim", [])])
-    folder.write(str(tmp_path), obligations.lemmas()[:1])
+    folder.write(str(tmp_path), export.lemmas()[:1])
     assert sorted(contents(tmp_path)) == ["binary64.adding-zero.smt2", "index.md", "theirs.smt2"]
 
 
