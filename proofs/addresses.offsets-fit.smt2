@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; addresses/offsets-fit: byte offsets fit in 64 bits while (q + 2)*k + shared + 1, 2*k + s and samples*s are each
 ;   below 2^61.
 (set-logic ALL)

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; binary64/adding-zero: adding +0 changes nothing but -0, so assembling by sum is wrong and by selection right.
 (set-logic ALL)
 

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; binary64/counting: counting by adding 1.0 is exact up to 2^53, and no further.
 (set-logic ALL)
 

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; binary64/zero-mass: with no samples the numerators and the mass are +0, and every mean is NaN.
 (set-logic ALL)
 

@@ -1,11 +1,11 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpContribute/frame-holds-sample: `contribution` runs once a sample, in order, with the parameters and that sample in
 ;   its frame.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpContribute/in-bounds.
 (set-logic ALL)
 
-; all modes: `contribution` runs samples times
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: `contribution` runs samples times
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

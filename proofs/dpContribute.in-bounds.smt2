@@ -1,9 +1,9 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpContribute/in-bounds: every access is word-aligned and inside its region, and no size is divided by zero.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
 
-; all modes: the store to word c of leaf stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the store to word c of leaf stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -28,7 +28,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: the copy to word 0 of contribution stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the copy to word 0 of contribution stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -53,7 +53,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: the copy to word k of contribution stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the copy to word k of contribution stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -86,7 +86,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: the add to word c of leaf stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the add to word c of leaf stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -114,7 +114,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: the add to word k of leaf stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the add to word k of leaf stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

@@ -1,10 +1,10 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpContribute/mass: leaf[k] is +0 plus 1.0 once a sample.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpContribute/in-bounds.
 (set-logic ALL)
 
-; all modes: leaf[k], which is the mass, holds the right word: the sum starts at +0
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: leaf[k], which is the mass, holds the right word: the sum starts at +0
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -32,14 +32,15 @@
 (pop 1)
 
 ; The failure of each of these simplifies to false:
-; all modes: leaf[k], which is the mass, holds the right word: each round adds the next term
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: leaf[k], which is the mass, holds the right word: each round adds the next term
 (push 1)
 (assert false)
 (set-info :status unsat)
 (check-sat)
 (pop 1)
 
-; all modes: leaf[k], which is the mass, holds the right word: the sum has all its terms, and stays
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: leaf[k], which is the mass, holds the right word: the sum has all its terms, and
+;   stays
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)

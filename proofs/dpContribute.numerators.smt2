@@ -1,10 +1,11 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpContribute/numerators: leaf[c] is +0 plus each sample's gradient, added in sample order.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpContribute/in-bounds.
 (set-logic ALL)
 
-; all modes: leaf[c], which is the numerator of coordinate c, holds the right word: the sum starts at +0
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: leaf[c], which is the numerator of coordinate c, holds the right word: the sum
+;   starts at +0
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -94,8 +95,8 @@
 (check-sat)
 (pop 1)
 
-; all modes: leaf[c], which is the numerator of coordinate c, holds the right word: the sum has all its terms, and
-;   stays
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: leaf[c], which is the numerator of coordinate c, holds the right word: the sum
+;   has all its terms, and stays
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoMeans/total-mass: the mean of each coordinate (if g, each owned one) is its summed numerator over the total mass.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoMeans/in-bounds.

@@ -1,22 +1,22 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoOffer/changes-nothing-else: only assemble.leaf changes.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoOffer/in-bounds.
 (set-logic ALL)
 
 ; The failure of each of these simplifies to false:
-; all modes: parameters[i], which is not dpoOffer's to change, holds the right word
-; all modes: samples[i], which is not dpoOffer's to change, holds the right word
-; all modes: one[i], which is not dpoOffer's to change, holds the right word
-; all modes: contribution[i], which is not dpoOffer's to change, holds the right word
-; all modes: leaf[i], which is not dpoOffer's to change, holds the right word
-; all modes: sum.result[i], which is not dpoOffer's to change, holds the right word
-; all modes: gradient[].leaf[i], which is not dpoOffer's to change, holds the right word
-; all modes: gradient[].result[i], which is not dpoOffer's to change, holds the right word
-; all modes: update[i], which is not dpoOffer's to change, holds the right word
-; all modes: shared[i], which is not dpoOffer's to change, holds the right word
-; all modes: owned[i], which is not dpoOffer's to change, holds the right word
-; all modes: assemble.result[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: parameters[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: samples[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: one[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: contribution[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: leaf[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: sum.result[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: gradient[].leaf[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: gradient[].result[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: update[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: shared[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: owned[i], which is not dpoOffer's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: assemble.result[i], which is not dpoOffer's to change, holds the right word
 (push 1)
 (assert false)
 (set-info :status unsat)

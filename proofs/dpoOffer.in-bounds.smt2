@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoOffer/in-bounds: every access is word-aligned and inside its region, and no size is divided by zero.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
@@ -25,7 +25,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: the store to word (k + c) of assemble.leaf stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the store to word (k + c) of assemble.leaf stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

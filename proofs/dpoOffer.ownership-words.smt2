@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoOffer/ownership-words: assemble.leaf[k + c] is the integer 1 for an owned c, else 0.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoOffer/in-bounds.

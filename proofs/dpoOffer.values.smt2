@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoOffer/values: assemble.leaf[c] is parameter c; if p, only for an owned c, and +0 for the others.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoOffer/in-bounds.

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoProject/in-bounds: every access is word-aligned and inside its region, and no size is divided by zero.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoProject/numerators: if g, gradient[o].leaf[index] is leaf[o + index*owners].
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoProject/in-bounds.

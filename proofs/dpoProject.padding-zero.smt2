@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoProject/padding-zero: if g, each slot whose coordinate is k or more holds +0.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoProject/in-bounds.

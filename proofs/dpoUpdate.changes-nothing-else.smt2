@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoUpdate/changes-nothing-else: only the frame, the parameters, the shared words and owned slots other than padding
 ;   change.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
@@ -6,14 +6,14 @@
 (set-logic ALL)
 
 ; The failure of each of these simplifies to false:
-; all modes: samples[i], which is not dpoUpdate's to change, holds the right word
-; all modes: one[i], which is not dpoUpdate's to change, holds the right word
-; all modes: contribution[i], which is not dpoUpdate's to change, holds the right word
-; all modes: leaf[i], which is not dpoUpdate's to change, holds the right word
-; all modes: sum.result[i], which is not dpoUpdate's to change, holds the right word
-; all modes: gradient[].leaf[i], which is not dpoUpdate's to change, holds the right word
-; all modes: gradient[].result[i], which is not dpoUpdate's to change, holds the right word
-; all modes: assemble.leaf[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: samples[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: one[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: contribution[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: leaf[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: sum.result[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: gradient[].leaf[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: gradient[].result[i], which is not dpoUpdate's to change, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: assemble.leaf[i], which is not dpoUpdate's to change, holds the right word
 ; g=0 p=0, g=1 p=0: assemble.result[i], which is not dpoUpdate's to change, holds the right word
 (push 1)
 (assert false)

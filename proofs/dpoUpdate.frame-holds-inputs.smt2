@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoUpdate/frame-holds-inputs: `update` runs once, with each owned coordinate's words and mean, the shared words and
 ;   the rate in its frame.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
@@ -6,8 +6,9 @@
 (set-logic ALL)
 
 ; The failure of each of these simplifies to false:
-; all modes: `update` runs 1 times
-; all modes: when `update` runs, update[(q*k + shared + 2*k)], which is the rate, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: `update` runs 1 times
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: when `update` runs, update[(q*k + shared + 2*k)], which is the rate, holds the
+;   right word
 (push 1)
 (assert false)
 (set-info :status unsat)

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoUpdate/in-bounds: every access is word-aligned and inside its region, and no size is divided by zero.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
@@ -59,8 +59,8 @@
 (check-sat)
 (pop 1)
 
-; all modes: the copy to word (q*k + k) of update stays in bounds and aligned
-; all modes: the copy to word 0 of shared stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the copy to word (q*k + k) of update stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the copy to word 0 of shared stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -151,7 +151,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: the store to word (q*k + shared + 2*k) of update stays in bounds and aligned
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: the store to word (q*k + shared + 2*k) of update stays in bounds and aligned
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoUpdate/results-kept: what `update` wrote for each owned coordinate and shared word stands in `owned`, `shared`
 ;   and `parameters`.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.

@@ -1,4 +1,4 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; dpoUpdate/retired: if p, the gathered parameters are overwritten with +0.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on dpoUpdate/in-bounds.

@@ -1,10 +1,10 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; ownership/balanced: owners' counts differ by at most 1, and dpoPerOwner is k / owners, rounded up.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 
-; all modes: it is never so that owner owner has 2 more than other
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that owner owner has 2 more than other
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -43,7 +43,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: it is never so that dpoPerOwner is not k / owners, rounded up
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that dpoPerOwner is not k / owners, rounded up
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

@@ -1,9 +1,10 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; ownership/no-error: dpoOwns and dpoPerOwner never divide by zero.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 (set-logic ALL)
 
-; The program does nothing that could break this claim.
+; The failure of each of these simplifies to false:
+; the program does nothing that could break this claim
 (push 1)
 (assert false)
 (set-info :status unsat)

@@ -1,11 +1,11 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; ownership/owned-exactly-once: each coordinate below k has exactly one owner, its remainder by owners, who has a slot
 ;   for it.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 
-; all modes: it is never so that coordinate c is not owned by the owner whose slots hold it
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that coordinate c is not owned by the owner whose slots hold it
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -39,7 +39,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: it is never so that coordinate c is owned by both owner owner and owner other
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that coordinate c is owned by both owner owner and owner other
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -81,7 +81,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: it is never so that coordinate c has no slot: dpoPerOwner is too small
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that coordinate c has no slot: dpoPerOwner is too small
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

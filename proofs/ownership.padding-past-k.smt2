@@ -1,11 +1,12 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; ownership/padding-past-k: an owner's slots hold its own coordinates first, and are padding exactly when the
 ;   coordinate is k or more.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 
-; all modes: it is never so that owner owner's slot index is not padding, yet holds a coordinate that it does not own
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that owner owner's slot index is not padding, yet holds a
+;   coordinate that it does not own
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

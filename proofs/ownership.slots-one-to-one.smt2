@@ -1,11 +1,11 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; ownership/slots-one-to-one: (owner, index) -> owner + index*owners is one-to-one, reaches each coordinate, and is
 ;   undone by mod and div.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
 ; Rests on ownership/no-error.
 (set-logic ALL)
 
-; all modes: it is never so that mod and div do not lead back to owner owner's slot index
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that mod and div do not lead back to owner owner's slot index
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)
@@ -56,7 +56,7 @@
 (check-sat)
 (pop 1)
 
-; all modes: it is never so that coordinate c has no slot: dpoPerOwner is too small
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: it is never so that coordinate c has no slot: dpoPerOwner is too small
 (push 1)
 (declare-fun k () Int)
 (declare-fun owners () Int)

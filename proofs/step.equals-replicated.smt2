@@ -1,10 +1,10 @@
-; dpverify proofs, format 1
+; dpverify proofs, format 2
 ; step/equals-replicated: after any number of steps, each parameter, state word and shared word is the replicated
 ;   step's, bit for bit.
 ; For k 1.., owners 1.., and any role, q, shared, s and samples.
-; Rests on every routine's contract, and assumes: reduce adds the owners' leaves word by word, in one fixed order;
-;   assemble selects, for each coordinate, the offer whose ownership word is 1; `contribution` is a function of the
-;   parameters and one sample; `update` is coordinate-wise, and all owners give it the same rate.
+; Rests on every routine's contract, and assumes: dpoOwns; dpoPerOwner; reduce adds the owners' leaves word by word,
+;   in one fixed order; assemble selects, for each coordinate, the offer whose ownership word is 1; `contribution` is
+;   a function of the parameters and one sample; `update` is coordinate-wise, and all owners give it the same rate.
 (set-logic ALL)
 
 ; g=0 p=0, g=1 p=0: when assemble runs, each ownership word, 1 at one owner alone, is right

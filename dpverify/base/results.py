@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from dpverify.base.queries import Fingerprint, Query
+
 
 class Verdict(enum.StrEnum):
     """Worst first."""
@@ -112,6 +114,9 @@ class Result:
     file: str | None = None  # where the subject is defined, and its position in that file
     line: int | None = None
     seconds: float = 0.0
+    # Only with `Options.keep_queries`: every query that a proof rests on, and the source that was read.
+    queries: tuple[Query, ...] = field(default=(), repr=False)
+    sources: tuple[Fingerprint, ...] = field(default=(), repr=False)
 
 
 def name_of(result: Result) -> str:

@@ -26,6 +26,7 @@ class Options:
     timeout: float = 60.0  # seconds a property
     jobs: int = field(default_factory=cores)
     progress: Progress | None = None
+    keep_queries: bool = False  # in each result, for an export
 
     def selects(self, subject: str, prop: str) -> bool:
         """A glob may name the property, or the subject alone."""

@@ -61,7 +61,7 @@ def routine_source(args: Namespace) -> Source:
     listings, python = targets.split(given)
     refused = [target for target in python if target not in listings]
     if refused and (args.targets or not listings):
-        raise InputError("this command reads listings, and only `check` reads Python", str(refused[0]))
+        raise InputError("this command reads listings, and only `check` and `proofs` read Python", str(refused[0]))
     found = source.load(listings, strict=args.strict or project(args).strict)
     for warning in found.warnings:
         terminal.say(f"warning: {warning}")

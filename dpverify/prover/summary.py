@@ -76,6 +76,11 @@ class _Site(NamedTuple):
     differences: tuple[Term, Term]  # both 0 when the site writes the cell
 
 
+def last_write(writes: Term, w: Term, last: Last) -> Term:
+    """If round w writes the cell, then so does the last round that does, which is no earlier."""
+    return implies(writes, (w <= last.variable) & (last.variable < last.limit) & last.hit)
+
+
 def initial(place: Place) -> Term:
     return claims.old(place.region, place.word, place.copy)
 
@@ -191,7 +196,7 @@ class Summary:
             for site in sites if self.thorough or not guided else ():
                 writes = claims.ranges(site.counts) & site.guard & all_of(eq(d, 0) for d in site.differences)
                 for w in guesses(site.counts, site.guard, site.differences, by_division=self.thorough):
-                    self.facts.append(implies(substitute(writes, w), (w[first] <= last) & (last < limit) & hit))
+                    self.facts.append(last_write(substitute(writes, w), w[first], self.lasts[-1]))
         return Effect(below(last, limit) & hit, value)
 
 

@@ -11,7 +11,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from dpverify.ir.rewrite import rebuild, substitute, subterms
-from dpverify.ir.terms import ZERO, Monomial, Term, all_of, cofactor, implies, ite, polynomial
+from dpverify.ir.terms import ZERO, Monomial, Term, all_of, below, cofactor, eq, implies, ite, polynomial
 
 _MOST_LIFTED = 600  # subterms; lifting choices can double a formula for each one
 
@@ -41,6 +41,11 @@ def quotient_of_sum(a: Term, d: Term, b: Term) -> Term:
     """(a + d) // b - a // b is d // b or one more."""
     excess = (a + d) // b - a // b - d // b
     return implies(b > 0, (excess >= 0) & (excess <= 1))
+
+
+def crossing(holds: Callable[[Term], Term], at: Term, count: Term) -> Term:
+    """`at` is where the condition stops holding, or else the first or last index. True of some `at`, not of all."""
+    return implies(count > 0, below(at, count) & (eq(at, 0) | holds(at)) & (eq(at, count - 1) | ~holds(at + 1)))
 
 
 LEMMAS: dict[str, Callable[[Term, Term, Term], Term]] = {

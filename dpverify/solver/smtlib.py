@@ -59,8 +59,11 @@ def _apply(head: str, parts: list[str], empty: str = "") -> str:
     return f"({head} {' '.join(parts)})" if len(parts) > 1 else parts[0] if parts else empty
 
 
-def encode(formula: Term, encoding: Encoding, instances: Sequence[Instance] = ()) -> Script:
-    return _Encoder(encoding).encode(formula, instances)
+def encode(
+    formula: Term, encoding: Encoding, instances: Sequence[Instance] = (), known_functions: bool = True
+) -> Script:
+    """With `known_functions`, the facts of those in `ir.functions` are added."""
+    return _Encoder(encoding).encode(formula, instances, known_functions)
 
 
 def parse(text: str) -> list[Expression]:
@@ -86,10 +89,10 @@ class _Encoder:
         self.quotients: dict[tuple[Term, ...], tuple[str, str]] = {}
         self.products: dict[tuple[str, ...], str] = {}
 
-    def encode(self, formula: Term, instances: Sequence[Instance]) -> Script:
+    def encode(self, formula: Term, instances: Sequence[Instance], known_functions: bool) -> Script:
         assumed = [instance.formula for instance in instances]
         terms = list(subterms([formula, *assumed]))
-        if (known := facts(terms)) is not TRUE:
+        if known_functions and (known := facts(terms)) is not TRUE:
             formula &= known
             terms = list(subterms([formula, *assumed]))
         uses = Counter(arg for term in terms for arg in term.args)
@@ -162,27 +165,17 @@ class _Encoder:
         return self.products[key]
 
     def _division(self, dividend: Term, divisor: Term) -> tuple[str, str]:
-        """a = b*q + r, with r between 0 and b; q = 0 where b = 0."""
         if (dividend, divisor) not in self.quotients:
             a, b, known = self._of(dividend), self._of(divisor), constant(divisor)
             q, r = f"$q{len(self.quotients)}", f"$r{len(self.quotients)}"
             self.quotients[dividend, divisor] = q, r
             self.lines.append(f"(declare-fun {q} () Int) (declare-fun {r} () Int) ; divmod {a} {b}")
             if self.encoding is Encoding.NATIVE and known is None:
-                facts = [
-                    f"(=> (> {b} 0) (and (= {q} (div {a} {b})) (= {r} (mod {a} {b}))))",
-                    f"(=> (< {b} 0) (and (= {q} (div (- {a}) (- {b}))) (= {r} (- (mod (- {a}) (- {b}))))))",
-                    f"(=> (= {b} 0) (and (= {q} 0) (= {r} {a})))",
-                ]
+                assumed = native_division(a, b, q, r)
             else:
                 multiple = [self._scaled(c, monomial, q) for monomial, c in divisor.poly.items()]
-                facts = [
-                    f"(= {a} (+ {' '.join(multiple)} {r}))",
-                    f"(=> (> {b} 0) (and (<= 0 {r}) (< {r} {b})))",
-                    f"(=> (< {b} 0) (and (< {b} {r}) (<= {r} 0)))",
-                    f"(=> (= {b} 0) (and (= {q} 0) (= {r} {a})))",
-                ]
-            self.lines += [f"(assert {fact})" for fact in facts]
+                assumed = division_facts(a, b, q, r, " ".join(multiple))
+            self.lines += [f"(assert {fact})" for fact in assumed]
         return self.quotients[dividend, divisor]
 
     def _bridge(self, left: Polynomial, right: Polynomial) -> None:
@@ -205,6 +198,25 @@ class _Encoder:
             for (b, bf), (a, af) in combinations(multiples.items(), 2):
                 d, df = (a, af) if b == "0" else (f"(- {a} {b})", f"(- {af} {bf})")
                 self.lines.append(f"(assert ($ordered {d} {factor} {df}))")
+
+
+def native_division(a: str, b: str, q: str, r: str) -> list[str]:
+    """q, r = divmod(a, b) as Python has it, by SMT-LIB's div and mod. Where b = 0, q = 0."""
+    return [
+        f"(=> (> {b} 0) (and (= {q} (div {a} {b})) (= {r} (mod {a} {b}))))",
+        f"(=> (< {b} 0) (and (= {q} (div (- {a}) (- {b}))) (= {r} (- (mod (- {a}) (- {b}))))))",
+        f"(=> (= {b} 0) (and (= {q} 0) (= {r} {a})))",
+    ]
+
+
+def division_facts(a: str, b: str, q: str, r: str, bq: str) -> list[str]:
+    """The same without div and mod: a = b*q + r, with r between 0 and b."""
+    return [
+        f"(= {a} (+ {bq} {r}))",
+        f"(=> (> {b} 0) (and (<= 0 {r}) (< {r} {b})))",
+        f"(=> (< {b} 0) (and (< {b} {r}) (<= {r} 0)))",
+        f"(=> (= {b} 0) (and (= {q} 0) (= {r} {a})))",
+    ]
 
 
 @cache

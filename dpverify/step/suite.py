@@ -131,9 +131,13 @@ class StepSuite:
     def _in_workers(
         self, props: Sequence[Property], tasks: Sequence[Callable[[], Result]], options: Options
     ) -> list[Result]:
-        def timed(task: Callable[[], Result]) -> Result:
+        def timed(prop: Property, task: Callable[[], Result]) -> Result:
             start = time.perf_counter()
-            return replace(task(), seconds=time.perf_counter() - start)
+            result = replace(task(), seconds=time.perf_counter() - start)
+            if not options.keep_queries:
+                return replace(result, queries=())
+            examples = settle.examples(self.source, prop, Scope(options.k, options.owners)) if result.queries else ()
+            return replace(result, queries=(*result.queries, *examples), sources=(self.source.fingerprint(),))
 
         def stopped(prop: Property, why: Stopped) -> Result:
             advice = "; try a longer --timeout, or narrower ranges" if why.timed_out else ""
@@ -141,7 +145,7 @@ class StepSuite:
                 settle.blank(self.source, prop), reason=why.reason + advice, seconds=options.timeout * why.timed_out
             )
 
-        timed_tasks = [partial(timed, task) for task in tasks]
+        timed_tasks = [partial(timed, prop, task) for prop, task in zip(props, tasks, strict=True)]
         outcomes = run_tasks(timed_tasks, jobs=options.jobs, timeout=options.timeout, progress=options.progress)
         return [stopped(p, o) if isinstance(o, Stopped) else o for p, o in zip(props, outcomes, strict=True)]
 

@@ -9,13 +9,16 @@ from dataclasses import replace
 
 from dpverify import model, smt
 from dpverify.base.errors import Unmodelled
+from dpverify.base.queries import TRIVIAL, Query
 from dpverify.base.results import Counterexample, Result, Verdict, assignments
 from dpverify.ir.claims import Property
 from dpverify.ir.rewrite import interpret
-from dpverify.ir.terms import Term
-from dpverify.properties import SAFETY
+from dpverify.ir.terms import Sort, Term, all_of, eq
+from dpverify.properties import CONTRACTS, SAFETY
+from dpverify.prover.theorem import STEP
 from dpverify.smt import Proved, Scope, Undecided
 from dpverify.solver.engine import Goal, Refuted
+from dpverify.solver.smtlib import Encoding, encode
 from dpverify.step.listing.source import Source
 
 _SWEEP_OWNERS, _SWEEP_K = 4, 8  # how many of the smallest sizes are run where the solver gives no lead
@@ -31,7 +34,8 @@ def blank(source: Source, prop: Property) -> Result:
 
 def proved(result: Result, proof: Proved) -> Result:
     scope = {"k": str(proof.scope.k), "owners": str(proof.scope.owners)}
-    return replace(result, verdict=Verdict.PROVED, method=proof.method, scope=scope)
+    queries = tuple(proof.queries) or (Query("the program does nothing that could break this claim", TRIVIAL),)
+    return replace(result, verdict=Verdict.PROVED, method=proof.method, scope=scope, queries=queries)
 
 
 def meaning(source: Source) -> Callable[[Term], Term]:
@@ -40,7 +44,22 @@ def meaning(source: Source) -> Callable[[Term], Term]:
 
 
 def goals(source: Source, prop: Property) -> list[Goal]:
+    if prop is STEP:
+        return smt.step_goals(CONTRACTS)[0]
     return smt.goals_of(prop, source.program(prop.subject), meaning(source))
+
+
+def examples(source: Source, prop: Property, scope: Scope) -> list[Query]:
+    """Satisfiable queries, which show that a proof is not about nothing."""
+    if prop is STEP:
+        says = "the instances of the contracts that are used above can all hold"
+        supposed = zip(model.MODES, smt.step_goals(CONTRACTS)[1], strict=True)
+        return [_example(says, smt.at_least_sizes(facts, scope), f"g={g} p={p}") for (g, p), facts in supposed]
+    matter = smt.subject_matter(prop, meaning(source))
+    values = smt.satisfiable(matter, scope).model
+    formula = scope.condition & matter
+    named = sorted((v for v in formula.free if v.sort is Sort.INT), key=lambda v: v.data)
+    return [_example("its assumptions can be met", formula & all_of(eq(v, values[v.data]) for v in named))]
 
 
 def settle(source: Source, prop: Property, scope: Scope) -> Result:
@@ -60,6 +79,10 @@ def settle(source: Source, prop: Property, scope: Scope) -> Result:
     if isinstance(outcome, Undecided):
         return replace(result, reason=outcome.reason)
     return replace(result, verdict=Verdict.REFUTED, counterexample=replace(outcome.failure, smallest=outcome.smallest))
+
+
+def _example(says: str, formula: Term, case: str = "") -> Query:
+    return Query(says, encode(formula, Encoding.NATIVE).text, "sat", case)
 
 
 class _Runner:

@@ -35,7 +35,7 @@ OWNERSHIP = ("check", "--only", "ownership")
         ("check routines", "routines: no such file"),
         ("check empty", "empty: nothing to check"),
         ("check --strict", "built-in"),
-        ("trace dpoProject shards.py --k 1 --owners 1", "only `check` reads Python"),
+        ("trace dpoProject shards.py --k 1 --owners 1", "only `check` and `proofs` read Python"),
         ("trace dpoProject --k 1 --owners 1 --set rol=0", "the nearest is role"),
         ("trace dpoProject --k 1 --owners 1 --set role=-1", "one whole number"),
         ("replay shards.py", "shards.py:1: not JSON"),

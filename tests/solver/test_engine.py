@@ -20,7 +20,7 @@ NEVER = (y > 0) & (x % y >= y)
 def test_a_proof_comes_with_its_query():
     (query,) = prove("a remainder is below its divisor", NEVER).queries
     assert query.says == "a remainder is below its divisor"
-    assert recheck.answers(query.script + "(check-sat)", use_cvc5=False) == ["unsat"]
+    assert recheck.answers([query.script], use_cvc5=False) == ["unsat"]
 
 
 def test_a_false_obligation_gives_its_least_model():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from dpverify.base.errors import Unmodelled
+from dpverify.base.queries import Fingerprint, Query
 from dpverify.base.results import Method
 
 # Asked like a property, and false wherever `requires` holds. So its Candidate is the least size that `requires`
@@ -22,6 +23,8 @@ class Proof:
     preconditions: tuple[str, ...] = ()  # sentences, beyond the declaration's own
     notes: tuple[str, ...] = ()
     may_raise: bool = False  # the code may raise at some sizes, and the property says nothing of those
+    queries: tuple[Query, ...] = ()  # these two are filled in by the strategy, for an export
+    sources: tuple[Fingerprint, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,12 @@ from dpverify.base.workers import Stopped, run_tasks
 from dpverify.python.core import boxes, limits
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
 from dpverify.python.core.boxes import Box, Point
+from dpverify.python.core.fingerprints import files_in_use, fingerprints
 from dpverify.python.decide.enumeration import cost, exhaust, rehearse
 from dpverify.python.decide.runner import Runner
 from dpverify.python.decide.search import CurrentSize, Findings, Search
 from dpverify.python.decide.verdicts import Case, Status, result_of
+from dpverify.solver.record import recording
 
 T = TypeVar("T")
 
@@ -91,12 +93,14 @@ class Strategy:
                 busy = len(self._open())
                 self.options.progress(len(self.cases) - busy + busy * done // (total + 1), len(self.cases))
 
+        def reusable(done: _Done) -> bool:
+            """What a worker remembers of an earlier proof would hide the queries behind it from the next."""
+            return done.clean and not self.options.keep_queries
+
         for timeout in dict.fromkeys(task.timeout for task in tasks):
             batch = [task for task in tasks if task.timeout == timeout]
             jobs = [partial(_work, task) for task in batch]
-            answers = run_tasks(
-                jobs, jobs=self.options.jobs, timeout=timeout, progress=progress, reusable=lambda done: done.clean
-            )
+            answers = run_tasks(jobs, jobs=self.options.jobs, timeout=timeout, progress=progress, reusable=reusable)
             for task, answer in zip(batch, answers, strict=True):
                 done = _received(answer, task)
                 for case in task.cases:
@@ -127,7 +131,9 @@ class Strategy:
             left, sweep = self._left([case]), sum(cost(case.runner, box) for box in case.status.open)
             timeout = left / 2 if sweep < left else left - min(left / 3, _HUNTING)
             timeout = min(timeout, _SOLVING_BEFORE_A_SHORT_SWEEP) if sweep < 1 else timeout
-            tasks.append(_Task([case], partial(_prove, case), timeout))
+            tasks.append(
+                _Task([case], partial(_prove_for_export if self.options.keep_queries else _prove, case), timeout)
+            )
         for (case,), outcome in self._run(tasks):
             case.status = outcome if isinstance(outcome, Status) else replace(case.status, doubt=outcome)
 
@@ -217,6 +223,14 @@ def _prove(case: Case, search: Search) -> Status:
         else:
             status.proof = attempt
     return status
+
+
+def _prove_for_export(case: Case, search: Search) -> Status:
+    before = files_in_use()
+    with recording() as queries:
+        status = _prove(case, search)
+    sources = fingerprints(files_in_use() - before)
+    return replace(status, proof=status.proof and replace(status.proof, queries=tuple(queries), sources=sources))
 
 
 def _confirmed(candidate: Candidate, box: Box, prop: str, search: Search) -> Counterexample | Undecided:

@@ -60,6 +60,8 @@ def result_of(case: Case, group: Sequence[Case]) -> Result:
             assumptions=tuple(dict.fromkeys((*proof.assumptions, *case.assumptions))),
             preconditions=(*runner.preconditions(), *proof.preconditions),
             notes=(*proof.notes, *_left_out(case, proof, group), *runner.notes(case.prop)),
+            queries=proof.queries,
+            sources=proof.sources,
         )
     advice = None if doubt else _advice(case, group)
     doubt = doubt or status.doubt or Undecided("it was neither proved nor refuted")

@@ -71,6 +71,12 @@ def prepare(root: str, imports: ImportWatch) -> None:
     sys.path.append(os.getcwd())
 
 
+def users_files() -> list[str]:
+    """Those of the modules that the targets have imported, but for libraries."""
+    loaders = (getattr(module, "__dict__", {}).get("__loader__") for module in list(sys.modules.values()))
+    return [loader.path for loader in loaders if isinstance(loader, _SourceOnly)]
+
+
 def is_server() -> bool:
     """Whether this process was prepared to import targets. A check that one of them starts would import it again."""
     return any(isinstance(hook, _PathHook) for hook in sys.path_hooks)

@@ -12,6 +12,7 @@ from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options
 from dpverify.python.core import limits
 from dpverify.python.core.declarations import Declaration
+from dpverify.python.core.fingerprints import fingerprints
 from dpverify.python.core.registry import bindings, declared_on, origins
 from dpverify.python.decide import dispatch
 from dpverify.python.decide.dispatch import AnyChecker
@@ -94,7 +95,11 @@ class Server:
 
     def check(self, notify: Notify, chosen: Sequence[tuple[int, Sequence[str]]], options: Options) -> list[Result]:
         checkers = [(self.checkers[at], properties) for at, properties in chosen]
-        return dispatch.check(checkers, replace(options, progress=lambda done, total: notify((done, total))))
+        results = dispatch.check(checkers, replace(options, progress=lambda done, total: notify((done, total))))
+        if not options.keep_queries:
+            return results
+        imported = fingerprints([*importing.users_files(), *(checker.file for checker in self.checkers)])
+        return [replace(result, sources=(*imported, *result.sources)) for result in results]
 
     def replay(
         self, _: Notify, at: int, prop: str, stored: Counterexample, timeout: float

@@ -10,11 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dpverify import model
 from dpverify.base.errors import InputError, Unmodelled, nearest
 from dpverify.base.files import read_text
+from dpverify.base.queries import Fingerprint, digest
 from dpverify.ir.program import Position, Program
 from dpverify.step.listing import limits
 from dpverify.step.listing.folders import candidates, has_code, holds_listings, is_readme
 from dpverify.step.listing.helpers import CALLS, HELPERS
-from dpverify.step.listing.reader import Definition, read_definitions
+from dpverify.step.listing.reader import Definition, Form, Group, read_definitions
 from dpverify.step.listing.routines import ASSUMED, BUILTIN_CALLS, Instance
 from dpverify.step.listing.syntax import Expression, Global, parse
 
@@ -73,6 +74,11 @@ class Source:
         changed = copy.copy(self)
         changed._programs = {**self._programs, name: program}
         return changed
+
+    def fingerprint(self) -> Fingerprint:
+        """Of the definitions in use, whatever their files, spacing and line numbers, and the prose around them."""
+        texts = (f"def {name} = {_spelled(self.written[name].form)}\n" for name in sorted(self.definitions))
+        return Fingerprint("the step's code", digest("".join(texts).encode(errors="backslashreplace")))
 
     def position(self, subject: str) -> Position:
         """Where the subject is defined."""
@@ -166,6 +172,12 @@ def load(paths: Sequence[str], *, strict: bool = False) -> Source:
             cause = f"--strict: no listing defines {', '.join(source.builtin)}, and the built-in model may not stand in"
             raise InputError(cause, ", ".join(paths) or None)
     return source
+
+
+def _spelled(form: Form | None) -> str:
+    if isinstance(form, Group):
+        return f"({' '.join([_spelled(item) for item in form.items])})"
+    return form.text if form else ""
 
 
 def _names(subject: str) -> Sequence[str]:

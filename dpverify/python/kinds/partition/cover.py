@@ -12,10 +12,11 @@ from itertools import islice, pairwise, permutations
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.functions import is_shuffle, unshuffled
 from dpverify.ir.rewrite import substitute, subterms
-from dpverify.ir.terms import FALSE, ONE, ZERO, Term, all_of, below, constant, eq, implies, lift, var
+from dpverify.ir.terms import FALSE, ONE, ZERO, Term, all_of, constant, eq, lift, var
 from dpverify.python.interpreter.guesses import exact_quotient, falling, leaves, linear, quotient, roots, solutions
 from dpverify.python.interpreter.sequences import UNROLLED, Site, sites
 from dpverify.python.interpreter.values import Seq, is_int, put, variables
+from dpverify.solver import lemmas
 
 COORDINATE = var("coordinate")
 _MOST_WITNESSES = 400  # for each site
@@ -39,9 +40,8 @@ class Crossing:
         while _crossings.setdefault(name, (condition, index, count)) != (condition, index, count):
             name += "'"  # two facts about one variable might contradict each other
         at = var(name)
-        here, following = (substitute(condition, {index: position}) for position in (at, at + 1))
-        fact = below(at, count) & (eq(at, 0) | here) & (eq(at, count - 1) | ~following)
-        return Crossing(at, count, implies(count > 0, fact), condition, index)
+        fact = lemmas.crossing(lambda position: substitute(condition, {index: position}), at, count)
+        return Crossing(at, count, fact, condition, index)
 
     def at(self, mapping: Assignment) -> Crossing:
         return Crossing.of(substitute(self.condition, mapping), self.variable, substitute(self.count, mapping))
