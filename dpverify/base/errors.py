@@ -22,6 +22,7 @@ class Unmodelled(_Placed):
 
     callers: tuple[tuple[str, int], ...] = ()  # the lines that led to it, outermost first
     others: tuple["Unmodelled", ...] = ()  # further obstacles, each with its own place
+    statement: object = None  # the innermost one that it stopped
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:

@@ -13,6 +13,7 @@ from zlib import crc32
 from dpverify.ir.terms import IntLike, Sort, Term, all_of, app, below, eq, implies, ite
 
 SHUFFLED, UNSHUFFLED, POWER_ABOVE = "shuffle.forward", "shuffle.back", "power.above"
+POWER_OF_TWO = "power.of-two"
 _STATE = "generator."
 _INVERSES = {SHUFFLED: UNSHUFFLED, UNSHUFFLED: SHUFFLED}
 _MOST_SCRAMBLED = 4096  # a longer example is a rotation
@@ -42,6 +43,11 @@ def power_above(number: Term) -> Term:
     return app(POWER_ABOVE, Sort.INT, number)
 
 
+def power_of_two(exponent: Term) -> Term:
+    """2 ** exponent, or 1 if the exponent is negative."""
+    return app(POWER_OF_TWO, Sort.INT, exponent)
+
+
 def facts(terms: Iterable[Term]) -> Term:
     """What is true of each application of these functions among the terms."""
     found = []
@@ -53,6 +59,9 @@ def facts(terms: Iterable[Term]) -> Term:
         elif term.op == "app" and term.data == POWER_ABOVE:
             (number,) = term.args
             found.append(ite(number <= 1, eq(term, 1), (term >= number) & (term <= 2 * number - 2)))
+        elif term.op == "app" and term.data == POWER_OF_TWO:
+            (exponent,) = term.args
+            found.append(ite(exponent <= 0, eq(term, 1), (term >= 2 * exponent) & eq(term % 2, 0)))
     return all_of(found)
 
 
@@ -63,6 +72,7 @@ def example(name: str) -> Callable[..., int]:
     meanings: dict[str, Callable[..., int]] = {
         SHUFFLED: lambda state, size, position: _permute(state, size, position, back=False),
         UNSHUFFLED: lambda state, size, element: _permute(state, size, element, back=True),
+        POWER_OF_TWO: lambda exponent: 1 << max(exponent, 0),
         POWER_ABOVE: lambda number: 1 << max(number - 1, 0).bit_length(),
     }
     return meanings[name]

@@ -9,24 +9,27 @@ from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term
 from dpverify.python.interpreter import (
     array_math,
+    attributes,
     containers,
     modelled,
     numbers,
     objects,
     operators,
+    sets,
     source,
+    strings,
 )
 from dpverify.python.interpreter.containers import is_true
-from dpverify.python.interpreter.frames import Frame, bind, lookup, public
+from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import generator, make_function
-from dpverify.python.interpreter.iteration import copied, is_a, reading, stream, unpack
+from dpverify.python.interpreter.iteration import copied, is_a, is_set, pairs_of, reading, stream, unpack
 from dpverify.python.interpreter.loops import each
+from dpverify.python.interpreter.modelled import attribute
 from dpverify.python.interpreter.numbers import Number
-from dpverify.python.interpreter.objects import MISSING, from_python
+from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import unrolled
 from dpverify.python.interpreter.source import Definition
-from dpverify.python.interpreter.strings import printable
 from dpverify.python.interpreter.values import (
     UNBOUND,
     Array,
@@ -37,22 +40,16 @@ from dpverify.python.interpreter.values import (
     Slice,
     Stream,
     Tuple,
-    UnknownString,
     Value,
     describe,
     kind_of,
+    known,
     listed,
     pack,
 )
 
 _NAMES = {
-    ast.Set: "a set",
-    ast.SetComp: "a set",
-    ast.With: "a with statement",
-    ast.Match: "a match statement",
     ast.ClassDef: "a class defined inside a function",
-    ast.Delete: "this del statement",
-    ast.Try: "a try statement with finally",
     ast.Yield: "a yield whose value is used",
 }
 
@@ -64,8 +61,11 @@ def unmodelled(node: ast.AST) -> Unmodelled:
 def evaluate(run: Run, node: ast.expr, frame: Frame) -> Value:
     """The expression's value on this path: never a Choice, nor Unknown."""
     run.step()
-    with run.at(frame.place(node)):
-        return run.force(_evaluate(run, node, frame))
+    return run.at(frame.place(node), _forced, run, node, frame)
+
+
+def _forced(run: Run, node: ast.expr, frame: Frame) -> Value:
+    return run.force(_evaluate(run, node, frame))
 
 
 def truth_of(run: Run, node: ast.expr, frame: Frame) -> Term:
@@ -114,11 +114,18 @@ def _evaluate(run: Run, node: ast.expr, frame: Frame) -> Value:
             return Tuple(_display(run, elements, frame))
         case ast.List(elements):
             return run.new(list, _display(run, elements, frame))
-        case ast.Dict(keys, values) if all(keys):
-            pairs = [
-                pack(evaluate(run, k, frame), evaluate(run, v, frame)) for k, v in zip(keys, values, strict=True) if k
-            ]
-            return containers.as_table(run, listed(*pairs))
+        case ast.Set(elements):
+            return run.new(set, sets.added(run, Tuple(_display(run, elements, frame))))
+        case ast.Dict(keys, values):
+            pairs: Seq = ()
+            for key, part in zip(keys, values, strict=True):
+                if key:
+                    pairs += listed(pack(evaluate(run, key, frame), evaluate(run, part, frame)))
+                elif is_a(other := evaluate(run, part, frame), dict):
+                    pairs += pairs_of(run, other)
+                else:
+                    raise Unmodelled(f"** on this {describe(other)} is not modelled")
+            return containers.as_table(run, pairs)
         case ast.Slice(start, stop, step):
             return Slice(*[end and evaluate(run, end, frame) for end in (start, stop, step)])
         case ast.Subscript(container, key):
@@ -130,24 +137,23 @@ def _evaluate(run: Run, node: ast.expr, frame: Frame) -> Value:
             if not given and frame.first and not frame.outer:
                 given = [lookup(run, "__class__", frame), run.force(lookup(run, frame.first, frame))]
             owner, instance = given if len(given) == 2 else (None, None)
-            return objects.parent_view(run, owner, instance, public(name))
+            return attributes.through_parent(run, owner, instance, name)
         case ast.Attribute(holder, name):
             return attribute(run, evaluate(run, holder, frame), name)
         case ast.Call(function, args, keywords):
             return _call(run, evaluate(run, function, frame), args, keywords, frame)
         case ast.Lambda(_, body):
             return closure(run, node, frame, lambda inner: evaluate(run, body, inner))
-        case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
+        case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
             if any(clause.is_async for clause in node.generators):
                 raise Unmodelled("async for is not modelled")
             return _comprehension(run, node, frame)
         case ast.JoinedStr(pieces):
-            for piece in pieces:
-                if isinstance(piece, ast.FormattedValue):
-                    if piece.format_spec:
-                        raise Unmodelled("a format specification is not modelled")
-                    printable(run, evaluate(run, piece.value, frame))
-            return UnknownString()
+            return strings.joined([evaluate(run, piece, frame) for piece in pieces])
+        case ast.FormattedValue(part, conversion, spec):
+            shown = evaluate(run, part, frame)
+            how = chr(conversion) if conversion >= 0 else None
+            return strings.formatted(run, shown, how, evaluate(run, spec, frame) if spec else "")
     raise unmodelled(node)
 
 
@@ -174,17 +180,12 @@ def _annotate(run: Run, node: ast.expr, frame: Frame) -> None:
         raise Unmodelled("an annotation that raises is not modelled") from None
 
 
-def attribute(run: Run, owner: Value, name: str) -> Value:
-    found = modelled.method(run, owner, public(name))
-    return objects.attribute(run, owner, name) if found is MISSING else found
-
-
 def assign(run: Run, target: ast.expr, value: Value, frame: Frame) -> None:
     match target:
         case ast.Name(name):
             bind(run, name, value, frame)
         case ast.Attribute(owner, name):
-            objects.set_attribute(run, evaluate(run, owner, frame), public(name), value)
+            attributes.assign(run, evaluate(run, owner, frame), name, value)
         case ast.Subscript(container, key):
             containers.store(run, evaluate(run, container, frame), evaluate(run, key, frame), run.force(value))
         case ast.Starred(inner):
@@ -204,6 +205,7 @@ def _unary(run: Run, op: ast.unaryop, value: Value) -> Value:
     if isinstance(value, Array):
         return array_math.unary(run, type(op), value)
     if not isinstance(value, Term):
+        known(value)
         raise Unmodelled(f"{type(op).__name__} of {describe(value)} is not modelled")
     return numbers.integer(value) if isinstance(op, ast.UAdd) else -1 - numbers.integer(value)
 
@@ -232,6 +234,8 @@ def _chain(run: Run, left: Value, chain: Sequence[tuple[ast.cmpop, ast.expr]], f
 
 def _compare(run: Run, op: ast.cmpop, a: Value, b: Value) -> Term:
     match op:
+        case ast.Eq() | ast.NotEq() if is_set(a) and is_set(b):
+            return sets.compare(run, type(op), a, b)
         case ast.Eq() | ast.NotEq():
             outcome = containers.equal(run, a, b)
             if isinstance(op, ast.NotEq) and any(objects.special(run, side, "__ne__") for side in (a, b)):
@@ -241,7 +245,7 @@ def _compare(run: Run, op: ast.cmpop, a: Value, b: Value) -> Term:
         case ast.In() | ast.NotIn():
             outcome = containers.contains(run, b, a)
         case _:
-            return numbers.compare(run, type(op), a, b)
+            return operators.order(run, type(op), a, b)
     return ~outcome if isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn) else outcome
 
 
@@ -261,7 +265,7 @@ def _call(run: Run, function: Value, args: list[ast.expr], keywords: list[ast.ke
     named: dict[str, Value] = {}
     for keyword in keywords:
         value = evaluate(run, keyword.value, frame)
-        for name, argument in [(keyword.arg, value)] if keyword.arg else _keywords(run, value):
+        for name, argument in [(keyword.arg, value)] if keyword.arg else modelled.keywords_of(run, value):
             if name in named:
                 run.fail(TypeError)
             named[name] = argument
@@ -273,15 +277,7 @@ def _call(run: Run, function: Value, args: list[ast.expr], keywords: list[ast.ke
     raise Unmodelled("a call with a number of arguments that depends on the sizes is not modelled")
 
 
-def _keywords(run: Run, table: Value) -> list[tuple[str, Value]]:
-    pairs = unrolled(run.force(run.read(table))) if is_a(table, dict) else None
-    found = [unpack(run, run.force(pair), 2) for pair in pairs or ()]
-    if pairs is None or not all(isinstance(name, str) for name, _ in found):
-        raise Unmodelled(f"** on this {describe(table)} is not modelled")
-    return [(name, value) for name, value in found]
-
-
-def _comprehension(run: Run, node: ast.ListComp | ast.GeneratorExp | ast.DictComp, frame: Frame) -> Value:
+def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp, frame: Frame) -> Value:
     outermost = stream(run, evaluate(run, node.generators[0].iter, frame))
     targets = [part for clause in node.generators for part in ast.walk(clause.target)]
     names = [part.id for part in targets if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
@@ -312,4 +308,6 @@ def _comprehension(run: Run, node: ast.ListComp | ast.GeneratorExp | ast.DictCom
         return generator(run, work)
     out = run.new(list, ())
     work(lambda value: run.extend(out, listed(value)))
+    if isinstance(node, ast.SetComp):
+        return run.new(set, sets.added(run, out))
     return out if isinstance(node, ast.ListComp) else containers.as_table(run, run.force(run.read(out)))

@@ -8,18 +8,10 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from dpverify.base.errors import Unmodelled
-from dpverify.python.interpreter import (
-    objects,
-)
+from dpverify.python.interpreter import objects
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.run import Place, Run
-from dpverify.python.interpreter.values import (
-    UNBOUND,
-    Cell,
-    Unknown,
-    Value,
-)
+from dpverify.python.interpreter.values import UNBOUND, Cell, Unknown, Value
 
 
 @dataclass(frozen=True)
@@ -33,6 +25,8 @@ class Frame:
     emit: Callable[[Value], None] | None = None  # what `yield` does
     first: str | None = None  # the name of the first parameter, for super()
     comprehension: bool = False
+    inlined: bool = False  # a generator whose yield runs the body of a with statement
+    handling: type[BaseException] | None = None  # what the except clause around this code has caught
 
     def place(self, node: ast.stmt | ast.expr) -> Place:
         return self.origin.__code__.co_filename, node.lineno
@@ -46,14 +40,8 @@ class Frame:
         return name in self.globals or (self.outer is not None and self.outer.is_global(name))
 
 
-def public(name: str) -> str:
-    if name.startswith("__") and not name.endswith("__"):
-        raise Unmodelled(f"the private name {name}, which Python may rename, is not modelled")
-    return name
-
-
 def lookup(run: Run, name: str, frame: Frame) -> Value:
-    if cell := frame.find(public(name)):
+    if cell := frame.find(name):
         run.context.reads.add(cell)
         return cell.value
     origin: Any = frame.origin
@@ -70,6 +58,6 @@ def lookup(run: Run, name: str, frame: Frame) -> Value:
 
 
 def bind(run: Run, name: str, value: Value, frame: Frame) -> None:
-    if (cell := frame.find(public(name))) is None:
+    if (cell := frame.find(name)) is None:
         raise objects.outside(name)
     run.store(cell, value)

@@ -6,19 +6,12 @@ import ast
 from collections.abc import Callable, Mapping
 from types import FunctionType
 
-from dpverify.python.interpreter import (
-    source,
-)
-from dpverify.python.interpreter.frames import Frame, public
+from dpverify.python.interpreter import source
+from dpverify.python.interpreter.frames import Frame
 from dpverify.python.interpreter.iteration import generate
 from dpverify.python.interpreter.run import Jump, Run
 from dpverify.python.interpreter.source import Definition
-from dpverify.python.interpreter.values import (
-    UNBOUND,
-    Value,
-    listed,
-    pack,
-)
+from dpverify.python.interpreter.values import UNBOUND, Value, listed, pack
 
 
 def make_function(
@@ -32,16 +25,22 @@ def make_function(
 ) -> Callable[..., Value]:
     """What calling the function does. `execute` runs its body in a frame."""
 
-    def body(arguments: Mapping[str, Value], emit: Callable[[Value], None] | None = None) -> Value:
+    def body(
+        arguments: Mapping[str, Value], emit: Callable[[Value], None] | None = None, *, inlined: bool = False
+    ) -> Value:
         cells = {name: run.cell(arguments.get(name, UNBOUND), name) for name in source.local_names(node)}
         first = next((arg.arg for arg in (*node.args.posonlyargs, *node.args.args)), None)
-        frame = Frame(origin, cells, outer, source.global_names(node), emit, first)
+        frame = Frame(origin, cells, outer, source.global_names(node), emit, first, inlined=inlined)
         return until("return", lambda: execute(frame))
 
     def call(*args: Value, **keywords: Value) -> Value:
         arguments = _arguments(run, node.args, args, keywords, defaults, named)
         if source.contains(node, ast.Yield, ast.YieldFrom):
-            return generator(run, lambda emit: run.joined(lambda: body(arguments, emit)))
+            return generator(
+                run,
+                lambda emit, inlined=False: run.joined(lambda: body(arguments, emit, inlined=inlined)),
+                is_function=True,
+            )
         return run.joined(lambda: body(arguments))
 
     return call
@@ -56,7 +55,7 @@ def _arguments(
     named: dict[str, Value],
 ) -> dict[str, Value]:
     positional = [arg.arg for arg in (*spec.posonlyargs, *spec.args)]
-    by_name = [public(arg.arg) for arg in (*spec.args, *spec.kwonlyargs)]
+    by_name = [arg.arg for arg in (*spec.args, *spec.kwonlyargs)]
     given = dict(zip(positional, args, strict=False))
     rest = args[len(positional) :]
     others = {name: value for name, value in keywords.items() if name not in by_name}
@@ -76,14 +75,15 @@ def _arguments(
     return given
 
 
-def generator(run: Run, code: Callable[[Callable[[Value], None]], object]) -> Value:
+def generator(run: Run, code: Callable[..., object], *, is_function: bool = False) -> Value:
     """Python turns a StopIteration inside a generator into an error like any other."""
+    callers = run.context.callers
 
-    def work(emit: Callable[[Value], None]) -> None:
-        with run.within(run.context._replace(may_stop=False)):
-            code(emit)
+    def work(emit: Callable[[Value], None], *, inlined: bool = False) -> None:
+        with run.within(run.context._replace(may_stop=run.context.may_stop and inlined, callers=callers)):
+            code(emit, inlined=True) if inlined else code(emit)
 
-    return generate(run, work)
+    return generate(run, work, body=work if is_function else None)
 
 
 def until(kind: str, code: Callable[[], Value]) -> Value:

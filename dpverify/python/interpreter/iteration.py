@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache
 
@@ -31,6 +32,7 @@ from dpverify.python.interpreter.values import (
     View,
     describe,
     kind_of,
+    known,
     listed,
     pack,
     parts,
@@ -41,7 +43,12 @@ _USED = Unknown("using an iterator a second time is not modelled")
 
 
 def is_a(value: Value, kind: type) -> bool:
-    return isinstance(value, Ref) and value.kind is kind
+    """An OrderedDict counts as a dict: nothing that tells them apart is modelled."""
+    return isinstance(value, Ref) and (value.kind is kind or (kind is dict and value.kind is OrderedDict))
+
+
+def is_set(value: Value) -> bool:
+    return is_a(value, set) or is_a(value, frozenset)
 
 
 def held(run: Run, value: Value) -> Seq | None:
@@ -66,6 +73,10 @@ def stream(run: Run, value: Value) -> Stream:
     if is_a(value, View):
         view: Stream = run.force(run.read(value))
         return replace(view)
+    if isinstance(value, str):
+        return Stream(run.context.indices, lambda: listed(*value))
+    if is_set(value):
+        raise Unmodelled("the order of a set's elements is not modelled")
     if is_a(value, dict):
         return dict_view(run, value, lambda key, _: key)
     if isinstance(value, RangeValue | Tuple | Array) or is_a(value, list):
@@ -112,6 +123,8 @@ def pairs_of(run: Run, table: Ref) -> Seq:
     pairs: Seq = run.force(run.read(table))
     if not all(isinstance(node, One) for node in pairs):
         keys = sequences.mapped(sequences.mapped(pairs, key), lambda k: integer(k) if isinstance(k, Term) else k)
+        if any(not isinstance(site.value, Term | str | None) for site in sequences.sites(keys)):
+            raise Unmodelled("a dict that a loop fills, and whose keys are not all ints or strings, is not modelled")
         repeated = any_of(a.guard & b.guard & eq(a.value, b.value) for a, b in sequences.twins(keys))
         run.insist(~repeated, "a dict to which a loop may have given one key twice")
     return pairs
@@ -129,13 +142,16 @@ def unchanged(run: Run, container: Ref, before: Seq, result: Seq) -> Seq:
     return result
 
 
-def produce(run: Run, source: Stream, *, partly: bool = False) -> Seq:
-    """All that the stream yields. Python would run it piece by piece, so it may change nothing outside itself."""
+def produce(run: Run, source: Stream, *, partly: bool = False, alone: bool = False) -> Seq:
+    """All that the stream yields. Python would run it piece by piece, so it may change nothing outside itself.
+
+    It may if it is surely run to its end, and runs `alone`: no code between its pieces can tell what it changes.
+    """
     if source.endless:
         raise Unmodelled("this use of an endless iterator is not modelled")
     lazily = run.context.speculative or run.context.catching or partly
     with (
-        _contained(run, "a generator"),
+        nullcontext() if alone and not lazily else contained(run, "a generator"),
         run.within(run.context._replace(speculative=lazily, catching=False, may_stop=True)),
     ):
         items = source.produce()
@@ -145,12 +161,16 @@ def produce(run: Run, source: Stream, *, partly: bool = False) -> Seq:
 
 
 @contextmanager
-def _contained(run: Run, what: str) -> Iterator[None]:
+def contained(run: Run, what: str) -> Iterator[None]:
     """Code that Python runs at another time, or another number of times, may change only what it made itself."""
     mark, clock = len(run.heap.trail), run.heap.clock
     yield
-    if changed := [cell for cell, _ in run.heap.trail[mark:] if cell.born <= clock and cell.value is not _USED]:
+    if changed := _changed(run, mark, clock):
         raise Unmodelled(f"{what} that changes {changed[0].name} outside itself is not modelled")
+
+
+def _changed(run: Run, mark: int, clock: int) -> list[Cell]:
+    return [cell for cell, value in run.heap.written(mark, clock).items() if value is not _USED]
 
 
 def items_of(run: Run, value: Value, *, partly: bool = False) -> Seq:
@@ -160,7 +180,7 @@ def items_of(run: Run, value: Value, *, partly: bool = False) -> Seq:
 
 def copied(run: Run, value: Value, *, as_list: bool = False) -> Seq:
     """tuple(value) or *value, or with `as_list` list(value). These may ask an object for its length first."""
-    return produce(run, _measured(run, value, surely=as_list and _lists_measure()))
+    return produce(run, _measured(run, value, surely=as_list and _lists_measure()), alone=True)
 
 
 def _measured(run: Run, value: Value, *, surely: bool) -> Stream:
@@ -168,7 +188,7 @@ def _measured(run: Run, value: Value, *, surely: bool) -> Stream:
     kind = kind_of(value) if special(run, value, "__iter__") else None
     if kind is None or all(inherited(kind, name) is MISSING for name in ("__len__", "__length_hint__")):
         return stream(run, value)
-    with _contained(run, "an __iter__ or __len__"):
+    with contained(run, "an __iter__ or __len__"):
         source = stream(run, value)
         exact = surely and not (run.context.catching or run.context.speculative)
         try:
@@ -177,7 +197,7 @@ def _measured(run: Run, value: Value, *, surely: bool) -> Stream:
         except Jump as jump:
             if isinstance(jump.kind, str):
                 raise
-            if jump.kind is TypeError:  # which means "no length" here
+            if issubclass(jump.kind, TypeError):  # which means "no length" here
                 raise Unmodelled("a __len__ that raises TypeError is not modelled") from None
             run.fail(jump.kind)
     return source
@@ -204,16 +224,26 @@ def _lists_measure() -> bool:
 
 @contextmanager
 def reading(run: Run, source: Stream, *, partly: bool = False) -> Iterator[Seq]:
-    """Gives all of a stream at once, and meanwhile forbids changing what it was made from."""
+    """Gives all of a stream at once. Meanwhile what it read may not change, and what it changed may not be used."""
+    mark, clock = len(run.heap.trail), run.heap.clock
     reads: set[Cell] = set()
     with run.within(run.context._replace(reads=reads)):
-        items = produce(run, source, partly=partly)
+        items = produce(run, source, partly=partly, alone=True)
     run.context.reads.update(reads)
-    with run.within(run.context._replace(pinned=run.context.pinned | reads)):
-        yield items
+    changed = _changed(run, mark, clock)
+    later = set() if changed else run.context.reads
+    try:
+        with run.within(run.context._replace(pinned=run.context.pinned.union(reads, changed), reads=later)):
+            yield items
+    finally:
+        run.context.reads.update(later)
+    for cell in later.intersection(changed):
+        raise Unmodelled(f"reading {cell.name} while a generator changes it is not modelled")
 
 
-def generate(run: Run, code: Callable[[Callable[[Value], None]], object]) -> Ref:
+def generate(
+    run: Run, code: Callable[[Callable[[Value], None]], object], body: Callable[..., object] | None = None
+) -> Ref:
     """An iterator over what `code` passes to the function that it is given."""
 
     def work() -> Seq:
@@ -226,7 +256,7 @@ def generate(run: Run, code: Callable[[Callable[[Value], None]], object]) -> Ref
         code(emit)
         return held(run, out) or ()
 
-    return run.iterator(work)
+    return run.new(Stream, Stream(run.context.indices, work, body=body))
 
 
 def seal(run: Run, value: Value, since: int, complaint: Unmodelled) -> None:
@@ -239,6 +269,7 @@ def seal(run: Run, value: Value, since: int, complaint: Unmodelled) -> None:
             if isinstance(part, Ref) and part.cell.born > since and part.cell not in seen:
                 seen.add(part.cell)
                 run.heap.seal(part.cell, complaint)
+                run.context.reads.update((part.cell, *part.cell.attributes.values()))  # whoever gets it may read it
                 pending += [cell.value for cell in (part.cell, *part.cell.attributes.values())]
 
 
@@ -252,6 +283,7 @@ def size(run: Run, value: Value) -> Term:
     if (items := pairs_of(run, value) if is_a(value, dict) else held(run, value)) is not None:
         return length(run, items)
     if (method := special(run, value, "__len__")) is None:
+        known(value)
         raise Unmodelled(f"len() of {describe(value)} is not modelled")
     result = integer(run.call(method))
     run.require(result >= 0, ValueError)

@@ -14,16 +14,18 @@ from collections.abc import Callable
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
+from dpverify.ir.functions import power_of_two
 from dpverify.ir.terms import ONE, Sort, Term, constant, eq, ite, lift, truth
 from dpverify.python.interpreter.guesses import falling
 from dpverify.python.interpreter.reals import Real
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.values import NumpyScalar, Ratio, Value, as_real, describe, is_int
+from dpverify.python.interpreter.values import NumpyScalar, Opaque, Ratio, Value, as_real, describe, is_int, known
 
 Number = Term | float | Ratio | Real | NumpyScalar
 
 FLOATS = "floats stop being exact"
 WORDS = "64-bit integers overflow"
+ROUNDED = Opaque(float, "arithmetic on a float that may have been rounded is not modelled")
 _MOST_BITS = 4096
 
 _RING: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
@@ -51,6 +53,7 @@ def integer(value: Value) -> Term:
     if isinstance(value, NumpyScalar) and is_int(value.term):
         return value.term
     if not isinstance(value, Term):
+        known(value)
         raise Unmodelled(f"a {describe(value)} in place of an int is not modelled")
     return value if value.sort is Sort.INT else ite(value, 1, 0)
 
@@ -78,7 +81,7 @@ def whole(run: Run, value: Value) -> Term:
     elif isinstance(value, Ratio) and value.bottom is ONE:
         value = value.top
     elif isinstance(value, float | Ratio):
-        raise Unmodelled("arithmetic on a float that may have been rounded is not modelled")
+        raise ROUNDED.refusal()
     run.limit(integer(value), 2**53, FLOATS)
     return integer(value)
 
@@ -111,7 +114,27 @@ def arithmetic(run: Run, op: type[ast.operator], a: Number, b: Number) -> Value:
     return to_float(run, _RING[op](top, bottom))
 
 
-def _divisor(run: Run, value: Term | Real) -> None:
+def is_rounded(value: Value) -> bool:
+    """Whether it is a float that arithmetic cannot follow."""
+    if isinstance(value, float):
+        return not value.is_integer()
+    return (isinstance(value, Ratio) and value.bottom is not ONE) or (isinstance(value, Opaque) and value.kind is float)
+
+
+def inexact(run: Run, op: type[ast.operator], a: Value, b: Value) -> Opaque:
+    """Arithmetic with such a float. Only whether it raises is known, which is enough if it is only logged."""
+    for side in (a, b):
+        if not is_rounded(side):
+            whole(run, side)
+    if op is ast.Div:
+        known(b)
+        _divisor(run, b)
+    elif op not in _RING:
+        raise Unmodelled(f"{op.__name__} on floats is not modelled")
+    return next((side for side in (a, b) if isinstance(side, Opaque) and side.varies), ROUNDED)
+
+
+def _divisor(run: Run, value: Number) -> None:
     if run.findings.numpy:
         run.insist(nonzero(value), "a NumPy division by what may be zero")
     run.require(nonzero(value), ZeroDivisionError)
@@ -149,7 +172,23 @@ def _integers(run: Run, op: type[ast.operator], a: Term, b: Term) -> Term:
             return a * (1 << right) if op is ast.LShift else a // (1 << right)
         if op is ast.Pow and (right <= 4 or (left is not None and left.bit_length() * right <= _MOST_BITS)):
             return lift(math.prod([a] * right, start=ONE))
+    if right is None and op in (ast.LShift, ast.RShift):
+        run.require(b >= 0, ValueError)
+        return _scaled(run, b, lambda power: a * power if op is ast.LShift else a // power)
+    if right is None and op is ast.Pow and left == 2:
+        run.insist(b >= 0, "a power of 2 that may be a fraction")
+        return _scaled(run, b, lambda power: power)
     raise Unmodelled(f"{op.__name__} on these integers is not modelled")
+
+
+def _scaled(run: Run, exponent: Term, use: Callable[[Term], Term]) -> Term:
+    """use(2 ** exponent), for an exponent that is not negative: case by case if it is small."""
+    if (most := next((most for most in (4, 8, 16, 32) if run.holds(exponent <= most)), None)) is None:
+        return use(power_of_two(exponent))
+    result = use(lift(1 << most))
+    for number in reversed(range(most)):
+        result = ite(exponent <= number, use(lift(1 << number)), result)
+    return result
 
 
 def _tidied(term: Term) -> Term:

@@ -24,6 +24,7 @@ Models = Mapping[str, Model]
 Place = tuple[str | None, int | None]  # a file and a line
 
 _MOST_STEPS = 400_000
+_MOST_OBSTACLES = 8
 _NAMES = {Stream: "an iterator", object: "a running total"}
 
 
@@ -63,6 +64,7 @@ class Findings:
     hazards: list[Hazard] = field(default_factory=list)
     assumptions: set[str] = field(default_factory=set)
     last_place: Place = (None, None)  # of the latest statement of the outermost call
+    skips: int = 0  # how often a statement has been skipped
     numpy: bool = False  # some float may be NumPy's, whose division by zero does not raise
 
 
@@ -71,18 +73,27 @@ class Context(NamedTuple):
 
     reads: set[Cell]  # collects the cells that are read
     place: Place = (None, None)
-    depth: int = 0  # of calls
+    callers: tuple[Place, ...] = ()  # the line of each call that has not returned, outermost first
     indices: tuple[Term, ...] = ()  # of the loops that are being summarised
     pinned: frozenset[Cell] = frozenset()  # what those loops read from, which may not change
     catching: bool = False  # inside a try, where an exception is one more way to go
     speculative: bool = False  # in code that Python might not run, or run later, so it must not fail
     may_stop: bool = False  # called by an iterator, which takes StopIteration for its own end
+    skipped: frozenset[object] = frozenset()  # statements that are not modelled, while further ones are looked for
+
+
+class Rank(NamedTuple):
+    """Which process of a job the code runs in."""
+
+    number: Term
+    owners: Term
 
 
 class Run:
     """One interpretation: the operations that need more than one of its path, heap, context and findings."""
 
-    def __init__(self, given: Term, label: str, models: Models, call: Model, *, reals: bool = False) -> None:
+    def __init__(self, given: Term, label: str, models: Models, call: Model, *, reals: bool, rank: Rank | None) -> None:
+        self.rank = rank  # None for code that no one rank runs
         self.label, self.models, self._call = label, models, call
         self.reals = reals  # floats are real numbers, and ways are not pruned: a mean has too many
         self.path = Path(given)
@@ -103,14 +114,21 @@ class Run:
         finally:
             self.context = before
 
-    @contextmanager
-    def at(self, place: Place) -> Iterator[None]:
+    def at(self, place: Place, code: Callable[..., Value], *args: Value) -> Value:
         """Runs the code of one line, which takes the blame for whatever is not modelled in it."""
+        before = self.context
+        if place != before.place:
+            self.context = before._replace(place=place)
         try:
-            with self.within(self.context._replace(place=place)):
-                yield
+            return code(*args)
         except Unmodelled as error:
-            raise (error if error.file else type(error)(error.cause, *place)) from None
+            if error.file:
+                raise
+            placed = type(error)(error.cause, *place)
+            placed.callers = tuple((file, line) for file, line in before.callers if file and line)
+            raise placed from None
+        finally:
+            self.context = before
 
     @contextmanager
     def assuming(self, condition: Term, *indices: Term) -> Iterator[None]:
@@ -277,11 +295,34 @@ class Run:
     def evaluate(self, code: Callable[[], Value], default: Value = ZERO) -> Value:
         """The outermost run. `default` is its value if it always fails."""
         try:
-            return self.joined(code)
+            return self._outermost(code, default)
+        except Unmodelled as error:
+            error.others = self._further_obstacles(code, error)
+            raise
+
+    def _outermost(self, code: Callable[[], Value], default: Value) -> Value:
+        def afresh() -> Value:
+            self.findings.last_place = (None, None)
+            return code()
+
+        try:
+            return self.joined(afresh)
         except Jump:
             return default
         except RecursionError:
             raise Unmodelled("recursion this deep is not modelled", *self.findings.last_place) from None
+
+    def _further_obstacles(self, code: Callable[[], Value], first: Unmodelled) -> tuple[Unmodelled, ...]:
+        """Runs the code again and again, each time without the statements that have stopped it. No value is used."""
+        found = [first]
+        while found[-1].statement and len(found) < _MOST_OBSTACLES and self._steps < _MOST_STEPS:
+            try:
+                with self.within(self.context._replace(skipped=frozenset(error.statement for error in found))):
+                    self._outermost(code, None)
+                break
+            except Unmodelled as error:
+                found.append(error)
+        return tuple(error for error in found[1:] if error.statement)
 
 
 def merged(branches: Sequence[Branch]) -> Branch:

@@ -17,12 +17,21 @@ from dpverify.base.errors import Unmodelled
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_RENAMED: dict[type, tuple[str, ...]] = {
+    ast.Name: ("id",),
+    ast.Attribute: ("attr",),
+    ast.arg: ("arg",),
+    ast.Global: ("names",),
+    ast.Nonlocal: ("names",),
+}
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
 def definition(function: FunctionType) -> Definition:
     code = function.__code__
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    is_frozen = code.co_filename.startswith("<frozen ")  # parts of the standard library are built into Python
+    file = function.__globals__.get("__file__", "") if is_frozen else code.co_filename
+    text = "".join(linecache.getlines(file, function.__globals__))
     found = _definition(code, text, "@pytest_ar" in function.__globals__) if text else None
     if found is None:
         state = "is not the code that runs" if text else "cannot be found"
@@ -59,6 +68,7 @@ def _module(text: str, rewritten: bool) -> tuple[dict[int, list[Definition]], se
             code = compile(compiled, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except (SyntaxError, ValueError):
         return {}, set()
+    _rename_private(tree, "")
     by_line: dict[int, list[Definition]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
@@ -77,6 +87,25 @@ def _statement_by_statement(text: str, flags: int) -> set[CodeType]:
     except (SyntaxError, ValueError):
         return set()
     return {code for part in parts for code in _nested(part)}
+
+
+def _rename_private(node: ast.AST, owner: str) -> None:
+    """Inside `class A`, Python reads `__x` as `_A__x`. The names of keywords in calls stay as they are."""
+
+    def renamed(name: str) -> str:
+        return f"_{owner}{name}" if owner and is_private(name) else name
+
+    for field in _RENAMED.get(type(node), ()):
+        if name := getattr(node, field):
+            setattr(node, field, [*map(renamed, name)] if isinstance(name, list) else renamed(name))
+    for child in ast.iter_child_nodes(node):
+        _rename_private(
+            child, node.name.lstrip("_") if isinstance(node, ast.ClassDef) and child in node.body else owner
+        )
+
+
+def is_private(name: str) -> bool:
+    return name.startswith("__") and not name.endswith("__")
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -125,6 +154,8 @@ def local_names(node: Definition) -> tuple[str, ...]:
                 names[alias or name.partition(".")[0]] = None
             case ast.Global(declared) | ast.Nonlocal(declared):
                 outer.update(declared)
+    for name in filter(is_private, names):  # bound by a def, an import or the like, which are not renamed
+        raise Unmodelled(f"the private name {name}, which Python may rename, is not modelled")
     return tuple(name for name in names if name not in outer)
 
 

@@ -10,46 +10,26 @@ from collections.abc import Sequence
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
-from dpverify.python.interpreter import (
-    containers,
-    objects,
-    operators,
-    source,
-)
-from dpverify.python.interpreter.expressions import assign, attribute, closure, evaluate, truth_of, unmodelled
+from dpverify.python.interpreter import attributes, containers, exceptions, operators, patterns, source
+from dpverify.python.interpreter.expressions import assign, closure, evaluate, truth_of, unmodelled
 from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import until
 from dpverify.python.interpreter.iteration import is_a, reading, stream
 from dpverify.python.interpreter.loops import count_up, each
+from dpverify.python.interpreter.modelled import attribute
+from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Jump, Run
-from dpverify.python.interpreter.sequences import UNROLLED, unrolled
+from dpverify.python.interpreter.sequences import UNROLLED
 from dpverify.python.interpreter.source import Definition
-from dpverify.python.interpreter.values import (
-    UNBOUND,
-    DefaultDict,
-    External,
-    Slice,
-    Tuple,
-    Unknown,
-    Value,
-    pack,
-)
+from dpverify.python.interpreter.values import UNBOUND, DefaultDict, External, Ref, Slice, Unknown, Value
 
-_CATCHABLE = (
-    AssertionError,
-    IndexError,
-    KeyError,
-    NotImplementedError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-    ZeroDivisionError,
-)
+_SKIPPED = Unknown("what depends on a statement that is not modelled is not modelled")
 
 
 def execute(run: Run, node: Definition, frame: Frame) -> Value:
     """Runs a function's body."""
     if isinstance(node, ast.Lambda):
+        _note_place(run, node, frame)
         return evaluate(run, node.body, frame)
     block(run, node.body, frame)
     return None
@@ -58,17 +38,50 @@ def execute(run: Run, node: Definition, frame: Frame) -> Value:
 def block(run: Run, statements: Sequence[ast.stmt], frame: Frame) -> None:
     for statement in statements:
         run.step()
-        if run.context.depth == 1:
-            run.findings.last_place = frame.place(statement)
-        with run.at(frame.place(statement)):
-            _statement(run, statement, frame)
+        _note_place(run, statement, frame)
+        if statement in run.context.skipped:
+            _skip(run, statement, frame)
+            continue
+        skips = run.findings.skips
+        try:
+            run.at(frame.place(statement), _statement, run, statement, frame)
+        except Unmodelled as error:
+            # A loop may be lost only for want of a statement that was skipped in it.
+            follows = isinstance(statement, ast.For | ast.While) and run.findings.skips > skips and not error.statement
+            if error.cause != _SKIPPED.why and not follows:
+                error.statement = error.statement or statement
+                raise
+            _skip(run, statement, frame)
+
+
+def _note_place(run: Run, node: ast.stmt | ast.expr, frame: Frame) -> None:
+    if run.context.callers == ((None, None),):
+        run.findings.last_place = frame.place(node)
+
+
+def _skip(run: Run, node: ast.stmt, frame: Frame) -> None:
+    """Goes past a statement in search of further obstacles. Whatever it sets may not be used."""
+    assert run.context.skipped, "a statement is skipped only in a run whose value is not used"
+    run.findings.skips += 1
+    for part in source.own_nodes(ast.Module([node], [])):
+        match part:
+            case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name) if cell := frame.find(name):
+                run.heap.put(cell, _SKIPPED)
+            case ast.Attribute(ast.Name(owner), name, ast.Store()) if cell := frame.find(owner):
+                if isinstance(cell.value, Ref):
+                    run.heap.put(cell.value.attribute(name).cell, _SKIPPED)
+    if isinstance(node, ast.If | ast.For | ast.While | ast.With):
+        for inner in (node.body, getattr(node, "orelse", [])):
+            run.explore(functools.partial(block, run, inner, frame))
+    if isinstance(node, ast.Return):
+        raise Jump("return", _SKIPPED)
 
 
 def _statement(run: Run, node: ast.stmt, frame: Frame) -> None:
     match node:
         case ast.Expr(ast.Yield(value)) if frame.emit:
             frame.emit(value and evaluate(run, value, frame))
-        case ast.Expr(ast.YieldFrom(value)) if frame.emit:
+        case ast.Expr(ast.YieldFrom(value)) if frame.emit and not frame.inlined:
             with reading(run, stream(run, evaluate(run, value, frame))) as items:
                 each(run, items, frame.emit)
         case ast.Expr(value):
@@ -97,9 +110,13 @@ def _statement(run: Run, node: ast.stmt, frame: Frame) -> None:
             if not sys.flags.optimize:
                 _assert(run, truth_of(run, test, frame), message, frame)
         case ast.Raise():
-            _raise(run, node, frame)
-        case ast.Try(finalbody=[]):
-            run.joined(lambda: _try(run, node, frame))
+            exceptions.raise_(run, node, frame)
+        case ast.Try():
+            run.joined(lambda: exceptions.try_(run, node, frame, functools.partial(block, run)))
+        case ast.With():
+            run.joined(lambda: exceptions.with_(run, node, frame, functools.partial(block, run)))
+        case ast.Match():
+            run.joined(lambda: _match(run, node, frame))
         case ast.FunctionDef(name):
             decorators = [evaluate(run, decorator, frame) for decorator in node.decorator_list]
             bind(
@@ -115,15 +132,36 @@ def _statement(run: Run, node: ast.stmt, frame: Frame) -> None:
         case ast.Import() | ast.ImportFrom():
             for alias in node.names:
                 bind(run, alias.asname or alias.name.partition(".")[0], _import(run, node, alias, frame), frame)
-        case ast.Delete([ast.Subscript(container, ast.Slice(step=None) as key)]):
-            target = evaluate(run, container, frame)
-            if not is_a(target, list):
-                raise unmodelled(node)
-            containers.store(run, target, evaluate(run, key, frame), pack())
+        case ast.Delete(targets):
+            for target in targets:
+                _delete(run, target, frame)
         case ast.Pass() | ast.Global() | ast.Nonlocal():
             pass
         case _:
             raise unmodelled(node)
+
+
+def _delete(run: Run, target: ast.expr, frame: Frame) -> None:
+    match target:
+        case ast.Name(name):
+            run.force(lookup(run, name, frame))
+            bind(run, name, UNBOUND, frame)
+        case ast.Subscript(container, key):
+            containers.delete(run, evaluate(run, container, frame), evaluate(run, key, frame))
+        case _:
+            raise Unmodelled("this del statement is not modelled")
+
+
+def _match(run: Run, node: ast.Match, frame: Frame) -> None:
+    subject = evaluate(run, node.subject, frame)
+    for case in node.cases:
+        captured: dict[str, Value] = {}
+        if patterns.matches(run, case.pattern, subject, frame, captured):
+            for name, value in captured.items():
+                bind(run, name, value, frame)
+            if case.guard is None or run.decide(truth_of(run, case.guard, frame)):
+                block(run, case.body, frame)
+                return
 
 
 def _augment(run: Run, node: ast.AugAssign, frame: Frame) -> None:
@@ -135,7 +173,7 @@ def _augment(run: Run, node: ast.AugAssign, frame: Frame) -> None:
             bind(run, name, updated(lookup(run, name, frame)), frame)
         case ast.Attribute(owner, name):
             target = evaluate(run, owner, frame)
-            objects.set_attribute(run, target, name, updated(attribute(run, target, name)))
+            attributes.assign(run, target, name, updated(attribute(run, target, name)))
         case ast.Subscript(container, index):
             target, key = evaluate(run, container, frame), evaluate(run, index, frame)
             old = run.force(containers.subscript(run, target, key))
@@ -184,56 +222,16 @@ def _assert(run: Run, condition: Term, message: ast.expr | None, frame: Frame) -
     run.require(condition, AssertionError)
 
 
-def _raise(run: Run, node: ast.Raise, frame: Frame) -> None:
-    """Which exception it is matters only where something may catch it."""
-    if not (run.context.catching or run.context.may_stop):
-        run.fail(Exception)
-    call = node.exc if isinstance(node.exc, ast.Call) else None
-    raised = node.exc and evaluate(run, call.func if call else node.exc, frame)
-    kind = raised.obj if isinstance(raised, External) else None
-    if kind not in _CATCHABLE or node.cause or (call and call.keywords):
-        where = "a try statement or __len__" if run.context.catching else "a function that an iterator calls"
-        raise Unmodelled(f"raising this inside {where} is not modelled")
-    for arg in call.args if call else ():
-        evaluate(run, arg, frame)
-    run.fail(kind)
-
-
-def _catches(run: Run, handler: ast.ExceptHandler, error: type[BaseException], frame: Frame) -> bool:
-    caught = evaluate(run, handler.type, frame) if handler.type else External(BaseException)
-    classes = (unrolled(caught.items) if isinstance(caught, Tuple) else None) or [caught]
-    if not all(isinstance(c, External) and BaseException in getattr(c.obj, "__mro__", ()) for c in classes):
-        raise Unmodelled("this except clause is not modelled")
-    return any(c.obj in error.__mro__ for c in classes)
-
-
-def _try(run: Run, node: ast.Try, frame: Frame) -> None:
-    suspends = source.contains(node, ast.Yield, ast.YieldFrom)
-    if suspends and any(_catches(run, handler, GeneratorExit, frame) for handler in node.handlers):
-        raise Unmodelled("an except clause that runs when its generator is dropped is not modelled")
-    try:
-        with run.within(run.context._replace(catching=True)):
-            run.joined(lambda: block(run, node.body, frame))
-    except Jump as jump:
-        if isinstance(jump.kind, str):
-            raise
-        for handler in node.handlers:
-            if _catches(run, handler, jump.kind, frame):
-                if handler.name:
-                    bind(run, handler.name, Unknown("using a caught exception is not modelled"), frame)
-                block(run, handler.body, frame)
-                if handler.name:
-                    bind(run, handler.name, UNBOUND, frame)
-                return
-        run.fail(jump.kind)
-    block(run, node.orelse, frame)
-
-
 def _import(run: Run, node: ast.Import | ast.ImportFrom, alias: ast.alias, frame: Frame) -> Value:
     try:
-        if isinstance(node, ast.ImportFrom):
-            module = __import__(node.module or "", frame.origin.__globals__, None, [alias.name], node.level)
-            return attribute(run, External(module), alias.name)
-        return External(importlib.import_module(alias.name) if alias.asname else __import__(alias.name))
-    except ImportError:
+        if isinstance(node, ast.Import):
+            return External(importlib.import_module(alias.name) if alias.asname else __import__(alias.name))
+        module = __import__(node.module or "", frame.origin.__globals__, None, [alias.name], node.level)
+    except ModuleNotFoundError:
+        if run.context.catching:  # an optional dependency
+            run.fail(ModuleNotFoundError)
+        raise Unmodelled(f"importing {alias.name}, which is not installed, is not modelled") from None
+    except Exception:
         raise Unmodelled(f"importing {alias.name}, which fails, is not modelled") from None
+    found = attributes.unless_missing(run, lambda: attribute(run, External(module), alias.name))
+    return run.fail(ImportError) if found is MISSING else found

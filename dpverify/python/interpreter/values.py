@@ -249,15 +249,51 @@ class Stream(Deferred):
     produce: Callable[[], Seq]
     endless: bool = False  # it yields that again and again
     drained: Callable[[], None] | None = None  # what follows if it is run to its end
+    body: Callable[..., object] | None = None  # a generator function's, which takes what `yield` does
 
 
 class View:
     """The kind of a dict's keys(), values() or items(), whose cell holds a Stream that may be used again."""
 
 
-@dataclass(frozen=True, eq=False)
-class UnknownString:
-    """A string whose characters are not known."""
+@dataclass(frozen=True)
+class Opaque:
+    """A value of which only the class is known, if that. It may be carried about and printed, but decides nothing."""
+
+    kind: type | None
+    why: str
+    varies: bool = False  # from one process or call to the next
+
+    def refusal(self) -> Unmodelled:
+        return (Impure if self.varies else Unmodelled)(self.why)
+
+
+@dataclass(frozen=True)
+class Numeral(Compound):
+    """str(number), for an int."""
+
+    number: Term
+
+
+@dataclass(frozen=True)
+class Raised:
+    """An exception, whose arguments are not kept. They can be printed."""
+
+    kind: type[BaseException]
+
+
+@dataclass(frozen=True)
+class InstanceDict(Compound):
+    """vars(instance)"""
+
+    instance: Ref | External
+
+
+def known(*values: Value) -> None:
+    """Refuses to go on if one of the values is Opaque."""
+    for value in values:
+        if isinstance(value, Opaque):
+            raise value.refusal()
 
 
 def is_int(value: Value) -> bool:
@@ -280,7 +316,16 @@ def kind_of(value: Value) -> type | None:
         return None if value.kind in (Stream, View) else value.kind
     if isinstance(value, External):
         return type(value.obj)
-    plain: dict[type, type] = {RangeValue: range, Slice: slice, UnknownString: str, str: str, type(None): type(None)}
+    if isinstance(value, Opaque | Raised):
+        return value.kind
+    plain: dict[type, type] = {
+        RangeValue: range,
+        Slice: slice,
+        Numeral: str,
+        float: float,
+        str: str,
+        type(None): type(None),
+    }
     return plain.get(type(value))
 
 
@@ -297,6 +342,8 @@ def describe(value: Value) -> str:
         Ref: "iterator",
         Closure: "function",
         Bound: "method",
+        InstanceDict: "__dict__",
+        Opaque: "object",
     }
     return names.get(type(value), "float")
 

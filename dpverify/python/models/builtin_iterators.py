@@ -46,7 +46,7 @@ def _enumerate(run: Run, iterable: Value, start: Value = ZERO) -> Ref:
     source, first = stream(run, iterable), integer(start)
 
     def numbered() -> Seq:
-        items = produce(run, source)
+        items = produce(run, source, alone=True)
         return tabulate(run, length(run, items), lambda j: pack(first + j, element(run, items, j)))
 
     return run.iterator(numbered)

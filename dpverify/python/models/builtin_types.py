@@ -1,31 +1,58 @@
-"""Models of the methods of lists, dicts and slices."""
+"""Models of the methods of lists, dicts, sets, strings and slices."""
 
 from __future__ import annotations
 
-from dpverify.ir.terms import ONE, TRUE, ZERO
-from dpverify.python.interpreter import containers, numbers, sequences
+import ast
+from dataclasses import replace
+from functools import partial
+
+from dpverify.base.errors import Unmodelled
+from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of
+from dpverify.python.interpreter import constants, containers, numbers, operators, sequences, sets
+from dpverify.python.interpreter.containers import same_or_equal
 from dpverify.python.interpreter.iteration import (
+    collect,
+    contained,
+    copied,
     dict_view,
     extend,
     held,
+    is_a,
+    is_set,
+    items_of,
+    pairs_of,
+    reading,
+    search,
+    stream,
+    unpack,
 )
+from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.numbers import integer
+from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Models, Run
-from dpverify.python.interpreter.sequences import between, element, length, sites
+from dpverify.python.interpreter.sequences import between, element, length, sites, tabulate, twins, unrolled
+from dpverify.python.interpreter.strings import TEXT, format_fields, is_text
 from dpverify.python.interpreter.values import (
+    NumpyScalar,
     RangeValue,
     Ref,
     Seq,
     Slice,
     Sorted,
+    Stream,
     Tuple,
+    Unknown,
     Value,
     View,
     describe,
     is_int,
     listed,
     pack,
+    variables,
 )
+
+_EMPTY = Tuple(())
+_MOST_COMPARISONS = 6  # on one way through a sort
 
 
 def _indices(run: Run, key: Slice, count: Value, /) -> Tuple:
@@ -65,7 +92,169 @@ def ascending(run: Run, items: Seq) -> Seq:
     return items if run.holds(~sequences.disorder(items), thorough=True) else (Sorted(items),)
 
 
+def keyed(run: Run, items: Seq, key: Value) -> Seq:
+    """(key(x), x) for each element."""
+    with contained(run, "a key function"):
+        return collect(run, items, lambda item: pack(item if key is None else run.call(key, item), item))
+
+
+def in_order(run: Run, items: Seq, key: Value, reverse: Value) -> Seq:
+    """A stable sort. Unless they are plain ints, the elements must be few, or in one order or the other already."""
+    is_reversed = run.decide(numbers.nonzero(integer(reverse)))
+    are_few = unrolled(items) is not None
+    if key is None and not is_reversed and (not are_few or (variables(items) and _are_ints(items))):
+        return ascending(run, items)
+    pairs = keyed(run, items, key)
+    pairs = backwards(run, pairs) if is_reversed else pairs  # so that ties keep their order
+    if (plain := unrolled(pairs)) is not None:
+        result = _inserted(run, [unpack(run, run.force(pair), 2) for pair in plain])
+    else:
+        result = _already_in_order(run, *[sequences.mapped(pairs, partial(_part, n)) for n in range(2)])
+    return backwards(run, result) if is_reversed else result
+
+
+def _part(number: int, pair: Value) -> Value:
+    return pair if isinstance(pair, Unknown) else pair.items[number].value
+
+
+def _are_ints(items: Seq) -> bool:
+    return all(is_int(site.value) for site in sites(items))
+
+
+def _already_in_order(run: Run, keys: Seq, items: Seq) -> Seq:
+    if _are_ints(keys) and run.holds(~sequences.disorder(keys), thorough=True):
+        return items
+    rises = any_of(a.guard & b.guard & (a.value <= b.value) for a, b in twins(keys))
+    run.insist(~rises if _are_ints(keys) else FALSE, "sorting any number of elements that are in no known order")
+    return backwards(run, items)
+
+
+def _inserted(run: Run, pairs: list[list[Value]]) -> Seq:
+    """Insertion sort of (key, element) pairs. Each comparison that depends on the sizes splits the path."""
+    keys = [run.force(key) for key, _ in pairs]
+    if len({_shape(key) for key in keys}) > 1:
+        raise Unmodelled("sorting by keys of different kinds is not modelled")
+    order: list[int] = []
+    splits = 0
+    for number, key in enumerate(keys):
+        at = len(order)
+        while at:
+            is_less = run.simplify(operators.order(run, ast.Lt, key, keys[order[at - 1]]))
+            splits += is_less.op != "const"
+            if splits > _MOST_COMPARISONS:
+                raise Unmodelled("sorting this many elements whose order depends on the sizes is not modelled")
+            if not run.decide(is_less):
+                break
+            at -= 1
+        order.insert(at, number)
+    return listed(*[pairs[number][1] for number in order])
+
+
+def _shape(key: Value) -> object:
+    """Keys of one shape are totally ordered, so it does not matter which of them a sort compares."""
+    if isinstance(key, Tuple) and (plain := unrolled(key.items)) is not None:
+        return tuple(map(_shape, plain))
+    if not (isinstance(key, Term | str | NumpyScalar) or (isinstance(key, float) and key == key)):
+        raise Unmodelled(f"sorting by {describe(key)} is not modelled")
+    return isinstance(key, str)
+
+
+def _sort(run: Run, target: Ref, /, *, key: Value = None, reverse: Value = FALSE) -> None:
+    items = held(run, target) or ()
+    run.write(target, ())  # as a key function would find it
+    run.write(target, in_order(run, items, key, reverse))
+
+
+def _index(run: Run, target: Value, value: Value, /) -> Value:
+    items = held(run, target) or ()
+    numbered = tabulate(run, length(run, items), lambda at: pack(at, element(run, items, at)))
+    found, pair = search(run, numbered, lambda pair: same_or_equal(run, run.force(pair.items[1].value), value))
+    if not run.decide(found):
+        run.fail(ValueError)
+    return run.force(pair).items[0].value
+
+
+def _count(run: Run, target: Value, value: Value, /) -> Term:
+    return length(run, containers.kept(run, held(run, target) or (), lambda item: same_or_equal(run, item, value)))
+
+
+def pairs_from(run: Run, other: Value, keywords: dict[str, Value]) -> Seq:
+    """The pairs in the arguments of dict() or update()."""
+    if other is MISSING or is_a(other, dict):
+        pairs = () if other is MISSING else pairs_of(run, other)
+    elif isinstance(other, Tuple) and other.kind is tuple or any(is_a(other, kind) for kind in (list, Stream, View)):
+        pairs = collect(run, items_of(run, other), lambda pair: pack(*unpack(run, pair, 2)))
+    else:
+        raise Unmodelled(f"a dict made from {describe(other)} is not modelled")
+    return pairs + listed(*[pack(*pair) for pair in keywords.items()])
+
+
+def new_dict(kind: type, run: Run, other: Value = MISSING, /, **keywords: Value) -> Ref:
+    return replace(containers.as_table(run, pairs_from(run, other, keywords)), kind=kind)
+
+
+def _update(run: Run, table: Ref, other: Value = MISSING, /, **keywords: Value) -> None:
+    if is_a(other, Stream):  # it may read the dict as that grows
+        other = run.new(list, _apart_from(run, other, table))
+    pairs = pairs_from(run, other, keywords)
+    each(run, pairs, lambda pair: containers.store(run, table, *unpack(run, run.force(pair), 2)))
+
+
+def _apart_from(run: Run, values: Value, target: Ref) -> Seq:
+    """The elements, which must not have been worked out from the container that they go into."""
+    with reading(run, stream(run, values)) as items:
+        run.write(target, run.read(target))
+    return items
+
+
+def _setdefault(run: Run, table: Ref, key: Value, default: Value = None, /) -> Value:
+    found, value = containers.lookup(run, table, key)
+    if found is not TRUE:
+        containers.store(run, table, key, default)
+    return value if found is TRUE else default
+
+
+def _pop_key(run: Run, table: Ref, key: Value, default: Value = MISSING, /) -> Value:
+    value = containers.remove(run, table, key)
+    if value is MISSING and default is MISSING:
+        run.fail(KeyError)
+    return default if value is MISSING else value
+
+
+def _add_all(run: Run, target: Ref, values: Value, /) -> None:
+    run.extend(target, sets.added(run, values if is_set(values) else Tuple(_apart_from(run, values, target))))
+
+
+def _discard(run: Run, target: Ref, value: Value, /) -> None:
+    run.write(target, sets.without(run, sets.added(run, target), containers.check_key(run, value)))
+
+
+def _join(run: Run, separator: Value, values: Value, /) -> Value:
+    items = copied(run, values)
+    for site in sites(items):
+        if not is_text(site.value):
+            run.insist(~site.guard, f"joining {describe(site.value)}")
+    whole = constants.fold(run, str.join, separator, Tuple(items))
+    return TEXT if whole is MISSING else whole
+
+
 MODELS: Models = {
+    "builtins.dict": partial(new_dict, dict),
+    "builtins.set": lambda run, values=_EMPTY, /: run.new(set, sets.added(run, values)),
+    "builtins.frozenset": lambda run, values=_EMPTY, /: run.new(frozenset, sets.added(run, values)),
+    "set:add": lambda run, target, value, /: run.extend(target, listed(containers.check_key(run, value))),
+    "set:update": _add_all,
+    "set:discard": _discard,
+    "str:join": _join,
+    "str:format": format_fields,
+    "dict:update": _update,
+    "dict:setdefault": _setdefault,
+    "dict:pop": _pop_key,
+    "dict:copy": lambda run, table, /: run.new(table.kind, pairs_of(run, table)),
+    "list:index": _index,
+    "list:count": _count,
+    "tuple:index": _index,
+    "tuple:count": _count,
     "slice:indices": _indices,
     "list:insert": _insert,
     "list:pop": _pop,
@@ -75,7 +264,7 @@ MODELS: Models = {
     "list:copy": lambda run, target, /: run.new(list, held(run, target)),
     "list:clear": lambda run, target, /: run.write(target, ()),
     "list:reverse": lambda run, target, /: run.write(target, backwards(run, held(run, target) or ())),
-    "list:sort": lambda run, target, /: run.write(target, ascending(run, held(run, target) or ())),
+    "list:sort": _sort,
     "dict:keys": lambda run, table, /: run.new(View, dict_view(run, table, lambda key, _: key)),
     "dict:values": lambda run, table, /: run.new(View, dict_view(run, table, lambda _, value: value)),
     "dict:items": lambda run, table, /: run.new(View, dict_view(run, table, pack)),

@@ -3,55 +3,58 @@
 from __future__ import annotations
 
 import ast
-from abc import ABCMeta
+import sys
 from collections.abc import Callable
 from functools import partial, reduce
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, ONE, ZERO, Term, any_of, eq, truth
-from dpverify.python.interpreter import array_math, array_views, arrays, numbers, operators, sequences
+from dpverify.ir.terms import FALSE, ONE, ZERO, Term, any_of, eq, lift
+from dpverify.python.interpreter import array_math, array_views, constants, numbers, operators, sequences, sets
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.iteration import (
     copied,
     held,
     is_a,
+    is_set,
     items_of,
     iterate,
     reading,
     search,
     size,
     stream,
+    unpack,
 )
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import Number, integer
-from dpverify.python.interpreter.objects import MISSING, inherited
+from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import element, length, sites, unrolled
-from dpverify.python.interpreter.strings import printable
+from dpverify.python.interpreter.strings import formatted, is_text, printable
 from dpverify.python.interpreter.values import (
-    Array,
     External,
+    Numeral,
     One,
     RangeValue,
+    Ref,
     Seq,
     Slice,
     Tuple,
-    UnknownString,
     Value,
     describe,
     is_int,
-    kind_of,
     listed,
     pack,
 )
-from dpverify.python.models.builtin_types import ascending
+from dpverify.python.models.builtin_types import in_order, keyed
 
 _EMPTY = Tuple(())
 
 
 def _float(run: Run, value: Value, /) -> Value:
-    return float(value) if value in ("inf", "-inf") else numbers.to_float(run, array_math.number(run, value))
+    if isinstance(value, str):
+        return constants.fold(run, float, value)
+    return numbers.to_float(run, value.number if isinstance(value, Numeral) else array_math.number(run, value))
 
 
 def _range(run: Run, first: Value, stop: Value = MISSING, step: Value = ONE, /) -> RangeValue:
@@ -74,16 +77,30 @@ def _abs(run: Run, value: Value, /) -> Value:
     return merge(numbers.compare(run, ast.GtE, value, ZERO), value, numbers.negative(run, value))
 
 
-def extreme(order: type[ast.cmpop], run: Run, first: Value, /, *others: Value, default: Value = MISSING) -> Value:
-    items = listed(first, *others) if others else items_of(run, first)
+def extreme(
+    order: type[ast.cmpop], run: Run, first: Value, /, *others: Value, default: Value = MISSING, key: Value = None
+) -> Value:
+    if others or key is not None:
+        items = listed(first, *others) if others else items_of(run, first)
+    else:
+        items = sets.unordered(run, first, lambda: items_of(run, first))
     if others and default is not MISSING:
         run.fail(TypeError)
     if default is not MISSING and run.decide(eq(length(run, items), 0)):
         return default
     run.require(length(run, items) > 0, ValueError)
 
+    if key is not None:
+        if (pairs := unrolled(keyed(run, items, key))) is None:
+            raise Unmodelled("the extreme of any number of elements by a key is not modelled")
+        (best, chosen), *rest = (unpack(run, run.force(pair), 2) for pair in pairs)
+        for measure, value in rest:
+            wins = operators.order(run, order, run.force(measure), run.force(best))
+            best, chosen = merge(wins, measure, best), merge(wins, value, chosen)
+        return chosen
+
     def better(best: Value, other: Value) -> Value:
-        return merge(numbers.compare(run, order, other, best), other, best)
+        return merge(operators.order(run, order, other, best), other, best)
 
     if (plain := unrolled(items)) is not None:
         return reduce(lambda best, other: better(run.force(best), run.force(other)), plain)
@@ -104,6 +121,8 @@ def fold(run: Run, items: Seq, start: Value, step: Callable[[Value, Value], Valu
 
 
 def add_up(run: Run, values: Value, /, start: Value = ZERO) -> Value:
+    if is_set(values) and is_int(start):
+        values = Tuple(sets.unordered(run, values, tuple))
     if not is_a(start, list):
         with reading(run, stream(run, values)) as items:
             return fold(run, items, start, partial(operators.binary, run, ast.Add))
@@ -135,28 +154,51 @@ def _some(run: Run, values: Value, test: Callable[[Value], Term]) -> Term:
         return search(run, items, test)[0]
 
 
-def _isinstance(run: Run, value: Value, classes: Value, /) -> Term:
-    options = unrolled(classes.items) if isinstance(classes, Tuple) else [classes]
-    kind = arrays.class_of(value) if isinstance(value, Array) else kind_of(value)
-    if kind and inherited(kind, "__class__") is not vars(object)["__class__"]:
-        kind = None  # a proxy claims another class
-    if (
-        kind
-        and options is not None
-        and all(isinstance(c, External) and type(c.obj) in (type, ABCMeta) for c in options)
+def _print(
+    run: Run, /, *values: Value, sep: Value = None, end: Value = None, file: Value = None, flush: Value = FALSE
+) -> None:
+    if file not in (None, External(sys.stdout), External(sys.stderr)) or not all(
+        x is None or is_text(x) for x in (sep, end)
     ):
-        return truth(issubclass(kind, tuple(c.obj for c in options)))
-    raise Unmodelled(f"this isinstance() of {describe(value)} is not modelled")
-
-
-def _print(run: Run, /, *values: Value, flush: Value = FALSE) -> None:
+        raise Unmodelled("print() with these arguments is not modelled")
     printable(run, values)
     is_true(run, flush)
 
 
-def _text(run: Run, value: Value, /) -> UnknownString:
-    printable(run, value)
-    return UnknownString()
+def _repr(run: Run, value: Value, /) -> Value:
+    return Numeral(value) if is_int(value) else formatted(run, value, "r")
+
+
+def _str(run: Run, value: Value, /) -> Value:
+    return value if is_text(value) else Numeral(value) if is_int(value) else formatted(run, value, "s")
+
+
+def _int(run: Run, value: Value, /) -> Value:
+    if isinstance(value, str):
+        return constants.fold(run, int, value)
+    return value.number if isinstance(value, Numeral) else numbers.rounded(run, "trunc", array_math.number(run, value))
+
+
+def _round(run: Run, value: Value, digits: Value = None, /) -> Value:
+    if digits is None:
+        return numbers.rounded(run, "round", value)
+    run.insist((integer(digits) >= 0) & (integer(digits) < 100), "round() to a number of digits that may be negative")
+    if not numbers.is_rounded(value) or run.reals:
+        raise Unmodelled(f"round() of this {describe(value)} to some digits is not modelled")
+    return numbers.inexact(run, ast.Add, value, ZERO)
+
+
+def _len(run: Run, value: Value, /) -> Term:
+    if isinstance(value, str):
+        return lift(len(value))
+    return length(run, sets.members(run, value)) if is_set(value) else size(run, value)
+
+
+def _sorted(run: Run, values: Value, /, *, key: Value = None, reverse: Value = FALSE) -> Ref:
+    if is_set(values) and key is not None:
+        raise Unmodelled("sorting a set by a key, which leaves ties in the set's order, is not modelled")
+    items = sets.unordered(run, values, lambda: copied(run, values, as_list=True))
+    return run.new(list, in_order(run, items, key, reverse))
 
 
 MODELS: Models = {
@@ -168,18 +210,18 @@ MODELS: Models = {
     "builtins.sum": add_up,
     "builtins.any": _any,
     "builtins.all": _all,
-    "builtins.isinstance": _isinstance,
     "builtins.print": _print,
-    "builtins.str": _text,
-    "builtins.repr": _text,
-    "builtins.int": lambda run, x, /: numbers.rounded(run, "trunc", array_math.number(run, x)),
-    "builtins.round": lambda run, x, /: numbers.rounded(run, "round", x),
+    "builtins.str": _str,
+    "builtins.repr": _repr,
+    "builtins.format": lambda run, value, spec="", /: formatted(run, value, None, spec),
+    "builtins.int": _int,
+    "builtins.round": _round,
     "builtins.bool": lambda run, x, /: is_true(run, x),
-    "builtins.len": lambda run, x, /: size(run, x),
+    "builtins.len": _len,
     "builtins.list": lambda run, x=_EMPTY, /: run.new(list, copied(run, x, as_list=True)),
     "builtins.tuple": lambda run, x=_EMPTY, /: Tuple(copied(run, x)),
     "builtins.iter": lambda run, x, /: iterate(run, x),
-    "builtins.sorted": lambda run, x, /: run.new(list, ascending(run, copied(run, x, as_list=True))),
+    "builtins.sorted": _sorted,
     "builtins.min": partial(extreme, ast.Lt),
     "builtins.max": partial(extreme, ast.Gt),
 }

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
+from functools import partial
+
 from dpverify.base.errors import Unmodelled
 from dpverify.python.interpreter.run import Models, Run
-from dpverify.python.interpreter.values import (
-    DefaultDict,
-    External,
-    Value,
-)
+from dpverify.python.interpreter.values import DefaultDict, External, Value
+from dpverify.python.models.builtin_types import new_dict
 
 
 def _defaultdict(run: Run, factory: Value, /) -> DefaultDict:
@@ -19,5 +19,6 @@ def _defaultdict(run: Run, factory: Value, /) -> DefaultDict:
 
 
 MODELS: Models = {
+    "collections.OrderedDict": partial(new_dict, OrderedDict),
     "collections.defaultdict": _defaultdict,
 }

@@ -6,20 +6,11 @@ from functools import partial
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, ZERO
-from dpverify.python.interpreter.iteration import (
-    reading,
-    stream,
-)
+from dpverify.python.interpreter.iteration import reading, stream
 from dpverify.python.interpreter.objects import MISSING, inherited
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import between, element, length
-from dpverify.python.interpreter.values import (
-    Bound,
-    Closure,
-    Value,
-    describe,
-    kind_of,
-)
+from dpverify.python.interpreter.values import Bound, Closure, Value, describe, kind_of
 from dpverify.python.models.builtins import fold
 
 
@@ -37,7 +28,19 @@ def _reduce(run: Run, function: Value, values: Value, start: Value = MISSING, /)
         return fold(run, items, start, partial(run.call, function))
 
 
+def _wraps(run: Run, _wrapped: Value, /) -> Closure:
+    """No attribute of a function that the run made is modelled, so there is nothing to copy."""
+
+    def decorate(wrapper: Value, /) -> Value:
+        if not isinstance(wrapper, Closure):
+            raise Unmodelled(f"functools.wraps() on {describe(wrapper)} is not modelled")
+        return wrapper
+
+    return Closure((), decorate)
+
+
 MODELS: Models = {
+    "functools.wraps": _wraps,
     "functools.partial": _partial,
     "_functools.reduce": _reduce,
 }

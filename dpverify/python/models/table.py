@@ -12,27 +12,33 @@ from types import MappingProxyType
 from dpverify.python.interpreter.run import Models
 from dpverify.python.models import (
     builtin_iterators,
+    builtin_objects,
     builtin_types,
     builtins,
     collections,
+    contextlib,
     functools,
     itertools,
     logging,
     math,
     numpy,
     operator,
+    os,
     random,
     statistics,
     torch,
+    torch_state,
     torch_tensors,
 )
 
 MODELS: Models = MappingProxyType(
     {
         **builtin_iterators.MODELS,
+        **builtin_objects.MODELS,
         **builtin_types.MODELS,
         **builtins.MODELS,
         **collections.MODELS,
+        **contextlib.MODELS,
         **functools.MODELS,
         **itertools.MODELS,
         **logging.MODELS,
@@ -40,7 +46,9 @@ MODELS: Models = MappingProxyType(
         **numpy.MODELS,
         **operator.MODELS,
         **random.MODELS,
+        **os.MODELS,
         **statistics.MODELS,
+        **torch_state.MODELS,
         **torch.MODELS,
         **torch_tensors.MODELS,
     }

@@ -14,18 +14,20 @@ import pytest
 
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
-from dpverify.ir.terms import FALSE, TRUE, Term, var
+from dpverify.ir.terms import FALSE, TRUE, Term, lift, var
 from dpverify.python.core.declarations import by_name
 from dpverify.python.interpreter import values
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.iteration import is_a, items_of
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.reals import Real
+from dpverify.python.interpreter.run import Rank
 from dpverify.python.models.table import MODELS
 from dpverify.solver.decide import HARDEST, decide
 from tests.python.interpreter.shuffles import WithRealShuffles
 
 RAISES = "raises"
+RANK, OWNERS = 1, 3  # what a Model takes its process to be
 _PRELUDE = """\
 import collections, contextlib, dataclasses, enum, functools, itertools, logging, math, operator, os
 import numpy as np
@@ -50,7 +52,8 @@ class Model:
     def __init__(self, function, *, reals=False):
         self.function = function
         self.rows = []  # the key of each model that was called
-        self.run = run = new_run(TRUE, "test", {row: self._recorded(row) for row in MODELS}, reals=reals)
+        models = {row: self._recorded(row) for row in MODELS}
+        self.run = run = new_run(TRUE, "test", models, reals=reals, rank=Rank(lift(RANK), lift(OWNERS)))
         self.result = run.evaluate(lambda: self._top(run.call(from_python(run, function), *map(var, "abc"))))
 
     def _recorded(self, row):

@@ -265,18 +265,165 @@ BODIES = {
         g()
         return a
     """,
+    "shifts_by_a_variable": "return a << b % 5, a >> c % 20, 2 ** (b % 3), 1 << min(c, 3)",
+    "constant_strings": """
+        mode = " Round_Robin "
+        return mode.strip().lower().split("_"), f"{mode!r:>20}", "%d" % 3, "ob" in mode, mode[1:3]
+    """,
+    "string_chosen_by_a_size": """
+        mode = "block" if a > b else "cyclic"
+        return mode.startswith("b"), mode in {"block", "x"}, mode < "c", len(mode)
+    """,
+    "pure_call_that_raises": """
+        try:
+            return int("seven" if a else "7")
+        except ValueError:
+            return math.isqrt(b % 9), (c % 5).bit_length(), int(math.log2(8) * 0.5 + 0.75)
+    """,
+    "bad_format": 'return len([f"{a:s}"] if b > 0 else ["%s %d %.1f%%" % ([a], a / c, a), "=" * a + str(a)])',
+    "dict_of_constants": """
+        d = {**{"x": a, (1, 2): b}, Mode.BLOCK: c}; del d["x"]; return d[1, 2], d[Mode.BLOCK], "x" in d, d.get((a, b))
+    """,
+    "set_operators": """
+        s = {1, 2}; s |= {a}; return sorted(s & {b, 2}), {a, b} <= s, {a, b} == {b, c}, {x % 2 for x in (a, b)} > {0}
+    """,
+    "enum": 'm = Mode(a % 3); return m.value, m.name, m is Mode.BLOCK, m == Mode["CYCLIC"], f"{m}"',
+    "tuples_in_order": "return (a, b) < (b, c), (a, b) >= (a,), min((a, b), (c, 0))",
+    "finally_runs_on_every_way": """
+        seen = []
+        for i in range(3):
+            try:
+                if i == a:
+                    continue
+                if i == b:
+                    break
+                if i == c:
+                    return seen
+            finally:
+                seen.append(i)
+        return seen
+    """,
+    "finally_swallows": """
+        try:
+            return a // b
+        finally:
+            if c > 0:
+                return 0
+    """,
+    "finally_before_a_handler": """
+        seen = []
+        try:
+            try:
+                seen.append([0, 1][a] // b)
+            finally:
+                seen.append(c)
+        except IndexError as error:
+            seen.append(isinstance(error, LookupError))
+        return seen
+    """,
+    "own_exception_raised_again": """
+        try:
+            try:
+                if a > b:
+                    raise Refused(f"{a} is large") from None
+            except ValueError as error:
+                if c > 0:
+                    raise
+                raise KeyError(str(error)) from error
+        except Refused:
+            return 1
+        except KeyError:
+            return 2
+    """,
+    "with_statement": """
+        seen = []
+        with Logged(seen, a) as x, Logged(seen, b):
+            if c > 0:
+                return x, seen
+            seen.append(a // b)
+        return seen
+    """,
+    "exit_swallows": """
+        with contextlib.suppress(ZeroDivisionError):
+            return [1, 2][c] + a // b
+        return None
+    """,
+    "contextmanager_sees_the_exception": """
+        seen = []
+        for i in range(2):
+            with guarded(seen):
+                if i == c:
+                    break
+                seen.append([1, 2][a] // b)
+        return seen
+    """,
+    "contextmanager_that_does_not_yield": """
+        with contextlib.contextmanager(lambda: maybe(a))():
+            return b
+    """,
+    "generator_updates_self": "r = Reader(); return [x for x in r.read(a)], r.taken, list(r.read(b)), r.taken",
+    "descriptors_and_getattr": "r = Reader(); r.limit = a; return r.limit, r.missing, r.broken, r.secret(b)",
+    "own_equality": "return Vector(a) == Vector(b), Vector(a) in [Vector(c)], Pair(a, b) != Pair(b, c)",
+    "dataclass_replace": "return dataclasses.replace(Pair(a, b), y=c).y",
+    "match_statement": """
+        match [None, (a, b), [a, b, c], Pair(a, b), "x"][c % 5]:
+            case None | "y":
+                return 0
+            case (1, y) if y > 0:
+                return y
+            case [_, *rest]:
+                return rest
+            case Pair(x=0, y=y):
+                return -y
+    """,
+    "del_statement": "x = list(range(a)); y = 0; del x[b], y; return x",
+    "optional_import": """
+        try:
+            import no_such_module
+        except ImportError:
+            return a
+    """,
 }
-VECTOR = """
+CLASSES = """
 class Vector:
   def __init__(self, x): self.x = x
   def __add__(self, other): return Vector(self.x + other.x)
   def __rmul__(self, times): return Vector(self.x * times)
+  def __eq__(self, other): return self.x % 2 == other.x % 2
+Pair = dataclasses.make_dataclass("Pair", "xy")
+Mode = enum.Enum("Mode", "BLOCK CYCLIC")
+class Refused(ValueError): pass
+class Logged:
+  def __init__(self, seen, n): self.seen, self.n = seen, n
+  def __enter__(self): return self.n + 1
+  def __exit__(self, *error): self.seen.append(self.n)
+@contextlib.contextmanager
+def guarded(seen):
+  try: yield
+  except IndexError: seen.append(-1)
+  finally: seen.append(-2)
+def maybe(n):
+  if n > 0: yield
+class Doubled:
+  def __get__(self, owner, kind): return owner.half * 2
+  def __set__(self, owner, value): owner.half = value // 2
+class Reader:
+  limit = Doubled()
+  def __init__(self): self.taken, self.__key = 0, 5
+  def __getattr__(self, name): return len(name)
+  def secret(self, __n): return self.__key + __n
+  @property
+  def broken(self): raise AttributeError
+  def read(self, n):
+    for _ in range(n):
+      yield self.taken
+      self.taken += 2
 """
 
 
 @pytest.mark.parametrize("name", BODIES)
 def test_a_construct_means_what_python_does(name):
-    assert_agrees(model_of(BODIES[name], VECTOR))
+    assert_agrees(model_of(BODIES[name], CLASSES))
 
 
 @cache

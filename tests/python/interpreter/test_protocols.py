@@ -101,7 +101,6 @@ def test_other_exceptions_in_iterators_are_errors(use, error):
 
 
 MASK = f"{HEAD} x = np.arange(k)| m = x % owners == rank| return "
-PROPERTY = "class A:| def __getattr__(s, n): return 0| @property| def p(s): raise AttributeError|"
 
 
 @pytest.mark.parametrize(
@@ -110,7 +109,6 @@ PROPERTY = "class A:| def __getattr__(s, n): return 0| @property| def p(s): rais
         (f"{HEAD} return [] if np.arange(k)[0] == [0] else {MINE}", "=="),
         (f"{HEAD} return [] if (0,) == np.arange(k)[0] else {MINE}", "=="),
         (f"{HEAD} return [] if np.ceil(0 / k) in [range(1)] else {MINE}", "=="),
-        (f"{PROPERTY}{HEAD} return range(A().p)", "__getattr__"),
         (f"class A: __class__ = int|{HEAD} return [] if isinstance(A(), int) else {MINE}", "isinstance"),
     ],
 )

@@ -42,7 +42,6 @@ REFUSED = {
         "same((1,)).append(2)|x = x[len(same((1,))) - 1 :]", "same = functools.cache(list)", words="not modelled"
     ),
     # comparisons and arithmetic that have nothing to work out
-    "min_of_none": case("min(math.inf, None)", words="NoneType"),
     "array_against_infinity": case("if np.arange(k) < float('inf'): pass", words="array"),
     "empty_array_of_floats": case("x = np.concatenate([np.arange(0) / 2, np.arange(k)[rank::owners]])", words="floats"),
     "list_as_a_key": case("[k] in {1: 2}", words="as a key"),
@@ -53,11 +52,6 @@ REFUSED = {
     ),
     "list_subclass": case(
         "if k in odd: x = []", "class L(list):| def __iter__(s): return iter(())|odd = L([5001])", words="`in`"
-    ),
-    "own_descriptor": case(
-        "if not c.on: x = []",
-        "class D:| def __set__(s, o, v): vars(o)['on'] = v|class C: on = D()|c = C()|c.on = False",
-        words="attribute",
     ),
     "cached_property_with_slots": case(
         "C().n", "class C:| __slots__ = ()| n = functools.cached_property(lambda s: 1)", words="attribute"
@@ -87,7 +81,6 @@ REFUSED = {
     "logging_without_a_message": case("logging.info()", "import logging", words="arguments"),
     "array_as_flush": case("print(flush=np.arange(2))", words="truth"),
     "async_for": case("(c async for c in x)", words="async"),
-    "private_keyword": case("A().m(__n=1)", "class A:| def m(s, __n=0): pass", words="private"),
 }
 
 
@@ -111,8 +104,18 @@ def test_what_is_not_modelled_is_refused(rare, before, words):
         ("y = [1]|x = (lambda a, *, b: x[1 - a :])(*y, b=y.append(y.pop() - 1))", ""),
         ("n = 0|def g():| return lambda a=(n := 1): a|g()|x = x[1 - n :]", ""),
         ("if not p.on: x = []", "class P(collections.namedtuple('P', 'a')): on = True|p = P(1)|p.on = False"),
+        ("if not c.on: x = []", "class D:| def __set__(s, o, v): vars(o)['on'] = v|class C: on = D()|c = C()|c.on = 0"),
+        ("try: min(math.inf, None)|except TypeError: x = []", ""),
+        ("try: A().m(__n=1)|except TypeError: x = []", "class A:| def m(s, __n=0): pass"),
     ],
-    ids=["star_unpacked_after_keywords", "walrus_in_a_default", "attribute_of_a_named_tuple"],
+    ids=[
+        "star_unpacked_after_keywords",
+        "walrus_in_a_default",
+        "attribute_of_a_named_tuple",
+        "descriptor_without_get",
+        "min_of_none",
+        "private_keyword",
+    ],
 )
 def test_what_is_modelled_is_refuted(rare, before):
     declaration = declare(rare, before)
@@ -154,7 +157,7 @@ def test_an_equation_with_the_index_on_both_sides_does_not_name_one_iteration():
 def test_gather_is_given_pythons_integers():
     gather = "gather=lambda shards, k: [c.item() if c >= 5000 else c for c in shards[0]]"
     source = f"@dv.partition({gather})\ndef f(k, owners, rank): return list(np.arange(k))"
-    assert isinstance(attempt(declared_on(define(source))[0], "round-trip", EVERY, Range.between(1, 1)), Undecided)
+    assert isinstance(attempt(declared_on(define(source))[0], "round-trip", EVERY, Range.between(1, 1)), Candidate)
 
 
 def test_a_module_is_not_taken_for_a_class_whose_methods_are_modelled():

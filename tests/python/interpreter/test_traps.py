@@ -153,21 +153,16 @@ def test_outside_state_is_called_impure(source):
     assert attempt(declare(source), "covered", EVERY, EVERY).impure
 
 
-def test_the_environment_is_not_read():
-    source = f"import os|{HEAD} return range(rank, k + len(os.environ.get('NO_SUCH_NAME', '')), owners)"
-    assert isinstance(attempt(declare(source), "covered", EVERY, EVERY), Undecided)
-
-
 def test_a_loop_that_never_ends_is_not_proved():
     source = f"{HEAD} c = 0| while c != k:|  c += 2| return {MINE}"
     assert isinstance(attempt(declare(source), "no-error", EVERY, EVERY), Undecided)
 
 
 def test_the_construct_and_its_line_are_named():
-    declaration = declare(f"{HEAD} x = 1| return sorted({{c for c in {MINE}}})")
+    declaration = declare(f"{HEAD} x = 1| return list({{c for c in {MINE}}})")
     outcome = attempt(declaration, "covered", EVERY, EVERY)
-    assert outcome.reason == "a set is not modelled"
-    assert "sorted" in linecache.getline(outcome.file, outcome.line)
+    assert outcome.reason == "the order of a set's elements is not modelled"
+    assert "list" in linecache.getline(outcome.file, outcome.line)
 
 
 def test_source_that_changed_after_import_is_not_trusted(tmp_path):

@@ -1,9 +1,10 @@
 """Each row of the table of models has a case, and each case agrees with the real function.
 
-A file `cases_LIBRARY.py` has CASES, and may have REAL_CASES, in which floats stand for real numbers as in a mean. Which
-rows a case covers is recorded while it is interpreted.
+A file `cases_LIBRARY.py` has CASES, and may have REAL_CASES, in which floats stand for real numbers as in a mean. Its
+BEFORE is the start of each case's module. Which rows a case covers is recorded while it is interpreted.
 """
 
+import contextlib
 import importlib
 import sys
 from functools import cache
@@ -12,28 +13,48 @@ from pathlib import Path
 import pytest
 
 from dpverify.python.models.table import MODELS
-from tests.python.interpreter.oracle import assert_agrees, model_of
+from tests.python.interpreter.oracle import OWNERS, RANK, assert_agrees, model_of
 
 TOO_NEW = {"itertools.batched"} if sys.version_info < (3, 12) else set()
-CASES = {
-    f"{path.stem.removeprefix('cases_')}-{name}": (body, table == "REAL_CASES")
+FILES = {
+    path.stem.removeprefix("cases_"): vars(importlib.import_module(f"tests.python.models.{path.stem}"))
     for path in sorted(Path(__file__).parent.glob("cases_*.py"))
+}
+CASES = {
+    f"{library}-{name}": (body, file.get("BEFORE", ""), table == "REAL_CASES")
+    for library, file in FILES.items()
     for table in ("CASES", "REAL_CASES")
-    for name, body in getattr(importlib.import_module(f"tests.python.models.{path.stem}"), table, {}).items()
+    for name, body in file.get(table, {}).items()
 }
 
 
 @cache
 def interpreted(name):
-    body, reals = CASES[name]
+    body, before, reals = CASES[name]
     if name.startswith("torch"):
         pytest.importorskip("torch")
-    return model_of(body, "import torch" if name.startswith("torch") else "", reals=reals)
+        before = f"import torch\n{before}"
+    return model_of(body, before, reals=reals)
+
+
+@contextlib.contextmanager
+def process_group():
+    """torch's own stand-in for a job, which opens no socket."""
+    import torch.distributed as dist
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    dist.init_process_group("fake", rank=RANK, world_size=OWNERS, store=FakeStore())
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_model_means_what_the_real_function_does(name):
-    assert_agrees(interpreted(name))
+    model = interpreted(name)
+    with process_group() if name.endswith("process_group") else contextlib.nullcontext():
+        assert_agrees(model)
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from dpverify.python.interpreter.guesses import turning_points
 from dpverify.python.interpreter.iteration import copied
 from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING, from_python, inherited
-from dpverify.python.interpreter.run import Hazard, Run
+from dpverify.python.interpreter.run import Hazard, Rank, Run
 from dpverify.python.interpreter.sequences import mapped, sites, tabulate
 from dpverify.python.interpreter.values import (
     Array,
@@ -58,7 +58,7 @@ class Layout(SymbolicSizes):
     def _as_rank(self, function: Function, extras: Sequence[str], label: str) -> tuple[Run, Value, list[Hazard]]:
         """The run, its (slots, whether they are an array, whether that is of floats), and where it raises."""
         declaration = self.declaration
-        run = new_run(self.admitted & below(RANK, self.owners), label, MODELS)
+        run = new_run(self.admitted & below(RANK, self.owners), label, MODELS, rank=Rank(RANK, self.owners))
         nothing = pack(Tuple(()), FALSE, FALSE)
 
         def shard() -> Tuple:
