@@ -10,17 +10,19 @@ A shadow holds 1 wherever the real array has been written, and 0 where it is uni
 
 from __future__ import annotations
 
+import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, ClassVar, NoReturn
+from typing import Any
 
 import numpy as np
 
-from dpverify.base.errors import Unmodelled
+from dpverify.python.kinds.optimizer.opaque import Length, Modelled, Opaque, real_of
+from dpverify.python.kinds.optimizer.paths import FIXED, LENGTH, current, long_axes, refuse
+from dpverify.python.kinds.optimizer.positions import Sample, mapped, require_same_everywhere
 
-LENGTH = 1009  # of the axis of coordinates. What each boolean mask selects gets a length of its own, just below.
-FIXED = 900
 _PAIRWISE = 8  # from so many rows on, NumPy's order of addition depends on the other axis
 
 _KEEPERS = {
@@ -29,9 +31,23 @@ _KEEPERS = {
     *(np.zeros_like, np.ones_like, np.full_like, np.empty_like),
     *(np.float64, np.float32, np.float16, np.int64, np.int32, np.bool_),
 }
+_SUMS = {np.sum, np.prod, np.mean, np.std, np.var, np.nansum, np.nanmean, np.linalg.norm}
 _REDUCERS = {
-    *(np.sum, np.prod, np.mean, np.max, np.min, np.amax, np.amin, np.any, np.all, np.std, np.var, np.median),
-    *(np.nansum, np.nanmean, np.nanmax, np.nanmin, np.count_nonzero, np.linalg.norm),
+    *_SUMS,
+    np.max,
+    np.min,
+    np.amax,
+    np.amin,
+    np.any,
+    np.all,
+    np.median,
+    np.nanmax,
+    np.nanmin,
+    np.count_nonzero,
+}
+_MOVERS = {  # these compute nothing
+    *(np.array, np.asarray, np.copy, np.vstack, np.stack, np.concatenate, np.transpose, np.where),
+    *(np.zeros_like, np.ones_like, np.full_like),
 }
 # Functions that take an axis, with how many operands come before it.
 _ALONG = {**dict.fromkeys((*_REDUCERS, np.stack, np.concatenate, np.expand_dims, np.transpose), 1), np.append: 2}
@@ -41,86 +57,22 @@ _SETTINGS = ("axis", "axes", "keepdims", "ndmin", "shape", "copy")
 _ACROSS = "{} reads across coordinates"
 
 
-def refuse(cause: str) -> NoReturn:
-    raise Unmodelled(cause)
-
-
-class Path:
-    """The branches taken in the run under way, and the masks that it has used."""
-
-    current: ClassVar[Path]
-    DEPTH = 48
-
-    def __init__(self, forced: list[bool]) -> None:
-        self.taken, self._at = list(forced), 0
-        self._masks: dict[int, tuple[object, int]] = {}
-        self._lengths = iter(range(LENGTH - 1, FIXED, -1))
-        Path.current = self
-
-    def branch(self) -> bool:
-        if self._at == self.DEPTH:
-            refuse(f"one run takes more than {self.DEPTH} branches on its scalars")
-        if self._at == len(self.taken):
-            self.taken.append(True)
-        self._at += 1
-        return self.taken[self._at - 1]
-
-    def selected(self, mask: object) -> int:
-        if id(mask) not in self._masks:
-            self._masks[id(mask)] = (mask, next(self._lengths, 0) or refuse("it uses too many masks"))
-        return self._masks[id(mask)][1]
-
-    def written(self, shadow: Any) -> None:
-        if shadow.dtype == bool:  # it may be a mask, or a view of one, and now selects other coordinates
-            self._masks.clear()
-
-
-class Opaque:
-    """Gives away nothing: whatever is not defined for it is refused, not answered by a default."""
-
-    __slots__ = ()
-    _WHAT = "this value"
-    _MISUSE = "is used in a way that is not modelled"
-
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        refuse(f"{type(self)._WHAT} {type(self)._MISUSE}")
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        refuse(f".{name} of {type(self)._WHAT} is not modelled")
-
-    __bool__ = __eq__ = __hash__ = __repr__ = __str__ = __format__ = __index__ = __float__ = _refuse
-    __array__ = _refuse
-
-
-class Length(Opaque):
-    """The number of coordinates in the slice. It is at least 1, and may serve only as a shape."""
-
-    __slots__ = ("_size",)
-    _WHAT = "the length of the slice"
-    _MISUSE = "is used as a number, and it differs from owner to owner"
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-
-    def _compare(self, other: object, how: Callable[[int, int], bool]) -> bool:
-        if isinstance(other, Length) and other._size == self._size:
-            return how(0, 0)
-        if self._size != LENGTH or type(other) is not int or other > 1 or how(1, other) != how(2, other):
-            self._refuse()
-        return how(1, other)
-
-    def __bool__(self) -> bool:  # type: ignore[override]
-        return self._compare(0, operator.gt)
-
-
 class Traced(Opaque):
     __slots__ = ("_shadow",)
     _WHAT = "an array or scalar"
 
     def __init__(self, shadow: Any) -> None:
         self._shadow = shadow
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For a library that asks `isinstance(rate, float)`."""
+        return float if isinstance(self._shadow, float) else Traced
+
+    @classmethod
+    def __torch_function__(cls, function: Any, _: object, args: Any = (), keywords: Any = None) -> Any:
+        """Having this makes torch take a stand-in for a number, and pass it to the mode in tensors.py."""
+        return current().torch.call_directly(function, *args, **keywords or {})
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
         if method != "__call__":
@@ -134,7 +86,7 @@ class Traced(Opaque):
         if _axes(self._shadow):
             refuse("a branch reads the values of the coordinates")
         bool(_shadows(self, []))  # raises where the real array would
-        return Path.current.branch()
+        return current().branch()
 
     def __len__(self) -> int:
         size = len(self._shadow)
@@ -144,15 +96,15 @@ class Traced(Opaque):
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, key: object) -> Traced:
-        return Traced(self._shadow[_key(self._shadow, key)])
+        return Traced(self._shadow[vetted_key(self._shadow, key)])
 
     def __setitem__(self, key: object, value: object) -> None:
-        real = _key(self._shadow, key)
+        real = vetted_key(self._shadow, key)
         if any(isinstance(part, np.ndarray) for part in real):
             _shadows(self, [])  # what the mask leaves out must have been written before
         self._shadow[real] = _shadows(value, [])  # for NumPy to check the shapes
         self._shadow[real] = 1
-        Path.current.written(self._shadow)
+        _written(self._shadow)
 
     def __getattr__(self, name: str) -> Any:
         shadow = self._shadow
@@ -163,9 +115,9 @@ class Traced(Opaque):
         if name in ("ndim", "dtype"):
             return getattr(shadow, name)
         if name == "shape":
-            return tuple(map(_extent, shadow.shape))
+            return tuple(map(extent, shadow.shape))
         if name == "size" and (shadow.size <= FIXED or shadow.size in shadow.shape):
-            return _extent(shadow.size)
+            return extent(shadow.size)
         table = {
             "T": Traced(shadow.T),
             "astype": partial(apply, lambda array, *a, **k: array.astype(*a, **k), self),
@@ -181,13 +133,15 @@ def _clip(array: Traced, min: object = None, max: object = None, **keywords: Any
     return call(np.clip, array, min, max, **keywords)
 
 
-def _extent(size: int) -> int | Length:
+def extent(size: int) -> int | Length:
     return Length(size) if size > FIXED else size
 
 
 def length_of(value: Any) -> int | Length:
     """`len`, whose result Python would turn into a plain integer."""
-    return _extent(len(value._shadow)) if isinstance(value, Traced) else len(value)
+    if is_tensor(value):
+        return value.size(0)  # type: ignore[no-any-return]
+    return extent(len(value._shadow)) if isinstance(value, Traced) else len(value)
 
 
 def is_array(value: Traced) -> bool:
@@ -196,11 +150,63 @@ def is_array(value: Traced) -> bool:
 
 def shape_of(value: object) -> tuple[int, ...]:
     """The shape that np.array(value) would have. All of it must have been written."""
-    return tuple(np.shape(_shadows(value, [])))
+    return tuple(np.shape(_shadows(_without_tensors(value), [])))
+
+
+def _without_tensors(value: Any) -> Any:
+    return mapped(value, lambda part: part.numpy() if is_tensor(part) else part)
+
+
+def shadow_of(value: object) -> Any:
+    return _shadows(value, [])
+
+
+def size_of(length: Length) -> int:
+    return length._size
+
+
+def is_writable(value: Traced) -> bool:
+    return not is_array(value) or bool(value._shadow.flags.writeable)
+
+
+def is_tensor(value: object) -> bool:
+    return current().torch is not None and issubclass(type(value), sys.modules["torch"].Tensor)
+
+
+def sampled(sample: Sample, operand: Any) -> Any:
+    """The operand for a real run at the sample's coordinates."""
+    if isinstance(operand, Length):
+        return sample.length
+    if not isinstance(operand, Traced):
+        return real_of(operand)
+    shadow = np.asarray(operand._shadow)
+    values = sample.of(operand, shadow.shape, shadow.dtype.kind).astype(shadow.dtype)
+    return values if is_array(operand) else type(operand._shadow)(values)
+
+
+def signature(operand: Any) -> object:
+    """All about an operand that a test in positions.py depends on."""
+    if isinstance(operand, Traced):
+        return type(operand._shadow), np.shape(operand._shadow), np.asarray(operand._shadow).dtype
+    return ("length", operand._size) if isinstance(operand, Length) else real_of(operand)
+
+
+def _test(function: Any, name: str, lengths: list[int], args: Any, keywords: dict[str, Any], computes: bool) -> None:
+    def run(sample: Sample) -> list[Any]:
+        given, named = mapped((args, keywords), partial(sampled, sample))
+        found = function(*given, **named)
+        return [*found] if isinstance(found, tuple) else [found]
+
+    require_same_everywhere(name, repr((name, mapped((args, keywords), signature))), lengths, run, computes)
+
+
+def _written(shadow: Any) -> None:
+    if shadow.dtype == bool:
+        current().forget_masks()
 
 
 def _axes(shadow: Any) -> list[int]:
-    return [size for size in np.shape(shadow) if size > FIXED]
+    return long_axes(np.shape(shadow))
 
 
 def _shadows(value: Any, found: list[Any]) -> Any:
@@ -220,10 +226,10 @@ def _shadows(value: Any, found: list[Any]) -> Any:
         return (list if isinstance(value, list) else tuple)(_shadows(item, found) for item in value)
     if value is None or isinstance(value, int | float | str | np.number | np.bool_ | np.dtype):
         return value
-    refuse(f"a {type(value).__name__} as an operand is not modelled")
+    return refuse(f"a {type(value).__name__} as an operand is not modelled")
 
 
-def _key(shadow: Any, key: object) -> tuple[Any, ...]:
+def vetted_key(shadow: Any, key: object) -> tuple[Any, ...]:
     """An index for the shadow, if it takes the axis of coordinates whole or through a mask."""
     parts = list(key) if isinstance(key, tuple) else [key]
     taking = [part for part in parts if part is not None and part is not ...]
@@ -236,7 +242,7 @@ def _key(shadow: Any, key: object) -> tuple[Any, ...]:
             continue
         size = next(sizes)
         if size == LENGTH and isinstance(part, Traced) and shape_of(part) == (LENGTH,) and part.dtype == bool:
-            parts[at] = np.arange(LENGTH) < Path.current.selected(part._shadow)
+            parts[at] = np.arange(LENGTH) < current().selected(part._shadow)
         elif size > FIXED and not (isinstance(part, slice) and part.start is part.stop is part.step is None):
             refuse("it picks coordinates by their position")
         elif type(part) not in (int, slice) and not isinstance(part, np.integer):
@@ -250,6 +256,7 @@ def apply(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     if "order" in keywords:
         refuse(f"{name} with order= copies or not depending on the length")
     inputs: list[Any] = []
+    all_keywords = dict(keywords)
     targets = keywords.pop("out", None)
     if targets is not None:
         targets = targets if isinstance(targets, tuple) else (targets,)
@@ -262,8 +269,11 @@ def apply(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     result = function(*real, **out, **{word: _shadows(value, inputs) for word, value in keywords.items()})
     expected = sorted({size for shadow in inputs for size in _axes(shadow)})
     if isinstance(result, tuple) and (isinstance(function, np.ufunc) or function is divmod):
-        return tuple(_wrapped(part, name, expected, inputs) for part in result)
-    return _wrapped(result, name, expected, inputs)
+        result = tuple(_wrapped(part, name, expected, inputs) for part in result)
+    else:
+        result = _wrapped(result, name, expected, inputs)
+    _test(function, name, expected, args, all_keywords, computes=function not in _MOVERS)
+    return result
 
 
 def _wrapped(result: Any, name: str, expected: list[int], inputs: list[Any]) -> Any:
@@ -278,7 +288,7 @@ def _wrapped(result: Any, name: str, expected: list[int], inputs: list[Any]) -> 
     if result.flags.writeable:
         result[...] = 1
     if any(result is shadow for shadow in inputs):
-        Path.current.written(result)
+        _written(result)
     return Traced(result)
 
 
@@ -306,9 +316,21 @@ def call(function: Any, /, *args: Any, **keywords: Any) -> Any:
     _shadows([*args[_ALONG.get(function, len(args)) :], *(keywords.get(word) for word in _SETTINGS)], computed)
     if computed:
         refuse(f"{name} with a computed axis or shape is not modelled")
-    if function in _REDUCERS and args and any(_PAIRWISE <= size <= FIXED for size in shape_of(args[0])):
-        refuse(f"{name} over {_PAIRWISE} rows or more adds in an order that depends on the length")
-    return apply(function, *args, **keywords)
+    if function in (np.array, np.asarray):
+        args = _without_tensors(args)
+    result = apply(function, *args, **keywords)
+    if function in _SUMS and long_axes(shape_of(result)) and not _adds_in_order(result, *args, **keywords):
+        refuse(f"{name} over these rows adds in an order or a precision that depends on the length")
+    return result
+
+
+def _adds_in_order(result: Traced, rows: Any = None, *more: object, **keywords: object) -> bool:
+    """With one coordinate the rows are NumPy's inner loop, which adds in pairs, and float16 in float32."""
+    shadow = np.asarray(_shadows(rows, []))
+    fixed = [size for size in shadow.shape if 1 < size <= FIXED]
+    plain = len(more) < 2 and set(keywords) <= {"axis", "keepdims", "ddof"} and shadow.dtype != np.float16
+    one_axis = len(fixed) - sum(1 < size <= FIXED for size in shape_of(result)) < 2
+    return plain and one_axis and shadow.size < _PAIRWISE * math.prod(shape_of(result))
 
 
 def _shaped(function: Any, args: list[Any], keywords: dict[str, Any]) -> Traced:
@@ -316,9 +338,9 @@ def _shaped(function: Any, args: list[Any], keywords: dict[str, Any]) -> Traced:
     at = _SHAPED[function]
     given = keywords.pop("shape") if "shape" in keywords else args.pop(at)
     extents = list(given) if isinstance(given, tuple | list) else [given]
-    if any(not isinstance(extent, Length) and operator.index(extent) > FIXED for extent in extents):
+    if any(not isinstance(size, Length) and operator.index(size) > FIXED for size in extents):
         refuse("an array of a fixed size is as long as a slice might be")
-    shape = tuple(extent._size if isinstance(extent, Length) else extent for extent in extents)
+    shape = tuple(size._size if isinstance(size, Length) else size for size in extents)
     inputs: list[Any] = []
     real = _shadows(args, inputs)
     result = function(*real[:at], shape, *real[at:], **{k: _shadows(v, inputs) for k, v in keywords.items()})
@@ -328,32 +350,16 @@ def _shaped(function: Any, args: list[Any], keywords: dict[str, Any]) -> Traced:
     traced: Traced = _wrapped(result, function.__name__, sorted(expected), inputs)
     if function is np.empty:
         result[...] = 0
+    else:
+        _test(
+            function, function.__name__, sorted(expected), [*args[:at], extents, *args[at:]], keywords, computes=False
+        )
     return traced
-
-
-class Modelled(Opaque):
-    """A library's function or type, with what to do when it is called."""
-
-    __slots__ = ("_model", "_real")
-    _WHAT = "a library function"
-
-    def __init__(self, real: object, model: Callable[..., Any]) -> None:
-        self._real, self._model = real, model
-
-    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        return self._model(*args, **keywords)
-
-    def __eq__(self, other: object) -> bool:  # type: ignore[override]
-        return bool(self._real == real_of(other))
-
-
-def real_of(value: Any) -> Any:
-    return value._real if isinstance(value, Modelled) else value
 
 
 def _define_operators() -> None:
     def forward(function: Any) -> Callable[..., Any]:
-        return lambda *args: apply(function, *args)
+        return lambda *args: NotImplemented if any(map(is_tensor, args)) else apply(function, *args)
 
     def backward(function: Any) -> Callable[..., Any]:
         return lambda right, left: apply(function, left, right)

@@ -25,7 +25,9 @@ from dpverify.base.errors import Unmodelled
 from dpverify.python.core.discover import is_own
 from dpverify.python.core.functions import closed_over, nested
 from dpverify.python.kinds.optimizer import arrays
-from dpverify.python.kinds.optimizer.arrays import Modelled, Opaque, Traced, refuse
+from dpverify.python.kinds.optimizer.arrays import Traced
+from dpverify.python.kinds.optimizer.opaque import Modelled, Opaque, real_of
+from dpverify.python.kinds.optimizer.paths import FIXED, refuse
 
 _CONSTANTS = (bool, int, float, str, range, type(None), type(...))
 # These reach a stand-in only through the special methods that it defines.
@@ -65,6 +67,12 @@ class Guard:
             return Modelled(value, model)
         if kind is FunctionType and is_own(value.__code__.co_filename, self._file):
             return self._function(value)
+        if _is_torch(value) and kind is not MethodType:
+            from dpverify.python.kinds.optimizer import tensors
+
+            if isinstance(value, ModuleType):
+                return _Proxy(_Outside(value, self, name))
+            return tensors.admit(value, name, self._file, self.admit)
         if kind is MethodType:
             return MethodType(self.admit(value.__func__, name), self.admit(value.__self__, name))
         if kind is functools.partial:
@@ -74,7 +82,7 @@ class Guard:
             return (tuple if kind is tuple else _FrozenList)(self.admit(item, name) for item in value)
         if kind is dict and all(type(key) in _CONSTANTS for key in value):
             return MappingProxyType({key: self.admit(item, f"{name}[{key!r}]") for key, item in value.items()})
-        if kind is np.ndarray and value.size <= arrays.FIXED and value.dtype.kind in "fiub":
+        if kind is np.ndarray and value.size <= FIXED and value.dtype.kind in "fiub":
             return Traced(np.broadcast_to(np.ones((), value.dtype), value.shape))  # which cannot be written to
         if isinstance(value, ModuleType) and (value.__name__ in _LIBRARIES or self._is_own(value)):
             return _Proxy(_Outside(value, self, name))
@@ -122,6 +130,16 @@ class Guard:
         return self.admit(builtins.__import__(name, function.__globals__, None, names, level), name)
 
 
+def _is_torch(value: Any) -> bool:
+    if isinstance(value, FunctionType):  # a wrapper takes the __module__ of what it wraps
+        home = value.__globals__.get("__name__")
+    elif isinstance(value, ModuleType):
+        home = value.__name__
+    else:
+        home = (value if isinstance(value, type) or inspect.isbuiltin(value) else type(value)).__module__
+    return (home or "").partition(".")[0] == "torch"
+
+
 def _vet(before: dis.Instruction, step: dis.Instruction, after: dis.Instruction, outer: tuple[str, ...]) -> None:
     if step.opname in _STATEMENTS:
         refuse(_STATEMENTS[step.opname])
@@ -160,6 +178,7 @@ def _model(value: Any) -> Callable[..., Any] | None:
 
 def _scalar(function: Callable[..., Any], kind: type, *args: Any, **keywords: Any) -> Any:
     """A function from scalars to a scalar. Where it raises, it does so for every owner alike."""
+    args = tuple(value.item() if arrays.is_tensor(value) else value for value in args)
     given = [*args, *keywords.values()]
     if not any(isinstance(value, Opaque) for value in given):
         return function(*args, **keywords)
@@ -169,7 +188,7 @@ def _scalar(function: Callable[..., Any], kind: type, *args: Any, **keywords: An
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
-    real = tuple(map(arrays.real_of, kinds)) if isinstance(kinds, tuple) else (arrays.real_of(kinds),)
+    real = tuple(map(real_of, kinds)) if isinstance(kinds, tuple) else (real_of(kinds),)
     if isinstance(value, Traced) and arrays.is_array(value):
         return any(issubclass(np.ndarray, kind) for kind in real)
     if isinstance(value, Opaque | MappingProxyType):
@@ -184,7 +203,7 @@ def _errstate(**settings: Any) -> Any:
 
 
 def _finfo(kind: Any) -> SimpleNamespace:
-    found = np.finfo(arrays.real_of(kind))
+    found = np.finfo(real_of(kind))
     return SimpleNamespace(**{name: getattr(found, name) for name in ("eps", "tiny", "max", "min", "smallest_normal")})
 
 

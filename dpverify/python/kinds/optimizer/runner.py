@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -14,7 +15,7 @@ from dpverify.base.results import Counterexample, Layout, Row, Slot, window
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt, Undecided
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.limits import raise_if_ours
+from dpverify.python.core.limits import is_deliberate, raise_if_ours
 from dpverify.python.decide.runner import Failures, Runner
 from dpverify.python.kinds.optimizer.declaration import Optimizer
 from dpverify.python.kinds.optimizer.proof import attempt
@@ -46,7 +47,7 @@ class OptimizerRunner(Runner[Optimizer]):
     HUNT = {"owners": (4, 2**10), "k": (9, 2**24 + 1), "": (0, None)}
     ADVICE = (
         "no fault showed on the values that were run, but runs cannot cover all values; "
-        "use element-wise NumPy operations only"
+        "use element-wise operations of NumPy or torch only"
     )
 
     def settles(self, box: Box, swept: Sequence[Box]) -> bool:
@@ -54,16 +55,23 @@ class OptimizerRunner(Runner[Optimizer]):
         return any(box[name].high in (0, 1) for name in ("owners", "k"))
 
     def attempt(self, prop: str, box: Box) -> Attempt:
-        def raises(inputs: Inputs) -> bool:
-            return isinstance(self._apply(inputs, 3), BaseException)
-
         traced = attempt(self.declaration, boxes.scope(box))  # first: what a run left behind would pass for a constant
-        if self.limited(math.inf, lambda: all(map(raises, self._inputs(3, thorough=False)))):
-            return Undecided("it raises on every input that was tried", self.file, self.line)
+        if isinstance(error := self.limited(math.inf, lambda: self._accepted(3)), BaseException):
+            file, line, what = self.raised(error)
+            return Undecided(f"it raises on every input that was tried, first {what}", file, line)
         return traced
 
-    def _inputs(self, k: int, thorough: bool) -> Iterator[Inputs]:
-        plain = Inputs()
+    def _accepted(self, k: int) -> Inputs | BaseException:
+        """The first inputs on which the whole does not raise, or else the first error. Code may validate its inputs."""
+        errors = []
+        for inputs in _starting_points(self.declaration.shared):
+            whole = self._apply(inputs, k)
+            if isinstance(whole, _Misshapen | list):
+                return inputs
+            errors.append(whole)
+        return errors[0]
+
+    def _inputs(self, plain: Inputs, k: int, thorough: bool) -> Iterator[Inputs]:
         steps = [2.0, 0.0, 100.0, 0.5, -1.0]
         yield plain
         if thorough:
@@ -84,17 +92,16 @@ class OptimizerRunner(Runner[Optimizer]):
     def run(self, point: Point, properties: Collection[str], thorough: bool = False) -> Failures:
         if not point["k"]:
             return {}
-        refusals = []
-        for inputs in self._inputs(point["k"], thorough):
+        accepted = self._accepted(point["k"])
+        if isinstance(accepted, BaseException):
+            return {_PROPERTY: self._failed(point, Inputs(), accepted, None)} if _is_slip(accepted) else {}
+        for inputs in self._inputs(accepted, point["k"], thorough):
             whole = self._apply(inputs, point["k"])
             if isinstance(whole, _Misshapen):
                 return {_PROPERTY: self._failed(point, inputs, whole, None)}
-            if isinstance(whole, BaseException):  # the function does not take these values, so nothing is claimed
-                refusals.append((inputs, whole))
-            elif found := self._compare(point, inputs, whole, exact=thorough):
+            # Where the whole raises, the function does not take these values, so nothing is claimed.
+            if isinstance(whole, list) and (found := self._compare(point, inputs, whole, exact=thorough)):
                 return {_PROPERTY: found}
-        if len(refusals) == sum(1 for _ in self._inputs(point["k"], thorough)):
-            return {_PROPERTY: self._failed(point, *refusals[0], None)}
         return {}
 
     def replay(self, point: Point, prop: str, data: Mapping[str, Any]) -> Counterexample | None:
@@ -182,6 +189,21 @@ class OptimizerRunner(Runner[Optimizer]):
             lines.append(f"mine = slice({owner}, None, {point['owners']})")
             lines.append(f"part = {self.name}(params[mine], state[:, mine], shared, means[mine], {inputs.rate})")
         return "\n".join(lines)
+
+
+def _starting_points(words: int) -> Iterator[Inputs]:
+    """The usual inputs, and then ones that are small and positive, with each shared word a step or a decay."""
+    usual = Inputs()
+    small = {name: tuple(abs(value) / 8 for value in getattr(usual, name)) for name in ("params", "state", "means")}
+    for shared in (usual.shared, *itertools.product((1.0, 0.5), repeat=min(words, 4)), (0.0,)):
+        for rate in (usual.rate, 2.0**-10):
+            for arrays in ({}, small):
+                yield Inputs(**{**asdict(usual), **arrays, "shared": shared or usual.shared, "rate": rate})
+
+
+def _is_slip(error: BaseException) -> bool:
+    """Whether it is a mistake in the code that no other values would avoid, and not a rejection of these."""
+    return isinstance(error, NameError | AttributeError | TypeError) and not is_deliberate(error, "")
 
 
 def _shaped(returned: Any, shapes: list[tuple[int, ...]]) -> list[Array]:
