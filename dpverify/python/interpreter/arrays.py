@@ -165,8 +165,8 @@ def cast(run: Run, value: Value, dtype: str) -> Value:
     if isinstance(value, Real):
         raise Unmodelled("rounding a real number is not modelled")
     number, bound = numbers.integer(value), 1 << BITS[dtype] - 1
-    if dtype != "int64":  # real sizes reach this end, so a proof may not stop there
-        run.insist((number >= -bound) & (number < bound), f"an {dtype} that may overflow")
+    if dtype != "int64":  # real sizes reach this end, so a proof that stops there is undecided
+        run.limit(run.pick(number >= 0, number, number + 1), bound, f"an {dtype} overflows")
     elif not run.reals:  # a mean lists as an assumption that its counts fit
         run.limit(number, bound, numbers.WORDS)
     return number
