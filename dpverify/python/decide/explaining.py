@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -51,7 +52,9 @@ def ranges_to_prove(space: Box, names: Iterable[str], admitted: Point | None) ->
 
 def ranges_to_run(runner: Runner[Any], space: Box, admitted: Point | None) -> Box:
     """The ranges to shorten so that each size can be run: the open ones, and then the longest."""
-    short = {name: _shortened(space, name, admitted) for name in space}
+    extras = sum(name not in _WIDTHS and (sizes.count or math.inf) > _EXTRA_WIDTH for name, sizes in space.items())
+    each = max(2, int(_EXTRA_WIDTH ** (1 / max(extras, 1))))  # several extras share one extra's number of values
+    short = {name: _shortened(space, name, admitted, _WIDTHS.get(name, each)) for name in space}
     changed = {name: short[name] for name, sizes in space.items() if sizes.count is None}
     for name in sorted(space, key=lambda name: -(space[name].count or 0)):
         if cost(runner, {**space, **changed}) > _QUICK and short[name] != space[name]:
