@@ -285,7 +285,8 @@ def _search(cases: Sequence[Case], search: Search) -> list[Status]:
             status = statuses[prop]
             if failure := found.failures.get(prop):
                 status.failure = failure
-                status.open += _before(runner, box, failure, found.swept) if hunted else []
+                smaller = _before(runner, box, failure, found.swept) if hunted else []
+                status.open += [part for part in smaller if not _is_shown(part, status.doubt)]
                 pending.remove(prop)
             elif found.proved:
                 assumptions = (_PURE, *runner.environment.assumptions())
@@ -295,6 +296,12 @@ def _search(cases: Sequence[Case], search: Search) -> list[Status]:
                 status.enumerable = enumerable and not found.obstacle
                 _explain(status, impure or found.obstacle, runner, box, found.swept if feasible and not impure else [])
     return list(statuses.values())
+
+
+def _is_shown(box: Box, doubt: Undecided | None) -> bool:
+    """Whether the box lies in the part that an undecided attempt did prove."""
+    scope = {name: Range.parse(sizes, name) for name, sizes in doubt.scope.items()} if doubt else {}
+    return scope.keys() == box.keys() and boxes.inside(box, scope)
 
 
 def _explain(status: Status, obstacle: Undecided | None, runner: Runner[Any], box: Box, swept: list[Box]) -> None:

@@ -28,7 +28,7 @@ Ranges: TypeAlias = tuple[tuple[str, Range], ...]  # a box that can be hashed
 
 # The ends that are tried, in turn, for a range whose larger sizes are not modelled exactly.
 _ENDS = (2**63 - 1, 2**62, 2**53 - 1, 2**52 - 1, 2**51, 2**50, 2**48, 2**40, 2**31, 2**26, 2**24, 2**20, 2**16)
-_NARROW_ENDS = tuple(2**bits - 1 for bits in (32, 31, 30, 24, 23, 20, 16, 15, 12, 11, 10, 8, 7, 6))
+_NARROW_ENDS = tuple(2**bits - 1 for bits in range(32, 3, -1))
 _WIDE = 2**52  # a limit below this is that of float32 or a narrower type, and lies among real sizes
 
 

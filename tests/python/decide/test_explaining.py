@@ -12,10 +12,10 @@ from dpverify.python.decide.checker import Checker
 from dpverify.python.decide.explaining import obstacles
 
 LAYOUTS = """
-    import time, zlib
+    import time
 
     def unread(k, owners, rank):
-        return [c for c in range(k) if zlib.crc32(c.to_bytes(8)) % owners == rank]
+        return range(rank, locals()["k"], owners)
 
     @dv.partition
     def all_open(k, owners, rank):
@@ -83,10 +83,8 @@ def test_an_obstacle_that_only_a_run_shows_is_listed_too(checked):
 
 def test_no_range_is_advised_that_would_hide_another_propertys_fault(write, check):
     source = """
-        import zlib
-
         def merge(shards, k):
-            return sorted(c for shard in shards for c in shard if zlib.crc32(c.to_bytes(8)) >= 0)
+            return sorted(c for shard in shards for c in shard)[: locals()["k"]]
 
         @dv.partition(gather=merge)
         def shard(k, owners, rank):
@@ -110,8 +108,6 @@ def test_an_obstacle_in_a_library_is_given_at_the_users_line_too():
 
 
 RAISING = """
-    import zlib
-
     @dv.partition
     def raises(k, owners, rank):
         assert k != 3
@@ -119,7 +115,7 @@ RAISING = """
 
     @dv.partition
     def raises_unread(k, owners, rank):
-        assert zlib.crc32(k.to_bytes(8)) >= 0 and k != 3
+        assert locals()["k"] != 3
         return range(rank, k, owners)
 
     @dv.partition

@@ -37,3 +37,15 @@ def test_the_sizes_beyond_such_an_end_are_searched(write, check, as_float32):
 def test_a_range_that_ends_before_it_is_proved(write, check, as_float32):
     (result,) = check(write((SOURCE % "").replace("0..", "0..1e7"))).results
     assert (result.verdict, result.method) == ("proved", "symbolic")
+
+
+def test_an_overflow_at_the_first_size_beyond_is_the_smallest(write, check):
+    source = """
+        import numpy as np
+
+        @dv.forall
+        def claim(k):
+            return int((np.array([k], dtype=np.int16) * 2)[0]) == 2 * k
+    """
+    (result,) = check(write(source), hunt=True).results
+    assert (result.counterexample.values, result.counterexample.smallest) == ({"k": 16384}, True)

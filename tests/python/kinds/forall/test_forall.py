@@ -12,7 +12,7 @@ from dpverify.cli import main
 from dpverify.report import FORMATS
 
 CLAIMS = """
-    import functools, math, zlib
+    import functools
 
     def passing_through(function):
         @functools.wraps(function)
@@ -46,7 +46,7 @@ CLAIMS = """
 
     @dv.forall(over={"n": "0..9"})
     def unmodelled_but_finite(n):
-        return zlib.crc32(bytes([n])) >= 0
+        return locals()["n"] >= 0
 
     @dv.forall
     def false_without_sizes():

@@ -14,8 +14,6 @@ from dpverify.python.kinds.partition.comparing import first_difference, repeats
 from dpverify.python.kinds.partition.runs import Repeat, Runs
 
 HELPERS = """
-    import zlib
-
     def cyclic(k, owners, rank):
         return range(rank, k, owners)
 
@@ -53,8 +51,8 @@ HELPERS = """
     def merge(shards, k, turn):
         return [(shards[c % len(shards)][c // len(shards)] + turn) for c in range(k)]
 
-    def checksummed(k, owners, rank):
-        return [c for c in range(k) if zlib.crc32(bytes([c])) % owners == rank]
+    def unmodelled(k, owners, rank):
+        return range(rank, locals()["k"], owners)
 """
 PAD = "allow_repeats=lambda k, owners: -k % owners"
 SIZES = "over={'n': '0..3', 'sizes': dv.integers('n', low=0%s)}, requires=lambda k, sizes: sum(sizes) == k"
@@ -194,9 +192,9 @@ def test_a_bound_replaces_exclusive_and_true_carries_a_note(write):
 
 
 def test_unmodelled_contracts_are_enumerated_with_every_list(write):
-    keywords = "same_as=checksummed, allow_repeats=0, over={'n': '1..2', 'sizes': dv.integers('n', low=0, high=6)}"
-    right = ("right", keywords, "checksummed(k, owners, rank)")
-    wrong = ("wrong", keywords, "checksummed(k, owners, rank)[sizes == [4, 3] :]")
+    keywords = "same_as=unmodelled, allow_repeats=0, over={'n': '1..2', 'sizes': dv.integers('n', low=0, high=6)}"
+    right = ("right", keywords, "unmodelled(k, owners, rank)")
+    wrong = ("wrong", keywords, "unmodelled(k, owners, rank)[sizes == [4, 3] :]")
     report = dv.check(write(source(right, wrong)), k="1..2", owners="1..2", only=["right", "wrong/same-as"])
     *proved, refuted = report.results
     assert [result.method for result in proved] == ["enumerated"] * 5
@@ -204,7 +202,7 @@ def test_unmodelled_contracts_are_enumerated_with_every_list(write):
 
 
 def test_runs_prove_nothing_of_a_list_without_an_upper_bound(write, check):
-    file = write(source(("shard", "over={'sizes': dv.integers(2, low=0)}", "checksummed(k, owners, rank)")))
+    file = write(source(("shard", "over={'sizes': dv.integers(2, low=0)}", "unmodelled(k, owners, rank)")))
     (result,) = check(file, k="1..2", owners=1, only="*/covered").results
     assert (result.verdict, result.scope) == ("undecided", {})
 
