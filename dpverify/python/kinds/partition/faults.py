@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from dpverify.base.errors import Unmodelled
@@ -175,15 +175,3 @@ def round_trip(layout: Layout) -> Iterator[Violation]:
         others = [case & returns & eq(missed, 0) for case in cases]
         spurious = ite(eq(missed, 0), raises(layout), violation.spurious)
         yield Violation((*others, *[case & eq(missed, 1) for case in violation.cases]), spurious)
-
-
-FAULTS: dict[str, Callable[[Layout], Iterator[Violation]]] = {
-    "no-error": no_error,
-    "in-bounds": in_bounds,
-    "covered": covered,
-    "exclusive": exclusive,
-    "equal-lengths": equal_lengths,
-    "balanced": balanced,
-    "non-empty": non_empty,
-    "round-trip": round_trip,
-}

@@ -14,12 +14,22 @@ from dpverify.python.decide import proving
 from dpverify.python.decide.proving import Violation
 from dpverify.python.decide.symbolic import Ranges
 from dpverify.python.interpreter.sequences import UNROLLED
-from dpverify.python.kinds.partition.contracts import few_repeats, same_as
+from dpverify.python.kinds.partition import contracts, faults
 from dpverify.python.kinds.partition.declaration import Partition
-from dpverify.python.kinds.partition.faults import FAULTS, raises
 from dpverify.python.kinds.partition.layout import Layout, layout_of
 
-_VIOLATIONS = {**FAULTS, "few-repeats": few_repeats, "same-as": same_as}
+_VIOLATIONS = {
+    "no-error": faults.no_error,
+    "in-bounds": faults.in_bounds,
+    "covered": faults.covered,
+    "exclusive": faults.exclusive,
+    "few-repeats": contracts.few_repeats,
+    "equal-lengths": faults.equal_lengths,
+    "balanced": faults.balanced,
+    "non-empty": faults.non_empty,
+    "round-trip": faults.round_trip,
+    "same-as": contracts.same_as,
+}
 
 
 def attempt(declaration: Partition, prop: str, k: Range, owners: Range, over: Box | None = None) -> Attempt:
@@ -27,7 +37,7 @@ def attempt(declaration: Partition, prop: str, k: Range, owners: Range, over: Bo
         if by_rank and dict(ranges)["owners"].low > UNROLLED:
             raise Unmodelled(f"more than {UNROLLED} ranks are not interpreted one by one")
         layout = layout_of(declaration, ranges, by_rank)
-        return layout, (replace(found, raising=raises(layout)) for found in _VIOLATIONS[prop](layout))
+        return layout, (replace(found, raising=faults.raises(layout)) for found in _VIOLATIONS[prop](layout))
 
     box = {"owners": owners, "k": k, **(over or declaration.over)}
     return proving.attempt(declaration, prop, box, formulate, partial(formulate, by_rank=True))
