@@ -113,11 +113,12 @@ class _Prover(NamedTuple):
         whole = partial(self.whole, self.formulate)
         extras = [name for name in self.declaration.over if box[name].count != 1]
         few = [name for name in extras if (box[name].count or _MOST_SETTINGS + 1) <= _MOST_SETTINGS]
+        are_few = few and (boxes.volume({name: box[name] for name in few}) or 0) <= _MOST_SETTINGS
+        if are_few:  # first, since it leaves owners open
+            yield few, _MOST_SETTINGS, whole
         if "owners" in box:
             yield ["owners"], _MOST_OWNERS, self._with_fixed_owners
-        if few and (boxes.volume({name: box[name] for name in few}) or 0) <= _MOST_SETTINGS:
-            yield few, _MOST_SETTINGS, whole
-            if "owners" in box and box["owners"].count != 1:
+            if are_few and box["owners"].count != 1:
                 each = partial(_in_turn, names=few, most=_MOST_SETTINGS, each=self._with_fixed_owners)
                 yield ["owners"], _MOST_OWNERS, each
         if few != extras and len(extras) <= 2:

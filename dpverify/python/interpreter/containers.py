@@ -90,6 +90,8 @@ def identical(a: Value, b: Value) -> Term:
     if a is None or b is None:
         return truth(a is b)
     known(a, b)
+    if {type(a), type(b)} == {External, Closure}:  # the run made the one, and not the other
+        return FALSE
     if isinstance(a, External) and kind_of(a) is kind_of(b) and _is_made_afresh(a.obj):
         raise Unmodelled(f"`is` between two of {describe(a)} is not modelled")
     if isinstance(a, External) or isinstance(b, External):

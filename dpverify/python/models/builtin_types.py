@@ -132,7 +132,7 @@ def _already_in_order(run: Run, keys: Seq, items: Seq) -> Seq:
 def _inserted(run: Run, pairs: list[list[Value]]) -> Seq:
     """Insertion sort of (key, element) pairs. Each comparison that depends on the sizes splits the path."""
     keys = [run.force(key) for key, _ in pairs]
-    if len({_shape(key) for key in keys}) > 1:
+    if len({shape_of_key(key) for key in keys}) > 1:
         raise Unmodelled("sorting by keys of different kinds is not modelled")
     order: list[int] = []
     splits = 0
@@ -150,10 +150,10 @@ def _inserted(run: Run, pairs: list[list[Value]]) -> Seq:
     return listed(*[pairs[number][1] for number in order])
 
 
-def _shape(key: Value) -> object:
+def shape_of_key(key: Value) -> object:
     """Keys of one shape are totally ordered, so it does not matter which of them a sort compares."""
     if isinstance(key, Tuple) and (plain := unrolled(key.items)) is not None:
-        return tuple(map(_shape, plain))
+        return tuple(map(shape_of_key, plain))
     if not (isinstance(key, Term | str | NumpyScalar) or (isinstance(key, float) and key == key)):
         raise Unmodelled(f"sorting by {describe(key)} is not modelled")
     return isinstance(key, str)

@@ -11,6 +11,7 @@ from types import MappingProxyType
 
 from dpverify.python.interpreter.run import Models
 from dpverify.python.models import (
+    bisect,
     builtin_iterators,
     builtin_objects,
     builtin_types,
@@ -33,6 +34,7 @@ from dpverify.python.models import (
 
 MODELS: Models = MappingProxyType(
     {
+        **bisect.MODELS,
         **builtin_iterators.MODELS,
         **builtin_objects.MODELS,
         **builtin_types.MODELS,

@@ -190,6 +190,15 @@ CASES = {
         LOG.info(f"{socket.gethostname()}:{os.getpid()} took {(time.perf_counter() - start) / 60:.1f}")
         return a
     """,
+    "bisect": "import bisect; x = range(0, a, 2); return bisect.bisect_left(x, b), bisect.bisect_right(x, c)",
+    "insort": """
+        import bisect
+        x = [(0, 0), (3, 1)]
+        bisect.insort_left(x, (a, 1))
+        y = [1, 4]
+        bisect.insort(y, b)
+        return x, y
+    """,
 }
 if sys.version_info >= (3, 12):
     CASES["batched"] = "return itertools.batched(range(a), b)"
