@@ -15,8 +15,8 @@ from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.functions import power_of_two
-from dpverify.ir.terms import ONE, Sort, Term, constant, eq, ite, lift, truth
-from dpverify.python.interpreter.guesses import falling
+from dpverify.ir.terms import ONE, ZERO, Sort, Term, constant, eq, ite, lift, truth
+from dpverify.python.interpreter.guesses import exact_quotient, falling
 from dpverify.python.interpreter.reals import Real
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.values import NumpyScalar, Opaque, Ratio, Value, as_real, describe, is_int, known
@@ -156,6 +156,10 @@ def _integers(run: Run, op: type[ast.operator], a: Term, b: Term) -> Term:
         return _tidied(_RING[op](a, b))
     if op in (ast.FloorDiv, ast.Mod):
         run.require(~eq(b, 0), ZeroDivisionError)
+        if right is None and (quotient := exact_quotient(a, b)) is not None:
+            return quotient if op is ast.FloorDiv else ZERO
+        if op is ast.Mod and (padded := _padded(a, b)) is not None:
+            a = -padded
         if left is None and falling(a) and run.holds(b > 0):  # -(-x // b) and -x % b, in the one form of a ceiling
             return -((b - 1 - a) // b) if op is ast.FloorDiv else b - 1 - (b - 1 - a) % b
         return a // b if op is ast.FloorDiv else a % b
@@ -179,6 +183,12 @@ def _integers(run: Run, op: type[ast.operator], a: Term, b: Term) -> Term:
         run.insist(b >= 0, "a power of 2 that may be a fraction")
         return _scaled(run, b, lambda power: power)
     raise Unmodelled(f"{op.__name__} on these integers is not modelled")
+
+
+def _padded(a: Term, b: Term) -> Term | None:
+    """x, if a is b - x % b. Then a % b is -x % b, which is how much x lacks of a multiple of b."""
+    rest = b - a
+    return rest.args[0] if rest.op == "mod" and rest.args[1] is b else None
 
 
 def _scaled(run: Run, exponent: Term, use: Callable[[Term], Term]) -> Term:

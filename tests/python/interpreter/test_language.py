@@ -265,6 +265,9 @@ BODIES = {
         g()
         return a
     """,
+    "padding_to_a_multiple": """
+        return (b - a % b) % b, (a + (4 * b - a % (4 * b)) % (4 * b)) // b, a * b * c // b, a * b % b
+    """,
     "shifts_by_a_variable": "return a << b % 5, a >> c % 20, 2 ** (b % 3), 1 << min(c, 3)",
     "constant_strings": """
         mode = " Round_Robin "
