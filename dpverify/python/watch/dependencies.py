@@ -46,14 +46,14 @@ class Dependencies:
         done: set[Variable] = set()
         for start, label in starts:
             causes.setdefault(start, label)
-            changed = [*self._changes(start, True, reached)]
+            changed = [*self._changes(start, start.reads, reached)]
             while changed:
                 for name in (name for name in self._names(changed.pop()) if name not in done):
                     done.add(name)
                     for statement in self._readers.get(name, ()):
                         if statement not in causes:
                             causes[statement] = label
-                            changed += self._changes(statement, statement.runs, reached)
+                            changed += self._changes(statement, statement.uses, reached)
         return causes
 
     def callers(self, definition: Statement) -> Iterator[Statement]:
@@ -73,10 +73,10 @@ class Dependencies:
         scope, name = variable
         return [variable, (IMPORTED, name), (MODULE, stem(scope))] if scope in self._files else [variable]
 
-    def _changes(self, statement: Statement, runs: bool, reached: set[Variable]) -> Iterator[Variable]:
+    def _changes(self, statement: Statement, used: set[Variable], reached: set[Variable]) -> Iterator[Variable]:
         """Leaves out what an earlier statement has reached, so that all of them together take linear time."""
         yield from statement.binds
-        waiting = [*statement.reads] if runs else []
+        waiting = [*used]
         while waiting:
             if (variable := waiting.pop()) not in reached:
                 reached.add(variable)

@@ -68,6 +68,10 @@ class GlobalGenerators:
         self._seeded: set[str] = set()
         self.users: set[tuple[str, Place]] = set()  # each module with the top-level lines that used its generator
 
+    def restart(self) -> None:
+        """For when other code has run in between, or the process has forked, which reseeds `random`."""
+        self._states, self._seeded = states(self._modules), set()
+
     def find_new(self) -> None:
         """Call it once a module may have been imported."""
         self._states |= states([module for module in self._modules if module not in self._states])

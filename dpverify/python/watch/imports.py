@@ -54,6 +54,7 @@ class ImportWatch:
                 yield
             return
         pairs = self._pairs = {}
+        self._monitor.generators.restart()
         gc.freeze()  # so that only new objects are gone through
         try:
             with (

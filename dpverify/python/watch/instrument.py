@@ -11,6 +11,7 @@ from typing import Any
 from dpverify.python.core.functions import nested
 from dpverify.python.watch.monitor import ORDER_FREE
 from dpverify.python.watch.sets import MONITOR
+from dpverify.python.watch.sources import RANK_QUESTIONS
 from dpverify.python.watch.swapping import CodePairs, compiled, helper_call
 
 _HASHING = {"set", "frozenset", "keys", "hash", "id", "__hash__"}
@@ -117,8 +118,8 @@ def _bare(node: ast.expr) -> ast.expr:
 
 def for_import(source: bytes, plain: CodeType) -> tuple[CodeType, CodePairs | None]:
     """A module's code to run, and the way back to the plain code of the functions that were rewritten."""
-    tree = ast.parse(source)
-    wanted = [code for code in nested(plain) if may_hash(code) or not _ALSO_AT_IMPORT.isdisjoint(code.co_names)]
+    tree, names = ast.parse(source), _ALSO_AT_IMPORT | RANK_QUESTIONS
+    wanted = [code for code in nested(plain) if may_hash(code) or not names.isdisjoint(code.co_names)]
     body: list[ast.stmt] = []
     for statement in tree.body:
         is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

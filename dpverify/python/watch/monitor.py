@@ -113,7 +113,7 @@ class Monitor:
             if not sets.hashes_alike(owner) and not self._is_defining_class():  # as in `__hash__ = Base.__hash__`
                 self._note(HASH)
         elif (what := sources.read_by(function)) and what != sources.GROUP:
-            self._reads.note(what, direct=True)
+            self._reads.note(what, direct=True, unset=what in sources.UNSET)
         return self.generators.watched(function)
 
     def _is_defining_class(self) -> bool:

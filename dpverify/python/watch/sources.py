@@ -5,14 +5,19 @@ from __future__ import annotations
 import contextlib
 import operator
 import random
+import re
 import sys
 from collections.abc import Iterator
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
+from dpverify.python.core.discover import is_own
 from dpverify.python.watch.reads import Read, Reads, patched
 
 GROUP = "asks torch.distributed about the process group"
+ASKS_RANK = "asks a library for its place in the job"
+PARSES_RANK = "parses a command line on which a launcher passes the rank"
+UNSET = (GROUP, ASKS_RANK, PARSES_RANK)  # see Read.unset
 UNSEEDED = "draws random numbers without a seed"
 _THREAD = "asks which thread it is in"
 _CLOCKS = "time monotonic perf_counter process_time thread_time clock_gettime"
@@ -33,6 +38,10 @@ _TABLE: dict[str, dict[str | None, str]] = {
         "platform": "node",
         "uuid": "getnode",
     },
+    "reads how many processors or devices the host has": {
+        "posix": "cpu_count sched_getaffinity",
+        "torch.cuda": "device_count current_device",
+    },
     UNSEEDED: {
         "posix": "urandom getrandom",
         "uuid": "uuid1 uuid4 uuid6 uuid7",
@@ -45,14 +54,24 @@ _TABLE: dict[str, dict[str | None, str]] = {
 _SOURCES = {
     (module, name): what for what, row in _TABLE.items() for module, names in row.items() for name in names.split()
 }
+# These names mean one thing in whichever library has them: mpi4py, JAX, XLA.
+RANK_QUESTIONS = {"Get_rank", "Get_size", "process_index", "process_count", "get_ordinal", "global_ordinal"}
 FUNCTIONS = (BuiltinFunctionType, FunctionType, MethodType)
 
 
 def read_by(function: Any) -> str | None:
     """What one of FUNCTIONS reads, if it is in the table."""
+    code = getattr(function, "__code__", None) if type(function) in (FunctionType, MethodType) else None
     if getattr(function, "__qualname__", "") == "Generator.seed":  # torch's, which takes no argument
         return UNSEEDED
+    if getattr(function, "__name__", "") in RANK_QUESTIONS and not (code and is_own(code.co_filename, "")):
+        return ASKS_RANK
     return _SOURCES.get((getattr(function, "__module__", None), getattr(function, "__name__", "")))
+
+
+def takes_rank(parser: object) -> bool:
+    """Whether it is an ArgumentParser with an option such as --local_rank."""
+    return any(re.fullmatch(r"(local_|node_|global_)?rank", action.dest) for action in getattr(parser, "_actions", ()))
 
 
 @contextlib.contextmanager
@@ -64,13 +83,15 @@ def watching_calls(reads: Reads) -> Iterator[None]:
             what = None if frame.f_code.co_filename == __file__ else read_by(callee)
         elif event == "call":
             what = _SOURCES.get((frame.f_globals.get("__name__", ""), frame.f_code.co_name))
+            if frame.f_code.co_name == "parse_known_args" and takes_rank(frame.f_locals.get("self")):
+                what = PARSES_RANK
         else:
             return
         if what == _THREAD:  # every lock asks that
             asker = frame if event == "c_call" else frame.f_back
             what = what if (caller := reads.caller()) and caller.direct and caller.frame is asker else None
         if what:
-            reads.note(what, unset=what == GROUP)
+            reads.note(what, unset=what in UNSET)
 
     with profiling(on_event):
         yield

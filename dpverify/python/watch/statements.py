@@ -42,6 +42,7 @@ class Statement:
     reads: set[Variable]
     binds: set[Variable]
     runs: bool  # false for a plain definition
+    uses: set[Variable]  # what it hands itself to: all that it reads or, for a definition, its decorators and bases
     changes: set[Variable]  # what may change when it, or what it defines, is used later
 
 
@@ -103,16 +104,26 @@ def _statements(
                 reads |= {(MODULE, part) for text in node.args[:1] for part in ast.unparse(text).strip("'").split(".")}
             elif isinstance(node, ast.alias) and node.asname and isinstance(top, ast.ImportFrom):
                 alias = {(file, node.asname)}
-                yield Statement(file, ast.Pass(), range(0), {(IMPORTED, node.name)}, alias, False, set())
+                yield Statement(file, ast.Pass(), range(0), {(IMPORTED, node.name)}, alias, False, set(), set())
             holder, name = _assignment(node)
             if holder and (root := _root(holder)) in (*imported, *libraries):
                 writes.add((file, name) if root in imported else (LIBRARY, name))
+            match node:
+                case ast.Subscript(ast.Attribute(_, name) as table, _, ast.Store()) if _root(table) in libraries:
+                    writes |= set() if name == "environ" else {(LIBRARY, name)}
         stored = _stored(top) | (local if isinstance(top, ast.If) else set())
+        if isinstance(top, ast.ImportFrom) and not local:  # a library's own data, such as its settings
+            stored |= {name for name in map(_bound, top.names) if _is_data(namespace.get(name))}
         mutable = {(file, name) for name in stored if _is_mutable(namespace.get(name), assigned, set())}
         decorators = getattr(top, "decorator_list", [])
         lines = range(min(node.lineno for node in (top, *decorators)), (top.end_lineno or 0) + 1)
         binds = {(file, name) for name in stored} | writes
-        yield Statement(file, top, lines, reads, binds, not _only_defines(top), mutable | writes)
+        runs = not _only_defines(top)
+        heading = [node for part in (*decorators, *getattr(top, "bases", ())) for node in ast.walk(part)]
+        named = {getattr(node, "id", None) or getattr(node, "attr", None) for node in heading}
+        named |= {imported[name] for name in named if name in imported}
+        uses = reads if runs else {variable for variable in reads if variable[1] in named}
+        yield Statement(file, top, lines, reads, binds, runs, uses, mutable | writes)
 
 
 def own_aliases(node: ast.AST, own: set[str]) -> list[ast.alias]:
@@ -183,6 +194,10 @@ def _only_defines(node: ast.stmt) -> bool:
     return isinstance(node, (*FUNCTIONS, ast.Pass))
 
 
+def _is_data(value: object) -> bool:
+    return not callable(value) and value is not os.environ and _is_mutable(value, set(), set())
+
+
 def _is_mutable(value: Any, assigned: set[str], seen: set[int]) -> bool:
     """Whether code that got hold of it could have changed it. `assigned` are the attributes that any code sets."""
     kind = type(value)
@@ -195,7 +210,7 @@ def _is_mutable(value: Any, assigned: set[str], seen: set[int]) -> bool:
         parts = [value.fget if kind is property else value.__func__]
     elif kind is FunctionType or issubclass(kind, type):
         if kind is FunctionType and is_library(value.__code__.co_filename):
-            return _is_mutable(vars(value).get("__wrapped__"), assigned, seen)
+            return "register" in vars(value) or _is_mutable(vars(value).get("__wrapped__"), assigned, seen)
         attributes = {name: part for name, part in vars(value).items() if not name.startswith(("__", "_abc_"))}
         if not assigned.isdisjoint(attributes) or (attributes and "*" in assigned):
             return True

@@ -69,7 +69,7 @@ def reads_in(graph: Dependencies, modules: Mapping[str, Module], watched: Collec
                 starts: list[Statement] = [*graph.callers(statement)] if id(node) in later else [statement]
                 for start in starts:
                     place = statement.file, getattr(node, "lineno", statement.lines.start)
-                    unset = what == sources.GROUP or set_by_launcher(variable or "")
+                    unset = what in sources.UNSET or set_by_launcher(variable or "")
                     yield Read(what, place, (start.file, start.lines.start), variable, unset)
 
 
@@ -97,6 +97,8 @@ def _mention(
             return (monitor.ORDER, None) if _is_set(items, namespace) else None
         case ast.For(iter=items) | ast.Starred(items) | ast.ListComp(generators=[ast.comprehension(iter=items), *_]):
             return (monitor.ORDER, None) if _is_set(items, namespace) else None
+        case ast.Call(ast.Attribute(parser, "parse_args" | "parse_known_args")):
+            return (sources.PARSES_RANK, None) if sources.takes_rank(_value(parser, namespace)) else None
         case ast.Call(function, args, keywords):
             called = _value(function, namespace)
             name, home = getattr(called, "__name__", ""), getattr(called, "__module__", None) or ""

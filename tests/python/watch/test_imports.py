@@ -9,7 +9,7 @@ import pytest
 import dpverify as dv
 
 HEADER = """\
-import datetime, getpass, logging, os, platform, random, secrets, socket, time, uuid
+import argparse, datetime, functools, getpass, logging, os, platform, random, secrets, socket, time, uuid
 from os import environ, getenv
 from time import time as clock
 import numpy as np
@@ -43,6 +43,15 @@ VARYING = {
     "set_(C_, os.getpid())\nSHIFT_ = C_.seed_",
     "mutable_default": "def keep_(*new, kept=[]):\n    kept += new\n    return kept[0]\n"
     "keep_(os.getpid())\nSHIFT_ = keep_()",
+    "registry": "KINDS_ = {}\nSEED_ = os.getpid()\ndef register_(f):\n    KINDS_['a'] = f\n"
+    "@register_\ndef kind_():\n    return SEED_\nSHIFT_ = KINDS_['a']()",
+    "subclass": "class Base_:\n    kinds_ = []\n    def __init_subclass__(cls):\n        cls.kinds_.append(cls)\n"
+    "SEED_ = os.getpid()\nclass Kind_(Base_):\n    def seed():\n        return SEED_\nSHIFT_ = Base_.kinds_[0].seed()",
+    "cache": "@functools.cache\ndef once_():\n    return time.time_ns()\nSHIFT_ = once_()",
+    "command_line": "P_ = argparse.ArgumentParser()\nP_.add_argument('--local-rank', type=int, default=0)\n"
+    "SHIFT_ = P_.parse_args([]).local_rank",
+    "processors": "SHIFT_ = os.cpu_count()",
+    "library_table": "from mimetypes import suffix_map as T_\nT_['seed_'] = os.getpid()\nSHIFT_ = T_.pop('seed_')",
     "library_attribute": "getpass.seed_ = os.getpid()\nSHIFT_ = getpass.seed_",
 }
 VARYING_IF_WATCHED = {
@@ -166,6 +175,14 @@ def test_a_read_is_followed_into_other_modules_and_out_of_libraries(write, check
     }
     found = {name: result.verdict for name, result in by_case(check(write(module_of(cases)), **OPTIONS)).items()}
     assert found == {**dict.fromkeys(cases, "undecided"), "other_constant": "proved"}
+
+
+def test_a_module_that_a_call_imports_is_not_blamed_for_the_fork(write, check):
+    write("SHIFT = 1", "late.py", header="")
+    source = (
+        "@dv.partition\ndef shard(k, owners, rank):\n    import late\n    return range(k)[rank :: owners * late.SHIFT]"
+    )
+    assert check(write(source), **OPTIONS).ok
 
 
 def test_means_and_optimizers_are_held_to_the_same(write, check):
