@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from fractions import Fraction
-from types import FunctionType, UnionType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, UnionType
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
@@ -55,8 +55,10 @@ def native_base(kind: type) -> type | None:
 
 
 def is_pure(function: Any) -> bool:
-    owner = getattr(function, "__objclass__", None) or type(getattr(function, "__self__", None))
-    if not isinstance(function, type | FunctionType) and (owner in _IMMUTABLE or is_record(owner)):
+    if isinstance(function, MethodDescriptorType):
+        owner = function.__objclass__
+        return (owner in _IMMUTABLE or is_record(owner)) and not function.__name__.startswith("_")
+    if isinstance(function, BuiltinFunctionType) and type(function.__self__) is str:  # as in `label = "{}".format`
         return not function.__name__.startswith("_")
     name = qualified_name(function)
     return is_record(function) or name in _FUNCTIONS or name.rpartition(".")[0] in _MODULES

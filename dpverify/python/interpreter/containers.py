@@ -31,9 +31,9 @@ from dpverify.python.interpreter.iteration import (
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import Number, integer
-from dpverify.python.interpreter.objects import MISSING, inherited, is_generated, special
+from dpverify.python.interpreter.objects import MISSING, inherited, is_generated, is_named_tuple, special
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.sequences import between, element, length, position_of, unrolled
+from dpverify.python.interpreter.sequences import between, element, length, position_of, sites, unrolled
 from dpverify.python.interpreter.values import (
     Array,
     Bound,
@@ -153,11 +153,26 @@ def equal(run: Run, a: Value, b: Value) -> Term:
 
             outcome: Term = run.joined(pairwise)
             return outcome
+    elif is_a(a, dict) and is_a(b, dict) and dict in families:
+        return _equal_tables(run, a, b)
     elif families[0] is not families[1] and all(map(_equals_only_its_kind, families)):
         return FALSE
     elif all(f is type(None) or (f and inherited(f, "__eq__") is vars(object)["__eq__"]) for f in families):
         return identical(a, b)
     raise Unmodelled(f"== between {describe(a)} and {describe(b)} of this kind is not modelled")
+
+
+def _equal_tables(run: Run, a: Ref, b: Ref) -> Term:
+    def differs(pair: Value) -> Term:
+        key, value = (part.value for part in pair.items)
+        found, other = lookup(run, b, run.force(key))
+        return ~same_or_equal(run, run.force(value), run.force(other)) if found is TRUE else TRUE
+
+    def compared() -> Term:
+        return ~search(run, pairs_of(run, a), differs)[0] if run.decide(eq(size(run, a), size(run, b))) else FALSE
+
+    same: Term = run.joined(compared)
+    return same
 
 
 def _equals_only_its_kind(kind: type | None) -> bool:
@@ -302,8 +317,15 @@ def subscript(run: Run, value: Value, key: Value) -> Value:
     return like(run, value, items)
 
 
-def like(run: Run, model: Value, items: Seq) -> Value:
-    return Tuple(items) if isinstance(model, Tuple) else run.new(list, items)
+def like(run: Run, model: Value, items: Seq, other: Value = None) -> Value:
+    """A slice or repeat of `model`, or its join with `other`. A torch.Size keeps its class, a named tuple not."""
+    if not isinstance(model, Tuple):
+        return run.new(list, items)
+    left, right = (tuple if is_named_tuple(side.kind) else side.kind for side in (model, other or model))
+    kind = type(left() + right())
+    if kind is not tuple and not all(is_int(site.value) for site in sites(items)):
+        raise Unmodelled(f"a {kind.__name__} of anything but ints is not modelled")
+    return Tuple(items, kind)
 
 
 def lookup(run: Run, table: Ref, key: Value) -> tuple[Term, Value]:

@@ -97,9 +97,12 @@ def _cleanup(node: ast.Try) -> ast.AST:
 
 
 def _handle(run: Run, node: ast.Try, frame: Frame, block: Block) -> None:
+    if not node.handlers:
+        block(node.body, frame)
+        return
     if _suspends(node, frame) and any(_catches(run, handler, GeneratorExit, frame) for handler in node.handlers):
         raise Unmodelled("an except clause that runs when its generator is dropped is not modelled")
-    jump = _attempt(run, lambda: block(node.body, frame), catching=bool(node.handlers))
+    jump = _attempt(run, lambda: block(node.body, frame), catching=True)
     if jump is None:
         block(node.orelse, frame)
         return

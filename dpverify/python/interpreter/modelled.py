@@ -9,7 +9,7 @@ from functools import cache, partial
 from dpverify.base.errors import Unmodelled
 from dpverify.python.interpreter import attributes
 from dpverify.python.interpreter.iteration import is_a, unpack
-from dpverify.python.interpreter.objects import MISSING
+from dpverify.python.interpreter.objects import MISSING, qualified_name
 from dpverify.python.interpreter.run import Model, Run
 from dpverify.python.interpreter.sequences import unrolled
 from dpverify.python.interpreter.values import (
@@ -22,6 +22,7 @@ from dpverify.python.interpreter.values import (
     NumpyScalar,
     RangeValue,
     Slice,
+    Tuple,
     Value,
     describe,
     kind_of,
@@ -69,6 +70,8 @@ def method(run: Run, value: Value, name: str) -> Value:
             return apply(run, f"{owner}::{name}", value)
     if owner is None and not isinstance(value, External):
         owner = "vars" if isinstance(value, InstanceDict) else _OWNERS.get(kind_of(value))
+    if isinstance(value, Tuple) and qualified_name(value.kind) == "torch.Size":
+        owner = "Size"
     if f"{owner}:{name}" not in run.models:
         return MISSING
     return Bound(Closure((), partial(apply, run, f"{owner}:{name}")), (value,))

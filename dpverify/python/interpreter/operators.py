@@ -47,7 +47,7 @@ def binary(run: Run, op: type[ast.operator], a: Value, b: Value) -> Value:
         return array_math.arithmetic(run, op, a, b)
     kinds = [tuple if isinstance(v, Tuple) else kind_of(v) for v in (a, b)]
     if op is ast.Add and kinds in ([list, list], [tuple, tuple]):
-        return like(run, a, (held(run, a) or ()) + (held(run, b) or ()))
+        return like(run, a, (held(run, a) or ()) + (held(run, b) or ()), b)
     for kind, items, times in ((kinds[0], a, b), (kinds[1], b, a)):
         if op is ast.Mult and kind in (list, tuple) and isinstance(times, Term):
             run.limit(run.pick(integer(times) >= 0, 0, integer(times)), 2**63, numbers.WORDS)

@@ -6,22 +6,33 @@ import ast
 import functools
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, eq
 from dpverify.python.interpreter import attributes, containers, exceptions, operators, patterns, source
 from dpverify.python.interpreter.expressions import assign, closure, evaluate, truth_of, unmodelled
 from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import until
-from dpverify.python.interpreter.iteration import is_a, reading, stream
+from dpverify.python.interpreter.iteration import is_a, reading, size, stream
 from dpverify.python.interpreter.loops import count_up, each
 from dpverify.python.interpreter.modelled import attribute
 from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Jump, Run
-from dpverify.python.interpreter.sequences import UNROLLED
+from dpverify.python.interpreter.sequences import UNROLLED, tabulate
 from dpverify.python.interpreter.source import Definition
-from dpverify.python.interpreter.values import UNBOUND, DefaultDict, External, Ref, Slice, Unknown, Value
+from dpverify.python.interpreter.values import (
+    UNBOUND,
+    DefaultDict,
+    External,
+    Ref,
+    Slice,
+    Unknown,
+    Value,
+    describe,
+    pack,
+)
 
 _SKIPPED = Unknown("what depends on a statement that is not modelled is not modelled")
 
@@ -202,7 +213,9 @@ def _loop(run: Run, node: ast.For | ast.While, frame: Frame) -> Term:
             raise Jump("break", TRUE)
         run.joined(body)
 
-    if isinstance(node, ast.For):
+    if isinstance(node, ast.For) and (rewritten := _rewritten_list(run, node, frame)):
+        _enumerate_afresh(run, rewritten, visit)
+    elif isinstance(node, ast.For):
         partly = source.contains(node, ast.Break, ast.Return)
         with reading(run, stream(run, evaluate(run, node.iter, frame)), partly=partly) as items:
             each(run, items, visit)
@@ -214,6 +227,30 @@ def _loop(run: Run, node: ast.For | ast.While, frame: Frame) -> Term:
             iteration(ZERO)
         count_up(run, None, iteration)
     return TRUE
+
+
+def _rewritten_list(run: Run, node: ast.For, frame: Frame) -> Ref | None:
+    """The list in `for i, x in enumerate(items): items[i] = ...`."""
+    match node.iter:
+        case ast.Call(ast.Name(name), [ast.Name() | ast.Attribute(ast.Name()) as argument], []):
+            stores = [p for p in source.own_nodes(node) if isinstance(p, ast.Subscript) and type(p.ctx) is ast.Store]
+            is_written = any(ast.dump(store.value) == ast.dump(argument) for store in stores)
+            if is_written and lookup(run, name, frame) == External(enumerate):
+                if not is_a(items := evaluate(run, argument, frame), list):
+                    raise Unmodelled(f"changing {describe(items)} while a loop reads from it is not modelled")
+                return cast(Ref, items)
+    return None
+
+
+def _enumerate_afresh(run: Run, items: Ref, visit: Callable[[Value], None]) -> None:
+    """Reads each element when its turn comes, as Python does."""
+    count = size(run, items)
+
+    def step(position: Value) -> None:
+        visit(pack(position, containers.subscript(run, items, position)))
+        run.insist(eq(size(run, items), count), "changing the length of a list while a loop reads from it")
+
+    each(run, tabulate(run, count, lambda position: position), step)
 
 
 def _assert(run: Run, condition: Term, message: ast.expr | None, frame: Frame) -> None:

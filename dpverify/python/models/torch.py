@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ast
+import sys
 from functools import partial
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import Term
+from dpverify.ir.terms import ONE, Term
+from dpverify.python.interpreter import numbers
+from dpverify.python.interpreter.containers import like
+from dpverify.python.interpreter.iteration import held, is_a
 from dpverify.python.interpreter.run import Model, Models, Run
-from dpverify.python.interpreter.values import (
-    Value,
-    is_int,
-)
-from dpverify.python.models.builtins import extreme
+from dpverify.python.interpreter.values import Tuple, Value, describe, is_int
+from dpverify.python.models.builtins import extreme, fold
 
+_NO_SIDES = Tuple(())
 _SHAPES = "torch.fx.experimental.symbolic_shapes"
 
 
@@ -35,7 +37,22 @@ def _guard(run: Run, condition: Term) -> Term:
     return condition
 
 
+def _size(run: Run, sides: Value = _NO_SIDES, /) -> Value:
+    if not (isinstance(sides, Tuple) or is_a(sides, list)):
+        raise Unmodelled(f"torch.Size() of {describe(sides)} is not modelled")
+    return like(run, Tuple((), sys.modules["torch"].Size), held(run, sides) or ())
+
+
+def _numel(run: Run, size: Tuple, /) -> Value:
+    def times(total: Term, side: Term) -> Term:
+        return numbers.fixed(run, total * numbers.fixed(run, side).term).term
+
+    return fold(run, size.items, ONE, times)
+
+
 MODELS: Models = {
+    "torch.Size": _size,
+    "Size:numel": _numel,
     "torch.sym_min": _on_scalars("torch.sym_min", partial(extreme, ast.Lt)),
     "torch.sym_max": _on_scalars("torch.sym_max", partial(extreme, ast.Gt)),
     f"{_SHAPES}.guard_or_false": _on_scalars(f"{_SHAPES}.guard_or_false", _guard),

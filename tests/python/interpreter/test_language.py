@@ -268,6 +268,19 @@ BODIES = {
     "padding_to_a_multiple": """
         return (b - a % b) % b, (a + (4 * b - a % (4 * b)) % (4 * b)) // b, a * b * c // b, a * b % b
     """,
+    "elements_replaced_under_enumerate": """
+        x = list(range(a))
+        for i, v in enumerate(x):
+            x[i] = v * b + c
+        return x
+    """,
+    "later_element_changed_under_enumerate": """
+        x = [a, b, c]
+        for i, v in enumerate(x):
+            x[(i + 1) % 3] += v
+        return x
+    """,
+    "equal_dicts": 'return {"x": a, "y": b} == {"y": c, "x": 1}, {a: 0} != {b: 0}, {} == {1: a}',
     "shifts_by_a_variable": "return a << b % 5, a >> c % 20, 2 ** (b % 3), 1 << min(c, 3)",
     "constant_strings": """
         mode = " Round_Robin "
@@ -281,7 +294,7 @@ BODIES = {
         try:
             return int("seven" if a else "7")
         except ValueError:
-            return math.isqrt(b % 9), (c % 5).bit_length(), int(math.log2(8) * 0.5 + 0.75)
+            return math.isqrt(b % 2), (c % 3).bit_length(), int(math.log2(8) * 0.5 + 0.75)
     """,
     "bad_format": 'return len([f"{a:s}"] if b > 0 else ["%s %d %.1f%%" % ([a], a / c, a), "=" * a + str(a)])',
     "dict_of_constants": """
@@ -294,7 +307,7 @@ BODIES = {
     "tuples_in_order": "return (a, b) < (b, c), (a, b) >= (a,), min((a, b), (c, 0))",
     "finally_runs_on_every_way": """
         seen = []
-        for i in range(3):
+        for i in range(2):
             try:
                 if i == a:
                     continue

@@ -62,6 +62,7 @@ SPOILERS = {
     "generator_not_run": "c = Counter()|c.count(k)|if c.n != k: x = []",
     "generators_side_by_side": "c = Counter()|y = [*itertools.zip_longest(c.count(2), c.count(2))]|x = x * y[0][1]",
     "generator_yields_its_owner": "def g():| c = Counter()| for _ in c.count(1): yield c|for c in g(): x = x * c.n",
+    "list_grows_under_enumerate": "for i, c in enumerate(x):| x[i] = c| if c == 1: x += [0]",
     "set_drops_repeats": "if len({c // 2 for c in range(k)}) < k: x = []",
     "set_has_its_own_order": "if list({1, 0})[0] != 1: x = []",
     "true_is_one": "if len({1, True, k}) < 3 and k > 1: x = []",

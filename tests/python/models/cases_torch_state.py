@@ -29,6 +29,10 @@ CASES = {
         return isinstance(p, Shard), p.is_replicate(), p.is_shard(0), getattr(p, "split_factor", c)
     """,
     "equal_placements": "return Shard(a % 2) == Shard(0), Shard(1).dim",
+    "size": """
+        s = torch.Size([a, b])
+        return s.numel(), s == (a, c), [type(t).__name__ for t in (s[1:], (c,) + s, s + (c,), s * 2)]
+    """,
     "records": """
         return torch.iinfo(torch.int32).max, torch.device("cuda:1").index, torch.int8 == torch.int16
     """,

@@ -1,0 +1,154 @@
+"""Writes random programs, and holds whatever the interpreter accepts against Python.
+
+`python -m tests.python.interpreter.random_programs ordinary 0 500` tries the seeds from 0 to 499.
+"""
+
+import random
+import sys
+
+from dpverify.base.errors import Unmodelled
+from tests.python.interpreter.oracle import Model, define
+
+
+class Writer:
+    def __init__(self, seed):
+        self.pick = random.Random(seed).choice
+
+    def number(self, names, depth=1):
+        if depth == 0:
+            return self.pick([*names, *names[-1:] * 2, "1", "2", "0"])
+        x, y = self.number(names, 0), self.number(names, depth - 1)
+        forms = [x, x, f"{x} + {y}", f"{x} - {y}", f"min({x}, {y})", f"{x} % 3", f"{x} // {y}", f"{x} * 2"]
+        return f"({self.pick([*forms, f'len({self.list()})', f'{self.list()}[{self.pick([x, -1])}]'])})"
+
+    def list(self):
+        return self.pick("pq")
+
+    def condition(self, names):
+        return f"{self.number(names)} {self.pick(['<', '==', '>=', '!='])} {self.number(names, 0)}"
+
+    def statement(self, names, depth):
+        n, p, q, t = self.number(names), self.list(), self.list(), self.pick("st")
+        simple = [f"{t} = {n}", f"{t} += {n}", f"{t} += {self.number(names, 0)}", f"{p}.append({n})"]
+        simple += [f"{p}.append({names[-1]})", f"{p} = {q}", f"{p} = []", f"{p} = {q} + [{n}]", f"{p} = {q}[{n}:]"]
+        simple += [f"{p}[{names[-1]}] = {n}", f"{p} += {q}[:1]", f"box.append({p})", f"{p} = [{n}]"]
+        kind = self.pick(["simple"] * 3 + ["if"] * (depth > 0) + ["for"] * (2 * (depth > 1)))
+        if kind == "simple":
+            return [self.pick(simple)]
+        if kind == "if":
+            jumps = [["break"], ["continue"], ["return s, p"]] if names[-1] in "ij" else []
+            body = self.pick([*jumps, *[self.block(names, depth - 1)] * 4])
+            return [f"if {self.condition(names)}:", *[f"  {line}" for line in body]]
+        index = "j" if "i" in names else "i"
+        over = self.pick([f"range({self.pick('abc')})"] * 3 + [f"range({n})", f"{p}[:]", "range(a, b, 2)"])
+        return [f"for {index} in {over}:", *[f"  {line}" for line in self.block([*names, index], depth - 1)]]
+
+    def block(self, names, depth):
+        return [line for _ in range(self.pick([1, 2, 2, 3])) for line in self.statement(names, depth)]
+
+    def program(self):
+        start = f"s, t, p, q, box = 0, c, {self.pick(['[]', '[b]', 'list(range(b))'])}, [0] * a, []"
+        loop = ["for i in range(a):", *[f"  {line}" for line in self.block([*"abcsti"], 2)]]
+        end = f"return {self.pick(['s, t', 'p', 'q, s', 'p, q, box', 'box'])}"
+        lines = [start, *self.block([*"stabc"], 1), *loop, *self.block([*"stabc"], 0), end]
+        return "def f(a, b, c):\n" + "".join(f"  {line}\n" for line in lines)
+
+
+CLASSES = """
+class Box:
+  total = 0
+  def counting(self, n):
+    for _ in range(n):
+      yield self.total
+      self.total += 2
+class Noting:
+  def __init__(self, seen, swallows): self.seen, self.swallows = seen, swallows
+  def __enter__(self): return len(self.seen)
+  def __exit__(self, kind, *_):
+    self.seen.append(1 if kind else 0)
+    return self.swallows
+@contextlib.contextmanager
+def noting(seen):
+  try: yield len(seen)
+  except IndexError: seen.append(5)
+  finally: seen.append(6)
+"""
+
+
+class OrdinaryWriter(Writer):
+    """Adds objects, sets, dicts, strings, exceptions and context managers."""
+
+    def number(self, names, depth=1):
+        if depth == 0 or self.pick([True, False]):
+            return super().number(names, depth)
+        x, y = self.number(names, 0), self.number(names, 0)
+        forms = [f"getattr(o, 'n', {x})", "o.n", "o.total", "int(hasattr(o, 'n'))", f"{x} << {y} % 3", "len(u)"]
+        forms += [
+            f"int({x} in u)",
+            f"d.get({x}, 7)",
+            f"d[{x}]",
+            "len(d)",
+            f"max([{x}, {y}], key=abs)",
+            f"int(str({x}))",
+        ]
+        forms += [f"sorted([{x}, {y}], key=lambda v: v % 2)[0]", f"len(('ab' if {x} else 'c').upper())"]
+        return f"({self.pick([*forms, f'int(isinstance({x} or None, int))', f'sum(o.counting({x}))'])})"
+
+    def statement(self, names, depth):
+        n, x, t = self.number(names), self.number(names, 0), self.pick("st")
+        kind = self.pick(["usual", "simple"] + ["try", "with", "generator"] * (depth > 0))
+        if kind == "usual":
+            return super().statement(names, depth)
+        if kind == "simple":
+            forms = [f"o.n = {n}", f"vars(o)['n'] = {x}", f"u.add({n})", f"u.discard({x})", f"d[{x}] = {n}"]
+            forms += [f"{t} = d.pop({x}, 0)", f"f'{{{n} / {x}:.1f}}'", f"o.total += {x}", f"assert {x} != 2"]
+            return [self.pick(forms)]
+        inner = [*names, "v"] if kind == "generator" else names
+
+        def indented():
+            jumps = [["return s, p"]] + [["break"], ["continue"]] * (names[-1] in "ij")
+            lines = self.block(inner, depth - 1)
+            if self.pick([True, False, False]):
+                lines += [f"if {x} == 1:", f"  {self.pick([*jumps, ['raise KeyError(s)']])[0]}"]
+            return [f"  {line}" for line in lines]
+
+        if kind == "generator":
+            return [f"for v in o.counting({self.pick(['2', x])}):", *indented()]
+        if kind == "with":
+            manager = self.pick(["noting(box)", "Noting(box, False)", f"Noting(box, {x} > 0)"])
+            return [f"with {manager} as {t}:", *indented()]
+        clauses = self.pick([["except LookupError:"], ["finally:"], ["except Exception:", "else:", "finally:"]])
+        return [line for clause in ("try:", *clauses) for line in (clause, *indented())]
+
+    def program(self):
+        loop = self.pick(["for i in range(a):", "for i in (0, b):", "for i in [c]:"])
+        lines = ["s, t, p, q, box, o, u, d = 0, c, [b], [0, a], [], Box(), {1}, {0: a}", loop]
+        lines += [f"  {line}" for line in self.block([*"abcsti"], self.pick([1, 1, 2]))]
+        lines += ["return s, t, p, box, o.total, getattr(o, 'n', None), list(d.items()), b in u"]
+        return f"{CLASSES}def f(a, b, c):\n" + "".join(f"  {line}\n" for line in lines)
+
+
+WRITERS = {"loops": Writer, "ordinary": OrdinaryWriter}
+
+
+def agreeing_runs(writer, seed):
+    """At how many inputs the program was held against its model. It is 0 if the program is not modelled."""
+    source, numbers = WRITERS[writer](seed).program(), random.Random(seed)
+    try:
+        model = Model(define(source))
+    except Unmodelled:
+        return 0
+    runs = 0
+    for args in [[numbers.randrange(-1, 6) for _ in "abc"] for _ in range(12)]:
+        try:
+            predicted = model.predicted(*args)
+        except LookupError:  # the result holds a value that the interpreter says it does not know
+            continue
+        assert predicted == model.actual(*args), f"{args}\n{source}"
+        runs += 1
+    return runs
+
+
+if __name__ == "__main__":
+    for number in range(int(sys.argv[2]), int(sys.argv[3])):
+        print(number, agreeing_runs(sys.argv[1], number), flush=True)
