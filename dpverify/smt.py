@@ -24,7 +24,7 @@ from dpverify.ir.program import Program, specialise, terms_in
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, within
 from dpverify.prover import goals
-from dpverify.prover.lower import Steps, lower
+from dpverify.prover.lower import Steps, lower, without_dead_stores
 from dpverify.solver import engine
 from dpverify.solver.decide import HARDEST, QUICK, THOROUGH, Answer, decide
 from dpverify.solver.engine import Goal, Model, Problem, Refuted, Stage
@@ -90,6 +90,11 @@ class _Variant:
     def steps(self) -> Steps:
         return lower(self.program)
 
+    @cached_property
+    def live_steps(self) -> Steps:
+        """Enough for a claim about the final memory. Modes often differ only in the other steps."""
+        return lower(without_dead_stores(self.program))
+
 
 @lru_cache(maxsize=16)
 def _variants(program: Program) -> list[_Variant]:
@@ -110,13 +115,19 @@ def _variants(program: Program) -> list[_Variant]:
     return [part for variant in modes for part in split(variant, _MOST_SPLITS)]
 
 
-def goals_of(prop: Property, program: Program, meaning: Callable[[Term], Term] = lambda term: term) -> list[Goal]:
-    """Raises Unmodelled if the program has no summary. `meaning` fills in the helpers that a law names."""
+def goals_of(
+    prop: Property, program: Program, meaning: Callable[[Term], Term] = lambda term: term, *, pruned: bool = True
+) -> list[Goal]:
+    """Raises Unmodelled if the program has no summary. `meaning` fills in the helpers that a law names.
+
+    With `pruned`, a claim about the final memory is not told of dead stores.
+    """
     found: list[Goal] = []
     for variant in _variants(program):
         for claim in prop.claims:
             if isinstance(claim, Holds):
-                more = [goals.holds(claim, variant.steps, fixing(variant.mode))]
+                steps = variant.live_steps if pruned and claim.when is None else variant.steps
+                more = [goals.holds(claim, steps, fixing(variant.mode))]
             elif isinstance(claim, Calls):
                 more = [goals.calls(claim, variant.program)]
             elif isinstance(claim, Law):
@@ -255,7 +266,3 @@ def at_least_sizes(facts: Term, scope: Scope) -> Term:
     """Satisfiable if the facts can all hold at the scope's least sizes. Contradictory ones would prove anything."""
     sizes = {model.k: scope.k.low, model.owners: scope.owners.low, model.q: 1, model.shared: 1, model.s: 1}
     return substitute(scope.condition & facts, sizes)
-
-
-def consistent(facts: Term, scope: Scope) -> bool:
-    return decide(at_least_sizes(facts, scope), HARDEST).status == "sat"

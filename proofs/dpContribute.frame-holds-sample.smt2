@@ -49,9 +49,8 @@
 (declare-fun last1 () Int)
 (declare-fun |carried 2| () Word)
 (declare-fun |old contribution| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered sample s $p0))
-(assert ($ordered s sample $p0))
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ sample 1)) (>= $p0 0)) (or (>= 0 sample) (>= $p0 (+ 0 s))) (or (>= sample (+ 0 1)) (>= 0 $p0)) (or (>= sample 0) (>= 0 (+ s $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ sample 1)) (and (or (>= 0 (+ s 1)) (>= $p0 0)) (or (>= 0 s) (>= $p0 (+ 0 sample))) (or (>= s (+ 0 1)) (>= 0 $p0)) (or (>= s 0) (>= 0 (+ sample $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -91,9 +90,8 @@
 (declare-fun last1 () Int)
 (declare-fun |carried 2| () Word)
 (declare-fun |old contribution| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered sample s $p0))
-(assert ($ordered s sample $p0))
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ sample 1)) (>= $p0 0)) (or (>= 0 sample) (>= $p0 (+ 0 s))) (or (>= sample (+ 0 1)) (>= 0 $p0)) (or (>= sample 0) (>= 0 (+ s $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ sample 1)) (and (or (>= 0 (+ s 1)) (>= $p0 0)) (or (>= 0 s) (>= $p0 (+ 0 sample))) (or (>= s (+ 0 1)) (>= 0 $p0)) (or (>= s 0) (>= 0 (+ sample $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -133,9 +131,8 @@
 (declare-fun last1 () Int)
 (declare-fun |carried 2| () Word)
 (declare-fun |old contribution| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered sample s $p0))
-(assert ($ordered s sample $p0))
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ sample 1)) (>= $p0 0)) (or (>= 0 sample) (>= $p0 (+ 0 s))) (or (>= sample (+ 0 1)) (>= 0 $p0)) (or (>= sample 0) (>= 0 (+ s $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ sample 1)) (and (or (>= 0 (+ s 1)) (>= $p0 0)) (or (>= 0 s) (>= $p0 (+ 0 sample))) (or (>= s (+ 0 1)) (>= 0 $p0)) (or (>= s 0) (>= 0 (+ sample $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -175,9 +172,8 @@
 (declare-fun last1 () Int)
 (declare-fun |carried 2| () Word)
 (declare-fun |old contribution| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered sample s $p0))
-(assert ($ordered s sample $p0))
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ sample 1)) (>= $p0 0)) (or (>= 0 sample) (>= $p0 (+ 0 s))) (or (>= sample (+ 0 1)) (>= 0 $p0)) (or (>= sample 0) (>= 0 (+ s $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ sample 1)) (and (or (>= 0 (+ s 1)) (>= $p0 0)) (or (>= 0 s) (>= $p0 (+ 0 sample))) (or (>= s (+ 0 1)) (>= 0 $p0)) (or (>= s 0) (>= 0 (+ sample $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

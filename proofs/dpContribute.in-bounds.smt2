@@ -65,12 +65,11 @@
 (declare-fun sample () Int)
 (declare-fun $p0 () Int) ; s * sample
 (declare-fun $p1 () Int) ; s * samples
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered sample s $p0))
-(assert ($ordered samples s $p1))
-(assert ($ordered (- samples sample) s (- $p1 $p0)))
-(assert ($ordered s sample $p0))
-(assert ($ordered s samples $p1))
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ sample 1)) (>= $p0 0)) (or (>= 0 sample) (>= $p0 (+ 0 s))) (or (>= sample (+ 0 1)) (>= 0 $p0)) (or (>= sample 0) (>= 0 (+ s $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ samples 1)) (>= $p1 0)) (or (>= 0 samples) (>= $p1 (+ 0 s))) (or (>= samples (+ 0 1)) (>= 0 $p1)) (or (>= samples 0) (>= 0 (+ s $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= sample (+ samples 1)) (>= $p1 $p0)) (or (>= sample samples) (>= $p1 (+ $p0 s))) (or (>= samples (+ sample 1)) (>= $p0 $p1)) (or (>= samples sample) (>= $p0 (+ s $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ sample 1)) (and (or (>= 0 (+ s 1)) (>= $p0 0)) (or (>= 0 s) (>= $p0 (+ 0 sample))) (or (>= s (+ 0 1)) (>= 0 $p0)) (or (>= s 0) (>= 0 (+ sample $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ samples 1)) (and (or (>= 0 (+ s 1)) (>= $p1 0)) (or (>= 0 s) (>= $p1 (+ 0 samples))) (or (>= s (+ 0 1)) (>= 0 $p1)) (or (>= s 0) (>= 0 (+ samples $p1)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

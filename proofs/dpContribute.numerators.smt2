@@ -70,9 +70,8 @@
 (declare-fun |carried 0.4| () Word)
 (declare-fun |old contribution| (Int Int) Word)
 (define-fun $t31 () Word (ite $t20 $t22 (ite $t23 (|old samples| 0 (+ s $p0 c.)) (ite $t26 (|old parameters| 0 (+ s k c.)) (ite (and (>= last0.3 0) (>= |round 0| (+ last0.3 1)) (or $t20 $t23 $t26)) |carried 0.4| (|old contribution| 0 (+ s k c.)))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered |round 0| s $p0))
-(assert ($ordered s |round 0| $p0))
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ |round 0| 1)) (>= $p0 0)) (or (>= 0 |round 0|) (>= $p0 (+ 0 s))) (or (>= |round 0| (+ 0 1)) (>= 0 $p0)) (or (>= |round 0| 0) (>= 0 (+ s $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ |round 0| 1)) (and (or (>= 0 (+ s 1)) (>= $p0 0)) (or (>= 0 s) (>= $p0 (+ 0 |round 0|))) (or (>= s (+ 0 1)) (>= 0 $p0)) (or (>= s 0) (>= 0 (+ |round 0| $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -161,9 +160,8 @@
 (declare-fun |carried 0.4| () Word)
 (declare-fun |old contribution| (Int Int) Word)
 (define-fun $t31 () Word (ite $t22 $t14 (ite $t23 (|old samples| 0 (+ s $p0 c.)) (ite $t26 (|old assemble.result| 0 (+ s k c.)) (ite (and (>= last0.3 0) (>= |round 0| (+ last0.3 1)) (or $t22 $t23 $t26)) |carried 0.4| (|old contribution| 0 (+ s k c.)))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered |round 0| s $p0))
-(assert ($ordered s |round 0| $p0))
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ |round 0| 1)) (>= $p0 0)) (or (>= 0 |round 0|) (>= $p0 (+ 0 s))) (or (>= |round 0| (+ 0 1)) (>= 0 $p0)) (or (>= |round 0| 0) (>= 0 (+ s $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ |round 0| 1)) (and (or (>= 0 (+ s 1)) (>= $p0 0)) (or (>= 0 s) (>= $p0 (+ 0 |round 0|))) (or (>= s (+ 0 1)) (>= 0 $p0)) (or (>= s 0) (>= 0 (+ |round 0| $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

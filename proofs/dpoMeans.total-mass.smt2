@@ -20,9 +20,8 @@
 (define-fun $t11 () Word (divide (|old sum.result| 0 c.) (|old sum.result| 0 k)))
 (declare-fun |old update| (Int Int) Word)
 (declare-fun $p0 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -66,14 +65,13 @@
 (define-fun $t23 () Word (divide (|old gradient[].result| role $q0) (|old gradient[].result| role $q1)))
 (declare-fun |old update| (Int Int) Word)
 (declare-fun $p2 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered q k $p2))
-(assert ($ordered k q $p2))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p2 0)) (or (>= 0 q) (>= $p2 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p2)) (or (>= q 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ q $p2)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

@@ -21,7 +21,7 @@
 (check-sat)
 (pop 1)
 
-; g=0 p=0: owned[(row*div((owners + k - 1), owners) + index)], which is padding, holds the right word
+; g=0 p=0, g=1 p=0: owned[(row*div((owners + k - 1), owners) + index)], which is padding, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -56,74 +56,40 @@
 (declare-fun $p5 () Int) ; k * last2
 (declare-fun $p6 () Int) ; k * q
 (declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod last3 owners
+(declare-fun |old update| (Int Int) Word)
+(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ $p1 role) owners
 (declare-fun $p7 () Int) ; $q2 * owners
-(assert (= last3 (+ $p7 $r2)))
+(assert (= (+ $p1 role) (+ $p7 $r2)))
 (assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
 (assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p8 () Int) ; k * last4
-(define-fun $t44 () Bool (= (+ last1 $p5) (+ last3 $p8)))
-(declare-fun $p9 () Int) ; $q0 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun |old sum.result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod (+ $p1 role) owners
-(declare-fun $p10 () Int) ; $q3 * owners
-(assert (= (+ $p1 role) (+ $p10 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 (+ $p1 role)))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered row. $q0 $p2))
-(assert ($ordered last2 $q0 $p4))
-(assert ($ordered last4 $q0 $p9))
-(assert ($ordered (- row. owners) $q0 (- $p2 $p0)))
-(assert ($ordered (- last2 owners) $q0 (- $p4 $p0)))
-(assert ($ordered (- last4 owners) $q0 (- $p9 $p0)))
-(assert ($ordered (- last2 row.) $q0 (- $p4 $p2)))
-(assert ($ordered (- last4 row.) $q0 (- $p9 $p2)))
-(assert ($ordered (- last4 last2) $q0 (- $p9 $p4)))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered index. owners $p1))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p7))
-(assert ($ordered $q3 owners $p10))
-(assert ($ordered (- index. $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p10 $p0)))
-(assert ($ordered (- $q1 index.) owners (- $p3 $p1)))
-(assert ($ordered (- $q2 index.) owners (- $p7 $p1)))
-(assert ($ordered (- $q3 index.) owners (- $p10 $p1)))
-(assert ($ordered (- $q2 $q1) owners (- $p7 $p3)))
-(assert ($ordered (- $q3 $q1) owners (- $p10 $p3)))
-(assert ($ordered (- $q3 $q2) owners (- $p10 $p7)))
-(assert ($ordered owners index. $p1))
-(assert ($ordered $q0 row. $p2))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered $q0 last2 $p4))
-(assert ($ordered k last2 $p5))
-(assert ($ordered (- k $q0) last2 (- $p5 $p4)))
-(assert ($ordered last2 k $p5))
-(assert ($ordered q k $p6))
-(assert ($ordered last4 k $p8))
-(assert ($ordered (- q last2) k (- $p6 $p5)))
-(assert ($ordered (- last4 last2) k (- $p8 $p5)))
-(assert ($ordered (- last4 q) k (- $p8 $p6)))
-(assert ($ordered k q $p6))
-(assert ($ordered owners $q2 $p7))
-(assert ($ordered k last4 $p8))
-(assert ($ordered $q0 last4 $p9))
-(assert ($ordered (- $q0 k) last4 (- $p9 $p8)))
-(assert ($ordered owners $q3 $p10))
+(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ $p1 role)))))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ row. 1)) (>= $p2 0)) (or (>= 0 row.) (>= $p2 (+ 0 $q0))) (or (>= row. (+ 0 1)) (>= 0 $p2)) (or (>= row. 0) (>= 0 (+ $q0 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 $q0))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ $q0 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= owners (+ row. 1)) (>= $p2 $p0)) (or (>= owners row.) (>= $p2 (+ $p0 $q0))) (or (>= row. (+ owners 1)) (>= $p0 $p2)) (or (>= row. owners) (>= $p0 (+ $q0 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= owners (+ last2 1)) (>= $p4 $p0)) (or (>= owners last2) (>= $p4 (+ $p0 $q0))) (or (>= last2 (+ owners 1)) (>= $p0 $p4)) (or (>= last2 owners) (>= $p0 (+ $q0 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= row. (+ last2 1)) (>= $p4 $p2)) (or (>= row. last2) (>= $p4 (+ $p2 $q0))) (or (>= last2 (+ row. 1)) (>= $p2 $p4)) (or (>= last2 row.) (>= $p2 (+ $q0 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ index. 1)) (>= $p1 0)) (or (>= 0 index.) (>= $p1 (+ 0 owners))) (or (>= index. (+ 0 1)) (>= 0 $p1)) (or (>= index. 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p7 0)) (or (>= 0 $q2) (>= $p7 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p7)) (or (>= $q2 0) (>= 0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ index. 1)) (>= $p1 $p0)) (or (>= $q0 index.) (>= $p1 (+ $p0 owners))) (or (>= index. (+ $q0 1)) (>= $p0 $p1)) (or (>= index. $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p7 $p0)) (or (>= $q0 $q2) (>= $p7 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p7)) (or (>= $q2 $q0) (>= $p0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= index. (+ $q1 1)) (>= $p3 $p1)) (or (>= index. $q1) (>= $p3 (+ $p1 owners))) (or (>= $q1 (+ index. 1)) (>= $p1 $p3)) (or (>= $q1 index.) (>= $p1 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= index. (+ $q2 1)) (>= $p7 $p1)) (or (>= index. $q2) (>= $p7 (+ $p1 owners))) (or (>= $q2 (+ index. 1)) (>= $p1 $p7)) (or (>= $q2 index.) (>= $p1 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p7 $p3)) (or (>= $q1 $q2) (>= $p7 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p7)) (or (>= $q2 $q1) (>= $p3 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ index. 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 index.))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ index. $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q0 1)) (>= $p2 0)) (or (>= 0 $q0) (>= $p2 (+ 0 row.))) (or (>= $q0 (+ 0 1)) (>= 0 $p2)) (or (>= $q0 0) (>= 0 (+ row. $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q0 1)) (>= $p4 0)) (or (>= 0 $q0) (>= $p4 (+ 0 last2))) (or (>= $q0 (+ 0 1)) (>= 0 $p4)) (or (>= $q0 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= $q0 (+ k 1)) (>= $p5 $p4)) (or (>= $q0 k) (>= $p5 (+ $p4 last2))) (or (>= k (+ $q0 1)) (>= $p4 $p5)) (or (>= k $q0) (>= $p4 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p6 0)) (or (>= 0 q) (>= $p6 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p6)) (or (>= q 0) (>= 0 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p6 $p5)) (or (>= last2 q) (>= $p6 (+ $p5 k))) (or (>= q (+ last2 1)) (>= $p5 $p6)) (or (>= q last2) (>= $p5 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p6 0)) (or (>= 0 k) (>= $p6 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p6)) (or (>= k 0) (>= 0 (+ q $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p7 0)) (or (>= 0 owners) (>= $p7 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p7)) (or (>= owners 0) (>= 0 (+ $q2 $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -137,14 +103,13 @@
 (assert (>= index. 0))
 (assert (>= $q0 (+ index. 1)))
 (assert (>= (+ $p1 role) k))
-(assert (not (= $t19 (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t29) (ite (and (>= (+ last1 k $p5) 0) (>= (+ $p6 shared k) (+ last1 $p5))) (|out update| 0 (+ last1 k $p5)) (ite (= (+ last1 $p5) (+ $p6 shared k)) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q (+ last4 1)) $t44) (|old owned| 0 (+ $q2 $p9)) (ite (and (>= (+ last1 $p5) $p6) (>= (+ $p6 shared) (+ last1 $p5 1))) (|old shared| 0 (+ last1 (* (- 1) $p6) $p5)) (ite (and (>= (+ last1 k $p5) 0) (>= 0 (+ last1 $p5 1))) (|old parameters| 0 (+ last1 k $p5)) (ite (and (>= (+ last1 $p5) (+ $p6 shared)) (>= (+ $p6 shared k) (+ last1 $p5 1))) (divide (|old sum.result| 0 (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5)) (|old sum.result| 0 k)) (|old update| 0 (+ last1 k $p5)))))))) $t19))))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q (+ last2 1)) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q (+ last4 1)) $t44)))
-(assert (or (not (and (>= (+ $p1 role) 0) (>= k (+ $p1 role 1)) (>= row. 0) (>= q (+ row. 1)) (= $r3 role) (= $q3 index.))) (and (>= last1 (+ $p1 role)) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t29)))
+(assert (not (= $t19 (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t29) (ite (and (>= (+ last1 k $p5) 0) (>= (+ $p6 shared k) (+ last1 $p5))) (|out update| 0 (+ last1 k $p5)) (|old update| 0 (+ last1 k $p5))) $t19))))
+(assert (or (not (and (>= (+ $p1 role) 0) (>= k (+ $p1 role 1)) (>= row. 0) (>= q (+ row. 1)) (= $r2 role) (= $q2 index.))) (and (>= last1 (+ $p1 role)) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t29)))
 (set-info :status unsat)
 (check-sat)
 (pop 1)
 
-; g=0 p=1: owned[(row*div((owners + k - 1), owners) + index)], which is padding, holds the right word
+; g=0 p=1, g=1 p=1: owned[(row*div((owners + k - 1), owners) + index)], which is padding, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -179,73 +144,40 @@
 (declare-fun $p5 () Int) ; k * last2
 (declare-fun $p6 () Int) ; k * q
 (declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod last3 owners
+(declare-fun |old update| (Int Int) Word)
+(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ $p1 role) owners
 (declare-fun $p7 () Int) ; $q2 * owners
-(assert (= last3 (+ $p7 $r2)))
+(assert (= (+ $p1 role) (+ $p7 $r2)))
 (assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
 (assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p8 () Int) ; k * last4
-(define-fun $t44 () Bool (= (+ last1 $p5) (+ last3 $p8)))
-(declare-fun $p9 () Int) ; $q0 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old sum.result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod (+ $p1 role) owners
-(declare-fun $p10 () Int) ; $q3 * owners
-(assert (= (+ $p1 role) (+ $p10 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 (+ $p1 role)))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered row. $q0 $p2))
-(assert ($ordered last2 $q0 $p4))
-(assert ($ordered last4 $q0 $p9))
-(assert ($ordered (- row. owners) $q0 (- $p2 $p0)))
-(assert ($ordered (- last2 owners) $q0 (- $p4 $p0)))
-(assert ($ordered (- last4 owners) $q0 (- $p9 $p0)))
-(assert ($ordered (- last2 row.) $q0 (- $p4 $p2)))
-(assert ($ordered (- last4 row.) $q0 (- $p9 $p2)))
-(assert ($ordered (- last4 last2) $q0 (- $p9 $p4)))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered index. owners $p1))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p7))
-(assert ($ordered $q3 owners $p10))
-(assert ($ordered (- index. $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p10 $p0)))
-(assert ($ordered (- $q1 index.) owners (- $p3 $p1)))
-(assert ($ordered (- $q2 index.) owners (- $p7 $p1)))
-(assert ($ordered (- $q3 index.) owners (- $p10 $p1)))
-(assert ($ordered (- $q2 $q1) owners (- $p7 $p3)))
-(assert ($ordered (- $q3 $q1) owners (- $p10 $p3)))
-(assert ($ordered (- $q3 $q2) owners (- $p10 $p7)))
-(assert ($ordered owners index. $p1))
-(assert ($ordered $q0 row. $p2))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered $q0 last2 $p4))
-(assert ($ordered k last2 $p5))
-(assert ($ordered (- k $q0) last2 (- $p5 $p4)))
-(assert ($ordered last2 k $p5))
-(assert ($ordered q k $p6))
-(assert ($ordered last4 k $p8))
-(assert ($ordered (- q last2) k (- $p6 $p5)))
-(assert ($ordered (- last4 last2) k (- $p8 $p5)))
-(assert ($ordered (- last4 q) k (- $p8 $p6)))
-(assert ($ordered k q $p6))
-(assert ($ordered owners $q2 $p7))
-(assert ($ordered k last4 $p8))
-(assert ($ordered $q0 last4 $p9))
-(assert ($ordered (- $q0 k) last4 (- $p9 $p8)))
-(assert ($ordered owners $q3 $p10))
+(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ $p1 role)))))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ row. 1)) (>= $p2 0)) (or (>= 0 row.) (>= $p2 (+ 0 $q0))) (or (>= row. (+ 0 1)) (>= 0 $p2)) (or (>= row. 0) (>= 0 (+ $q0 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 $q0))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ $q0 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= owners (+ row. 1)) (>= $p2 $p0)) (or (>= owners row.) (>= $p2 (+ $p0 $q0))) (or (>= row. (+ owners 1)) (>= $p0 $p2)) (or (>= row. owners) (>= $p0 (+ $q0 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= owners (+ last2 1)) (>= $p4 $p0)) (or (>= owners last2) (>= $p4 (+ $p0 $q0))) (or (>= last2 (+ owners 1)) (>= $p0 $p4)) (or (>= last2 owners) (>= $p0 (+ $q0 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= row. (+ last2 1)) (>= $p4 $p2)) (or (>= row. last2) (>= $p4 (+ $p2 $q0))) (or (>= last2 (+ row. 1)) (>= $p2 $p4)) (or (>= last2 row.) (>= $p2 (+ $q0 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ index. 1)) (>= $p1 0)) (or (>= 0 index.) (>= $p1 (+ 0 owners))) (or (>= index. (+ 0 1)) (>= 0 $p1)) (or (>= index. 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p7 0)) (or (>= 0 $q2) (>= $p7 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p7)) (or (>= $q2 0) (>= 0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ index. 1)) (>= $p1 $p0)) (or (>= $q0 index.) (>= $p1 (+ $p0 owners))) (or (>= index. (+ $q0 1)) (>= $p0 $p1)) (or (>= index. $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p7 $p0)) (or (>= $q0 $q2) (>= $p7 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p7)) (or (>= $q2 $q0) (>= $p0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= index. (+ $q1 1)) (>= $p3 $p1)) (or (>= index. $q1) (>= $p3 (+ $p1 owners))) (or (>= $q1 (+ index. 1)) (>= $p1 $p3)) (or (>= $q1 index.) (>= $p1 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= index. (+ $q2 1)) (>= $p7 $p1)) (or (>= index. $q2) (>= $p7 (+ $p1 owners))) (or (>= $q2 (+ index. 1)) (>= $p1 $p7)) (or (>= $q2 index.) (>= $p1 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p7 $p3)) (or (>= $q1 $q2) (>= $p7 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p7)) (or (>= $q2 $q1) (>= $p3 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ index. 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 index.))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ index. $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q0 1)) (>= $p2 0)) (or (>= 0 $q0) (>= $p2 (+ 0 row.))) (or (>= $q0 (+ 0 1)) (>= 0 $p2)) (or (>= $q0 0) (>= 0 (+ row. $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q0 1)) (>= $p4 0)) (or (>= 0 $q0) (>= $p4 (+ 0 last2))) (or (>= $q0 (+ 0 1)) (>= 0 $p4)) (or (>= $q0 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= $q0 (+ k 1)) (>= $p5 $p4)) (or (>= $q0 k) (>= $p5 (+ $p4 last2))) (or (>= k (+ $q0 1)) (>= $p4 $p5)) (or (>= k $q0) (>= $p4 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p6 0)) (or (>= 0 q) (>= $p6 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p6)) (or (>= q 0) (>= 0 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p6 $p5)) (or (>= last2 q) (>= $p6 (+ $p5 k))) (or (>= q (+ last2 1)) (>= $p5 $p6)) (or (>= q last2) (>= $p5 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p6 0)) (or (>= 0 k) (>= $p6 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p6)) (or (>= k 0) (>= 0 (+ q $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p7 0)) (or (>= 0 owners) (>= $p7 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p7)) (or (>= owners 0) (>= 0 (+ $q2 $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -259,280 +191,8 @@
 (assert (>= index. 0))
 (assert (>= $q0 (+ index. 1)))
 (assert (>= (+ $p1 role) k))
-(assert (not (= $t19 (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t29) (ite (and (>= (+ last1 $p5) 0) (>= (+ $p6 shared (* 2 k)) (+ last1 $p5))) (|out update| 0 (+ last1 $p5)) (ite (= (+ last1 $p5) (+ $p6 shared (* 2 k))) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q last4) $t44) (|old owned| 0 (+ $q2 $p9)) (ite (and (>= (+ last1 $p5) (+ $p6 k)) (>= (+ $p6 shared k) (+ last1 $p5 1))) (|old shared| 0 (+ last1 (* (- 1) $p6) (* (- 1) k) $p5)) (ite (and (>= (+ last1 $p5) (+ $p6 shared k)) (>= (+ $p6 shared (* 2 k)) (+ last1 $p5 1))) (divide (|old sum.result| 0 (+ last1 (* (- 1) $p6) (* (- 1) shared) (* (- 1) k) $p5)) (|old sum.result| 0 k)) (|old update| 0 (+ last1 $p5))))))) $t19))))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q last2) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q last4) $t44)))
-(assert (or (not (and (>= (+ $p1 role) 0) (>= k (+ $p1 role 1)) (>= row. 0) (>= q row.) (= $r3 role) (= $q3 index.))) (and (>= last1 (+ $p1 role)) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t29)))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=1 p=0: owned[(row*div((owners + k - 1), owners) + index)], which is padding, holds the right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun row. () Int)
-(declare-fun index. () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p0 () Int) ; $q0 * owners
-(assert (= (+ owners k (- 1)) (+ $p0 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
-(declare-fun $p1 () Int) ; index. * owners
-(declare-fun last1 () Int)
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod last1 owners
-(declare-fun $p2 () Int) ; $q1 * owners
-(assert (= last1 (+ $p2 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p3 () Int) ; $q0 * row.
-(declare-fun $p4 () Int) ; $q0 * last2
-(define-fun $t27 () Bool (= (+ $p3 index.) (+ $q1 $p4)))
-(declare-fun $p5 () Int) ; k * last2
-(declare-fun $p6 () Int) ; k * q
-(declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod last3 owners
-(declare-fun $p7 () Int) ; $q2 * owners
-(assert (= last3 (+ $p7 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p8 () Int) ; k * last4
-(define-fun $t42 () Bool (= (+ last1 $p5) (+ last3 $p8)))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p9 () Int) ; $q0 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5) owners
-(declare-fun $p10 () Int) ; $q3 * owners
-(assert (= (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5) (+ $p10 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5)))))
-(declare-fun |old gradient[].result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(define-fun $t56 () Word (|old owned| 0 (+ $p3 index.)))
-(declare-fun $q4 () Int) (declare-fun $r4 () Int) ; divmod (+ $p1 role) owners
-(declare-fun $p11 () Int) ; $q4 * owners
-(assert (= (+ $p1 role) (+ $p11 $r4)))
-(assert (=> (> owners 0) (and (<= 0 $r4) (< $r4 owners))))
-(assert (=> (< owners 0) (and (< owners $r4) (<= $r4 0))))
-(assert (=> (= owners 0) (and (= $q4 0) (= $r4 (+ $p1 role)))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered row. $q0 $p3))
-(assert ($ordered last2 $q0 $p4))
-(assert ($ordered last4 $q0 $p9))
-(assert ($ordered (- row. owners) $q0 (- $p3 $p0)))
-(assert ($ordered (- last2 owners) $q0 (- $p4 $p0)))
-(assert ($ordered (- last4 owners) $q0 (- $p9 $p0)))
-(assert ($ordered (- last2 row.) $q0 (- $p4 $p3)))
-(assert ($ordered (- last4 row.) $q0 (- $p9 $p3)))
-(assert ($ordered (- last4 last2) $q0 (- $p9 $p4)))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered index. owners $p1))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p7))
-(assert ($ordered $q3 owners $p10))
-(assert ($ordered $q4 owners $p11))
-(assert ($ordered (- index. $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p10 $p0)))
-(assert ($ordered (- $q4 $q0) owners (- $p11 $p0)))
-(assert ($ordered (- $q1 index.) owners (- $p2 $p1)))
-(assert ($ordered (- $q2 index.) owners (- $p7 $p1)))
-(assert ($ordered (- $q3 index.) owners (- $p10 $p1)))
-(assert ($ordered (- $q4 index.) owners (- $p11 $p1)))
-(assert ($ordered (- $q2 $q1) owners (- $p7 $p2)))
-(assert ($ordered (- $q3 $q1) owners (- $p10 $p2)))
-(assert ($ordered (- $q4 $q1) owners (- $p11 $p2)))
-(assert ($ordered (- $q3 $q2) owners (- $p10 $p7)))
-(assert ($ordered (- $q4 $q2) owners (- $p11 $p7)))
-(assert ($ordered (- $q4 $q3) owners (- $p11 $p10)))
-(assert ($ordered owners index. $p1))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered $q0 row. $p3))
-(assert ($ordered $q0 last2 $p4))
-(assert ($ordered k last2 $p5))
-(assert ($ordered (- k $q0) last2 (- $p5 $p4)))
-(assert ($ordered last2 k $p5))
-(assert ($ordered q k $p6))
-(assert ($ordered last4 k $p8))
-(assert ($ordered (- q last2) k (- $p6 $p5)))
-(assert ($ordered (- last4 last2) k (- $p8 $p5)))
-(assert ($ordered (- last4 q) k (- $p8 $p6)))
-(assert ($ordered k q $p6))
-(assert ($ordered owners $q2 $p7))
-(assert ($ordered k last4 $p8))
-(assert ($ordered $q0 last4 $p9))
-(assert ($ordered (- $q0 k) last4 (- $p9 $p8)))
-(assert ($ordered owners $q3 $p10))
-(assert ($ordered owners $q4 $p11))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= row. 0))
-(assert (>= q (+ row. 1)))
-(assert (>= index. 0))
-(assert (>= $q0 (+ index. 1)))
-(assert (>= (+ $p1 role) k))
-(assert (not (= (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t27) (ite (and (>= (+ last1 k $p5) 0) (>= (+ $p6 shared k) (+ last1 $p5))) (|out update| 0 (+ last1 k $p5)) (ite (= (+ last1 $p5) (+ $p6 shared k)) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q (+ last4 1)) $t42) (|old owned| 0 (+ $q2 $p9)) (ite (and (>= (+ last1 $p5) $p6) (>= (+ $p6 shared) (+ last1 $p5 1))) (|old shared| 0 (+ last1 (* (- 1) $p6) $p5)) (ite (and (>= (+ last1 k $p5) 0) (>= 0 (+ last1 $p5 1))) (|old parameters| 0 (+ last1 k $p5)) (ite (and (>= (+ last1 $p5) (+ $p6 shared)) (>= (+ $p6 shared k) (+ last1 $p5 1)) (= $r3 role)) (divide (|old gradient[].result| role $q3) (|old gradient[].result| role $q0)) (|old update| 0 (+ last1 k $p5)))))))) $t56) $t56)))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q (+ last2 1)) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q (+ last4 1)) $t42)))
-(assert (or (not (and (>= (+ $p1 role) 0) (>= k (+ $p1 role 1)) (>= row. 0) (>= q (+ row. 1)) (= $r4 role) (= $q4 index.))) (and (>= last1 (+ $p1 role)) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t27)))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=1 p=1: owned[(row*div((owners + k - 1), owners) + index)], which is padding, holds the right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun row. () Int)
-(declare-fun index. () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p0 () Int) ; $q0 * owners
-(assert (= (+ owners k (- 1)) (+ $p0 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 (+ owners k (- 1))))))
-(declare-fun $p1 () Int) ; index. * owners
-(declare-fun last1 () Int)
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod last1 owners
-(declare-fun $p2 () Int) ; $q1 * owners
-(assert (= last1 (+ $p2 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p3 () Int) ; $q0 * row.
-(declare-fun $p4 () Int) ; $q0 * last2
-(define-fun $t27 () Bool (= (+ $p3 index.) (+ $q1 $p4)))
-(declare-fun $p5 () Int) ; k * last2
-(declare-fun $p6 () Int) ; k * q
-(declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod last3 owners
-(declare-fun $p7 () Int) ; $q2 * owners
-(assert (= last3 (+ $p7 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p8 () Int) ; k * last4
-(define-fun $t42 () Bool (= (+ last1 $p5) (+ last3 $p8)))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p9 () Int) ; $q0 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod (+ last1 (* (- 1) $p6) (* (- 1) shared) (* (- 1) k) $p5) owners
-(declare-fun $p10 () Int) ; $q3 * owners
-(assert (= (+ last1 (* (- 1) $p6) (* (- 1) shared) (* (- 1) k) $p5) (+ $p10 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 (+ last1 (* (- 1) $p6) (* (- 1) shared) (* (- 1) k) $p5)))))
-(declare-fun |old gradient[].result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(define-fun $t55 () Word (|old owned| 0 (+ $p3 index.)))
-(declare-fun $q4 () Int) (declare-fun $r4 () Int) ; divmod (+ $p1 role) owners
-(declare-fun $p11 () Int) ; $q4 * owners
-(assert (= (+ $p1 role) (+ $p11 $r4)))
-(assert (=> (> owners 0) (and (<= 0 $r4) (< $r4 owners))))
-(assert (=> (< owners 0) (and (< owners $r4) (<= $r4 0))))
-(assert (=> (= owners 0) (and (= $q4 0) (= $r4 (+ $p1 role)))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered row. $q0 $p3))
-(assert ($ordered last2 $q0 $p4))
-(assert ($ordered last4 $q0 $p9))
-(assert ($ordered (- row. owners) $q0 (- $p3 $p0)))
-(assert ($ordered (- last2 owners) $q0 (- $p4 $p0)))
-(assert ($ordered (- last4 owners) $q0 (- $p9 $p0)))
-(assert ($ordered (- last2 row.) $q0 (- $p4 $p3)))
-(assert ($ordered (- last4 row.) $q0 (- $p9 $p3)))
-(assert ($ordered (- last4 last2) $q0 (- $p9 $p4)))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered index. owners $p1))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p7))
-(assert ($ordered $q3 owners $p10))
-(assert ($ordered $q4 owners $p11))
-(assert ($ordered (- index. $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p10 $p0)))
-(assert ($ordered (- $q4 $q0) owners (- $p11 $p0)))
-(assert ($ordered (- $q1 index.) owners (- $p2 $p1)))
-(assert ($ordered (- $q2 index.) owners (- $p7 $p1)))
-(assert ($ordered (- $q3 index.) owners (- $p10 $p1)))
-(assert ($ordered (- $q4 index.) owners (- $p11 $p1)))
-(assert ($ordered (- $q2 $q1) owners (- $p7 $p2)))
-(assert ($ordered (- $q3 $q1) owners (- $p10 $p2)))
-(assert ($ordered (- $q4 $q1) owners (- $p11 $p2)))
-(assert ($ordered (- $q3 $q2) owners (- $p10 $p7)))
-(assert ($ordered (- $q4 $q2) owners (- $p11 $p7)))
-(assert ($ordered (- $q4 $q3) owners (- $p11 $p10)))
-(assert ($ordered owners index. $p1))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered $q0 row. $p3))
-(assert ($ordered $q0 last2 $p4))
-(assert ($ordered k last2 $p5))
-(assert ($ordered (- k $q0) last2 (- $p5 $p4)))
-(assert ($ordered last2 k $p5))
-(assert ($ordered q k $p6))
-(assert ($ordered last4 k $p8))
-(assert ($ordered (- q last2) k (- $p6 $p5)))
-(assert ($ordered (- last4 last2) k (- $p8 $p5)))
-(assert ($ordered (- last4 q) k (- $p8 $p6)))
-(assert ($ordered k q $p6))
-(assert ($ordered owners $q2 $p7))
-(assert ($ordered k last4 $p8))
-(assert ($ordered $q0 last4 $p9))
-(assert ($ordered (- $q0 k) last4 (- $p9 $p8)))
-(assert ($ordered owners $q3 $p10))
-(assert ($ordered owners $q4 $p11))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= row. 0))
-(assert (>= q row.))
-(assert (>= index. 0))
-(assert (>= $q0 (+ index. 1)))
-(assert (>= (+ $p1 role) k))
-(assert (not (= (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t27) (ite (and (>= (+ last1 $p5) 0) (>= (+ $p6 shared (* 2 k)) (+ last1 $p5))) (|out update| 0 (+ last1 $p5)) (ite (= (+ last1 $p5) (+ $p6 shared (* 2 k))) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q last4) $t42) (|old owned| 0 (+ $q2 $p9)) (ite (and (>= (+ last1 $p5) (+ $p6 k)) (>= (+ $p6 shared k) (+ last1 $p5 1))) (|old shared| 0 (+ last1 (* (- 1) $p6) (* (- 1) k) $p5)) (ite (and (>= (+ last1 $p5) (+ $p6 shared k)) (>= (+ $p6 shared (* 2 k)) (+ last1 $p5 1)) (= $r3 role)) (divide (|old gradient[].result| role $q3) (|old gradient[].result| role $q0)) (|old update| 0 (+ last1 $p5))))))) $t55) $t55)))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q last2) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r2) (>= last4 0) (>= q last4) $t42)))
-(assert (or (not (and (>= (+ $p1 role) 0) (>= k (+ $p1 role 1)) (>= row. 0) (>= q row.) (= $r4 role) (= $q4 index.))) (and (>= last1 (+ $p1 role)) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t27)))
+(assert (not (= $t19 (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t29) (ite (and (>= (+ last1 $p5) 0) (>= (+ $p6 shared (* 2 k)) (+ last1 $p5))) (|out update| 0 (+ last1 $p5)) (|old update| 0 (+ last1 $p5))) $t19))))
+(assert (or (not (and (>= (+ $p1 role) 0) (>= k (+ $p1 role 1)) (>= row. 0) (>= q row.) (= $r2 role) (= $q2 index.))) (and (>= last1 (+ $p1 role)) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t29)))
 (set-info :status unsat)
 (check-sat)
 (pop 1)

@@ -58,25 +58,24 @@
 (declare-fun divide (Word Word) Word)
 (define-fun $t39 () Word (divide (|old sum.result| 0 c.) (|old sum.result| 0 k)))
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p1)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered last2 k $p2))
-(assert ($ordered q k $p3))
-(assert ($ordered (- q last2) k (- $p3 $p2)))
-(assert ($ordered k last2 $p2))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered (- $q2 k) last2 (- $p5 $p2)))
-(assert ($ordered k q $p3))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p4 $p0)) (or (>= $q0 $q2) (>= $p4 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p4)) (or (>= $q2 $q0) (>= $p0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p4 $p1)) (or (>= $q1 $q2) (>= $p4 (+ $p1 owners))) (or (>= $q2 (+ $q1 1)) (>= $p1 $p4)) (or (>= $q2 $q1) (>= $p1 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p2 0)) (or (>= 0 last2) (>= $p2 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p2)) (or (>= last2 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p3 $p2)) (or (>= last2 q) (>= $p3 (+ $p2 k))) (or (>= q (+ last2 1)) (>= $p2 $p3)) (or (>= q last2) (>= $p2 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ last2 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p5 $p2)) (or (>= k $q2) (>= $p5 (+ $p2 last2))) (or (>= $q2 (+ k 1)) (>= $p2 $p5)) (or (>= $q2 k) (>= $p2 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p3 0)) (or (>= 0 k) (>= $p3 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p3)) (or (>= k 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p4 0)) (or (>= 0 owners) (>= $p4 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p4)) (or (>= owners 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p4)) (or (>= owners last2) (>= $p5 (+ $p4 $q2))) (or (>= last2 (+ owners 1)) (>= $p4 $p5)) (or (>= last2 owners) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -135,25 +134,24 @@
 (declare-fun |old sum.result| (Int Int) Word)
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p2)))
-(assert ($ordered q k $p1))
-(assert ($ordered last2 k $p3))
-(assert ($ordered (- last2 q) k (- $p3 $p1)))
-(assert ($ordered k q $p1))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered k last2 $p3))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered (- $q2 k) last2 (- $p5 $p3)))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p4 $p0)) (or (>= $q0 $q2) (>= $p4 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p4)) (or (>= $q2 $q0) (>= $p0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p4 $p2)) (or (>= $q1 $q2) (>= $p4 (+ $p2 owners))) (or (>= $q2 (+ $q1 1)) (>= $p2 $p4)) (or (>= $q2 $q1) (>= $p2 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p3 0)) (or (>= 0 last2) (>= $p3 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p3)) (or (>= last2 0) (>= 0 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ last2 1)) (>= $p3 $p1)) (or (>= q last2) (>= $p3 (+ $p1 k))) (or (>= last2 (+ q 1)) (>= $p1 $p3)) (or (>= last2 q) (>= $p1 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p3 0)) (or (>= 0 k) (>= $p3 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p3)) (or (>= k 0) (>= 0 (+ last2 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p5 $p3)) (or (>= k $q2) (>= $p5 (+ $p3 last2))) (or (>= $q2 (+ k 1)) (>= $p3 $p5)) (or (>= $q2 k) (>= $p3 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p4 0)) (or (>= 0 owners) (>= $p4 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p4)) (or (>= owners 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p4)) (or (>= owners last2) (>= $p5 (+ $p4 $q2))) (or (>= last2 (+ owners 1)) (>= $p4 $p5)) (or (>= last2 owners) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -216,34 +214,33 @@
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
 (declare-fun $p7 () Int) ; $q2 * row.
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p3)))
-(assert ($ordered q k $p1))
-(assert ($ordered row. k $p2))
-(assert ($ordered last2 k $p4))
-(assert ($ordered (- row. q) k (- $p2 $p1)))
-(assert ($ordered (- last2 q) k (- $p4 $p1)))
-(assert ($ordered (- last2 row.) k (- $p4 $p2)))
-(assert ($ordered k q $p1))
-(assert ($ordered k row. $p2))
-(assert ($ordered $q2 row. $p7))
-(assert ($ordered (- $q2 k) row. (- $p7 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered k last2 $p4))
-(assert ($ordered $q2 last2 $p6))
-(assert ($ordered (- $q2 k) last2 (- $p6 $p4)))
-(assert ($ordered owners $q2 $p5))
-(assert ($ordered last2 $q2 $p6))
-(assert ($ordered row. $q2 $p7))
-(assert ($ordered (- last2 owners) $q2 (- $p6 $p5)))
-(assert ($ordered (- row. owners) $q2 (- $p7 $p5)))
-(assert ($ordered (- row. last2) $q2 (- $p7 $p6)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p5 $p0)) (or (>= $q0 $q2) (>= $p5 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p5)) (or (>= $q2 $q0) (>= $p0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p5 $p3)) (or (>= $q1 $q2) (>= $p5 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p5)) (or (>= $q2 $q1) (>= $p3 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row. 1)) (>= $p2 0)) (or (>= 0 row.) (>= $p2 (+ 0 k))) (or (>= row. (+ 0 1)) (>= 0 $p2)) (or (>= row. 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ row. 1)) (>= $p2 $p1)) (or (>= q row.) (>= $p2 (+ $p1 k))) (or (>= row. (+ q 1)) (>= $p1 $p2)) (or (>= row. q) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ last2 1)) (>= $p4 $p1)) (or (>= q last2) (>= $p4 (+ $p1 k))) (or (>= last2 (+ q 1)) (>= $p1 $p4)) (or (>= last2 q) (>= $p1 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ last2 1)) (>= $p4 $p2)) (or (>= row. last2) (>= $p4 (+ $p2 k))) (or (>= last2 (+ row. 1)) (>= $p2 $p4)) (or (>= last2 row.) (>= $p2 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 row.))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ row. $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q2 1)) (>= $p7 0)) (or (>= 0 $q2) (>= $p7 (+ 0 row.))) (or (>= $q2 (+ 0 1)) (>= 0 $p7)) (or (>= $q2 0) (>= 0 (+ row. $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= k (+ $q2 1)) (>= $p7 $p2)) (or (>= k $q2) (>= $p7 (+ $p2 row.))) (or (>= $q2 (+ k 1)) (>= $p2 $p7)) (or (>= $q2 k) (>= $p2 (+ row. $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p6 0)) (or (>= 0 $q2) (>= $p6 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p6)) (or (>= $q2 0) (>= 0 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p6 $p4)) (or (>= k $q2) (>= $p6 (+ $p4 last2))) (or (>= $q2 (+ k 1)) (>= $p4 $p6)) (or (>= $q2 k) (>= $p4 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p5 0)) (or (>= 0 owners) (>= $p5 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p5)) (or (>= owners 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p6 0)) (or (>= 0 last2) (>= $p6 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p6)) (or (>= last2 0) (>= 0 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ row. 1)) (>= $p7 0)) (or (>= 0 row.) (>= $p7 (+ 0 $q2))) (or (>= row. (+ 0 1)) (>= 0 $p7)) (or (>= row. 0) (>= 0 (+ $q2 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p6 $p5)) (or (>= owners last2) (>= $p6 (+ $p5 $q2))) (or (>= last2 (+ owners 1)) (>= $p5 $p6)) (or (>= last2 owners) (>= $p5 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ row. 1)) (>= $p7 $p5)) (or (>= owners row.) (>= $p7 (+ $p5 $q2))) (or (>= row. (+ owners 1)) (>= $p5 $p7)) (or (>= row. owners) (>= $p5 (+ $q2 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= last2 (+ row. 1)) (>= $p7 $p6)) (or (>= last2 row.) (>= $p7 (+ $p6 $q2))) (or (>= row. (+ last2 1)) (>= $p6 $p7)) (or (>= row. last2) (>= $p6 (+ $q2 $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -299,21 +296,20 @@
 (declare-fun |old sum.result| (Int Int) Word)
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered last2 k $p1))
-(assert ($ordered q k $p2))
-(assert ($ordered (- q last2) k (- $p2 $p1)))
-(assert ($ordered k last2 $p1))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p1)))
-(assert ($ordered k q $p2))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p1 0)) (or (>= 0 last2) (>= $p1 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p1)) (or (>= last2 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p2 0)) (or (>= 0 q) (>= $p2 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p2)) (or (>= q 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p2 $p1)) (or (>= last2 q) (>= $p2 (+ $p1 k))) (or (>= q (+ last2 1)) (>= $p1 $p2)) (or (>= q last2) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ last2 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q1 1)) (>= $p4 0)) (or (>= 0 $q1) (>= $p4 (+ 0 last2))) (or (>= $q1 (+ 0 1)) (>= 0 $p4)) (or (>= $q1 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q1 1)) (>= $p4 $p1)) (or (>= k $q1) (>= $p4 (+ $p1 last2))) (or (>= $q1 (+ k 1)) (>= $p1 $p4)) (or (>= $q1 k) (>= $p1 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ q $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 $q1))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ last2 1)) (>= $p4 $p3)) (or (>= owners last2) (>= $p4 (+ $p3 $q1))) (or (>= last2 (+ owners 1)) (>= $p3 $p4)) (or (>= last2 owners) (>= $p3 (+ $q1 $p4)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -371,25 +367,24 @@
 (declare-fun $p5 () Int) ; $q2 * last2
 (declare-fun |old shared| (Int Int) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p1)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered last2 k $p2))
-(assert ($ordered q k $p3))
-(assert ($ordered (- q last2) k (- $p3 $p2)))
-(assert ($ordered k last2 $p2))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered (- $q2 k) last2 (- $p5 $p2)))
-(assert ($ordered k q $p3))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p4 $p0)) (or (>= $q0 $q2) (>= $p4 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p4)) (or (>= $q2 $q0) (>= $p0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p4 $p1)) (or (>= $q1 $q2) (>= $p4 (+ $p1 owners))) (or (>= $q2 (+ $q1 1)) (>= $p1 $p4)) (or (>= $q2 $q1) (>= $p1 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p2 0)) (or (>= 0 last2) (>= $p2 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p2)) (or (>= last2 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p3 $p2)) (or (>= last2 q) (>= $p3 (+ $p2 k))) (or (>= q (+ last2 1)) (>= $p2 $p3)) (or (>= q last2) (>= $p2 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ last2 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p5 $p2)) (or (>= k $q2) (>= $p5 (+ $p2 last2))) (or (>= $q2 (+ k 1)) (>= $p2 $p5)) (or (>= $q2 k) (>= $p2 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p3 0)) (or (>= 0 k) (>= $p3 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p3)) (or (>= k 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p4 0)) (or (>= 0 owners) (>= $p4 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p4)) (or (>= owners 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p4)) (or (>= owners last2) (>= $p5 (+ $p4 $q2))) (or (>= last2 (+ owners 1)) (>= $p4 $p5)) (or (>= last2 owners) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -451,34 +446,33 @@
 (declare-fun |old sum.result| (Int Int) Word)
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p1)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered row. $q1 $p2))
-(assert ($ordered last2 $q1 $p7))
-(assert ($ordered (- row. owners) $q1 (- $p2 $p1)))
-(assert ($ordered (- last2 owners) $q1 (- $p7 $p1)))
-(assert ($ordered (- last2 row.) $q1 (- $p7 $p2)))
-(assert ($ordered $q1 row. $p2))
-(assert ($ordered k row. $p4))
-(assert ($ordered (- k $q1) row. (- $p4 $p2)))
-(assert ($ordered q k $p3))
-(assert ($ordered row. k $p4))
-(assert ($ordered last2 k $p6))
-(assert ($ordered (- row. q) k (- $p4 $p3)))
-(assert ($ordered (- last2 q) k (- $p6 $p3)))
-(assert ($ordered (- last2 row.) k (- $p6 $p4)))
-(assert ($ordered k q $p3))
-(assert ($ordered owners $q2 $p5))
-(assert ($ordered k last2 $p6))
-(assert ($ordered $q1 last2 $p7))
-(assert ($ordered (- $q1 k) last2 (- $p7 $p6)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p5 $p0)) (or (>= $q0 $q2) (>= $p5 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p5)) (or (>= $q2 $q0) (>= $p0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p5 $p1)) (or (>= $q1 $q2) (>= $p5 (+ $p1 owners))) (or (>= $q2 (+ $q1 1)) (>= $p1 $p5)) (or (>= $q2 $q1) (>= $p1 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row. 1)) (>= $p2 0)) (or (>= 0 row.) (>= $p2 (+ 0 $q1))) (or (>= row. (+ 0 1)) (>= 0 $p2)) (or (>= row. 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ last2 1)) (>= $p7 0)) (or (>= 0 last2) (>= $p7 (+ 0 $q1))) (or (>= last2 (+ 0 1)) (>= 0 $p7)) (or (>= last2 0) (>= 0 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row. 1)) (>= $p2 $p1)) (or (>= owners row.) (>= $p2 (+ $p1 $q1))) (or (>= row. (+ owners 1)) (>= $p1 $p2)) (or (>= row. owners) (>= $p1 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ last2 1)) (>= $p7 $p1)) (or (>= owners last2) (>= $p7 (+ $p1 $q1))) (or (>= last2 (+ owners 1)) (>= $p1 $p7)) (or (>= last2 owners) (>= $p1 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row. (+ last2 1)) (>= $p7 $p2)) (or (>= row. last2) (>= $p7 (+ $p2 $q1))) (or (>= last2 (+ row. 1)) (>= $p2 $p7)) (or (>= last2 row.) (>= $p2 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 row.))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ row. $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 row.))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ row. $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= $q1 (+ k 1)) (>= $p4 $p2)) (or (>= $q1 k) (>= $p4 (+ $p2 row.))) (or (>= k (+ $q1 1)) (>= $p2 $p4)) (or (>= k $q1) (>= $p2 (+ row. $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row. 1)) (>= $p4 0)) (or (>= 0 row.) (>= $p4 (+ 0 k))) (or (>= row. (+ 0 1)) (>= 0 $p4)) (or (>= row. 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p6 0)) (or (>= 0 last2) (>= $p6 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p6)) (or (>= last2 0) (>= 0 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ row. 1)) (>= $p4 $p3)) (or (>= q row.) (>= $p4 (+ $p3 k))) (or (>= row. (+ q 1)) (>= $p3 $p4)) (or (>= row. q) (>= $p3 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ last2 1)) (>= $p6 $p3)) (or (>= q last2) (>= $p6 (+ $p3 k))) (or (>= last2 (+ q 1)) (>= $p3 $p6)) (or (>= last2 q) (>= $p3 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ last2 1)) (>= $p6 $p4)) (or (>= row. last2) (>= $p6 (+ $p4 k))) (or (>= last2 (+ row. 1)) (>= $p4 $p6)) (or (>= last2 row.) (>= $p4 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p3 0)) (or (>= 0 k) (>= $p3 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p3)) (or (>= k 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p5 0)) (or (>= 0 owners) (>= $p5 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p5)) (or (>= owners 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p6 0)) (or (>= 0 k) (>= $p6 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p6)) (or (>= k 0) (>= 0 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q1 1)) (>= $p7 0)) (or (>= 0 $q1) (>= $p7 (+ 0 last2))) (or (>= $q1 (+ 0 1)) (>= 0 $p7)) (or (>= $q1 0) (>= 0 (+ last2 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q1 1)) (>= $p7 $p6)) (or (>= k $q1) (>= $p7 (+ $p6 last2))) (or (>= $q1 (+ k 1)) (>= $p6 $p7)) (or (>= $q1 k) (>= $p6 (+ last2 $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -533,21 +527,20 @@
 (declare-fun |old sum.result| (Int Int) Word)
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered last2 k $p1))
-(assert ($ordered q k $p2))
-(assert ($ordered (- q last2) k (- $p2 $p1)))
-(assert ($ordered k last2 $p1))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p1)))
-(assert ($ordered k q $p2))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p1 0)) (or (>= 0 last2) (>= $p1 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p1)) (or (>= last2 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p2 0)) (or (>= 0 q) (>= $p2 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p2)) (or (>= q 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p2 $p1)) (or (>= last2 q) (>= $p2 (+ $p1 k))) (or (>= q (+ last2 1)) (>= $p1 $p2)) (or (>= q last2) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ last2 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q1 1)) (>= $p4 0)) (or (>= 0 $q1) (>= $p4 (+ 0 last2))) (or (>= $q1 (+ 0 1)) (>= 0 $p4)) (or (>= $q1 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q1 1)) (>= $p4 $p1)) (or (>= k $q1) (>= $p4 (+ $p1 last2))) (or (>= $q1 (+ k 1)) (>= $p1 $p4)) (or (>= $q1 k) (>= $p1 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ q $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 $q1))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ last2 1)) (>= $p4 $p3)) (or (>= owners last2) (>= $p4 (+ $p3 $q1))) (or (>= last2 (+ owners 1)) (>= $p3 $p4)) (or (>= last2 owners) (>= $p3 (+ $q1 $p4)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -606,25 +599,24 @@
 (declare-fun |old shared| (Int Int) Word)
 (declare-fun |old parameters| (Int Int) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p2))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p2 $p1)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered last2 $q1 $p5))
-(assert ($ordered (- last2 owners) $q1 (- $p5 $p1)))
-(assert ($ordered owners $q2 $p2))
-(assert ($ordered last2 k $p3))
-(assert ($ordered q k $p4))
-(assert ($ordered (- q last2) k (- $p4 $p3)))
-(assert ($ordered k last2 $p3))
-(assert ($ordered $q1 last2 $p5))
-(assert ($ordered (- $q1 k) last2 (- $p5 $p3)))
-(assert ($ordered k q $p4))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p2 0)) (or (>= 0 $q2) (>= $p2 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p2)) (or (>= $q2 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p2 $p0)) (or (>= $q0 $q2) (>= $p2 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q2 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p2 $p1)) (or (>= $q1 $q2) (>= $p2 (+ $p1 owners))) (or (>= $q2 (+ $q1 1)) (>= $p1 $p2)) (or (>= $q2 $q1) (>= $p1 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q1))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p1)) (or (>= owners last2) (>= $p5 (+ $p1 $q1))) (or (>= last2 (+ owners 1)) (>= $p1 $p5)) (or (>= last2 owners) (>= $p1 (+ $q1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q2 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p3 0)) (or (>= 0 last2) (>= $p3 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p3)) (or (>= last2 0) (>= 0 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p4 0)) (or (>= 0 q) (>= $p4 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p4)) (or (>= q 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p4 $p3)) (or (>= last2 q) (>= $p4 (+ $p3 k))) (or (>= q (+ last2 1)) (>= $p3 $p4)) (or (>= q last2) (>= $p3 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p3 0)) (or (>= 0 k) (>= $p3 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p3)) (or (>= k 0) (>= 0 (+ last2 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q1 1)) (>= $p5 0)) (or (>= 0 $q1) (>= $p5 (+ 0 last2))) (or (>= $q1 (+ 0 1)) (>= 0 $p5)) (or (>= $q1 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q1 1)) (>= $p5 $p3)) (or (>= k $q1) (>= $p5 (+ $p3 last2))) (or (>= $q1 (+ k 1)) (>= $p3 $p5)) (or (>= $q1 k) (>= $p3 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ q $p4)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -689,30 +681,29 @@
 (declare-fun |old gradient[].result| (Int Int) Word)
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered $q3 owners $p6))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p6 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p2)))
-(assert ($ordered (- $q3 $q1) owners (- $p6 $p2)))
-(assert ($ordered (- $q3 $q2) owners (- $p6 $p4)))
-(assert ($ordered q k $p1))
-(assert ($ordered last2 k $p3))
-(assert ($ordered (- last2 q) k (- $p3 $p1)))
-(assert ($ordered k q $p1))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered k last2 $p3))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered (- $q2 k) last2 (- $p5 $p3)))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p4)))
-(assert ($ordered owners $q3 $p6))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q3 1)) (>= $p6 0)) (or (>= 0 $q3) (>= $p6 (+ 0 owners))) (or (>= $q3 (+ 0 1)) (>= 0 $p6)) (or (>= $q3 0) (>= 0 (+ owners $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p4 $p0)) (or (>= $q0 $q2) (>= $p4 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p4)) (or (>= $q2 $q0) (>= $p0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q3 1)) (>= $p6 $p0)) (or (>= $q0 $q3) (>= $p6 (+ $p0 owners))) (or (>= $q3 (+ $q0 1)) (>= $p0 $p6)) (or (>= $q3 $q0) (>= $p0 (+ owners $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p4 $p2)) (or (>= $q1 $q2) (>= $p4 (+ $p2 owners))) (or (>= $q2 (+ $q1 1)) (>= $p2 $p4)) (or (>= $q2 $q1) (>= $p2 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q3 1)) (>= $p6 $p2)) (or (>= $q1 $q3) (>= $p6 (+ $p2 owners))) (or (>= $q3 (+ $q1 1)) (>= $p2 $p6)) (or (>= $q3 $q1) (>= $p2 (+ owners $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q2 (+ $q3 1)) (>= $p6 $p4)) (or (>= $q2 $q3) (>= $p6 (+ $p4 owners))) (or (>= $q3 (+ $q2 1)) (>= $p4 $p6)) (or (>= $q3 $q2) (>= $p4 (+ owners $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p3 0)) (or (>= 0 last2) (>= $p3 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p3)) (or (>= last2 0) (>= 0 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ last2 1)) (>= $p3 $p1)) (or (>= q last2) (>= $p3 (+ $p1 k))) (or (>= last2 (+ q 1)) (>= $p1 $p3)) (or (>= last2 q) (>= $p1 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p3 0)) (or (>= 0 k) (>= $p3 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p3)) (or (>= k 0) (>= 0 (+ last2 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p5 $p3)) (or (>= k $q2) (>= $p5 (+ $p3 last2))) (or (>= $q2 (+ k 1)) (>= $p3 $p5)) (or (>= $q2 k) (>= $p3 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p4 0)) (or (>= 0 owners) (>= $p4 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p4)) (or (>= owners 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p4)) (or (>= owners last2) (>= $p5 (+ $p4 $q2))) (or (>= last2 (+ owners 1)) (>= $p4 $p5)) (or (>= last2 owners) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q3 1)) (and (or (>= 0 (+ owners 1)) (>= $p6 0)) (or (>= 0 owners) (>= $p6 (+ 0 $q3))) (or (>= owners (+ 0 1)) (>= 0 $p6)) (or (>= owners 0) (>= 0 (+ $q3 $p6)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -781,39 +772,38 @@
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
 (declare-fun $p8 () Int) ; $q2 * row.
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered $q3 owners $p7))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p3)))
-(assert ($ordered (- $q3 $q1) owners (- $p7 $p3)))
-(assert ($ordered (- $q3 $q2) owners (- $p7 $p5)))
-(assert ($ordered q k $p1))
-(assert ($ordered row. k $p2))
-(assert ($ordered last2 k $p4))
-(assert ($ordered (- row. q) k (- $p2 $p1)))
-(assert ($ordered (- last2 q) k (- $p4 $p1)))
-(assert ($ordered (- last2 row.) k (- $p4 $p2)))
-(assert ($ordered k q $p1))
-(assert ($ordered k row. $p2))
-(assert ($ordered $q2 row. $p8))
-(assert ($ordered (- $q2 k) row. (- $p8 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered k last2 $p4))
-(assert ($ordered $q2 last2 $p6))
-(assert ($ordered (- $q2 k) last2 (- $p6 $p4)))
-(assert ($ordered owners $q2 $p5))
-(assert ($ordered last2 $q2 $p6))
-(assert ($ordered row. $q2 $p8))
-(assert ($ordered (- last2 owners) $q2 (- $p6 $p5)))
-(assert ($ordered (- row. owners) $q2 (- $p8 $p5)))
-(assert ($ordered (- row. last2) $q2 (- $p8 $p6)))
-(assert ($ordered owners $q3 $p7))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q3 1)) (>= $p7 0)) (or (>= 0 $q3) (>= $p7 (+ 0 owners))) (or (>= $q3 (+ 0 1)) (>= 0 $p7)) (or (>= $q3 0) (>= 0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p5 $p0)) (or (>= $q0 $q2) (>= $p5 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p5)) (or (>= $q2 $q0) (>= $p0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q3 1)) (>= $p7 $p0)) (or (>= $q0 $q3) (>= $p7 (+ $p0 owners))) (or (>= $q3 (+ $q0 1)) (>= $p0 $p7)) (or (>= $q3 $q0) (>= $p0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p5 $p3)) (or (>= $q1 $q2) (>= $p5 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p5)) (or (>= $q2 $q1) (>= $p3 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q3 1)) (>= $p7 $p3)) (or (>= $q1 $q3) (>= $p7 (+ $p3 owners))) (or (>= $q3 (+ $q1 1)) (>= $p3 $p7)) (or (>= $q3 $q1) (>= $p3 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q2 (+ $q3 1)) (>= $p7 $p5)) (or (>= $q2 $q3) (>= $p7 (+ $p5 owners))) (or (>= $q3 (+ $q2 1)) (>= $p5 $p7)) (or (>= $q3 $q2) (>= $p5 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row. 1)) (>= $p2 0)) (or (>= 0 row.) (>= $p2 (+ 0 k))) (or (>= row. (+ 0 1)) (>= 0 $p2)) (or (>= row. 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ row. 1)) (>= $p2 $p1)) (or (>= q row.) (>= $p2 (+ $p1 k))) (or (>= row. (+ q 1)) (>= $p1 $p2)) (or (>= row. q) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ last2 1)) (>= $p4 $p1)) (or (>= q last2) (>= $p4 (+ $p1 k))) (or (>= last2 (+ q 1)) (>= $p1 $p4)) (or (>= last2 q) (>= $p1 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ last2 1)) (>= $p4 $p2)) (or (>= row. last2) (>= $p4 (+ $p2 k))) (or (>= last2 (+ row. 1)) (>= $p2 $p4)) (or (>= last2 row.) (>= $p2 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 row.))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ row. $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q2 1)) (>= $p8 0)) (or (>= 0 $q2) (>= $p8 (+ 0 row.))) (or (>= $q2 (+ 0 1)) (>= 0 $p8)) (or (>= $q2 0) (>= 0 (+ row. $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= k (+ $q2 1)) (>= $p8 $p2)) (or (>= k $q2) (>= $p8 (+ $p2 row.))) (or (>= $q2 (+ k 1)) (>= $p2 $p8)) (or (>= $q2 k) (>= $p2 (+ row. $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p6 0)) (or (>= 0 $q2) (>= $p6 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p6)) (or (>= $q2 0) (>= 0 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p6 $p4)) (or (>= k $q2) (>= $p6 (+ $p4 last2))) (or (>= $q2 (+ k 1)) (>= $p4 $p6)) (or (>= $q2 k) (>= $p4 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p5 0)) (or (>= 0 owners) (>= $p5 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p5)) (or (>= owners 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p6 0)) (or (>= 0 last2) (>= $p6 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p6)) (or (>= last2 0) (>= 0 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ row. 1)) (>= $p8 0)) (or (>= 0 row.) (>= $p8 (+ 0 $q2))) (or (>= row. (+ 0 1)) (>= 0 $p8)) (or (>= row. 0) (>= 0 (+ $q2 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p6 $p5)) (or (>= owners last2) (>= $p6 (+ $p5 $q2))) (or (>= last2 (+ owners 1)) (>= $p5 $p6)) (or (>= last2 owners) (>= $p5 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ row. 1)) (>= $p8 $p5)) (or (>= owners row.) (>= $p8 (+ $p5 $q2))) (or (>= row. (+ owners 1)) (>= $p5 $p8)) (or (>= row. owners) (>= $p5 (+ $q2 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= last2 (+ row. 1)) (>= $p8 $p6)) (or (>= last2 row.) (>= $p8 (+ $p6 $q2))) (or (>= row. (+ last2 1)) (>= $p6 $p8)) (or (>= row. last2) (>= $p6 (+ $q2 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q3 1)) (and (or (>= 0 (+ owners 1)) (>= $p7 0)) (or (>= 0 owners) (>= $p7 (+ 0 $q3))) (or (>= owners (+ 0 1)) (>= 0 $p7)) (or (>= owners 0) (>= 0 (+ $q3 $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -875,25 +865,24 @@
 (declare-fun |old gradient[].result| (Int Int) Word)
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p3)))
-(assert ($ordered last2 k $p1))
-(assert ($ordered q k $p2))
-(assert ($ordered (- q last2) k (- $p2 $p1)))
-(assert ($ordered k last2 $p1))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p1)))
-(assert ($ordered k q $p2))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
-(assert ($ordered owners $q2 $p5))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p5 $p0)) (or (>= $q0 $q2) (>= $p5 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p5)) (or (>= $q2 $q0) (>= $p0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p5 $p3)) (or (>= $q1 $q2) (>= $p5 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p5)) (or (>= $q2 $q1) (>= $p3 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p1 0)) (or (>= 0 last2) (>= $p1 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p1)) (or (>= last2 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p2 0)) (or (>= 0 q) (>= $p2 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p2)) (or (>= q 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p2 $p1)) (or (>= last2 q) (>= $p2 (+ $p1 k))) (or (>= q (+ last2 1)) (>= $p1 $p2)) (or (>= q last2) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ last2 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q1 1)) (>= $p4 0)) (or (>= 0 $q1) (>= $p4 (+ 0 last2))) (or (>= $q1 (+ 0 1)) (>= 0 $p4)) (or (>= $q1 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q1 1)) (>= $p4 $p1)) (or (>= k $q1) (>= $p4 (+ $p1 last2))) (or (>= $q1 (+ k 1)) (>= $p1 $p4)) (or (>= $q1 k) (>= $p1 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ q $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 $q1))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ last2 1)) (>= $p4 $p3)) (or (>= owners last2) (>= $p4 (+ $p3 $q1))) (or (>= last2 (+ owners 1)) (>= $p3 $p4)) (or (>= last2 owners) (>= $p3 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p5 0)) (or (>= 0 owners) (>= $p5 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p5)) (or (>= owners 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -951,25 +940,24 @@
 (declare-fun divide (Word Word) Word)
 (define-fun $t38 () Word (divide (|old gradient[].result| role $q0) (|old gradient[].result| role $q2)))
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p1)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered last2 k $p2))
-(assert ($ordered q k $p3))
-(assert ($ordered (- q last2) k (- $p3 $p2)))
-(assert ($ordered k last2 $p2))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered (- $q2 k) last2 (- $p5 $p2)))
-(assert ($ordered k q $p3))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p4 $p0)) (or (>= $q0 $q2) (>= $p4 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p4)) (or (>= $q2 $q0) (>= $p0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p4 $p1)) (or (>= $q1 $q2) (>= $p4 (+ $p1 owners))) (or (>= $q2 (+ $q1 1)) (>= $p1 $p4)) (or (>= $q2 $q1) (>= $p1 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p2 0)) (or (>= 0 last2) (>= $p2 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p2)) (or (>= last2 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p3 $p2)) (or (>= last2 q) (>= $p3 (+ $p2 k))) (or (>= q (+ last2 1)) (>= $p2 $p3)) (or (>= q last2) (>= $p2 (+ k $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ last2 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p5 $p2)) (or (>= k $q2) (>= $p5 (+ $p2 last2))) (or (>= $q2 (+ k 1)) (>= $p2 $p5)) (or (>= $q2 k) (>= $p2 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p3 0)) (or (>= 0 k) (>= $p3 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p3)) (or (>= k 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p4 0)) (or (>= 0 owners) (>= $p4 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p4)) (or (>= owners 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p4)) (or (>= owners last2) (>= $p5 (+ $p4 $q2))) (or (>= last2 (+ owners 1)) (>= $p4 $p5)) (or (>= last2 owners) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -1037,39 +1025,38 @@
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
 (declare-fun $p8 () Int) ; $q2 * row.
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered $q3 owners $p7))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p3)))
-(assert ($ordered (- $q3 $q1) owners (- $p7 $p3)))
-(assert ($ordered (- $q3 $q2) owners (- $p7 $p5)))
-(assert ($ordered q k $p1))
-(assert ($ordered row. k $p2))
-(assert ($ordered last2 k $p4))
-(assert ($ordered (- row. q) k (- $p2 $p1)))
-(assert ($ordered (- last2 q) k (- $p4 $p1)))
-(assert ($ordered (- last2 row.) k (- $p4 $p2)))
-(assert ($ordered k q $p1))
-(assert ($ordered k row. $p2))
-(assert ($ordered $q2 row. $p8))
-(assert ($ordered (- $q2 k) row. (- $p8 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered k last2 $p4))
-(assert ($ordered $q2 last2 $p6))
-(assert ($ordered (- $q2 k) last2 (- $p6 $p4)))
-(assert ($ordered owners $q2 $p5))
-(assert ($ordered last2 $q2 $p6))
-(assert ($ordered row. $q2 $p8))
-(assert ($ordered (- last2 owners) $q2 (- $p6 $p5)))
-(assert ($ordered (- row. owners) $q2 (- $p8 $p5)))
-(assert ($ordered (- row. last2) $q2 (- $p8 $p6)))
-(assert ($ordered owners $q3 $p7))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q3 1)) (>= $p7 0)) (or (>= 0 $q3) (>= $p7 (+ 0 owners))) (or (>= $q3 (+ 0 1)) (>= 0 $p7)) (or (>= $q3 0) (>= 0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p5 $p0)) (or (>= $q0 $q2) (>= $p5 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p5)) (or (>= $q2 $q0) (>= $p0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q3 1)) (>= $p7 $p0)) (or (>= $q0 $q3) (>= $p7 (+ $p0 owners))) (or (>= $q3 (+ $q0 1)) (>= $p0 $p7)) (or (>= $q3 $q0) (>= $p0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p5 $p3)) (or (>= $q1 $q2) (>= $p5 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p5)) (or (>= $q2 $q1) (>= $p3 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q3 1)) (>= $p7 $p3)) (or (>= $q1 $q3) (>= $p7 (+ $p3 owners))) (or (>= $q3 (+ $q1 1)) (>= $p3 $p7)) (or (>= $q3 $q1) (>= $p3 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q2 (+ $q3 1)) (>= $p7 $p5)) (or (>= $q2 $q3) (>= $p7 (+ $p5 owners))) (or (>= $q3 (+ $q2 1)) (>= $p5 $p7)) (or (>= $q3 $q2) (>= $p5 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row. 1)) (>= $p2 0)) (or (>= 0 row.) (>= $p2 (+ 0 k))) (or (>= row. (+ 0 1)) (>= 0 $p2)) (or (>= row. 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ row. 1)) (>= $p2 $p1)) (or (>= q row.) (>= $p2 (+ $p1 k))) (or (>= row. (+ q 1)) (>= $p1 $p2)) (or (>= row. q) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ last2 1)) (>= $p4 $p1)) (or (>= q last2) (>= $p4 (+ $p1 k))) (or (>= last2 (+ q 1)) (>= $p1 $p4)) (or (>= last2 q) (>= $p1 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ last2 1)) (>= $p4 $p2)) (or (>= row. last2) (>= $p4 (+ $p2 k))) (or (>= last2 (+ row. 1)) (>= $p2 $p4)) (or (>= last2 row.) (>= $p2 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 row.))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ row. $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q2 1)) (>= $p8 0)) (or (>= 0 $q2) (>= $p8 (+ 0 row.))) (or (>= $q2 (+ 0 1)) (>= 0 $p8)) (or (>= $q2 0) (>= 0 (+ row. $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= k (+ $q2 1)) (>= $p8 $p2)) (or (>= k $q2) (>= $p8 (+ $p2 row.))) (or (>= $q2 (+ k 1)) (>= $p2 $p8)) (or (>= $q2 k) (>= $p2 (+ row. $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p6 0)) (or (>= 0 $q2) (>= $p6 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p6)) (or (>= $q2 0) (>= 0 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q2 1)) (>= $p6 $p4)) (or (>= k $q2) (>= $p6 (+ $p4 last2))) (or (>= $q2 (+ k 1)) (>= $p4 $p6)) (or (>= $q2 k) (>= $p4 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p5 0)) (or (>= 0 owners) (>= $p5 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p5)) (or (>= owners 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p6 0)) (or (>= 0 last2) (>= $p6 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p6)) (or (>= last2 0) (>= 0 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ row. 1)) (>= $p8 0)) (or (>= 0 row.) (>= $p8 (+ 0 $q2))) (or (>= row. (+ 0 1)) (>= 0 $p8)) (or (>= row. 0) (>= 0 (+ $q2 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p6 $p5)) (or (>= owners last2) (>= $p6 (+ $p5 $q2))) (or (>= last2 (+ owners 1)) (>= $p5 $p6)) (or (>= last2 owners) (>= $p5 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ row. 1)) (>= $p8 $p5)) (or (>= owners row.) (>= $p8 (+ $p5 $q2))) (or (>= row. (+ owners 1)) (>= $p5 $p8)) (or (>= row. owners) (>= $p5 (+ $q2 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= last2 (+ row. 1)) (>= $p8 $p6)) (or (>= last2 row.) (>= $p8 (+ $p6 $q2))) (or (>= row. (+ last2 1)) (>= $p6 $p8)) (or (>= row. last2) (>= $p6 (+ $q2 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q3 1)) (and (or (>= 0 (+ owners 1)) (>= $p7 0)) (or (>= 0 owners) (>= $p7 (+ 0 $q3))) (or (>= owners (+ 0 1)) (>= 0 $p7)) (or (>= owners 0) (>= 0 (+ $q3 $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -1130,25 +1117,24 @@
 (declare-fun |old gradient[].result| (Int Int) Word)
 (declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p3)))
-(assert ($ordered last2 k $p1))
-(assert ($ordered q k $p2))
-(assert ($ordered (- q last2) k (- $p2 $p1)))
-(assert ($ordered k last2 $p1))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p1)))
-(assert ($ordered k q $p2))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
-(assert ($ordered owners $q2 $p5))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p5 $p0)) (or (>= $q0 $q2) (>= $p5 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p5)) (or (>= $q2 $q0) (>= $p0 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p5 $p3)) (or (>= $q1 $q2) (>= $p5 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p5)) (or (>= $q2 $q1) (>= $p3 (+ owners $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p1 0)) (or (>= 0 last2) (>= $p1 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p1)) (or (>= last2 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p2 0)) (or (>= 0 q) (>= $p2 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p2)) (or (>= q 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p2 $p1)) (or (>= last2 q) (>= $p2 (+ $p1 k))) (or (>= q (+ last2 1)) (>= $p1 $p2)) (or (>= q last2) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ last2 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q1 1)) (>= $p4 0)) (or (>= 0 $q1) (>= $p4 (+ 0 last2))) (or (>= $q1 (+ 0 1)) (>= 0 $p4)) (or (>= $q1 0) (>= 0 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= k (+ $q1 1)) (>= $p4 $p1)) (or (>= k $q1) (>= $p4 (+ $p1 last2))) (or (>= $q1 (+ k 1)) (>= $p1 $p4)) (or (>= $q1 k) (>= $p1 (+ last2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ q $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ last2 1)) (>= $p4 0)) (or (>= 0 last2) (>= $p4 (+ 0 $q1))) (or (>= last2 (+ 0 1)) (>= 0 $p4)) (or (>= last2 0) (>= 0 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ last2 1)) (>= $p4 $p3)) (or (>= owners last2) (>= $p4 (+ $p3 $q1))) (or (>= last2 (+ owners 1)) (>= $p3 $p4)) (or (>= last2 owners) (>= $p3 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p5 0)) (or (>= 0 owners) (>= $p5 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p5)) (or (>= owners 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

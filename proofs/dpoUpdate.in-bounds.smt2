@@ -14,9 +14,8 @@
 (declare-fun samples () Int)
 (declare-fun c () Int)
 (declare-fun $p0 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -43,9 +42,8 @@
 (declare-fun s () Int)
 (declare-fun samples () Int)
 (declare-fun $p0 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -70,9 +68,8 @@
 (declare-fun s () Int)
 (declare-fun samples () Int)
 (declare-fun $p0 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -113,26 +110,25 @@
 (assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
 (declare-fun $p4 () Int) ; $q1 * row
 (declare-fun $p5 () Int) ; $q1 * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered row k $p1))
-(assert ($ordered q k $p2))
-(assert ($ordered (- q row) k (- $p2 $p1)))
-(assert ($ordered k row $p1))
-(assert ($ordered $q1 row $p4))
-(assert ($ordered (- $q1 k) row (- $p4 $p1)))
-(assert ($ordered k q $p2))
-(assert ($ordered $q1 q $p5))
-(assert ($ordered (- $q1 k) q (- $p5 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered row $q1 $p4))
-(assert ($ordered q $q1 $p5))
-(assert ($ordered (- row owners) $q1 (- $p4 $p3)))
-(assert ($ordered (- q owners) $q1 (- $p5 $p3)))
-(assert ($ordered (- q row) $q1 (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p1 0)) (or (>= 0 row) (>= $p1 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p1)) (or (>= row 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p2 0)) (or (>= 0 q) (>= $p2 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p2)) (or (>= q 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p2 $p1)) (or (>= row q) (>= $p2 (+ $p1 k))) (or (>= q (+ row 1)) (>= $p1 $p2)) (or (>= q row) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ row $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p4 0)) (or (>= 0 $q1) (>= $p4 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p4)) (or (>= $q1 0) (>= 0 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= k (+ $q1 1)) (>= $p4 $p1)) (or (>= k $q1) (>= $p4 (+ $p1 row))) (or (>= $q1 (+ k 1)) (>= $p1 $p4)) (or (>= $q1 k) (>= $p1 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ q $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p5 0)) (or (>= 0 $q1) (>= $p5 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p5)) (or (>= $q1 0) (>= 0 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= k (+ $q1 1)) (>= $p5 $p2)) (or (>= k $q1) (>= $p5 (+ $p2 q))) (or (>= $q1 (+ k 1)) (>= $p2 $p5)) (or (>= $q1 k) (>= $p2 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p4 0)) (or (>= 0 row) (>= $p4 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p4)) (or (>= row 0) (>= 0 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p5 0)) (or (>= 0 q) (>= $p5 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p5)) (or (>= q 0) (>= 0 (+ $q1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p4 $p3)) (or (>= owners row) (>= $p4 (+ $p3 $q1))) (or (>= row (+ owners 1)) (>= $p3 $p4)) (or (>= row owners) (>= $p3 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p5 $p3)) (or (>= owners q) (>= $p5 (+ $p3 $q1))) (or (>= q (+ owners 1)) (>= $p3 $p5)) (or (>= q owners) (>= $p3 (+ $q1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p5 $p4)) (or (>= row q) (>= $p5 (+ $p4 $q1))) (or (>= q (+ row 1)) (>= $p4 $p5)) (or (>= q row) (>= $p4 (+ $q1 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -161,9 +157,8 @@
 (declare-fun s () Int)
 (declare-fun samples () Int)
 (declare-fun $p0 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -205,26 +200,25 @@
 (declare-fun $p3 () Int) ; $q1 * q
 (declare-fun $p4 () Int) ; k * row
 (declare-fun $p5 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered row $q1 $p2))
-(assert ($ordered q $q1 $p3))
-(assert ($ordered (- row owners) $q1 (- $p2 $p1)))
-(assert ($ordered (- q owners) $q1 (- $p3 $p1)))
-(assert ($ordered (- q row) $q1 (- $p3 $p2)))
-(assert ($ordered $q1 row $p2))
-(assert ($ordered k row $p4))
-(assert ($ordered (- k $q1) row (- $p4 $p2)))
-(assert ($ordered $q1 q $p3))
-(assert ($ordered k q $p5))
-(assert ($ordered (- k $q1) q (- $p5 $p3)))
-(assert ($ordered row k $p4))
-(assert ($ordered q k $p5))
-(assert ($ordered (- q row) k (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p2 0)) (or (>= 0 row) (>= $p2 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p2)) (or (>= row 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p2 $p1)) (or (>= owners row) (>= $p2 (+ $p1 $q1))) (or (>= row (+ owners 1)) (>= $p1 $p2)) (or (>= row owners) (>= $p1 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p3 $p1)) (or (>= owners q) (>= $p3 (+ $p1 $q1))) (or (>= q (+ owners 1)) (>= $p1 $p3)) (or (>= q owners) (>= $p1 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p3 $p2)) (or (>= row q) (>= $p3 (+ $p2 $q1))) (or (>= q (+ row 1)) (>= $p2 $p3)) (or (>= q row) (>= $p2 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ row $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= $q1 (+ k 1)) (>= $p4 $p2)) (or (>= $q1 k) (>= $p4 (+ $p2 row))) (or (>= k (+ $q1 1)) (>= $p2 $p4)) (or (>= k $q1) (>= $p2 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= $q1 (+ k 1)) (>= $p5 $p3)) (or (>= $q1 k) (>= $p5 (+ $p3 q))) (or (>= k (+ $q1 1)) (>= $p3 $p5)) (or (>= k $q1) (>= $p3 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p4 0)) (or (>= 0 row) (>= $p4 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p4)) (or (>= row 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p5 0)) (or (>= 0 q) (>= $p5 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p5)) (or (>= q 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p5 $p4)) (or (>= row q) (>= $p5 (+ $p4 k))) (or (>= q (+ row 1)) (>= $p4 $p5)) (or (>= q row) (>= $p4 (+ k $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -270,26 +264,25 @@
 (assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
 (declare-fun $p4 () Int) ; $q1 * row
 (declare-fun $p5 () Int) ; $q1 * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered row k $p1))
-(assert ($ordered q k $p2))
-(assert ($ordered (- q row) k (- $p2 $p1)))
-(assert ($ordered k row $p1))
-(assert ($ordered $q1 row $p4))
-(assert ($ordered (- $q1 k) row (- $p4 $p1)))
-(assert ($ordered k q $p2))
-(assert ($ordered $q1 q $p5))
-(assert ($ordered (- $q1 k) q (- $p5 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered row $q1 $p4))
-(assert ($ordered q $q1 $p5))
-(assert ($ordered (- row owners) $q1 (- $p4 $p3)))
-(assert ($ordered (- q owners) $q1 (- $p5 $p3)))
-(assert ($ordered (- q row) $q1 (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p1 0)) (or (>= 0 row) (>= $p1 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p1)) (or (>= row 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p2 0)) (or (>= 0 q) (>= $p2 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p2)) (or (>= q 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p2 $p1)) (or (>= row q) (>= $p2 (+ $p1 k))) (or (>= q (+ row 1)) (>= $p1 $p2)) (or (>= q row) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ row $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p4 0)) (or (>= 0 $q1) (>= $p4 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p4)) (or (>= $q1 0) (>= 0 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= k (+ $q1 1)) (>= $p4 $p1)) (or (>= k $q1) (>= $p4 (+ $p1 row))) (or (>= $q1 (+ k 1)) (>= $p1 $p4)) (or (>= $q1 k) (>= $p1 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ q $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p5 0)) (or (>= 0 $q1) (>= $p5 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p5)) (or (>= $q1 0) (>= 0 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= k (+ $q1 1)) (>= $p5 $p2)) (or (>= k $q1) (>= $p5 (+ $p2 q))) (or (>= $q1 (+ k 1)) (>= $p2 $p5)) (or (>= $q1 k) (>= $p2 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p4 0)) (or (>= 0 row) (>= $p4 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p4)) (or (>= row 0) (>= 0 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p5 0)) (or (>= 0 q) (>= $p5 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p5)) (or (>= q 0) (>= 0 (+ $q1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p4 $p3)) (or (>= owners row) (>= $p4 (+ $p3 $q1))) (or (>= row (+ owners 1)) (>= $p3 $p4)) (or (>= row owners) (>= $p3 (+ $q1 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p5 $p3)) (or (>= owners q) (>= $p5 (+ $p3 $q1))) (or (>= q (+ owners 1)) (>= $p3 $p5)) (or (>= q owners) (>= $p3 (+ $q1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p5 $p4)) (or (>= row q) (>= $p5 (+ $p4 $q1))) (or (>= q (+ row 1)) (>= $p4 $p5)) (or (>= q row) (>= $p4 (+ $q1 $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -336,26 +329,25 @@
 (declare-fun $p3 () Int) ; $q1 * q
 (declare-fun $p4 () Int) ; k * row
 (declare-fun $p5 () Int) ; k * q
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered row $q1 $p2))
-(assert ($ordered q $q1 $p3))
-(assert ($ordered (- row owners) $q1 (- $p2 $p1)))
-(assert ($ordered (- q owners) $q1 (- $p3 $p1)))
-(assert ($ordered (- q row) $q1 (- $p3 $p2)))
-(assert ($ordered $q1 row $p2))
-(assert ($ordered k row $p4))
-(assert ($ordered (- k $q1) row (- $p4 $p2)))
-(assert ($ordered $q1 q $p3))
-(assert ($ordered k q $p5))
-(assert ($ordered (- k $q1) q (- $p5 $p3)))
-(assert ($ordered row k $p4))
-(assert ($ordered q k $p5))
-(assert ($ordered (- q row) k (- $p5 $p4)))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p2 0)) (or (>= 0 row) (>= $p2 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p2)) (or (>= row 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p2 $p1)) (or (>= owners row) (>= $p2 (+ $p1 $q1))) (or (>= row (+ owners 1)) (>= $p1 $p2)) (or (>= row owners) (>= $p1 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p3 $p1)) (or (>= owners q) (>= $p3 (+ $p1 $q1))) (or (>= q (+ owners 1)) (>= $p1 $p3)) (or (>= q owners) (>= $p1 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p3 $p2)) (or (>= row q) (>= $p3 (+ $p2 $q1))) (or (>= q (+ row 1)) (>= $p2 $p3)) (or (>= q row) (>= $p2 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ row $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= $q1 (+ k 1)) (>= $p4 $p2)) (or (>= $q1 k) (>= $p4 (+ $p2 row))) (or (>= k (+ $q1 1)) (>= $p2 $p4)) (or (>= k $q1) (>= $p2 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= $q1 (+ k 1)) (>= $p5 $p3)) (or (>= $q1 k) (>= $p5 (+ $p3 q))) (or (>= k (+ $q1 1)) (>= $p3 $p5)) (or (>= k $q1) (>= $p3 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p4 0)) (or (>= 0 row) (>= $p4 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p4)) (or (>= row 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p5 0)) (or (>= 0 q) (>= $p5 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p5)) (or (>= q 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p5 $p4)) (or (>= row q) (>= $p5 (+ $p4 k))) (or (>= q (+ row 1)) (>= $p4 $p5)) (or (>= q row) (>= $p4 (+ k $p5)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -422,14 +414,13 @@
 (assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
 (assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
 (assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered q k $p1))
-(assert ($ordered k q $p1))
-(assert ($ordered owners $q1 $p2))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

@@ -5,7 +5,7 @@
 ; Rests on dpoUpdate/in-bounds.
 (set-logic ALL)
 
-; g=0 p=0: parameters[c], which is parameter c, holds the right word
+; g=0 p=0, g=1 p=0: parameters[c], which is parameter c, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -22,52 +22,14 @@
 (assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
 (assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
 (assert (=> (= owners 0) (and (= $q0 0) (= $r0 c.))))
-(define-fun $t15 () Bool (and (>= c. 0) (>= k (+ c. 1))))
 (declare-fun $p1 () Int) ; k * q
 (declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last1 () Int)
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod last1 owners
-(declare-fun $p2 () Int) ; $q1 * owners
-(assert (= last1 (+ $p2 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p3 () Int) ; k * last2
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p4 () Int) ; $q2 * owners
-(assert (= (+ owners k (- 1)) (+ $p4 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ owners k (- 1))))))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p5 () Int) ; $q2 * last2
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun |old sum.result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p2)))
-(assert ($ordered q k $p1))
-(assert ($ordered last2 k $p3))
-(assert ($ordered (- last2 q) k (- $p3 $p1)))
-(assert ($ordered k q $p1))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered k last2 $p3))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered (- $q2 k) last2 (- $p5 $p3)))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p4)))
+(declare-fun |old parameters| (Int Int) Word)
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -79,205 +41,13 @@
 (assert (>= c. 0))
 (assert (>= k (+ c. 1)))
 (assert (= $r0 role))
-(assert (not (= (ite $t15 (ite (and (>= c. 0) (>= (+ $p1 shared (* 2 k)) c.)) (|out update| 0 c.) (ite (= (+ $p1 shared (* 2 k)) c.) (bits rate) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) (= (+ last1 k $p3) c.)) (|old owned| 0 (+ $q1 $p5)) (ite (and (>= c. (+ $p1 k)) (>= (+ $p1 shared k) (+ c. 1))) (|old shared| 0 (+ (* (- 1) $p1) (* (- 1) k) c.)) (ite $t15 (|old parameters| 0 c.) (ite (and (>= c. (+ $p1 shared k)) (>= (+ $p1 shared (* 2 k)) (+ c. 1))) (divide (|old sum.result| 0 (+ (* (- 1) $p1) (* (- 1) shared) (* (- 1) k) c.)) (|old sum.result| 0 k)) (|old update| 0 c.))))))) (|old parameters| 0 c.)) (|out update| 0 c.))))
+(assert (not (= (ite (and (>= c. 0) (>= k (+ c. 1))) (ite (and (>= c. 0) (>= (+ $p1 shared (* 2 k)) c.)) (|out update| 0 c.) (|old update| 0 c.)) (|old parameters| 0 c.)) (|out update| 0 c.))))
 (set-info :status unsat)
 (check-sat)
 (pop 1)
 
-; g=0 p=0: owned[(row*div((owners + k - 1), owners) + div(c, owners))], which is row row of coordinate c, holds the
-;   right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun c. () Int)
-(declare-fun row. () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod c. owners
-(declare-fun $p0 () Int) ; $q0 * owners
-(assert (= c. (+ $p0 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 c.))))
-(declare-fun last1 () Int)
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod last1 owners
-(declare-fun $p1 () Int) ; $q1 * owners
-(assert (= last1 (+ $p1 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 last1))))
-(declare-fun last2 () Int)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p2 () Int) ; $q2 * owners
-(assert (= (+ owners k (- 1)) (+ $p2 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ owners k (- 1))))))
-(declare-fun $p3 () Int) ; $q2 * row.
-(declare-fun $p4 () Int) ; $q2 * last2
-(define-fun $t32 () Bool (= (+ $q0 $p3) (+ $q1 $p4)))
-(declare-fun $p5 () Int) ; k * last2
-(declare-fun $p6 () Int) ; k * q
-(declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod last3 owners
-(declare-fun $p7 () Int) ; $q3 * owners
-(assert (= last3 (+ $p7 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p8 () Int) ; k * last4
-(define-fun $t47 () Bool (= (+ last1 $p5) (+ last3 $p8)))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p9 () Int) ; $q2 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun |old sum.result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(declare-fun $p10 () Int) ; k * row.
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p2))
-(assert ($ordered $q3 owners $p7))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p2 $p1)))
-(assert ($ordered (- $q3 $q1) owners (- $p7 $p1)))
-(assert ($ordered (- $q3 $q2) owners (- $p7 $p2)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered owners $q2 $p2))
-(assert ($ordered row. $q2 $p3))
-(assert ($ordered last2 $q2 $p4))
-(assert ($ordered last4 $q2 $p9))
-(assert ($ordered (- row. owners) $q2 (- $p3 $p2)))
-(assert ($ordered (- last2 owners) $q2 (- $p4 $p2)))
-(assert ($ordered (- last4 owners) $q2 (- $p9 $p2)))
-(assert ($ordered (- last2 row.) $q2 (- $p4 $p3)))
-(assert ($ordered (- last4 row.) $q2 (- $p9 $p3)))
-(assert ($ordered (- last4 last2) $q2 (- $p9 $p4)))
-(assert ($ordered $q2 row. $p3))
-(assert ($ordered k row. $p10))
-(assert ($ordered (- k $q2) row. (- $p10 $p3)))
-(assert ($ordered $q2 last2 $p4))
-(assert ($ordered k last2 $p5))
-(assert ($ordered (- k $q2) last2 (- $p5 $p4)))
-(assert ($ordered last2 k $p5))
-(assert ($ordered q k $p6))
-(assert ($ordered last4 k $p8))
-(assert ($ordered row. k $p10))
-(assert ($ordered (- q last2) k (- $p6 $p5)))
-(assert ($ordered (- last4 last2) k (- $p8 $p5)))
-(assert ($ordered (- row. last2) k (- $p10 $p5)))
-(assert ($ordered (- last4 q) k (- $p8 $p6)))
-(assert ($ordered (- row. q) k (- $p10 $p6)))
-(assert ($ordered (- row. last4) k (- $p10 $p8)))
-(assert ($ordered k q $p6))
-(assert ($ordered owners $q3 $p7))
-(assert ($ordered k last4 $p8))
-(assert ($ordered $q2 last4 $p9))
-(assert ($ordered (- $q2 k) last4 (- $p9 $p8)))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= c. 0))
-(assert (>= k (+ c. 1)))
-(assert (>= row. 0))
-(assert (>= q (+ row. 1)))
-(assert (= $r0 role))
-(assert (not (= (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t32) (ite (and (>= (+ last1 k $p5) 0) (>= (+ $p6 shared k) (+ last1 $p5))) (|out update| 0 (+ last1 k $p5)) (ite (= (+ last1 $p5) (+ $p6 shared k)) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q (+ last4 1)) $t47) (|old owned| 0 (+ $q3 $p9)) (ite (and (>= (+ last1 $p5) $p6) (>= (+ $p6 shared) (+ last1 $p5 1))) (|old shared| 0 (+ last1 (* (- 1) $p6) $p5)) (ite (and (>= (+ last1 k $p5) 0) (>= 0 (+ last1 $p5 1))) (|old parameters| 0 (+ last1 k $p5)) (ite (and (>= (+ last1 $p5) (+ $p6 shared)) (>= (+ $p6 shared k) (+ last1 $p5 1))) (divide (|old sum.result| 0 (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5)) (|old sum.result| 0 k)) (|old update| 0 (+ last1 k $p5)))))))) (|old owned| 0 (+ $q0 $p3))) (|out update| 0 (+ k $p10 c.)))))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q (+ last2 1)) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q (+ last4 1)) $t47)))
-(assert (or (not (and (>= c. 0) (>= k (+ c. 1)) (>= row. 0) (>= q (+ row. 1)) (= $r0 role))) (and (>= last1 c.) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t32)))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=0 p=0: shared[i], which is shared word i, holds the right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun i. () Int)
-(define-fun $t9 () Bool (and (>= i. 0) (>= shared (+ i. 1))))
-(declare-fun $p0 () Int) ; k * q
-(declare-fun |out update| (Int Int) Word)
-(define-fun $t12 () Word (|out update| 0 (+ $p0 k i.)))
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last1 () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod last1 owners
-(declare-fun $p1 () Int) ; $q0 * owners
-(assert (= last1 (+ $p1 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p2 () Int) ; k * last2
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p3 () Int) ; $q1 * owners
-(assert (= (+ owners k (- 1)) (+ $p3 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p4 () Int) ; $q1 * last2
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun |old sum.result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered last2 k $p2))
-(assert ($ordered (- last2 q) k (- $p2 $p0)))
-(assert ($ordered k q $p0))
-(assert ($ordered owners $q0 $p1))
-(assert ($ordered $q0 owners $p1))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p1)))
-(assert ($ordered k last2 $p2))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= i. 0))
-(assert (>= shared (+ i. 1)))
-(assert (not (= (ite $t9 (ite (and (>= (+ $p0 k i.) 0) (>= (+ shared k) i.)) $t12 (ite (= (+ shared k) i.) (bits rate) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r0 role) (>= last2 0) (>= q (+ last2 1)) (= (+ last1 $p2) (+ $p0 i.))) (|old owned| 0 (+ $q0 $p4)) (ite $t9 (|old shared| 0 i.) (ite (and (>= (+ $p0 k i.) 0) (>= 0 (+ $p0 i. 1))) (|old parameters| 0 (+ $p0 k i.)) (ite (and (>= i. shared) (>= (+ shared k) (+ i. 1))) (divide (|old sum.result| 0 (+ (* (- 1) shared) i.)) (|old sum.result| 0 k)) (|old update| 0 (+ $p0 k i.)))))))) (|old shared| 0 i.)) $t12)))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=0 p=1: owned[(row*div((owners + k - 1), owners) + div(c, owners))], which is row row of coordinate c, holds the
-;   right word
+; g=0 p=0, g=1 p=0: owned[(row*div((owners + k - 1), owners) + div(c, owners))], which is row row of coordinate c,
+;   holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -316,361 +86,35 @@
 (define-fun $t34 () Bool (= (+ $q0 $p4) (+ $q1 $p5)))
 (declare-fun $p6 () Int) ; k * last2
 (declare-fun $p7 () Int) ; k * q
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod last3 owners
-(declare-fun $p8 () Int) ; $q3 * owners
-(assert (= last3 (+ $p8 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p9 () Int) ; k * last4
-(define-fun $t48 () Bool (= (+ last1 $p6) (+ last3 $p9)))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p10 () Int) ; $q2 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old sum.result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p3))
-(assert ($ordered $q3 owners $p8))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p8 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p3 $p2)))
-(assert ($ordered (- $q3 $q1) owners (- $p8 $p2)))
-(assert ($ordered (- $q3 $q2) owners (- $p8 $p3)))
-(assert ($ordered row. k $p1))
-(assert ($ordered last2 k $p6))
-(assert ($ordered q k $p7))
-(assert ($ordered last4 k $p9))
-(assert ($ordered (- last2 row.) k (- $p6 $p1)))
-(assert ($ordered (- q row.) k (- $p7 $p1)))
-(assert ($ordered (- last4 row.) k (- $p9 $p1)))
-(assert ($ordered (- q last2) k (- $p7 $p6)))
-(assert ($ordered (- last4 last2) k (- $p9 $p6)))
-(assert ($ordered (- last4 q) k (- $p9 $p7)))
-(assert ($ordered k row. $p1))
-(assert ($ordered $q2 row. $p4))
-(assert ($ordered (- $q2 k) row. (- $p4 $p1)))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered owners $q2 $p3))
-(assert ($ordered row. $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered last4 $q2 $p10))
-(assert ($ordered (- row. owners) $q2 (- $p4 $p3)))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p3)))
-(assert ($ordered (- last4 owners) $q2 (- $p10 $p3)))
-(assert ($ordered (- last2 row.) $q2 (- $p5 $p4)))
-(assert ($ordered (- last4 row.) $q2 (- $p10 $p4)))
-(assert ($ordered (- last4 last2) $q2 (- $p10 $p5)))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered k last2 $p6))
-(assert ($ordered (- k $q2) last2 (- $p6 $p5)))
-(assert ($ordered k q $p7))
-(assert ($ordered owners $q3 $p8))
-(assert ($ordered k last4 $p9))
-(assert ($ordered $q2 last4 $p10))
-(assert ($ordered (- $q2 k) last4 (- $p10 $p9)))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= c. 0))
-(assert (>= k (+ c. 1)))
-(assert (>= row. 0))
-(assert (>= q row.))
-(assert (= $r0 role))
-(assert (not (= (|out update| 0 (+ $p1 c.)) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t34) (ite (and (>= (+ last1 $p6) 0) (>= (+ $p7 shared (* 2 k)) (+ last1 $p6))) (|out update| 0 (+ last1 $p6)) (ite (= (+ last1 $p6) (+ $p7 shared (* 2 k))) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q last4) $t48) (|old owned| 0 (+ $q3 $p10)) (ite (and (>= (+ last1 $p6) (+ $p7 k)) (>= (+ $p7 shared k) (+ last1 $p6 1))) (|old shared| 0 (+ last1 (* (- 1) $p7) (* (- 1) k) $p6)) (ite (and (>= (+ last1 $p6) (+ $p7 shared k)) (>= (+ $p7 shared (* 2 k)) (+ last1 $p6 1))) (divide (|old sum.result| 0 (+ last1 (* (- 1) $p7) (* (- 1) shared) (* (- 1) k) $p6)) (|old sum.result| 0 k)) (|old update| 0 (+ last1 $p6))))))) (|old owned| 0 (+ $q0 $p4))))))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q last2) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q last4) $t48)))
-(assert (or (not (and (>= c. 0) (>= k (+ c. 1)) (>= row. 0) (>= q row.) (= $r0 role))) (and (>= last1 c.) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t34)))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=0 p=1: shared[i], which is shared word i, holds the right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun i. () Int)
-(declare-fun |out update| (Int Int) Word)
-(declare-fun $p0 () Int) ; k * q
-(define-fun $t11 () Word (|out update| 0 (+ $p0 k i.)))
-(define-fun $t12 () Bool (and (>= i. 0) (>= shared (+ i. 1))))
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last1 () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod last1 owners
-(declare-fun $p1 () Int) ; $q0 * owners
-(assert (= last1 (+ $p1 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p2 () Int) ; k * last2
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p3 () Int) ; $q1 * owners
-(assert (= (+ owners k (- 1)) (+ $p3 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
 (declare-fun |old owned| (Int Int) Word)
-(declare-fun $p4 () Int) ; $q1 * last2
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old sum.result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered last2 k $p2))
-(assert ($ordered (- last2 q) k (- $p2 $p0)))
-(assert ($ordered k q $p0))
-(assert ($ordered owners $q0 $p1))
-(assert ($ordered $q0 owners $p1))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p1)))
-(assert ($ordered k last2 $p2))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= i. 0))
-(assert (>= shared (+ i. 1)))
-(assert (not (= $t11 (ite $t12 (ite (and (>= (+ $p0 k i.) 0) (>= (+ shared k) i.)) $t11 (ite (= (+ shared k) i.) (bits rate) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r0 role) (>= last2 0) (>= q last2) (= (+ last1 $p2) (+ $p0 k i.))) (|old owned| 0 (+ $q0 $p4)) (ite $t12 (|old shared| 0 i.) (ite (and (>= i. shared) (>= (+ shared k) (+ i. 1))) (divide (|old sum.result| 0 (+ (* (- 1) shared) i.)) (|old sum.result| 0 k)) (|old update| 0 (+ $p0 k i.))))))) (|old shared| 0 i.)))))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=1 p=0: parameters[c], which is parameter c, holds the right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun c. () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod c. owners
-(declare-fun $p0 () Int) ; $q0 * owners
-(assert (= c. (+ $p0 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 c.))))
-(define-fun $t15 () Bool (and (>= c. 0) (>= k (+ c. 1))))
-(declare-fun $p1 () Int) ; k * q
-(declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last1 () Int)
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod last1 owners
-(declare-fun $p2 () Int) ; $q1 * owners
-(assert (= last1 (+ $p2 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p3 () Int) ; k * last2
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p4 () Int) ; $q2 * owners
-(assert (= (+ owners k (- 1)) (+ $p4 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ owners k (- 1))))))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p5 () Int) ; $q2 * last2
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod (+ (* (- 1) $p1) (* (- 1) shared) (* (- 1) k) c.) owners
-(declare-fun $p6 () Int) ; $q3 * owners
-(assert (= (+ (* (- 1) $p1) (* (- 1) shared) (* (- 1) k) c.) (+ $p6 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 (+ (* (- 1) $p1) (* (- 1) shared) (* (- 1) k) c.)))))
-(declare-fun |old gradient[].result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered $q3 owners $p6))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p6 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p2)))
-(assert ($ordered (- $q3 $q1) owners (- $p6 $p2)))
-(assert ($ordered (- $q3 $q2) owners (- $p6 $p4)))
-(assert ($ordered q k $p1))
-(assert ($ordered last2 k $p3))
-(assert ($ordered (- last2 q) k (- $p3 $p1)))
-(assert ($ordered k q $p1))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered k last2 $p3))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered (- $q2 k) last2 (- $p5 $p3)))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p4)))
-(assert ($ordered owners $q3 $p6))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= c. 0))
-(assert (>= k (+ c. 1)))
-(assert (= $r0 role))
-(assert (not (= (ite $t15 (ite (and (>= c. 0) (>= (+ $p1 shared (* 2 k)) c.)) (|out update| 0 c.) (ite (= (+ $p1 shared (* 2 k)) c.) (bits rate) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) (= (+ last1 k $p3) c.)) (|old owned| 0 (+ $q1 $p5)) (ite (and (>= c. (+ $p1 k)) (>= (+ $p1 shared k) (+ c. 1))) (|old shared| 0 (+ (* (- 1) $p1) (* (- 1) k) c.)) (ite $t15 (|old parameters| 0 c.) (ite (and (>= c. (+ $p1 shared k)) (>= (+ $p1 shared (* 2 k)) (+ c. 1)) (= $r3 role)) (divide (|old gradient[].result| role $q3) (|old gradient[].result| role $q2)) (|old update| 0 c.))))))) (|old parameters| 0 c.)) (|out update| 0 c.))))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=1 p=0: owned[(row*div((owners + k - 1), owners) + div(c, owners))], which is row row of coordinate c, holds the
-;   right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun c. () Int)
-(declare-fun row. () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod c. owners
-(declare-fun $p0 () Int) ; $q0 * owners
-(assert (= c. (+ $p0 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 c.))))
-(declare-fun last1 () Int)
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod last1 owners
-(declare-fun $p1 () Int) ; $q1 * owners
-(assert (= last1 (+ $p1 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 last1))))
-(declare-fun last2 () Int)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p2 () Int) ; $q2 * owners
-(assert (= (+ owners k (- 1)) (+ $p2 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ owners k (- 1))))))
-(declare-fun $p3 () Int) ; $q2 * row.
-(declare-fun $p4 () Int) ; $q2 * last2
-(define-fun $t32 () Bool (= (+ $q0 $p3) (+ $q1 $p4)))
-(declare-fun $p5 () Int) ; k * last2
-(declare-fun $p6 () Int) ; k * q
-(declare-fun |out update| (Int Int) Word)
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod last3 owners
-(declare-fun $p7 () Int) ; $q3 * owners
-(assert (= last3 (+ $p7 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p8 () Int) ; k * last4
-(define-fun $t47 () Bool (= (+ last1 $p5) (+ last3 $p8)))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p9 () Int) ; $q2 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun $q4 () Int) (declare-fun $r4 () Int) ; divmod (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5) owners
-(declare-fun $p10 () Int) ; $q4 * owners
-(assert (= (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5) (+ $p10 $r4)))
-(assert (=> (> owners 0) (and (<= 0 $r4) (< $r4 owners))))
-(assert (=> (< owners 0) (and (< owners $r4) (<= $r4 0))))
-(assert (=> (= owners 0) (and (= $q4 0) (= $r4 (+ last1 (* (- 1) $p6) (* (- 1) shared) $p5)))))
-(declare-fun |old gradient[].result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(declare-fun $p11 () Int) ; k * row.
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p2))
-(assert ($ordered $q3 owners $p7))
-(assert ($ordered $q4 owners $p10))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q4 $q0) owners (- $p10 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p2 $p1)))
-(assert ($ordered (- $q3 $q1) owners (- $p7 $p1)))
-(assert ($ordered (- $q4 $q1) owners (- $p10 $p1)))
-(assert ($ordered (- $q3 $q2) owners (- $p7 $p2)))
-(assert ($ordered (- $q4 $q2) owners (- $p10 $p2)))
-(assert ($ordered (- $q4 $q3) owners (- $p10 $p7)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered owners $q2 $p2))
-(assert ($ordered row. $q2 $p3))
-(assert ($ordered last2 $q2 $p4))
-(assert ($ordered last4 $q2 $p9))
-(assert ($ordered (- row. owners) $q2 (- $p3 $p2)))
-(assert ($ordered (- last2 owners) $q2 (- $p4 $p2)))
-(assert ($ordered (- last4 owners) $q2 (- $p9 $p2)))
-(assert ($ordered (- last2 row.) $q2 (- $p4 $p3)))
-(assert ($ordered (- last4 row.) $q2 (- $p9 $p3)))
-(assert ($ordered (- last4 last2) $q2 (- $p9 $p4)))
-(assert ($ordered $q2 row. $p3))
-(assert ($ordered k row. $p11))
-(assert ($ordered (- k $q2) row. (- $p11 $p3)))
-(assert ($ordered $q2 last2 $p4))
-(assert ($ordered k last2 $p5))
-(assert ($ordered (- k $q2) last2 (- $p5 $p4)))
-(assert ($ordered last2 k $p5))
-(assert ($ordered q k $p6))
-(assert ($ordered last4 k $p8))
-(assert ($ordered row. k $p11))
-(assert ($ordered (- q last2) k (- $p6 $p5)))
-(assert ($ordered (- last4 last2) k (- $p8 $p5)))
-(assert ($ordered (- row. last2) k (- $p11 $p5)))
-(assert ($ordered (- last4 q) k (- $p8 $p6)))
-(assert ($ordered (- row. q) k (- $p11 $p6)))
-(assert ($ordered (- row. last4) k (- $p11 $p8)))
-(assert ($ordered k q $p6))
-(assert ($ordered owners $q3 $p7))
-(assert ($ordered k last4 $p8))
-(assert ($ordered $q2 last4 $p9))
-(assert ($ordered (- $q2 k) last4 (- $p9 $p8)))
-(assert ($ordered owners $q4 $p10))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p3 0)) (or (>= 0 $q2) (>= $p3 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p3)) (or (>= $q2 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p3 $p0)) (or (>= $q0 $q2) (>= $p3 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q2 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p3 $p2)) (or (>= $q1 $q2) (>= $p3 (+ $p2 owners))) (or (>= $q2 (+ $q1 1)) (>= $p2 $p3)) (or (>= $q2 $q1) (>= $p2 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row. 1)) (>= $p1 0)) (or (>= 0 row.) (>= $p1 (+ 0 k))) (or (>= row. (+ 0 1)) (>= 0 $p1)) (or (>= row. 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p6 0)) (or (>= 0 last2) (>= $p6 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p6)) (or (>= last2 0) (>= 0 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p7 0)) (or (>= 0 q) (>= $p7 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p7)) (or (>= q 0) (>= 0 (+ k $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ last2 1)) (>= $p6 $p1)) (or (>= row. last2) (>= $p6 (+ $p1 k))) (or (>= last2 (+ row. 1)) (>= $p1 $p6)) (or (>= last2 row.) (>= $p1 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ q 1)) (>= $p7 $p1)) (or (>= row. q) (>= $p7 (+ $p1 k))) (or (>= q (+ row. 1)) (>= $p1 $p7)) (or (>= q row.) (>= $p1 (+ k $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p7 $p6)) (or (>= last2 q) (>= $p7 (+ $p6 k))) (or (>= q (+ last2 1)) (>= $p6 $p7)) (or (>= q last2) (>= $p6 (+ k $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 row.))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ row. $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 row.))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ row. $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= k (+ $q2 1)) (>= $p4 $p1)) (or (>= k $q2) (>= $p4 (+ $p1 row.))) (or (>= $q2 (+ k 1)) (>= $p1 $p4)) (or (>= $q2 k) (>= $p1 (+ row. $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q2 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ row. 1)) (>= $p4 0)) (or (>= 0 row.) (>= $p4 (+ 0 $q2))) (or (>= row. (+ 0 1)) (>= 0 $p4)) (or (>= row. 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ row. 1)) (>= $p4 $p3)) (or (>= owners row.) (>= $p4 (+ $p3 $q2))) (or (>= row. (+ owners 1)) (>= $p3 $p4)) (or (>= row. owners) (>= $p3 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p3)) (or (>= owners last2) (>= $p5 (+ $p3 $q2))) (or (>= last2 (+ owners 1)) (>= $p3 $p5)) (or (>= last2 owners) (>= $p3 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= row. (+ last2 1)) (>= $p5 $p4)) (or (>= row. last2) (>= $p5 (+ $p4 $q2))) (or (>= last2 (+ row. 1)) (>= $p4 $p5)) (or (>= last2 row.) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p6 0)) (or (>= 0 k) (>= $p6 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p6)) (or (>= k 0) (>= 0 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= $q2 (+ k 1)) (>= $p6 $p5)) (or (>= $q2 k) (>= $p6 (+ $p5 last2))) (or (>= k (+ $q2 1)) (>= $p5 $p6)) (or (>= k $q2) (>= $p5 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p7 0)) (or (>= 0 k) (>= $p7 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p7)) (or (>= k 0) (>= 0 (+ q $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -684,14 +128,13 @@
 (assert (>= row. 0))
 (assert (>= q (+ row. 1)))
 (assert (= $r0 role))
-(assert (not (= (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t32) (ite (and (>= (+ last1 k $p5) 0) (>= (+ $p6 shared k) (+ last1 $p5))) (|out update| 0 (+ last1 k $p5)) (ite (= (+ last1 $p5) (+ $p6 shared k)) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q (+ last4 1)) $t47) (|old owned| 0 (+ $q3 $p9)) (ite (and (>= (+ last1 $p5) $p6) (>= (+ $p6 shared) (+ last1 $p5 1))) (|old shared| 0 (+ last1 (* (- 1) $p6) $p5)) (ite (and (>= (+ last1 k $p5) 0) (>= 0 (+ last1 $p5 1))) (|old parameters| 0 (+ last1 k $p5)) (ite (and (>= (+ last1 $p5) (+ $p6 shared)) (>= (+ $p6 shared k) (+ last1 $p5 1)) (= $r4 role)) (divide (|old gradient[].result| role $q4) (|old gradient[].result| role $q2)) (|old update| 0 (+ last1 k $p5)))))))) (|old owned| 0 (+ $q0 $p3))) (|out update| 0 (+ k $p11 c.)))))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q (+ last2 1)) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q (+ last4 1)) $t47)))
-(assert (or (not (and (>= c. 0) (>= k (+ c. 1)) (>= row. 0) (>= q (+ row. 1)) (= $r0 role))) (and (>= last1 c.) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t32)))
+(assert (not (= (|out update| 0 (+ k $p1 c.)) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t34) (ite (and (>= (+ last1 k $p6) 0) (>= (+ $p7 shared k) (+ last1 $p6))) (|out update| 0 (+ last1 k $p6)) (|old update| 0 (+ last1 k $p6))) (|old owned| 0 (+ $q0 $p4))))))
+(assert (or (not (and (>= c. 0) (>= k (+ c. 1)) (>= row. 0) (>= q (+ row. 1)) (= $r0 role))) (and (>= last1 c.) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q (+ last2 1)) $t34)))
 (set-info :status unsat)
 (check-sat)
 (pop 1)
 
-; g=1 p=0: shared[i], which is shared word i, holds the right word
+; g=0 p=0, g=0 p=1, g=1 p=0, g=1 p=1: shared[i], which is shared word i, holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -702,59 +145,13 @@
 (declare-fun s () Int)
 (declare-fun samples () Int)
 (declare-fun i. () Int)
-(declare-fun |out update| (Int Int) Word)
 (declare-fun $p0 () Int) ; k * q
+(declare-fun |out update| (Int Int) Word)
 (define-fun $t11 () Word (|out update| 0 (+ $p0 k i.)))
-(define-fun $t12 () Bool (and (>= i. 0) (>= shared (+ i. 1))))
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last1 () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod last1 owners
-(declare-fun $p1 () Int) ; $q0 * owners
-(assert (= last1 (+ $p1 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p2 () Int) ; k * last2
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p3 () Int) ; $q1 * owners
-(assert (= (+ owners k (- 1)) (+ $p3 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p4 () Int) ; $q1 * last2
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun |old parameters| (Int Int) Word)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ (* (- 1) shared) i.) owners
-(declare-fun $p5 () Int) ; $q2 * owners
-(assert (= (+ (* (- 1) shared) i.) (+ $p5 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ (* (- 1) shared) i.)))))
-(declare-fun |old gradient[].result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered last2 k $p2))
-(assert ($ordered (- last2 q) k (- $p2 $p0)))
-(assert ($ordered k q $p0))
-(assert ($ordered owners $q0 $p1))
-(assert ($ordered $q0 owners $p1))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p1)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p1)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p3)))
-(assert ($ordered k last2 $p2))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
-(assert ($ordered owners $q2 $p5))
+(declare-fun |old shared| (Int Int) Word)
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -765,13 +162,13 @@
 (assert (>= samples 0))
 (assert (>= i. 0))
 (assert (>= shared (+ i. 1)))
-(assert (not (= $t11 (ite $t12 (ite (and (>= (+ $p0 k i.) 0) (>= (+ shared k) i.)) $t11 (ite (= (+ shared k) i.) (bits rate) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r0 role) (>= last2 0) (>= q (+ last2 1)) (= (+ last1 $p2) (+ $p0 i.))) (|old owned| 0 (+ $q0 $p4)) (ite $t12 (|old shared| 0 i.) (ite (and (>= (+ $p0 k i.) 0) (>= 0 (+ $p0 i. 1))) (|old parameters| 0 (+ $p0 k i.)) (ite (and (>= i. shared) (>= (+ shared k) (+ i. 1)) (= $r2 role)) (divide (|old gradient[].result| role $q2) (|old gradient[].result| role $q1)) (|old update| 0 (+ $p0 k i.)))))))) (|old shared| 0 i.)))))
+(assert (not (= (ite (and (>= i. 0) (>= shared (+ i. 1))) (ite (and (>= (+ $p0 k i.) 0) (>= (+ shared k) i.)) $t11 (|old update| 0 (+ $p0 k i.))) (|old shared| 0 i.)) $t11)))
 (set-info :status unsat)
 (check-sat)
 (pop 1)
 
-; g=1 p=1: owned[(row*div((owners + k - 1), owners) + div(c, owners))], which is row row of coordinate c, holds the
-;   right word
+; g=0 p=1, g=1 p=1: owned[(row*div((owners + k - 1), owners) + div(c, owners))], which is row row of coordinate c,
+;   holds the right word
 (push 1)
 (declare-sort Word 0)
 (declare-fun k () Int)
@@ -810,80 +207,35 @@
 (define-fun $t34 () Bool (= (+ $q0 $p4) (+ $q1 $p5)))
 (declare-fun $p6 () Int) ; k * last2
 (declare-fun $p7 () Int) ; k * q
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last3 () Int)
-(declare-fun $q3 () Int) (declare-fun $r3 () Int) ; divmod last3 owners
-(declare-fun $p8 () Int) ; $q3 * owners
-(assert (= last3 (+ $p8 $r3)))
-(assert (=> (> owners 0) (and (<= 0 $r3) (< $r3 owners))))
-(assert (=> (< owners 0) (and (< owners $r3) (<= $r3 0))))
-(assert (=> (= owners 0) (and (= $q3 0) (= $r3 last3))))
-(declare-fun last4 () Int)
-(declare-fun $p9 () Int) ; k * last4
-(define-fun $t48 () Bool (= (+ last1 $p6) (+ last3 $p9)))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p10 () Int) ; $q2 * last4
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun $q4 () Int) (declare-fun $r4 () Int) ; divmod (+ last1 (* (- 1) $p7) (* (- 1) shared) (* (- 1) k) $p6) owners
-(declare-fun $p11 () Int) ; $q4 * owners
-(assert (= (+ last1 (* (- 1) $p7) (* (- 1) shared) (* (- 1) k) $p6) (+ $p11 $r4)))
-(assert (=> (> owners 0) (and (<= 0 $r4) (< $r4 owners))))
-(assert (=> (< owners 0) (and (< owners $r4) (<= $r4 0))))
-(assert (=> (= owners 0) (and (= $q4 0) (= $r4 (+ last1 (* (- 1) $p7) (* (- 1) shared) (* (- 1) k) $p6)))))
-(declare-fun |old gradient[].result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
 (declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p3))
-(assert ($ordered $q3 owners $p8))
-(assert ($ordered $q4 owners $p11))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q3 $q0) owners (- $p8 $p0)))
-(assert ($ordered (- $q4 $q0) owners (- $p11 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p3 $p2)))
-(assert ($ordered (- $q3 $q1) owners (- $p8 $p2)))
-(assert ($ordered (- $q4 $q1) owners (- $p11 $p2)))
-(assert ($ordered (- $q3 $q2) owners (- $p8 $p3)))
-(assert ($ordered (- $q4 $q2) owners (- $p11 $p3)))
-(assert ($ordered (- $q4 $q3) owners (- $p11 $p8)))
-(assert ($ordered row. k $p1))
-(assert ($ordered last2 k $p6))
-(assert ($ordered q k $p7))
-(assert ($ordered last4 k $p9))
-(assert ($ordered (- last2 row.) k (- $p6 $p1)))
-(assert ($ordered (- q row.) k (- $p7 $p1)))
-(assert ($ordered (- last4 row.) k (- $p9 $p1)))
-(assert ($ordered (- q last2) k (- $p7 $p6)))
-(assert ($ordered (- last4 last2) k (- $p9 $p6)))
-(assert ($ordered (- last4 q) k (- $p9 $p7)))
-(assert ($ordered k row. $p1))
-(assert ($ordered $q2 row. $p4))
-(assert ($ordered (- $q2 k) row. (- $p4 $p1)))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered owners $q2 $p3))
-(assert ($ordered row. $q2 $p4))
-(assert ($ordered last2 $q2 $p5))
-(assert ($ordered last4 $q2 $p10))
-(assert ($ordered (- row. owners) $q2 (- $p4 $p3)))
-(assert ($ordered (- last2 owners) $q2 (- $p5 $p3)))
-(assert ($ordered (- last4 owners) $q2 (- $p10 $p3)))
-(assert ($ordered (- last2 row.) $q2 (- $p5 $p4)))
-(assert ($ordered (- last4 row.) $q2 (- $p10 $p4)))
-(assert ($ordered (- last4 last2) $q2 (- $p10 $p5)))
-(assert ($ordered $q2 last2 $p5))
-(assert ($ordered k last2 $p6))
-(assert ($ordered (- k $q2) last2 (- $p6 $p5)))
-(assert ($ordered k q $p7))
-(assert ($ordered owners $q3 $p8))
-(assert ($ordered k last4 $p9))
-(assert ($ordered $q2 last4 $p10))
-(assert ($ordered (- $q2 k) last4 (- $p10 $p9)))
-(assert ($ordered owners $q4 $p11))
+(declare-fun |old owned| (Int Int) Word)
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p3 0)) (or (>= 0 $q2) (>= $p3 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p3)) (or (>= $q2 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p3 $p0)) (or (>= $q0 $q2) (>= $p3 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q2 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p3 $p2)) (or (>= $q1 $q2) (>= $p3 (+ $p2 owners))) (or (>= $q2 (+ $q1 1)) (>= $p2 $p3)) (or (>= $q2 $q1) (>= $p2 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row. 1)) (>= $p1 0)) (or (>= 0 row.) (>= $p1 (+ 0 k))) (or (>= row. (+ 0 1)) (>= 0 $p1)) (or (>= row. 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ last2 1)) (>= $p6 0)) (or (>= 0 last2) (>= $p6 (+ 0 k))) (or (>= last2 (+ 0 1)) (>= 0 $p6)) (or (>= last2 0) (>= 0 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p7 0)) (or (>= 0 q) (>= $p7 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p7)) (or (>= q 0) (>= 0 (+ k $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ last2 1)) (>= $p6 $p1)) (or (>= row. last2) (>= $p6 (+ $p1 k))) (or (>= last2 (+ row. 1)) (>= $p1 $p6)) (or (>= last2 row.) (>= $p1 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row. (+ q 1)) (>= $p7 $p1)) (or (>= row. q) (>= $p7 (+ $p1 k))) (or (>= q (+ row. 1)) (>= $p1 $p7)) (or (>= q row.) (>= $p1 (+ k $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= last2 (+ q 1)) (>= $p7 $p6)) (or (>= last2 q) (>= $p7 (+ $p6 k))) (or (>= q (+ last2 1)) (>= $p6 $p7)) (or (>= q last2) (>= $p6 (+ k $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 row.))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ row. $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 row.))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ row. $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row. 1)) (and (or (>= k (+ $q2 1)) (>= $p4 $p1)) (or (>= k $q2) (>= $p4 (+ $p1 row.))) (or (>= $q2 (+ k 1)) (>= $p1 $p4)) (or (>= $q2 k) (>= $p1 (+ row. $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q2 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ row. 1)) (>= $p4 0)) (or (>= 0 row.) (>= $p4 (+ 0 $q2))) (or (>= row. (+ 0 1)) (>= 0 $p4)) (or (>= row. 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ last2 1)) (>= $p5 0)) (or (>= 0 last2) (>= $p5 (+ 0 $q2))) (or (>= last2 (+ 0 1)) (>= 0 $p5)) (or (>= last2 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ row. 1)) (>= $p4 $p3)) (or (>= owners row.) (>= $p4 (+ $p3 $q2))) (or (>= row. (+ owners 1)) (>= $p3 $p4)) (or (>= row. owners) (>= $p3 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ last2 1)) (>= $p5 $p3)) (or (>= owners last2) (>= $p5 (+ $p3 $q2))) (or (>= last2 (+ owners 1)) (>= $p3 $p5)) (or (>= last2 owners) (>= $p3 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= row. (+ last2 1)) (>= $p5 $p4)) (or (>= row. last2) (>= $p5 (+ $p4 $q2))) (or (>= last2 (+ row. 1)) (>= $p4 $p5)) (or (>= last2 row.) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 last2))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ last2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= 0 (+ k 1)) (>= $p6 0)) (or (>= 0 k) (>= $p6 (+ 0 last2))) (or (>= k (+ 0 1)) (>= 0 $p6)) (or (>= k 0) (>= 0 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ last2 1)) (and (or (>= $q2 (+ k 1)) (>= $p6 $p5)) (or (>= $q2 k) (>= $p6 (+ $p5 last2))) (or (>= k (+ $q2 1)) (>= $p5 $p6)) (or (>= k $q2) (>= $p5 (+ last2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p7 0)) (or (>= 0 k) (>= $p7 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p7)) (or (>= k 0) (>= 0 (+ q $p7)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -897,87 +249,8 @@
 (assert (>= row. 0))
 (assert (>= q row.))
 (assert (= $r0 role))
-(assert (not (= (|out update| 0 (+ $p1 c.)) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t34) (ite (and (>= (+ last1 $p6) 0) (>= (+ $p7 shared (* 2 k)) (+ last1 $p6))) (|out update| 0 (+ last1 $p6)) (ite (= (+ last1 $p6) (+ $p7 shared (* 2 k))) (bits rate) (ite (and (>= last3 0) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q last4) $t48) (|old owned| 0 (+ $q3 $p10)) (ite (and (>= (+ last1 $p6) (+ $p7 k)) (>= (+ $p7 shared k) (+ last1 $p6 1))) (|old shared| 0 (+ last1 (* (- 1) $p7) (* (- 1) k) $p6)) (ite (and (>= (+ last1 $p6) (+ $p7 shared k)) (>= (+ $p7 shared (* 2 k)) (+ last1 $p6 1)) (= $r4 role)) (divide (|old gradient[].result| role $q4) (|old gradient[].result| role $q2)) (|old update| 0 (+ last1 $p6))))))) (|old owned| 0 (+ $q0 $p4))))))
-(assert (or (not (and (>= last1 0) (>= k (+ last1 1)) (>= last2 0) (>= q last2) (= $r1 role))) (and (>= last3 last1) (>= k (+ last3 1)) (= role $r3) (>= last4 0) (>= q last4) $t48)))
+(assert (not (= (|out update| 0 (+ $p1 c.)) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t34) (ite (and (>= (+ last1 $p6) 0) (>= (+ $p7 shared (* 2 k)) (+ last1 $p6))) (|out update| 0 (+ last1 $p6)) (|old update| 0 (+ last1 $p6))) (|old owned| 0 (+ $q0 $p4))))))
 (assert (or (not (and (>= c. 0) (>= k (+ c. 1)) (>= row. 0) (>= q row.) (= $r0 role))) (and (>= last1 c.) (>= k (+ last1 1)) (= $r1 role) (>= last2 0) (>= q last2) $t34)))
-(set-info :status unsat)
-(check-sat)
-(pop 1)
-
-; g=1 p=1: shared[i], which is shared word i, holds the right word
-(push 1)
-(declare-sort Word 0)
-(declare-fun k () Int)
-(declare-fun owners () Int)
-(declare-fun role () Int)
-(declare-fun q () Int)
-(declare-fun shared () Int)
-(declare-fun s () Int)
-(declare-fun samples () Int)
-(declare-fun i. () Int)
-(define-fun $t9 () Bool (and (>= i. 0) (>= shared (+ i. 1))))
-(declare-fun $p0 () Int) ; k * q
-(declare-fun |out update| (Int Int) Word)
-(define-fun $t12 () Word (|out update| 0 (+ $p0 k i.)))
-(declare-fun rate () Int)
-(declare-fun bits (Int) Word)
-(declare-fun last1 () Int)
-(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod last1 owners
-(declare-fun $p1 () Int) ; $q0 * owners
-(assert (= last1 (+ $p1 $r0)))
-(assert (=> (> owners 0) (and (<= 0 $r0) (< $r0 owners))))
-(assert (=> (< owners 0) (and (< owners $r0) (<= $r0 0))))
-(assert (=> (= owners 0) (and (= $q0 0) (= $r0 last1))))
-(declare-fun last2 () Int)
-(declare-fun $p2 () Int) ; k * last2
-(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod (+ owners k (- 1)) owners
-(declare-fun $p3 () Int) ; $q1 * owners
-(assert (= (+ owners k (- 1)) (+ $p3 $r1)))
-(assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
-(assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
-(assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
-(declare-fun |old owned| (Int Int) Word)
-(declare-fun $p4 () Int) ; $q1 * last2
-(declare-fun |old shared| (Int Int) Word)
-(declare-fun $q2 () Int) (declare-fun $r2 () Int) ; divmod (+ (* (- 1) shared) i.) owners
-(declare-fun $p5 () Int) ; $q2 * owners
-(assert (= (+ (* (- 1) shared) i.) (+ $p5 $r2)))
-(assert (=> (> owners 0) (and (<= 0 $r2) (< $r2 owners))))
-(assert (=> (< owners 0) (and (< owners $r2) (<= $r2 0))))
-(assert (=> (= owners 0) (and (= $q2 0) (= $r2 (+ (* (- 1) shared) i.)))))
-(declare-fun |old gradient[].result| (Int Int) Word)
-(declare-fun divide (Word Word) Word)
-(declare-fun |old update| (Int Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered last2 k $p2))
-(assert ($ordered (- last2 q) k (- $p2 $p0)))
-(assert ($ordered k q $p0))
-(assert ($ordered owners $q0 $p1))
-(assert ($ordered $q0 owners $p1))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p5))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p1)))
-(assert ($ordered (- $q2 $q0) owners (- $p5 $p1)))
-(assert ($ordered (- $q2 $q1) owners (- $p5 $p3)))
-(assert ($ordered k last2 $p2))
-(assert ($ordered $q1 last2 $p4))
-(assert ($ordered (- $q1 k) last2 (- $p4 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered last2 $q1 $p4))
-(assert ($ordered (- last2 owners) $q1 (- $p4 $p3)))
-(assert ($ordered owners $q2 $p5))
-(assert (>= k 1))
-(assert (>= owners 1))
-(assert (>= role 0))
-(assert (>= owners (+ role 1)))
-(assert (>= q 0))
-(assert (>= shared 0))
-(assert (>= s 0))
-(assert (>= samples 0))
-(assert (>= i. 0))
-(assert (>= shared (+ i. 1)))
-(assert (not (= (ite $t9 (ite (and (>= (+ $p0 k i.) 0) (>= (+ shared k) i.)) $t12 (ite (= (+ shared k) i.) (bits rate) (ite (and (>= last1 0) (>= k (+ last1 1)) (= $r0 role) (>= last2 0) (>= q last2) (= (+ last1 $p2) (+ $p0 k i.))) (|old owned| 0 (+ $q0 $p4)) (ite $t9 (|old shared| 0 i.) (ite (and (>= i. shared) (>= (+ shared k) (+ i. 1)) (= $r2 role)) (divide (|old gradient[].result| role $q2) (|old gradient[].result| role $q1)) (|old update| 0 (+ $p0 k i.))))))) (|old shared| 0 i.)) $t12)))
 (set-info :status unsat)
 (check-sat)
 (pop 1)

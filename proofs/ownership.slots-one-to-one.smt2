@@ -29,16 +29,15 @@
 (assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
 (assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
 (assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ $p1 owner)))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered index owners $p1))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered (- index $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q1 index) owners (- $p2 $p1)))
-(assert ($ordered owners index $p1))
-(assert ($ordered owners $q1 $p2))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ index 1)) (>= $p1 0)) (or (>= 0 index) (>= $p1 (+ 0 owners))) (or (>= index (+ 0 1)) (>= 0 $p1)) (or (>= index 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ index 1)) (>= $p1 $p0)) (or (>= $q0 index) (>= $p1 (+ $p0 owners))) (or (>= index (+ $q0 1)) (>= $p0 $p1)) (or (>= index $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= index (+ $q1 1)) (>= $p2 $p1)) (or (>= index $q1) (>= $p2 (+ $p1 owners))) (or (>= $q1 (+ index 1)) (>= $p1 $p2)) (or (>= $q1 index) (>= $p1 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ index 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 index))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ index $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -78,12 +77,11 @@
 (assert (=> (> owners 0) (and (<= 0 $r1) (< $r1 owners))))
 (assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
 (assert (=> (= owners 0) (and (= $q1 0) (= $r1 (+ owners k (- 1))))))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered owners $q1 $p1))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

@@ -28,9 +28,8 @@
 (define-fun $t16 () Int (ite (= $r0 role) 1 0))
 (declare-fun bits (Int) Word)
 (define-fun $t18 () Bool (= (|stage5 assemble.leaf| role 0 (+ k c)) (bits $t16)))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -185,35 +184,34 @@
 (declare-fun |stage0 shared| (Int Int Int) Word)
 (define-fun $t134 () Word (|stage0 shared| $r0 0 witness8))
 (declare-fun rate () Int)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p3)))
-(assert ($ordered q k $p1))
-(assert ($ordered witness1 k $p2))
-(assert ($ordered (- witness1 q) k (- $p2 $p1)))
-(assert ($ordered k q $p1))
-(assert ($ordered $q2 q $p6))
-(assert ($ordered (- $q2 k) q (- $p6 $p1)))
-(assert ($ordered k witness1 $p2))
-(assert ($ordered $q2 witness1 $p5))
-(assert ($ordered (- $q2 k) witness1 (- $p5 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered witness1 $q2 $p5))
-(assert ($ordered q $q2 $p6))
-(assert ($ordered (- witness1 owners) $q2 (- $p5 $p4)))
-(assert ($ordered (- q owners) $q2 (- $p6 $p4)))
-(assert ($ordered (- q witness1) $q2 (- $p6 $p5)))
-(assert ($ordered witness3 s $p7))
-(assert ($ordered (|samples of| witness2) s $p8))
-(assert ($ordered (- (|samples of| witness2) witness3) s (- $p8 $p7)))
-(assert ($ordered s witness3 $p7))
-(assert ($ordered s (|samples of| witness2) $p8))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p4 $p0)) (or (>= $q0 $q2) (>= $p4 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p4)) (or (>= $q2 $q0) (>= $p0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p4 $p3)) (or (>= $q1 $q2) (>= $p4 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p4)) (or (>= $q2 $q1) (>= $p3 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ witness1 1)) (>= $p2 0)) (or (>= 0 witness1) (>= $p2 (+ 0 k))) (or (>= witness1 (+ 0 1)) (>= 0 $p2)) (or (>= witness1 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ witness1 1)) (>= $p2 $p1)) (or (>= q witness1) (>= $p2 (+ $p1 k))) (or (>= witness1 (+ q 1)) (>= $p1 $p2)) (or (>= witness1 q) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q2 1)) (>= $p6 0)) (or (>= 0 $q2) (>= $p6 (+ 0 q))) (or (>= $q2 (+ 0 1)) (>= 0 $p6)) (or (>= $q2 0) (>= 0 (+ q $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= k (+ $q2 1)) (>= $p6 $p1)) (or (>= k $q2) (>= $p6 (+ $p1 q))) (or (>= $q2 (+ k 1)) (>= $p1 $p6)) (or (>= $q2 k) (>= $p1 (+ q $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 witness1))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ witness1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 witness1))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ witness1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= k (+ $q2 1)) (>= $p5 $p2)) (or (>= k $q2) (>= $p5 (+ $p2 witness1))) (or (>= $q2 (+ k 1)) (>= $p2 $p5)) (or (>= $q2 k) (>= $p2 (+ witness1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p4 0)) (or (>= 0 owners) (>= $p4 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p4)) (or (>= owners 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ witness1 1)) (>= $p5 0)) (or (>= 0 witness1) (>= $p5 (+ 0 $q2))) (or (>= witness1 (+ 0 1)) (>= 0 $p5)) (or (>= witness1 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ q 1)) (>= $p6 0)) (or (>= 0 q) (>= $p6 (+ 0 $q2))) (or (>= q (+ 0 1)) (>= 0 $p6)) (or (>= q 0) (>= 0 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ witness1 1)) (>= $p5 $p4)) (or (>= owners witness1) (>= $p5 (+ $p4 $q2))) (or (>= witness1 (+ owners 1)) (>= $p4 $p5)) (or (>= witness1 owners) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ q 1)) (>= $p6 $p4)) (or (>= owners q) (>= $p6 (+ $p4 $q2))) (or (>= q (+ owners 1)) (>= $p4 $p6)) (or (>= q owners) (>= $p4 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= witness1 (+ q 1)) (>= $p6 $p5)) (or (>= witness1 q) (>= $p6 (+ $p5 $q2))) (or (>= q (+ witness1 1)) (>= $p5 $p6)) (or (>= q witness1) (>= $p5 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ witness3 1)) (>= $p7 0)) (or (>= 0 witness3) (>= $p7 (+ 0 s))) (or (>= witness3 (+ 0 1)) (>= 0 $p7)) (or (>= witness3 0) (>= 0 (+ s $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ (|samples of| witness2) 1)) (>= $p8 0)) (or (>= 0 (|samples of| witness2)) (>= $p8 (+ 0 s))) (or (>= (|samples of| witness2) (+ 0 1)) (>= 0 $p8)) (or (>= (|samples of| witness2) 0) (>= 0 (+ s $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= witness3 (+ (|samples of| witness2) 1)) (>= $p8 $p7)) (or (>= witness3 (|samples of| witness2)) (>= $p8 (+ $p7 s))) (or (>= (|samples of| witness2) (+ witness3 1)) (>= $p7 $p8)) (or (>= (|samples of| witness2) witness3) (>= $p7 (+ s $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness3 1)) (and (or (>= 0 (+ s 1)) (>= $p7 0)) (or (>= 0 s) (>= $p7 (+ 0 witness3))) (or (>= s (+ 0 1)) (>= 0 $p7)) (or (>= s 0) (>= 0 (+ witness3 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ (|samples of| witness2) 1)) (and (or (>= 0 (+ s 1)) (>= $p8 0)) (or (>= 0 s) (>= $p8 (+ 0 (|samples of| witness2)))) (or (>= s (+ 0 1)) (>= 0 $p8)) (or (>= s 0) (>= 0 (+ (|samples of| witness2) $p8)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -410,45 +408,44 @@
 (declare-fun |stage0 shared| (Int Int Int) Word)
 (define-fun $t136 () Word (|stage0 shared| role 0 witness10))
 (declare-fun rate () Int)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p7))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p7 $p1)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered row $q1 $p2))
-(assert ($ordered q $q1 $p3))
-(assert ($ordered witness9 $q1 $p8))
-(assert ($ordered (- row owners) $q1 (- $p2 $p1)))
-(assert ($ordered (- q owners) $q1 (- $p3 $p1)))
-(assert ($ordered (- witness9 owners) $q1 (- $p8 $p1)))
-(assert ($ordered (- q row) $q1 (- $p3 $p2)))
-(assert ($ordered (- witness9 row) $q1 (- $p8 $p2)))
-(assert ($ordered (- witness9 q) $q1 (- $p8 $p3)))
-(assert ($ordered $q1 row $p2))
-(assert ($ordered k row $p4))
-(assert ($ordered (- k $q1) row (- $p4 $p2)))
-(assert ($ordered $q1 q $p3))
-(assert ($ordered k q $p5))
-(assert ($ordered (- k $q1) q (- $p5 $p3)))
-(assert ($ordered row k $p4))
-(assert ($ordered q k $p5))
-(assert ($ordered witness9 k $p6))
-(assert ($ordered (- q row) k (- $p5 $p4)))
-(assert ($ordered (- witness9 row) k (- $p6 $p4)))
-(assert ($ordered (- witness9 q) k (- $p6 $p5)))
-(assert ($ordered k witness9 $p6))
-(assert ($ordered $q1 witness9 $p8))
-(assert ($ordered (- $q1 k) witness9 (- $p8 $p6)))
-(assert ($ordered owners $q2 $p7))
-(assert ($ordered witness3 s $p9))
-(assert ($ordered (|samples of| witness2) s $p10))
-(assert ($ordered (- (|samples of| witness2) witness3) s (- $p10 $p9)))
-(assert ($ordered s witness3 $p9))
-(assert ($ordered s (|samples of| witness2) $p10))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p7 0)) (or (>= 0 $q2) (>= $p7 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p7)) (or (>= $q2 0) (>= 0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p7 $p0)) (or (>= $q0 $q2) (>= $p7 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p7)) (or (>= $q2 $q0) (>= $p0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p7 $p1)) (or (>= $q1 $q2) (>= $p7 (+ $p1 owners))) (or (>= $q2 (+ $q1 1)) (>= $p1 $p7)) (or (>= $q2 $q1) (>= $p1 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p2 0)) (or (>= 0 row) (>= $p2 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p2)) (or (>= row 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ witness9 1)) (>= $p8 0)) (or (>= 0 witness9) (>= $p8 (+ 0 $q1))) (or (>= witness9 (+ 0 1)) (>= 0 $p8)) (or (>= witness9 0) (>= 0 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p2 $p1)) (or (>= owners row) (>= $p2 (+ $p1 $q1))) (or (>= row (+ owners 1)) (>= $p1 $p2)) (or (>= row owners) (>= $p1 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p3 $p1)) (or (>= owners q) (>= $p3 (+ $p1 $q1))) (or (>= q (+ owners 1)) (>= $p1 $p3)) (or (>= q owners) (>= $p1 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ witness9 1)) (>= $p8 $p1)) (or (>= owners witness9) (>= $p8 (+ $p1 $q1))) (or (>= witness9 (+ owners 1)) (>= $p1 $p8)) (or (>= witness9 owners) (>= $p1 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p3 $p2)) (or (>= row q) (>= $p3 (+ $p2 $q1))) (or (>= q (+ row 1)) (>= $p2 $p3)) (or (>= q row) (>= $p2 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ witness9 1)) (>= $p8 $p2)) (or (>= row witness9) (>= $p8 (+ $p2 $q1))) (or (>= witness9 (+ row 1)) (>= $p2 $p8)) (or (>= witness9 row) (>= $p2 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= q (+ witness9 1)) (>= $p8 $p3)) (or (>= q witness9) (>= $p8 (+ $p3 $q1))) (or (>= witness9 (+ q 1)) (>= $p3 $p8)) (or (>= witness9 q) (>= $p3 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ row $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= $q1 (+ k 1)) (>= $p4 $p2)) (or (>= $q1 k) (>= $p4 (+ $p2 row))) (or (>= k (+ $q1 1)) (>= $p2 $p4)) (or (>= k $q1) (>= $p2 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= $q1 (+ k 1)) (>= $p5 $p3)) (or (>= $q1 k) (>= $p5 (+ $p3 q))) (or (>= k (+ $q1 1)) (>= $p3 $p5)) (or (>= k $q1) (>= $p3 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p4 0)) (or (>= 0 row) (>= $p4 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p4)) (or (>= row 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p5 0)) (or (>= 0 q) (>= $p5 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p5)) (or (>= q 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ witness9 1)) (>= $p6 0)) (or (>= 0 witness9) (>= $p6 (+ 0 k))) (or (>= witness9 (+ 0 1)) (>= 0 $p6)) (or (>= witness9 0) (>= 0 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p5 $p4)) (or (>= row q) (>= $p5 (+ $p4 k))) (or (>= q (+ row 1)) (>= $p4 $p5)) (or (>= q row) (>= $p4 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ witness9 1)) (>= $p6 $p4)) (or (>= row witness9) (>= $p6 (+ $p4 k))) (or (>= witness9 (+ row 1)) (>= $p4 $p6)) (or (>= witness9 row) (>= $p4 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ witness9 1)) (>= $p6 $p5)) (or (>= q witness9) (>= $p6 (+ $p5 k))) (or (>= witness9 (+ q 1)) (>= $p5 $p6)) (or (>= witness9 q) (>= $p5 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness9 1)) (and (or (>= 0 (+ k 1)) (>= $p6 0)) (or (>= 0 k) (>= $p6 (+ 0 witness9))) (or (>= k (+ 0 1)) (>= 0 $p6)) (or (>= k 0) (>= 0 (+ witness9 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness9 1)) (and (or (>= 0 (+ $q1 1)) (>= $p8 0)) (or (>= 0 $q1) (>= $p8 (+ 0 witness9))) (or (>= $q1 (+ 0 1)) (>= 0 $p8)) (or (>= $q1 0) (>= 0 (+ witness9 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness9 1)) (and (or (>= k (+ $q1 1)) (>= $p8 $p6)) (or (>= k $q1) (>= $p8 (+ $p6 witness9))) (or (>= $q1 (+ k 1)) (>= $p6 $p8)) (or (>= $q1 k) (>= $p6 (+ witness9 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p7 0)) (or (>= 0 owners) (>= $p7 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p7)) (or (>= owners 0) (>= 0 (+ $q2 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ witness3 1)) (>= $p9 0)) (or (>= 0 witness3) (>= $p9 (+ 0 s))) (or (>= witness3 (+ 0 1)) (>= 0 $p9)) (or (>= witness3 0) (>= 0 (+ s $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ (|samples of| witness2) 1)) (>= $p10 0)) (or (>= 0 (|samples of| witness2)) (>= $p10 (+ 0 s))) (or (>= (|samples of| witness2) (+ 0 1)) (>= 0 $p10)) (or (>= (|samples of| witness2) 0) (>= 0 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= witness3 (+ (|samples of| witness2) 1)) (>= $p10 $p9)) (or (>= witness3 (|samples of| witness2)) (>= $p10 (+ $p9 s))) (or (>= (|samples of| witness2) (+ witness3 1)) (>= $p9 $p10)) (or (>= (|samples of| witness2) witness3) (>= $p9 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness3 1)) (and (or (>= 0 (+ s 1)) (>= $p9 0)) (or (>= 0 s) (>= $p9 (+ 0 witness3))) (or (>= s (+ 0 1)) (>= 0 $p9)) (or (>= s 0) (>= 0 (+ witness3 $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ (|samples of| witness2) 1)) (and (or (>= 0 (+ s 1)) (>= $p10 0)) (or (>= 0 s) (>= $p10 (+ 0 (|samples of| witness2)))) (or (>= s (+ 0 1)) (>= 0 $p10)) (or (>= s 0) (>= 0 (+ (|samples of| witness2) $p10)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -552,9 +549,8 @@
 (define-fun $t39 () Word (|stage0 shared| role 0 witness10))
 (declare-fun rate () Int)
 (declare-fun bits (Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -652,12 +648,11 @@
 (assert (=> (< owners 0) (and (< owners $r1) (<= $r1 0))))
 (assert (=> (= owners 0) (and (= $q1 0) (= $r1 c))))
 (define-fun $t25 () Int (ite (= $r1 role) 1 0))
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered owners $q1 $p1))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -822,45 +817,44 @@
 (declare-fun |stage0 shared| (Int Int Int) Word)
 (define-fun $t143 () Word (|stage0 shared| role 0 witness8))
 (declare-fun rate () Int)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p9))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p9 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p9 $p2)))
-(assert ($ordered row k $p1))
-(assert ($ordered q k $p4))
-(assert ($ordered witness1 k $p5))
-(assert ($ordered (- q row) k (- $p4 $p1)))
-(assert ($ordered (- witness1 row) k (- $p5 $p1)))
-(assert ($ordered (- witness1 q) k (- $p5 $p4)))
-(assert ($ordered k row $p1))
-(assert ($ordered $q1 row $p3))
-(assert ($ordered (- $q1 k) row (- $p3 $p1)))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered row $q1 $p3))
-(assert ($ordered witness1 $q1 $p6))
-(assert ($ordered q $q1 $p7))
-(assert ($ordered (- row owners) $q1 (- $p3 $p2)))
-(assert ($ordered (- witness1 owners) $q1 (- $p6 $p2)))
-(assert ($ordered (- q owners) $q1 (- $p7 $p2)))
-(assert ($ordered (- witness1 row) $q1 (- $p6 $p3)))
-(assert ($ordered (- q row) $q1 (- $p7 $p3)))
-(assert ($ordered (- q witness1) $q1 (- $p7 $p6)))
-(assert ($ordered k q $p4))
-(assert ($ordered $q1 q $p7))
-(assert ($ordered (- $q1 k) q (- $p7 $p4)))
-(assert ($ordered k witness1 $p5))
-(assert ($ordered $q1 witness1 $p6))
-(assert ($ordered (- $q1 k) witness1 (- $p6 $p5)))
-(assert ($ordered witness3 s $p8))
-(assert ($ordered (|samples of| witness2) s $p10))
-(assert ($ordered (- (|samples of| witness2) witness3) s (- $p10 $p8)))
-(assert ($ordered s witness3 $p8))
-(assert ($ordered owners $q2 $p9))
-(assert ($ordered s (|samples of| witness2) $p10))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p9 0)) (or (>= 0 $q2) (>= $p9 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p9)) (or (>= $q2 0) (>= 0 (+ owners $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p9 $p0)) (or (>= $q0 $q2) (>= $p9 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p9)) (or (>= $q2 $q0) (>= $p0 (+ owners $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p9 $p2)) (or (>= $q1 $q2) (>= $p9 (+ $p2 owners))) (or (>= $q2 (+ $q1 1)) (>= $p2 $p9)) (or (>= $q2 $q1) (>= $p2 (+ owners $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p1 0)) (or (>= 0 row) (>= $p1 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p1)) (or (>= row 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p4 0)) (or (>= 0 q) (>= $p4 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p4)) (or (>= q 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ witness1 1)) (>= $p5 0)) (or (>= 0 witness1) (>= $p5 (+ 0 k))) (or (>= witness1 (+ 0 1)) (>= 0 $p5)) (or (>= witness1 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p4 $p1)) (or (>= row q) (>= $p4 (+ $p1 k))) (or (>= q (+ row 1)) (>= $p1 $p4)) (or (>= q row) (>= $p1 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ witness1 1)) (>= $p5 $p1)) (or (>= row witness1) (>= $p5 (+ $p1 k))) (or (>= witness1 (+ row 1)) (>= $p1 $p5)) (or (>= witness1 row) (>= $p1 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ witness1 1)) (>= $p5 $p4)) (or (>= q witness1) (>= $p5 (+ $p4 k))) (or (>= witness1 (+ q 1)) (>= $p4 $p5)) (or (>= witness1 q) (>= $p4 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ row $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ row $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= k (+ $q1 1)) (>= $p3 $p1)) (or (>= k $q1) (>= $p3 (+ $p1 row))) (or (>= $q1 (+ k 1)) (>= $p1 $p3)) (or (>= $q1 k) (>= $p1 (+ row $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p3 0)) (or (>= 0 row) (>= $p3 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p3)) (or (>= row 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ witness1 1)) (>= $p6 0)) (or (>= 0 witness1) (>= $p6 (+ 0 $q1))) (or (>= witness1 (+ 0 1)) (>= 0 $p6)) (or (>= witness1 0) (>= 0 (+ $q1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p7 0)) (or (>= 0 q) (>= $p7 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p7)) (or (>= q 0) (>= 0 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p3 $p2)) (or (>= owners row) (>= $p3 (+ $p2 $q1))) (or (>= row (+ owners 1)) (>= $p2 $p3)) (or (>= row owners) (>= $p2 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ witness1 1)) (>= $p6 $p2)) (or (>= owners witness1) (>= $p6 (+ $p2 $q1))) (or (>= witness1 (+ owners 1)) (>= $p2 $p6)) (or (>= witness1 owners) (>= $p2 (+ $q1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p7 $p2)) (or (>= owners q) (>= $p7 (+ $p2 $q1))) (or (>= q (+ owners 1)) (>= $p2 $p7)) (or (>= q owners) (>= $p2 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ witness1 1)) (>= $p6 $p3)) (or (>= row witness1) (>= $p6 (+ $p3 $q1))) (or (>= witness1 (+ row 1)) (>= $p3 $p6)) (or (>= witness1 row) (>= $p3 (+ $q1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p7 $p3)) (or (>= row q) (>= $p7 (+ $p3 $q1))) (or (>= q (+ row 1)) (>= $p3 $p7)) (or (>= q row) (>= $p3 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= witness1 (+ q 1)) (>= $p7 $p6)) (or (>= witness1 q) (>= $p7 (+ $p6 $q1))) (or (>= q (+ witness1 1)) (>= $p6 $p7)) (or (>= q witness1) (>= $p6 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ q $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p7 0)) (or (>= 0 $q1) (>= $p7 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p7)) (or (>= $q1 0) (>= 0 (+ q $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= k (+ $q1 1)) (>= $p7 $p4)) (or (>= k $q1) (>= $p7 (+ $p4 q))) (or (>= $q1 (+ k 1)) (>= $p4 $p7)) (or (>= $q1 k) (>= $p4 (+ q $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 witness1))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ witness1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ $q1 1)) (>= $p6 0)) (or (>= 0 $q1) (>= $p6 (+ 0 witness1))) (or (>= $q1 (+ 0 1)) (>= 0 $p6)) (or (>= $q1 0) (>= 0 (+ witness1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= k (+ $q1 1)) (>= $p6 $p5)) (or (>= k $q1) (>= $p6 (+ $p5 witness1))) (or (>= $q1 (+ k 1)) (>= $p5 $p6)) (or (>= $q1 k) (>= $p5 (+ witness1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ witness3 1)) (>= $p8 0)) (or (>= 0 witness3) (>= $p8 (+ 0 s))) (or (>= witness3 (+ 0 1)) (>= 0 $p8)) (or (>= witness3 0) (>= 0 (+ s $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ (|samples of| witness2) 1)) (>= $p10 0)) (or (>= 0 (|samples of| witness2)) (>= $p10 (+ 0 s))) (or (>= (|samples of| witness2) (+ 0 1)) (>= 0 $p10)) (or (>= (|samples of| witness2) 0) (>= 0 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= witness3 (+ (|samples of| witness2) 1)) (>= $p10 $p8)) (or (>= witness3 (|samples of| witness2)) (>= $p10 (+ $p8 s))) (or (>= (|samples of| witness2) (+ witness3 1)) (>= $p8 $p10)) (or (>= (|samples of| witness2) witness3) (>= $p8 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness3 1)) (and (or (>= 0 (+ s 1)) (>= $p8 0)) (or (>= 0 s) (>= $p8 (+ 0 witness3))) (or (>= s (+ 0 1)) (>= 0 $p8)) (or (>= s 0) (>= 0 (+ witness3 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p9 0)) (or (>= 0 owners) (>= $p9 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p9)) (or (>= owners 0) (>= 0 (+ $q2 $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ (|samples of| witness2) 1)) (and (or (>= 0 (+ s 1)) (>= $p10 0)) (or (>= 0 s) (>= $p10 (+ 0 (|samples of| witness2)))) (or (>= s (+ 0 1)) (>= 0 $p10)) (or (>= s 0) (>= 0 (+ (|samples of| witness2) $p10)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -964,9 +958,8 @@
 (define-fun $t37 () Word (|stage0 shared| role 0 witness8))
 (declare-fun rate () Int)
 (declare-fun bits (Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -1171,35 +1164,34 @@
 (declare-fun |stage0 shared| (Int Int Int) Word)
 (define-fun $t134 () Word (|stage0 shared| $r0 0 witness8))
 (declare-fun rate () Int)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p3))
-(assert ($ordered $q2 owners $p4))
-(assert ($ordered (- $q1 $q0) owners (- $p3 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p4 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p4 $p3)))
-(assert ($ordered q k $p1))
-(assert ($ordered witness1 k $p2))
-(assert ($ordered (- witness1 q) k (- $p2 $p1)))
-(assert ($ordered k q $p1))
-(assert ($ordered $q2 q $p6))
-(assert ($ordered (- $q2 k) q (- $p6 $p1)))
-(assert ($ordered k witness1 $p2))
-(assert ($ordered $q2 witness1 $p5))
-(assert ($ordered (- $q2 k) witness1 (- $p5 $p2)))
-(assert ($ordered owners $q1 $p3))
-(assert ($ordered owners $q2 $p4))
-(assert ($ordered witness1 $q2 $p5))
-(assert ($ordered q $q2 $p6))
-(assert ($ordered (- witness1 owners) $q2 (- $p5 $p4)))
-(assert ($ordered (- q owners) $q2 (- $p6 $p4)))
-(assert ($ordered (- q witness1) $q2 (- $p6 $p5)))
-(assert ($ordered witness3 s $p7))
-(assert ($ordered (|samples of| witness2) s $p8))
-(assert ($ordered (- (|samples of| witness2) witness3) s (- $p8 $p7)))
-(assert ($ordered s witness3 $p7))
-(assert ($ordered s (|samples of| witness2) $p8))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p4 0)) (or (>= 0 $q2) (>= $p4 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p4)) (or (>= $q2 0) (>= 0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p3 $p0)) (or (>= $q0 $q1) (>= $p3 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p3)) (or (>= $q1 $q0) (>= $p0 (+ owners $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p4 $p0)) (or (>= $q0 $q2) (>= $p4 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p4)) (or (>= $q2 $q0) (>= $p0 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p4 $p3)) (or (>= $q1 $q2) (>= $p4 (+ $p3 owners))) (or (>= $q2 (+ $q1 1)) (>= $p3 $p4)) (or (>= $q2 $q1) (>= $p3 (+ owners $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p1 0)) (or (>= 0 q) (>= $p1 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p1)) (or (>= q 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ witness1 1)) (>= $p2 0)) (or (>= 0 witness1) (>= $p2 (+ 0 k))) (or (>= witness1 (+ 0 1)) (>= 0 $p2)) (or (>= witness1 0) (>= 0 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ witness1 1)) (>= $p2 $p1)) (or (>= q witness1) (>= $p2 (+ $p1 k))) (or (>= witness1 (+ q 1)) (>= $p1 $p2)) (or (>= witness1 q) (>= $p1 (+ k $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ q $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q2 1)) (>= $p6 0)) (or (>= 0 $q2) (>= $p6 (+ 0 q))) (or (>= $q2 (+ 0 1)) (>= 0 $p6)) (or (>= $q2 0) (>= 0 (+ q $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= k (+ $q2 1)) (>= $p6 $p1)) (or (>= k $q2) (>= $p6 (+ $p1 q))) (or (>= $q2 (+ k 1)) (>= $p1 $p6)) (or (>= $q2 k) (>= $p1 (+ q $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ k 1)) (>= $p2 0)) (or (>= 0 k) (>= $p2 (+ 0 witness1))) (or (>= k (+ 0 1)) (>= 0 $p2)) (or (>= k 0) (>= 0 (+ witness1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ $q2 1)) (>= $p5 0)) (or (>= 0 $q2) (>= $p5 (+ 0 witness1))) (or (>= $q2 (+ 0 1)) (>= 0 $p5)) (or (>= $q2 0) (>= 0 (+ witness1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= k (+ $q2 1)) (>= $p5 $p2)) (or (>= k $q2) (>= $p5 (+ $p2 witness1))) (or (>= $q2 (+ k 1)) (>= $p2 $p5)) (or (>= $q2 k) (>= $p2 (+ witness1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p3 0)) (or (>= 0 owners) (>= $p3 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p3)) (or (>= owners 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p4 0)) (or (>= 0 owners) (>= $p4 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p4)) (or (>= owners 0) (>= 0 (+ $q2 $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ witness1 1)) (>= $p5 0)) (or (>= 0 witness1) (>= $p5 (+ 0 $q2))) (or (>= witness1 (+ 0 1)) (>= 0 $p5)) (or (>= witness1 0) (>= 0 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ q 1)) (>= $p6 0)) (or (>= 0 q) (>= $p6 (+ 0 $q2))) (or (>= q (+ 0 1)) (>= 0 $p6)) (or (>= q 0) (>= 0 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ witness1 1)) (>= $p5 $p4)) (or (>= owners witness1) (>= $p5 (+ $p4 $q2))) (or (>= witness1 (+ owners 1)) (>= $p4 $p5)) (or (>= witness1 owners) (>= $p4 (+ $q2 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= owners (+ q 1)) (>= $p6 $p4)) (or (>= owners q) (>= $p6 (+ $p4 $q2))) (or (>= q (+ owners 1)) (>= $p4 $p6)) (or (>= q owners) (>= $p4 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= witness1 (+ q 1)) (>= $p6 $p5)) (or (>= witness1 q) (>= $p6 (+ $p5 $q2))) (or (>= q (+ witness1 1)) (>= $p5 $p6)) (or (>= q witness1) (>= $p5 (+ $q2 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ witness3 1)) (>= $p7 0)) (or (>= 0 witness3) (>= $p7 (+ 0 s))) (or (>= witness3 (+ 0 1)) (>= 0 $p7)) (or (>= witness3 0) (>= 0 (+ s $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ (|samples of| witness2) 1)) (>= $p8 0)) (or (>= 0 (|samples of| witness2)) (>= $p8 (+ 0 s))) (or (>= (|samples of| witness2) (+ 0 1)) (>= 0 $p8)) (or (>= (|samples of| witness2) 0) (>= 0 (+ s $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= witness3 (+ (|samples of| witness2) 1)) (>= $p8 $p7)) (or (>= witness3 (|samples of| witness2)) (>= $p8 (+ $p7 s))) (or (>= (|samples of| witness2) (+ witness3 1)) (>= $p7 $p8)) (or (>= (|samples of| witness2) witness3) (>= $p7 (+ s $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness3 1)) (and (or (>= 0 (+ s 1)) (>= $p7 0)) (or (>= 0 s) (>= $p7 (+ 0 witness3))) (or (>= s (+ 0 1)) (>= 0 $p7)) (or (>= s 0) (>= 0 (+ witness3 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ (|samples of| witness2) 1)) (and (or (>= 0 (+ s 1)) (>= $p8 0)) (or (>= 0 s) (>= $p8 (+ 0 (|samples of| witness2)))) (or (>= s (+ 0 1)) (>= 0 $p8)) (or (>= s 0) (>= 0 (+ (|samples of| witness2) $p8)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -1396,45 +1388,44 @@
 (declare-fun |stage0 shared| (Int Int Int) Word)
 (define-fun $t136 () Word (|stage0 shared| role 0 witness16))
 (declare-fun rate () Int)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p1))
-(assert ($ordered $q2 owners $p7))
-(assert ($ordered (- $q1 $q0) owners (- $p1 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p7 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p7 $p1)))
-(assert ($ordered owners $q1 $p1))
-(assert ($ordered row $q1 $p2))
-(assert ($ordered q $q1 $p3))
-(assert ($ordered witness9 $q1 $p8))
-(assert ($ordered (- row owners) $q1 (- $p2 $p1)))
-(assert ($ordered (- q owners) $q1 (- $p3 $p1)))
-(assert ($ordered (- witness9 owners) $q1 (- $p8 $p1)))
-(assert ($ordered (- q row) $q1 (- $p3 $p2)))
-(assert ($ordered (- witness9 row) $q1 (- $p8 $p2)))
-(assert ($ordered (- witness9 q) $q1 (- $p8 $p3)))
-(assert ($ordered $q1 row $p2))
-(assert ($ordered k row $p4))
-(assert ($ordered (- k $q1) row (- $p4 $p2)))
-(assert ($ordered $q1 q $p3))
-(assert ($ordered k q $p5))
-(assert ($ordered (- k $q1) q (- $p5 $p3)))
-(assert ($ordered row k $p4))
-(assert ($ordered q k $p5))
-(assert ($ordered witness9 k $p6))
-(assert ($ordered (- q row) k (- $p5 $p4)))
-(assert ($ordered (- witness9 row) k (- $p6 $p4)))
-(assert ($ordered (- witness9 q) k (- $p6 $p5)))
-(assert ($ordered k witness9 $p6))
-(assert ($ordered $q1 witness9 $p8))
-(assert ($ordered (- $q1 k) witness9 (- $p8 $p6)))
-(assert ($ordered owners $q2 $p7))
-(assert ($ordered witness11 s $p9))
-(assert ($ordered (|samples of| witness10) s $p10))
-(assert ($ordered (- (|samples of| witness10) witness11) s (- $p10 $p9)))
-(assert ($ordered s witness11 $p9))
-(assert ($ordered s (|samples of| witness10) $p10))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p1 0)) (or (>= 0 $q1) (>= $p1 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p1)) (or (>= $q1 0) (>= 0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p7 0)) (or (>= 0 $q2) (>= $p7 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p7)) (or (>= $q2 0) (>= 0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p1 $p0)) (or (>= $q0 $q1) (>= $p1 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p1)) (or (>= $q1 $q0) (>= $p0 (+ owners $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p7 $p0)) (or (>= $q0 $q2) (>= $p7 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p7)) (or (>= $q2 $q0) (>= $p0 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p7 $p1)) (or (>= $q1 $q2) (>= $p7 (+ $p1 owners))) (or (>= $q2 (+ $q1 1)) (>= $p1 $p7)) (or (>= $q2 $q1) (>= $p1 (+ owners $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p1 0)) (or (>= 0 owners) (>= $p1 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p1)) (or (>= owners 0) (>= 0 (+ $q1 $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p2 0)) (or (>= 0 row) (>= $p2 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p2)) (or (>= row 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p3 0)) (or (>= 0 q) (>= $p3 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p3)) (or (>= q 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ witness9 1)) (>= $p8 0)) (or (>= 0 witness9) (>= $p8 (+ 0 $q1))) (or (>= witness9 (+ 0 1)) (>= 0 $p8)) (or (>= witness9 0) (>= 0 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p2 $p1)) (or (>= owners row) (>= $p2 (+ $p1 $q1))) (or (>= row (+ owners 1)) (>= $p1 $p2)) (or (>= row owners) (>= $p1 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p3 $p1)) (or (>= owners q) (>= $p3 (+ $p1 $q1))) (or (>= q (+ owners 1)) (>= $p1 $p3)) (or (>= q owners) (>= $p1 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ witness9 1)) (>= $p8 $p1)) (or (>= owners witness9) (>= $p8 (+ $p1 $q1))) (or (>= witness9 (+ owners 1)) (>= $p1 $p8)) (or (>= witness9 owners) (>= $p1 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p3 $p2)) (or (>= row q) (>= $p3 (+ $p2 $q1))) (or (>= q (+ row 1)) (>= $p2 $p3)) (or (>= q row) (>= $p2 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ witness9 1)) (>= $p8 $p2)) (or (>= row witness9) (>= $p8 (+ $p2 $q1))) (or (>= witness9 (+ row 1)) (>= $p2 $p8)) (or (>= witness9 row) (>= $p2 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= q (+ witness9 1)) (>= $p8 $p3)) (or (>= q witness9) (>= $p8 (+ $p3 $q1))) (or (>= witness9 (+ q 1)) (>= $p3 $p8)) (or (>= witness9 q) (>= $p3 (+ $q1 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ row $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= $q1 (+ k 1)) (>= $p4 $p2)) (or (>= $q1 k) (>= $p4 (+ $p2 row))) (or (>= k (+ $q1 1)) (>= $p2 $p4)) (or (>= k $q1) (>= $p2 (+ row $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ q $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= $q1 (+ k 1)) (>= $p5 $p3)) (or (>= $q1 k) (>= $p5 (+ $p3 q))) (or (>= k (+ $q1 1)) (>= $p3 $p5)) (or (>= k $q1) (>= $p3 (+ q $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p4 0)) (or (>= 0 row) (>= $p4 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p4)) (or (>= row 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p5 0)) (or (>= 0 q) (>= $p5 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p5)) (or (>= q 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ witness9 1)) (>= $p6 0)) (or (>= 0 witness9) (>= $p6 (+ 0 k))) (or (>= witness9 (+ 0 1)) (>= 0 $p6)) (or (>= witness9 0) (>= 0 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p5 $p4)) (or (>= row q) (>= $p5 (+ $p4 k))) (or (>= q (+ row 1)) (>= $p4 $p5)) (or (>= q row) (>= $p4 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ witness9 1)) (>= $p6 $p4)) (or (>= row witness9) (>= $p6 (+ $p4 k))) (or (>= witness9 (+ row 1)) (>= $p4 $p6)) (or (>= witness9 row) (>= $p4 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ witness9 1)) (>= $p6 $p5)) (or (>= q witness9) (>= $p6 (+ $p5 k))) (or (>= witness9 (+ q 1)) (>= $p5 $p6)) (or (>= witness9 q) (>= $p5 (+ k $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness9 1)) (and (or (>= 0 (+ k 1)) (>= $p6 0)) (or (>= 0 k) (>= $p6 (+ 0 witness9))) (or (>= k (+ 0 1)) (>= 0 $p6)) (or (>= k 0) (>= 0 (+ witness9 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness9 1)) (and (or (>= 0 (+ $q1 1)) (>= $p8 0)) (or (>= 0 $q1) (>= $p8 (+ 0 witness9))) (or (>= $q1 (+ 0 1)) (>= 0 $p8)) (or (>= $q1 0) (>= 0 (+ witness9 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness9 1)) (and (or (>= k (+ $q1 1)) (>= $p8 $p6)) (or (>= k $q1) (>= $p8 (+ $p6 witness9))) (or (>= $q1 (+ k 1)) (>= $p6 $p8)) (or (>= $q1 k) (>= $p6 (+ witness9 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p7 0)) (or (>= 0 owners) (>= $p7 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p7)) (or (>= owners 0) (>= 0 (+ $q2 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ witness11 1)) (>= $p9 0)) (or (>= 0 witness11) (>= $p9 (+ 0 s))) (or (>= witness11 (+ 0 1)) (>= 0 $p9)) (or (>= witness11 0) (>= 0 (+ s $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ (|samples of| witness10) 1)) (>= $p10 0)) (or (>= 0 (|samples of| witness10)) (>= $p10 (+ 0 s))) (or (>= (|samples of| witness10) (+ 0 1)) (>= 0 $p10)) (or (>= (|samples of| witness10) 0) (>= 0 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= witness11 (+ (|samples of| witness10) 1)) (>= $p10 $p9)) (or (>= witness11 (|samples of| witness10)) (>= $p10 (+ $p9 s))) (or (>= (|samples of| witness10) (+ witness11 1)) (>= $p9 $p10)) (or (>= (|samples of| witness10) witness11) (>= $p9 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness11 1)) (and (or (>= 0 (+ s 1)) (>= $p9 0)) (or (>= 0 s) (>= $p9 (+ 0 witness11))) (or (>= s (+ 0 1)) (>= 0 $p9)) (or (>= s 0) (>= 0 (+ witness11 $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ (|samples of| witness10) 1)) (and (or (>= 0 (+ s 1)) (>= $p10 0)) (or (>= 0 s) (>= $p10 (+ 0 (|samples of| witness10)))) (or (>= s (+ 0 1)) (>= 0 $p10)) (or (>= s 0) (>= 0 (+ (|samples of| witness10) $p10)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -1538,9 +1529,8 @@
 (define-fun $t39 () Word (|stage0 shared| role 0 witness16))
 (declare-fun rate () Int)
 (declare-fun bits (Int) Word)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered q k $p0))
-(assert ($ordered k q $p0))
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p0 0)) (or (>= 0 q) (>= $p0 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p0)) (or (>= q 0) (>= 0 (+ k $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p0 0)) (or (>= 0 k) (>= $p0 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p0)) (or (>= k 0) (>= 0 (+ q $p0)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))
@@ -1715,45 +1705,44 @@
 (declare-fun |stage0 shared| (Int Int Int) Word)
 (define-fun $t143 () Word (|stage0 shared| role 0 witness8))
 (declare-fun rate () Int)
-(define-fun $ordered ((d Int) (f Int) (df Int)) Bool (and (or (not (and (>= f 0) (>= d 0))) (>= df 0)) (or (not (and (>= f 0) (>= d 1))) (>= df f)) (or (not (and (>= f 0) (>= 0 d))) (>= 0 df)) (or (not (and (>= f 0) (>= 0 (+ d 1)))) (>= 0 (+ f df)))))
-(assert ($ordered owners $q0 $p0))
-(assert ($ordered $q0 owners $p0))
-(assert ($ordered $q1 owners $p2))
-(assert ($ordered $q2 owners $p9))
-(assert ($ordered (- $q1 $q0) owners (- $p2 $p0)))
-(assert ($ordered (- $q2 $q0) owners (- $p9 $p0)))
-(assert ($ordered (- $q2 $q1) owners (- $p9 $p2)))
-(assert ($ordered row k $p1))
-(assert ($ordered q k $p4))
-(assert ($ordered witness1 k $p5))
-(assert ($ordered (- q row) k (- $p4 $p1)))
-(assert ($ordered (- witness1 row) k (- $p5 $p1)))
-(assert ($ordered (- witness1 q) k (- $p5 $p4)))
-(assert ($ordered k row $p1))
-(assert ($ordered $q1 row $p3))
-(assert ($ordered (- $q1 k) row (- $p3 $p1)))
-(assert ($ordered owners $q1 $p2))
-(assert ($ordered row $q1 $p3))
-(assert ($ordered witness1 $q1 $p6))
-(assert ($ordered q $q1 $p7))
-(assert ($ordered (- row owners) $q1 (- $p3 $p2)))
-(assert ($ordered (- witness1 owners) $q1 (- $p6 $p2)))
-(assert ($ordered (- q owners) $q1 (- $p7 $p2)))
-(assert ($ordered (- witness1 row) $q1 (- $p6 $p3)))
-(assert ($ordered (- q row) $q1 (- $p7 $p3)))
-(assert ($ordered (- q witness1) $q1 (- $p7 $p6)))
-(assert ($ordered k q $p4))
-(assert ($ordered $q1 q $p7))
-(assert ($ordered (- $q1 k) q (- $p7 $p4)))
-(assert ($ordered k witness1 $p5))
-(assert ($ordered $q1 witness1 $p6))
-(assert ($ordered (- $q1 k) witness1 (- $p6 $p5)))
-(assert ($ordered witness3 s $p8))
-(assert ($ordered (|samples of| witness2) s $p10))
-(assert ($ordered (- (|samples of| witness2) witness3) s (- $p10 $p8)))
-(assert ($ordered s witness3 $p8))
-(assert ($ordered owners $q2 $p9))
-(assert ($ordered s (|samples of| witness2) $p10))
+(assert (or (>= 0 (+ $q0 1)) (and (or (>= 0 (+ owners 1)) (>= $p0 0)) (or (>= 0 owners) (>= $p0 (+ 0 $q0))) (or (>= owners (+ 0 1)) (>= 0 $p0)) (or (>= owners 0) (>= 0 (+ $q0 $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q0 1)) (>= $p0 0)) (or (>= 0 $q0) (>= $p0 (+ 0 owners))) (or (>= $q0 (+ 0 1)) (>= 0 $p0)) (or (>= $q0 0) (>= 0 (+ owners $p0)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q1 1)) (>= $p2 0)) (or (>= 0 $q1) (>= $p2 (+ 0 owners))) (or (>= $q1 (+ 0 1)) (>= 0 $p2)) (or (>= $q1 0) (>= 0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= 0 (+ $q2 1)) (>= $p9 0)) (or (>= 0 $q2) (>= $p9 (+ 0 owners))) (or (>= $q2 (+ 0 1)) (>= 0 $p9)) (or (>= $q2 0) (>= 0 (+ owners $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q1 1)) (>= $p2 $p0)) (or (>= $q0 $q1) (>= $p2 (+ $p0 owners))) (or (>= $q1 (+ $q0 1)) (>= $p0 $p2)) (or (>= $q1 $q0) (>= $p0 (+ owners $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q0 (+ $q2 1)) (>= $p9 $p0)) (or (>= $q0 $q2) (>= $p9 (+ $p0 owners))) (or (>= $q2 (+ $q0 1)) (>= $p0 $p9)) (or (>= $q2 $q0) (>= $p0 (+ owners $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ owners 1)) (and (or (>= $q1 (+ $q2 1)) (>= $p9 $p2)) (or (>= $q1 $q2) (>= $p9 (+ $p2 owners))) (or (>= $q2 (+ $q1 1)) (>= $p2 $p9)) (or (>= $q2 $q1) (>= $p2 (+ owners $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ row 1)) (>= $p1 0)) (or (>= 0 row) (>= $p1 (+ 0 k))) (or (>= row (+ 0 1)) (>= 0 $p1)) (or (>= row 0) (>= 0 (+ k $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ q 1)) (>= $p4 0)) (or (>= 0 q) (>= $p4 (+ 0 k))) (or (>= q (+ 0 1)) (>= 0 $p4)) (or (>= q 0) (>= 0 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= 0 (+ witness1 1)) (>= $p5 0)) (or (>= 0 witness1) (>= $p5 (+ 0 k))) (or (>= witness1 (+ 0 1)) (>= 0 $p5)) (or (>= witness1 0) (>= 0 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ q 1)) (>= $p4 $p1)) (or (>= row q) (>= $p4 (+ $p1 k))) (or (>= q (+ row 1)) (>= $p1 $p4)) (or (>= q row) (>= $p1 (+ k $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= row (+ witness1 1)) (>= $p5 $p1)) (or (>= row witness1) (>= $p5 (+ $p1 k))) (or (>= witness1 (+ row 1)) (>= $p1 $p5)) (or (>= witness1 row) (>= $p1 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ k 1)) (and (or (>= q (+ witness1 1)) (>= $p5 $p4)) (or (>= q witness1) (>= $p5 (+ $p4 k))) (or (>= witness1 (+ q 1)) (>= $p4 $p5)) (or (>= witness1 q) (>= $p4 (+ k $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ k 1)) (>= $p1 0)) (or (>= 0 k) (>= $p1 (+ 0 row))) (or (>= k (+ 0 1)) (>= 0 $p1)) (or (>= k 0) (>= 0 (+ row $p1)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= 0 (+ $q1 1)) (>= $p3 0)) (or (>= 0 $q1) (>= $p3 (+ 0 row))) (or (>= $q1 (+ 0 1)) (>= 0 $p3)) (or (>= $q1 0) (>= 0 (+ row $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ row 1)) (and (or (>= k (+ $q1 1)) (>= $p3 $p1)) (or (>= k $q1) (>= $p3 (+ $p1 row))) (or (>= $q1 (+ k 1)) (>= $p1 $p3)) (or (>= $q1 k) (>= $p1 (+ row $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ owners 1)) (>= $p2 0)) (or (>= 0 owners) (>= $p2 (+ 0 $q1))) (or (>= owners (+ 0 1)) (>= 0 $p2)) (or (>= owners 0) (>= 0 (+ $q1 $p2)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ row 1)) (>= $p3 0)) (or (>= 0 row) (>= $p3 (+ 0 $q1))) (or (>= row (+ 0 1)) (>= 0 $p3)) (or (>= row 0) (>= 0 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ witness1 1)) (>= $p6 0)) (or (>= 0 witness1) (>= $p6 (+ 0 $q1))) (or (>= witness1 (+ 0 1)) (>= 0 $p6)) (or (>= witness1 0) (>= 0 (+ $q1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= 0 (+ q 1)) (>= $p7 0)) (or (>= 0 q) (>= $p7 (+ 0 $q1))) (or (>= q (+ 0 1)) (>= 0 $p7)) (or (>= q 0) (>= 0 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ row 1)) (>= $p3 $p2)) (or (>= owners row) (>= $p3 (+ $p2 $q1))) (or (>= row (+ owners 1)) (>= $p2 $p3)) (or (>= row owners) (>= $p2 (+ $q1 $p3)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ witness1 1)) (>= $p6 $p2)) (or (>= owners witness1) (>= $p6 (+ $p2 $q1))) (or (>= witness1 (+ owners 1)) (>= $p2 $p6)) (or (>= witness1 owners) (>= $p2 (+ $q1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= owners (+ q 1)) (>= $p7 $p2)) (or (>= owners q) (>= $p7 (+ $p2 $q1))) (or (>= q (+ owners 1)) (>= $p2 $p7)) (or (>= q owners) (>= $p2 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ witness1 1)) (>= $p6 $p3)) (or (>= row witness1) (>= $p6 (+ $p3 $q1))) (or (>= witness1 (+ row 1)) (>= $p3 $p6)) (or (>= witness1 row) (>= $p3 (+ $q1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= row (+ q 1)) (>= $p7 $p3)) (or (>= row q) (>= $p7 (+ $p3 $q1))) (or (>= q (+ row 1)) (>= $p3 $p7)) (or (>= q row) (>= $p3 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q1 1)) (and (or (>= witness1 (+ q 1)) (>= $p7 $p6)) (or (>= witness1 q) (>= $p7 (+ $p6 $q1))) (or (>= q (+ witness1 1)) (>= $p6 $p7)) (or (>= q witness1) (>= $p6 (+ $q1 $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ k 1)) (>= $p4 0)) (or (>= 0 k) (>= $p4 (+ 0 q))) (or (>= k (+ 0 1)) (>= 0 $p4)) (or (>= k 0) (>= 0 (+ q $p4)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= 0 (+ $q1 1)) (>= $p7 0)) (or (>= 0 $q1) (>= $p7 (+ 0 q))) (or (>= $q1 (+ 0 1)) (>= 0 $p7)) (or (>= $q1 0) (>= 0 (+ q $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ q 1)) (and (or (>= k (+ $q1 1)) (>= $p7 $p4)) (or (>= k $q1) (>= $p7 (+ $p4 q))) (or (>= $q1 (+ k 1)) (>= $p4 $p7)) (or (>= $q1 k) (>= $p4 (+ q $p7)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ k 1)) (>= $p5 0)) (or (>= 0 k) (>= $p5 (+ 0 witness1))) (or (>= k (+ 0 1)) (>= 0 $p5)) (or (>= k 0) (>= 0 (+ witness1 $p5)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= 0 (+ $q1 1)) (>= $p6 0)) (or (>= 0 $q1) (>= $p6 (+ 0 witness1))) (or (>= $q1 (+ 0 1)) (>= 0 $p6)) (or (>= $q1 0) (>= 0 (+ witness1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness1 1)) (and (or (>= k (+ $q1 1)) (>= $p6 $p5)) (or (>= k $q1) (>= $p6 (+ $p5 witness1))) (or (>= $q1 (+ k 1)) (>= $p5 $p6)) (or (>= $q1 k) (>= $p5 (+ witness1 $p6)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ witness3 1)) (>= $p8 0)) (or (>= 0 witness3) (>= $p8 (+ 0 s))) (or (>= witness3 (+ 0 1)) (>= 0 $p8)) (or (>= witness3 0) (>= 0 (+ s $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= 0 (+ (|samples of| witness2) 1)) (>= $p10 0)) (or (>= 0 (|samples of| witness2)) (>= $p10 (+ 0 s))) (or (>= (|samples of| witness2) (+ 0 1)) (>= 0 $p10)) (or (>= (|samples of| witness2) 0) (>= 0 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ s 1)) (and (or (>= witness3 (+ (|samples of| witness2) 1)) (>= $p10 $p8)) (or (>= witness3 (|samples of| witness2)) (>= $p10 (+ $p8 s))) (or (>= (|samples of| witness2) (+ witness3 1)) (>= $p8 $p10)) (or (>= (|samples of| witness2) witness3) (>= $p8 (+ s $p10)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ witness3 1)) (and (or (>= 0 (+ s 1)) (>= $p8 0)) (or (>= 0 s) (>= $p8 (+ 0 witness3))) (or (>= s (+ 0 1)) (>= 0 $p8)) (or (>= s 0) (>= 0 (+ witness3 $p8)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ $q2 1)) (and (or (>= 0 (+ owners 1)) (>= $p9 0)) (or (>= 0 owners) (>= $p9 (+ 0 $q2))) (or (>= owners (+ 0 1)) (>= 0 $p9)) (or (>= owners 0) (>= 0 (+ $q2 $p9)))))) ; lemma ordered-products
+(assert (or (>= 0 (+ (|samples of| witness2) 1)) (and (or (>= 0 (+ s 1)) (>= $p10 0)) (or (>= 0 s) (>= $p10 (+ 0 (|samples of| witness2)))) (or (>= s (+ 0 1)) (>= 0 $p10)) (or (>= s 0) (>= 0 (+ (|samples of| witness2) $p10)))))) ; lemma ordered-products
 (assert (>= k 1))
 (assert (>= owners 1))
 (assert (>= role 0))

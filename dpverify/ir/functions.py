@@ -5,7 +5,6 @@ Each fact is stated once for each application in a formula, so no quantifier is 
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from zlib import crc32
@@ -88,4 +87,6 @@ def _permute(state: int, size: int, given: int, *, back: bool) -> int:
 
 @lru_cache(maxsize=256)
 def _order(state: int, size: int) -> tuple[int, ...]:
+    import random  # a check of listings does without it
+
     return tuple(random.Random(state).sample(range(size), size))

@@ -11,15 +11,22 @@ from dpverify.ir.terms import IntLike, Polynomial, Term, all_of, any_of, app, eq
 def subterms(roots: Iterable[Term]) -> Iterator[Term]:
     """Each distinct subterm once, after its arguments."""
     seen: set[Term] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        term, expanded = stack.pop()
-        if expanded:
+    stack: list[tuple[Term, Iterator[Term]]] = []
+    pending = iter(roots)
+    while True:
+        for term in pending:
+            if term not in seen:
+                seen.add(term)
+                if term.args:
+                    stack.append((term, pending))
+                    pending = iter(term.args)
+                    break
+                yield term
+        else:
+            if not stack:
+                return
+            term, pending = stack.pop()
             yield term
-        elif term not in seen:
-            seen.add(term)
-            stack.append((term, True))
-            stack.extend([(arg, False) for arg in reversed(term.args)])
 
 
 def rebuild(term: Term, args: Sequence[Term]) -> Term:
@@ -65,11 +72,13 @@ def substitution(mapping: Mapping[Term, IntLike]) -> Callable[[Term], Term]:
     variables = frozenset(mapping) if all(key.op == "var" for key in mapping) else None
 
     def visit(term: Term) -> Term:
+        if term in done:
+            return done[term]
         if variables is not None and variables.isdisjoint(term.free):
             return term
-        if term not in done:
-            done[term] = rebuild(term, [visit(arg) for arg in term.args])
-        return done[term]
+        args = tuple(map(visit, term.args))
+        new = done[term] = term if args == term.args else _rebuilt(term, args)
+        return new
 
     return visit
 
@@ -82,6 +91,7 @@ def interpret(term: Term, meaning: Callable[[Term], Term]) -> Term:
     """Replaces each application, innermost first, by what `meaning` makes of it."""
     done: dict[Term, Term] = {}
     for part in subterms([term]):
-        new = rebuild(part, [done[arg] for arg in part.args])
+        args = tuple(map(done.__getitem__, part.args))
+        new = part if args == part.args else _rebuilt(part, args)
         done[part] = meaning(new) if part.op == "app" else new
     return done[term]

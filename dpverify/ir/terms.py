@@ -13,6 +13,7 @@ import enum
 from collections.abc import Iterable
 from functools import cache
 from math import gcd
+from operator import attrgetter
 from typing import Any, TypeAlias
 from zlib import crc32
 
@@ -122,22 +123,27 @@ def _make(op: str, sort: Sort, args: tuple[Term, ...], data: Any = None) -> Term
     if term is None:
         term = _interned[identity] = Term()
         term.op, term.sort, term.args, term.data = op, sort, args, data
-        term.free = frozenset((term,)) if op == "var" else frozenset().union(*[arg.free for arg in args])
+        term.free = frozenset((term,)) if op == "var" else frozenset().union(*map(_free, args))
         if op == "poly":
             term.poly = dict(data)
             term.key = hash(tuple([(_order(monomial), 2 * c) for monomial, c in data]))
         else:
-            label = hash(data) if op == "const" else crc32(f"{op} {data}".encode(errors="replace"))
-            term.key = hash((label, *[arg.key for arg in args]))
+            label = hash(data) if op == "const" else _label(op, data)
+            term.key = hash((label, *map(_key, args)))
             if sort is Sort.INT:
                 term.poly = ({(): data} if data else {}) if op == "const" else {(term,): 1}
     return term
 
 
-def _key(term: Term) -> int:
-    return term.key
+@cache
+def _label(op: str, name: str | None) -> int:
+    return crc32(f"{op} {name}".encode(errors="replace"))
 
 
+_key, _free = attrgetter("key"), attrgetter("free")
+
+
+@cache
 def _order(monomial: Monomial) -> tuple[int, ...]:
     return (not monomial, *[atom.key for atom in monomial])
 
@@ -290,17 +296,20 @@ def eq(a: IntLike, b: IntLike) -> Term:
 def _junction(op: str, terms: Iterable[Term], unit: Term, absorbing: Term) -> Term:
     parts: dict[Term, None] = {}
     for term in terms:
-        if term is absorbing:
-            return absorbing
         if term.op == op:
             parts.update(dict.fromkeys(term.args))
+        elif term is absorbing:
+            return absorbing
         elif term is not unit:
             parts[term] = None
     if len(parts) < 2:
         return next(iter(parts), unit)
-    if any(part.op == "not" and part.args[0] in parts for part in parts):
+    args = tuple(parts)
+    if (known := _interned.get((op, Sort.BOOL, args, None))) is not None:
+        return known
+    if any(part.op == "not" and part.args[0] in parts for part in args):
         return absorbing
-    return _make(op, Sort.BOOL, tuple(parts))
+    return _make(op, Sort.BOOL, args)
 
 
 def all_of(terms: Iterable[Term]) -> Term:

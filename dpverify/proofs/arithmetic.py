@@ -7,7 +7,7 @@ from dpverify.ir import functions
 from dpverify.ir.rewrite import subterms
 from dpverify.ir.terms import Sort, Term, all_of, app, below, eq, implies, ite, lift, var
 from dpverify.proofs.document import Document
-from dpverify.solver.lemmas import LEMMAS, Instance, crossing, ordered
+from dpverify.solver.lemmas import LEMMAS, Instance, crossing
 from dpverify.solver.smtlib import Encoding, division_facts, encode, native_division
 
 x, y, z = map(var, "xyz")
@@ -21,7 +21,7 @@ def valid(says: str, claim: Term) -> Query:
 def _given_ordered_products(says: str, claim: Term) -> Query:
     """With the hint to multiply each comparison by z, which saves cvc5 seconds."""
     sides = [term.args[0] for term in subterms([claim]) if term.op == "nonneg" and term.args[0].free != {z}]
-    earlier = [Instance("ordered-products", ordered(side, z, side * z)) for side in sides]
+    earlier = [Instance("ordered-products", LEMMAS["ordered-products"](side, lift(0), z)) for side in sides]
     return Query(says, encode(~claim, Encoding.PRODUCTS, earlier).text)
 
 

@@ -59,7 +59,7 @@ def damage(present: Mapping[str, str], source: Source, scope: smt.Scope) -> Iter
         elif name not in listed or name not in properties:
             yield name, "not an obligation of this source"
         elif (formulas := _formulas(present[name])) is None or (
-            not _are_the_proof(formulas, goals(source, properties[name]), scope)
+            not _are_the_proof(formulas, goals(source, properties[name], pruned=False), scope)
             and (_restates_the_source(properties[name]) or same_summaries())
         ):
             yield name, "stale or edited: its queries are not this source's obligations"
@@ -70,7 +70,8 @@ def _restates_the_source(prop: Property) -> bool:
 
 
 def _goals_of_the_model() -> int:
-    every = (goal for prop in PROPERTIES for goal in goals(Source(), prop))
+    built_in = Source()
+    every = (goal for prop in PROPERTIES for goal in goals(built_in, prop, pruned=False))
     proofs = (proof for goal in every for thorough in (False, True) for proof in goal.proofs(thorough))
     return hash(frozenset(_shape(obligation.violation) for proof in proofs for obligation in proof))
 

@@ -67,6 +67,28 @@ def lower(program: ir.Program) -> Steps:
     return _lower(program.body, program, defaultdict(lambda: ZERO))
 
 
+def without_dead_stores(program: ir.Program) -> ir.Program:
+    """The program less the commands that only fill a callback's frame, if the callback is sure to run next.
+
+    A callback may leave anything in its frame. So where all accesses are in bounds, the final memory is the same.
+    """
+    kept: list[ir.Statement] = []
+    dead: set[str] = set()  # the frames that are overwritten before anything reads them
+    for s in reversed(program.body):
+        inner = [part for part in ir.statements((s,)) if not isinstance(part, ir.Loop | ir.If | ir.Fault)]
+        if all(not isinstance(part, ir.Call | ir.Leave) and part.to.region in dead for part in inner):
+            continue
+        kept.append(s)
+        dead -= {address.region for part in inner for address in _reads(part)}
+        if isinstance(s, ir.Call) and program.regions[s.frame].copies is ONE:
+            dead.add(s.frame)
+    return ir.Program(tuple(reversed(kept)), program.regions)
+
+
+def _reads(s: ir.Statement) -> tuple[ir.Address, ...]:
+    return (s.source,) if isinstance(s, ir.Copy) else (s.a, s.b) if isinstance(s, ir.Arithmetic) else ()
+
+
 def times_called(block: ir.Block, callback: str) -> Term:
     total = ZERO
     for s in block:

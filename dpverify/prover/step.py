@@ -30,6 +30,8 @@ class Derivation:
         self._renamed: dict[tuple[int, Term], tuple[Holds, dict[Term, Term]]] = {}
         self._vectors: dict[Term, Term] = {}
         self._witnesses = 0
+        self._instances = cache(self._find_instances)
+        self._closed = cache(self._close)
         self._learn(0, theorem.BEFORE)
         for stage, name in enumerate(schedule, start=1):
             own = [claim for contract in contracts if contract.subject == name for claim in contract.claims]
@@ -92,9 +94,10 @@ class Derivation:
         parts = [self._relate(x, y) for x, y in zip(a.args, b.args, strict=True)]
         return None if None in parts else _any([[], *parts])
 
-    def _instances(self, read: Term) -> Iterator[tuple[Term, Term]]:
+    def _find_instances(self, read: Term) -> list[tuple[Term, Term]]:
         """For each claim that may be about this cell: when it is, and the value that it then gives."""
         owner, copy, word = read.args
+        found = []
         for stage, claim in self.known[read.data]:
             mine, counts = self._as_owner(claim, owner)
             differences = mine.copy - copy, mine.word - word
@@ -102,7 +105,8 @@ class Derivation:
             for values in guesses(counts, mine.where, differences, by_division=False):
                 if (condition := substitute(applies, values)) is not FALSE:
                     value = _placed(substitute(mine.value, values), stage, owner)
-                    yield condition & below(owner, model.owners), value
+                    found.append((condition & below(owner, model.owners), value))
+        return found
 
     def _as_owner(self, claim: Holds, owner: Term) -> tuple[Holds, dict[Term, Term]]:
         """The claim as it reads at one owner, with stand-ins for its variables; and their counts."""
@@ -113,22 +117,18 @@ class Derivation:
             self._renamed[id(claim), owner] = mine, {stand_ins[v]: count for v, count in mine.each.items()}
         return self._renamed[id(claim), owner]
 
-    def _closed(self, formula: Term) -> Term:
-        """The formula with a name in place of each vector, whose index is not a variable of the formula."""
-
-        @cache
-        def visit(term: Term) -> Term:
-            if term.op == "app" and term.data == "vector":
-                return self._vectors.setdefault(term, var(f"vector{len(self._vectors)}", Sort.WORD))
-            return term if term.sort is Sort.INT else rebuild(term, [visit(arg) for arg in term.args])
-
-        return visit(formula)
+    def _close(self, term: Term) -> Term:
+        """The term with a name in place of each vector, whose index is not a variable of the term."""
+        if term.op == "app" and term.data == "vector":
+            return self._vectors.setdefault(term, var(f"vector{len(self._vectors)}", Sort.WORD))
+        return term if term.sort is Sort.INT else rebuild(term, [self._closed(arg) for arg in term.args])
 
 
 def _memory(stage: int, region: str) -> str:
     return f"stage{stage} {region}"
 
 
+@cache
 def _placed(value: Term, stage: int, owner: Term) -> Term:
     """A claim's value, as it reads for this owner at this stage."""
 

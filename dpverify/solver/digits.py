@@ -7,6 +7,7 @@ bad guess can lose a proof but never make one.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import ONE, ZERO, Polynomial, Term, constant, polynomial, without
@@ -47,6 +48,7 @@ def guesses(
     return found
 
 
+@cache
 def _peel(difference: Term, unknowns: frozenset[Term], dividing: bool) -> list[dict[Term, Term]]:
     strides: dict[Term, Term] = {}
     target = ZERO

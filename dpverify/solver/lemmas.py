@@ -6,7 +6,7 @@ variables and has the solver prove it, so a query may assume any instance.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, permutations
 from typing import NamedTuple
 
@@ -16,19 +16,18 @@ from dpverify.ir.terms import ZERO, Monomial, Term, all_of, below, cofactor, eq,
 _MOST_LIFTED = 600  # subterms; lifting choices can double a formula for each one
 
 
-def ordered(d: Term, f: Term, df: Term) -> Term:
-    """True if df = d*f. With d = a - b, it orders a*f and b*f as a and b are ordered."""
-    return all_of(implies((f >= 0) & (side * d >= gap), side * df >= gap * f) for side in (1, -1) for gap in (0, 1))
+def ordered(a: Term, b: Term, f: Term, af: Term, bf: Term) -> Term:
+    """True if af = a*f and bf = b*f: where f >= 0, they are ordered as a and b are, and f apart if those differ."""
+    return implies(f >= 0, _gaps(a - b, f, af - bf, (0, 1)))
 
 
-def ordered_widely(d: Term, f: Term, df: Term) -> Term:
+def ordered_widely(a: Term, b: Term, f: Term, af: Term, bf: Term) -> Term:
     """As `ordered`, but also where a and b differ by 2, and where f is negative."""
-    return all_of(
-        implies((sign * f >= 0) & (side * d >= gap), sign * side * df >= sign * gap * f)
-        for sign in (1, -1)
-        for side in (1, -1)
-        for gap in range(-2, 3)
-    )
+    return all_of(implies(sign * f >= 0, _gaps(a - b, sign * f, sign * (af - bf), range(-2, 3))) for sign in (1, -1))
+
+
+def _gaps(d: Term, f: Term, df: Term, gaps: Iterable[int]) -> Term:
+    return all_of(implies(side * d >= gap, side * df >= gap * f) for side in (1, -1) for gap in gaps)
 
 
 def scaled_remainder(c: Term, d: Term, b: Term) -> Term:
@@ -49,8 +48,8 @@ def crossing(holds: Callable[[Term], Term], at: Term, count: Term) -> Term:
 
 
 LEMMAS: dict[str, Callable[[Term, Term, Term], Term]] = {
-    "ordered-products": lambda x, y, _: ordered(x, y, x * y),
-    "widely-ordered-products": lambda x, y, _: ordered_widely(x, y, x * y),
+    "ordered-products": lambda a, b, f: ordered(a, b, f, a * f, b * f),
+    "widely-ordered-products": lambda a, b, f: ordered_widely(a, b, f, a * f, b * f),
     "scaled-remainder": scaled_remainder,
     "quotient-of-sum": quotient_of_sum,
 }
@@ -87,7 +86,7 @@ def _of_products(formula: Term) -> Iterator[Instance]:
                 factors.setdefault(polynomial({factor: 1}), {})[rest] = None
     for f, multipliers in factors.items():
         for a, b in combinations([*multipliers, ZERO], 2):
-            yield _instance("ordered-products", a - b, f, ZERO)
+            yield _instance("ordered-products", a, b, f)
 
 
 def _of_quotients(formula: Term) -> Iterator[Instance]:

@@ -12,7 +12,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import NamedTuple, TypeAlias
 
 from dpverify.ir.functions import facts
@@ -44,6 +44,7 @@ _RESERVED = re.compile(
 )
 
 
+@cache
 def symbol(name: str) -> str:
     """A name that SMT-LIB accepts. Different names get different symbols, and none starts with `$`."""
     if re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]*", name):
@@ -95,7 +96,7 @@ class _Encoder:
         if known_functions and (known := facts(terms)) is not TRUE:
             formula &= known
             terms = list(subterms([formula, *assumed]))
-        uses = Counter(arg for term in terms for arg in term.args)
+        uses = Counter(chain.from_iterable([term.args for term in terms]))
         if any(term.sort is Sort.WORD for term in terms):
             self.lines.append("(declare-sort Word 0)")
         for term in terms:
@@ -192,12 +193,10 @@ class _Encoder:
             for position, factor in enumerate(factors):
                 cofactor = self._product([*factors[:position], *factors[position + 1 :]])
                 by_factor.setdefault(factor, {"0": "0"})[cofactor] = name
-        if by_factor:
-            self.lines.append(_ordering(self.encoding is Encoding.LINEAR_WIDE))
+        template = _ordering(self.encoding is Encoding.LINEAR_WIDE)
         for factor, multiples in by_factor.items():
             for (b, bf), (a, af) in combinations(multiples.items(), 2):
-                d, df = (a, af) if b == "0" else (f"(- {a} {b})", f"(- {af} {bf})")
-                self.lines.append(f"(assert ($ordered {d} {factor} {df}))")
+                self.lines.append(template.format(a, b, factor, af, bf))
 
 
 def native_division(a: str, b: str, q: str, r: str) -> list[str]:
@@ -221,10 +220,11 @@ def division_facts(a: str, b: str, q: str, r: str, bq: str) -> list[str]:
 
 @cache
 def _ordering(wide: bool) -> str:
-    """Defines `$ordered d f df`, so that each instance of the lemma is one short line."""
-    lemma = (ordered_widely if wide else ordered)(var("d"), var("f"), var("df"))
+    """The lemma's assertion, with a numbered blank for each argument. Z3 is far slower to expand a define-fun."""
+    blanks = [var(f"blank{number}") for number in range(5)]
+    lemma = (ordered_widely if wide else ordered)(*blanks)
     encoder = _Encoder(Encoding.NATIVE)
     for term in subterms([lemma]):
         if term.op != "poly":
-            encoder.text[term] = encoder.term(term)
-    return f"(define-fun $ordered ((d Int) (f Int) (df Int)) Bool {encoder.text[lemma]})"
+            encoder.text[term] = f"{{{blanks.index(term)}}}" if term in blanks else encoder.term(term)
+    return f"(assert {encoder.text[lemma]}) ; lemma {'widely-' * wide}ordered-products"

@@ -60,7 +60,12 @@ class Context:
         _library().Z3_del_context(self._handle)
 
 
-shared = cache(Context)  # a new context costs more than most queries
+@cache
+def shared() -> Context:
+    """For short linear queries, most of which cost less than a new context."""
+    context = Context()
+    context.run("(set-logic QF_UFLIA)")
+    return context
 
 
 def run_afresh(script: str) -> str:

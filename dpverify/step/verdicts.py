@@ -43,10 +43,10 @@ def meaning(source: Source) -> Callable[[Term], Term]:
     return lambda term: interpret(term, source.helpers({}).meaning)
 
 
-def goals(source: Source, prop: Property) -> list[Goal]:
+def goals(source: Source, prop: Property, *, pruned: bool = True) -> list[Goal]:
     if prop is STEP:
         return smt.step_goals(CONTRACTS)[0]
-    return smt.goals_of(prop, source.program(prop.subject), meaning(source))
+    return smt.goals_of(prop, source.program(prop.subject), meaning(source), pruned=pruned)
 
 
 def examples(source: Source, prop: Property, scope: Scope) -> list[Query]:

@@ -15,6 +15,7 @@ from dpverify.solver.shrink import least
 from dpverify.solver.smtlib import Encoding, encode, symbol
 
 x, y, z = map(var, "xyz")
+context = z3lib.Context()
 
 # Each operation on terms, and on integers.
 OPERATIONS = [
@@ -61,7 +62,7 @@ def test_no_encoding_loses_a_model_and_an_exact_one_adds_none(encoding, tree, po
     right = eq(as_term(tree), in_python(tree, point))
 
     def answer(script):
-        return z3lib.shared().run(f"(push){script.text}(check-sat)(pop)").strip()
+        return context.run(f"(push){script.text}(check-sat)(pop)").strip()
 
     assert answer(encode(here & right, encoding)) == "sat"
     if (wrong := encode(here & ~right, encoding)).exact:

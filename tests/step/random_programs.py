@@ -198,7 +198,7 @@ def hold_against_execution(program, claim):
 
 def unless_huge(context, script, *rest, solve=decide._solve):
     """A few programs have queries that spend their budget, over seconds. They would take most of the run."""
-    return solve(context, script, *rest) if len(script.text) < 40_000 else decide.Answer("unknown")
+    return solve(context, script, *rest) if len(script.text) < 120_000 else decide.Answer("unknown")
 
 
 def search(count, random_seed, shrink=True):

@@ -7,7 +7,7 @@ from dpverify import model, smt
 from dpverify.base.ranges import EVERY
 from dpverify.ir.claims import PLUS_ZERO, Calls, Holds
 from dpverify.properties import CONTRACTS
-from dpverify.solver.decide import QUICK
+from dpverify.solver.decide import QUICK, decide
 from dpverify.solver.engine import Problem, Proved, Stage, solve
 
 ALL_SIZES = smt.Scope(EVERY, EVERY)
@@ -62,8 +62,8 @@ def test_it_does_not_follow_with_two_stages_exchanged(p, place):
 
 def test_contradictory_contracts_are_noticed():
     _, supposed = smt.step_goals(CONTRACTS)
-    assert all(smt.consistent(facts, ALL_SIZES) for facts in supposed)
-    assert not smt.consistent(supposed[0] & (model.k < 1), ALL_SIZES)
+    assert [decide(smt.at_least_sizes(facts, ALL_SIZES)).status for facts in supposed] == ["sat"] * len(model.MODES)
+    assert decide(smt.at_least_sizes(supposed[0] & (model.k < 1), ALL_SIZES)).status == "unsat"
 
 
 def test_a_wrong_routine_refutes_it_with_a_run_of_the_whole_step(listing):
