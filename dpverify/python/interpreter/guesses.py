@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 from dpverify.ir.functions import is_shuffle, unshuffled
 from dpverify.ir.rewrite import substitute, subterms
@@ -112,16 +112,23 @@ def turning_points(condition: Term, index: Term) -> list[Term]:
     return list(found)
 
 
-def closed_sum(run: Run, index: Term, step: Term, count: Term | None) -> Term | None:
+def closed_sum(run: Run, index: Term, step: Term, count: Term | None, hints: Iterable[Term] = ()) -> Term | None:
     """F(index) = Σ step(j) for 0 <= j < index, proved for each index up to `count`."""
     if index not in step.free:
         return step * index
     with run.assuming(index >= 0 if count is None else below(index, count)):
-        for total in islice(sums(index, step), _MOST_GUESSES):
+        for total in chain(islice(sums(index, step), _MOST_GUESSES), hints, _even_but_last(index, step, count)):
             total -= substitute(total, {index: 0})
             if run.holds(eq(substitute(total, {index: index + 1}), total + step), thorough=True):
                 return total
     return None
+
+
+def _even_but_last(index: Term, step: Term, count: Term | None) -> Iterator[Term]:
+    """For a step that is the same in every iteration but the last, as a batch's length is."""
+    if count is not None:
+        usual = substitute(step, {index: 0})
+        yield usual * index + ite((index >= count) & (count > 0), substitute(step, {index: count - 1}) - usual, 0)
 
 
 def sums(index: Term, step: Term) -> Iterator[Term]:
@@ -149,6 +156,10 @@ def sums(index: Term, step: Term) -> Iterator[Term]:
             yield from (ite(condition, a, b) for a in sums(index, yes) for b in sums(index, no))
         elif index not in (yes - no).free:
             yield from (base + (yes - no) * n for base in sums(index, no) for n in _counts(condition, index))
+        elif ZERO in (yes, no):  # a step that is taken only for a stretch of the indices
+            for start, stop in islice(intervals(~condition if yes is ZERO else condition, index), 2):
+                reached = maximum(start, index if stop is None else minimum(index, stop))
+                yield from (substitute(total, {index: reached}) for total in islice(sums(index, yes + no), 2))
     if len(varying.poly) == 1 and (atom := next(iter(varying.poly))[0]).op == "div":
         # (total + index) // parts steps up once, and (total - index + parts - 1) // parts steps down once.
         dividend, parts = atom.args
@@ -201,7 +212,14 @@ def intervals(condition: Term, index: Term) -> Iterator[tuple[Term, Term | None]
 
 def recurrences(index: Term, now: Term, start: Term, then: Term) -> Iterator[Term]:
     """Guesses for a variable that moves in equal steps until it meets a bound, or wraps round."""
+    for part in subterms([then]):  # `previous if there is one else 0`, where the start is that 0
+        if part.op == "ite" and now in part.args[1:] and now not in part.args[0].free:
+            step = substitute(then, {part: now}) - now
+            totals = () if now in step.free else islice(sums(index, step), 4)
+            yield from (start + total - substitute(total, {index: 0}) for total in totals)
     ways = leaves(then, now)
+    if {*ways} == {ZERO, ONE} or now not in (then + now).free:  # it flips in each iteration
+        yield ite(eq(index % 2, 0), start, substitute(then, {now: start}))
     steps = [leaf - now for leaf in ways if not (leaf - now).free & {now, index} and leaf is not now]
     bounds = [leaf for leaf in ways if not leaf.free & {now, index}]
     bounds += [point - gap for point in turning_points(then, now) for gap in (0, 1) if index not in point.free]

@@ -80,6 +80,7 @@ class Context(NamedTuple):
     speculative: bool = False  # in code that Python might not run, or run later, so it must not fail
     may_stop: bool = False  # called by an iterator, which takes StopIteration for its own end
     skipped: frozenset[object] = frozenset()  # statements that are not modelled, while further ones are looked for
+    overlooked: list[Unmodelled] | None = None  # in a run that only serves a guess, what ended the ways that it drops
 
 
 class Rank(NamedTuple):
@@ -269,10 +270,13 @@ class Run:
             return None, code()
         except Jump as jump:
             return jump.kind, jump.value
-        except Unmodelled:
+        except Unmodelled as error:
             if self.path.script.made and self.holds(FALSE):
                 return "failed", None
-            raise
+            if self.context.overlooked is None:
+                raise
+            self.context.overlooked.append(error)
+            return "failed", None
 
     def joined(self, code: Callable[[], Value]) -> Value:
         """Runs the code every way, and goes on once for each kind of exit, with the outcomes merged."""

@@ -8,8 +8,8 @@ from itertools import islice, product
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
-from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, below, constant, eq, ite, lift, var
-from dpverify.python.interpreter.guesses import closed_sum, intervals, residue, whole_part
+from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of, below, constant, eq, ite, lift, minimum, var
+from dpverify.python.interpreter.guesses import closed_sum, intervals, leaves, residue, whole_part
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.run import Run
@@ -27,6 +27,7 @@ from dpverify.python.interpreter.values import (
     Value,
     is_int,
     listed,
+    parts,
     put,
     variables,
 )
@@ -124,7 +125,8 @@ def total(run: Run, items: Seq, weight: Callable[[Value], Term] | None) -> Term:
                 node = renamed(node, run.fresh())
             with run.assuming(below(node.index, node.count)):
                 each = total(run, node.body, weight)
-            if (offset := closed_sum(run, node.index, each, node.count)) is None:
+            hints = () if weight else _running_starts(node, each)
+            if (offset := closed_sum(run, node.index, each, node.count, hints)) is None:
                 what = "sum" if weight else "length"
                 raise Unmodelled(f"the {what} of this sequence has no closed form that is modelled")
             result += substitute(offset, {node.index: node.count})
@@ -133,6 +135,24 @@ def total(run: Run, items: Seq, weight: Callable[[Value], Term] | None) -> Term:
         else:
             result += node.length
     return result
+
+
+def _first_values(loop: Loop) -> list[Term]:
+    """The int with which each part of a join may begin."""
+    found = [site for site in sites(loop.body) if is_int(site.value) and site.indices] if _is_known(loop) else []
+    return [substitute(site.value, dict.fromkeys(site.indices, 0)) for site in found[:2]]
+
+
+def _is_known(loop: Loop) -> bool:
+    return not any(isinstance(part, Hidden) for part in parts(loop))
+
+
+def _running_starts(loop: Loop, each: Term) -> Iterator[Term]:
+    """Guesses at how much comes before each part of a join: ranges that lie end to end count that themselves."""
+    for start in _first_values(loop):
+        yield start
+        stops = [leaf for leaf in leaves(start + each, loop.index, most=24) if loop.index not in leaf.free]
+        yield from (minimum(start, stop) for stop in stops[:4])
 
 
 def position_of(run: Run, count: Term, key: Value) -> Term:
@@ -169,6 +189,8 @@ def _element_of(run: Run, node: One | Loop | Hidden | Sorted, position: Term) ->
     if isinstance(node, Sorted):
         return Unknown("taking apart a sequence that had to be sorted is not modelled")
     if isinstance(node, Hidden):
+        if node.first and run.holds(position < length(run, node.first)):
+            return element(run, node.first, position)
         last = eq(position, length(run, (node,)) - 1)
         return merge(last, node.last, Unknown(f"{_EARLIER} is not modelled"))
     index = run.fresh()
@@ -184,6 +206,22 @@ def _element_of(run: Run, node: One | Loop | Hidden | Sorted, position: Term) ->
             return put(value, dict(zip((index, inner), _divided(run, position, each), strict=True)))
     if len(body) == 1 and isinstance(body[0], One) and (kept := _kept(run, index, node.count, body[0].guard)):
         return put(body[0].value, {index: kept[0] + position * kept[1]})
+    return _of_a_join(run, Loop(index, node.count, body), each, position)
+
+
+def _of_a_join(run: Run, loop: Loop, each: Term, position: Term) -> Value:
+    """The element of parts whose lengths differ, if the ints run on from part to part, or only the last are short."""
+    index, inner = loop.index, run.fresh()
+    before = closed_sum(run, index, each, loop.count, _running_starts(loop, each))
+    with run.assuming(below(index, loop.count) & below(inner, each)):
+        value = element(run, loop.body, inner)
+        if before is not None and is_int(value):
+            first = substitute(value, {index: 0, inner: 0})
+            if run.holds(eq(value, first + before + inner), thorough=True):
+                return first + position
+        for width in [leaf for leaf in leaves(each, index) if index not in leaf.free and leaf is not ZERO][:4]:
+            if before is not None and run.holds(eq(before, index * width) & (inner < width), thorough=True):
+                return put(value, {index: position // width, inner: position % width})
     return Unknown("indexing a sequence that was filtered or joined from uneven parts is not modelled")
 
 

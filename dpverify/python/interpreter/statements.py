@@ -16,7 +16,7 @@ from dpverify.python.interpreter.expressions import assign, closure, evaluate, t
 from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import until
 from dpverify.python.interpreter.iteration import is_a, reading, size, stream
-from dpverify.python.interpreter.loops import count_up, each
+from dpverify.python.interpreter.loops import each, repeat_until_it_jumps
 from dpverify.python.interpreter.modelled import attribute
 from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Jump, Run
@@ -225,7 +225,7 @@ def _loop(run: Run, node: ast.For | ast.While, frame: Frame) -> Term:
             if [way.value for way in ways] not in ([TRUE], [FALSE]):  # the sizes have a say
                 break
             iteration(ZERO)
-        count_up(run, None, iteration)
+        repeat_until_it_jumps(run, lambda: iteration(ZERO))
     return TRUE
 
 

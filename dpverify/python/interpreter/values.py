@@ -46,11 +46,12 @@ class Loop(Compound):
 
 @dataclass(frozen=True)
 class Hidden(Compound):
-    """What a list held when an iteration began. At most its length and its last element are known."""
+    """What a list held when an iteration began. At most its length, its first elements and its last are known."""
 
     token: object
     length: Term | None
     last: Value
+    first: Seq = ()  # what it held before the loop
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from dpverify.python.interpreter.values import Seq, is_int, put, variables
 from dpverify.solver import lemmas
 
 COORDINATE = var("coordinate")
+_SHUFFLE = var("shuffle")
 _MOST_WITNESSES = 400  # for each site
 Assignment = dict[Term, Term]
 _crossings: dict[str, tuple[Term, ...]] = {}
@@ -139,7 +140,8 @@ def _unshuffled_guesses(site: Site) -> Iterator[tuple[Assignment, tuple[Crossing
     state, size, _ = outermost.args
     if variables((state, size)).isdisjoint(site.indices):
         alike = {part: part.args[2] for part in shuffles if part.args[:2] == (state, size)}
-        lines = [line for leaf in leaves(site.value, *site.indices) for part in alike if (line := linear(leaf, part))]
+        ways = leaves(substitute(site.value, dict.fromkeys(alike, _SHUFFLE)), _SHUFFLE)
+        lines = [line for way in ways if (line := linear(way, _SHUFFLE))]
         offset = next((rest for slope, rest in lines if slope is ONE), None)
         if offset is not None and offset.free.isdisjoint(site.indices):
             position = {COORDINATE: offset + unshuffled(state, size, COORDINATE - offset)}
@@ -172,6 +174,10 @@ def _guesses(site: Site) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
         return
     for digits in _digits(site.value, site.indices):
         yield from _completed(site, digits)
+        for index in digits if len(digits) > 1 else ():  # as in a snake, one index may run either way
+            others = {other: term for other, term in digits.items() if other is not index}
+            if len(ways := list(solutions(substitute(site.value, others), COORDINATE, index))) > 1:
+                yield from (guess for way in ways for guess in _completed(site, {**others, index: way}))
     index, count, inner = site.indices[0], site.counts[0], site.indices[1:]
     known = constant(count)
     fixed: list[tuple[Term, tuple[Crossing, ...]]] = []
