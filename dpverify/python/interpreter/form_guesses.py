@@ -63,7 +63,6 @@ class FormGuesser:
         self.held: set[Cell] = set()  # variables that the body reads, and that have no stand-in
         self.starts: dict[Term, Term] = {}  # each stand-in, and its first value
         self.ready: dict[Cell, list[Form]] = {}  # for the cells whose trial value is already a form
-        self.periods: list[Term] = []
 
     def hold(self, cells: Iterable[Cell]) -> bool:
         """Holds these variables in later trials, and says whether any is new."""
@@ -222,8 +221,8 @@ class FormGuesser:
         elif (hidden := _hidden(value)) and extends(after, trial):
             size = hidden.length if self._is_solved(hidden.length) else None
             if size is not None and self._is_solved(hidden.last) and not isinstance(hidden.last, Unknown):
-                yield Growing(run, cell, index, value, self.periods)
-            yield Growing(run, cell, index, (replace(hidden, length=size, last=lost(cell)),), self.periods)
+                yield Growing(run, cell, index, value)
+            yield Growing(run, cell, index, (replace(hidden, length=size, last=lost(cell)),))
         elif hidden:
             yield from self._replaced(cell, hidden.length, put(after, closed))
         elif self._is_solved(value) and not isinstance(value, Unknown):
@@ -239,7 +238,6 @@ class FormGuesser:
             yield Listed(run, cell, index, merge(index > 0, earlier, cell.value))
         gained = [Loop(index, index + 1, listed(node.value)) for node in after[-1:] if isinstance(node, One)]
         first = length(run, cell.value) + index * len(gained) - size
-        self.periods += [size] if size.op == "mod" and size.args[0] is index and index not in size.args[1].free else []
         with run.assuming(below(position, size) & self.inside):
             window = (Loop(position, size, listed(element(run, (*cell.value, *gained), first + position))),)
         if self._is_solved(window):

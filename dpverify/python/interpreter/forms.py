@@ -6,17 +6,18 @@ value, and what the cell holds after the loop if it described the value in every
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import repeat
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
-from dpverify.ir.terms import FALSE, ZERO, Term, all_of, below, eq, implies, ite, truth
-from dpverify.python.interpreter.guesses import roots
+from dpverify.ir.terms import FALSE, ZERO, Term, all_of, any_of, below, eq, implies, ite, truth
+from dpverify.python.interpreter.guesses import phases, roots
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.sequences import element, length, unrolled
+from dpverify.python.interpreter.sequences import element, length, sites, unrolled
+from dpverify.python.interpreter.simplifying import simplified
 from dpverify.python.interpreter.values import (
     Array,
     Cell,
@@ -78,11 +79,8 @@ class Lost(Form):
         return merge(done > 0, put(after, {index: done - 1}), first)
 
 
-@dataclass(frozen=True)
 class Growing(Form):
     """A list that is only appended to. Its value is one Hidden."""
-
-    periods: Sequence[Term] = ()  # index % period, for each list of the loop that is emptied once a period
 
     def starts_right(self) -> bool:
         return self.value[0].first in ((), self.cell.value) and super().starts_right()
@@ -103,20 +101,25 @@ class Growing(Form):
         return run.holds(claim, thorough=True)
 
     def result(self, after: Value, done: Term) -> Value:
-        return self.cell.value + ((self._appended(after[1:], done),) if after[1:] else ())
+        return self.cell.value + (self._appended(after[1:], done) if after[1:] else ())
 
-    def _appended(self, body: Seq, done: Term) -> Loop:
-        """The body for each iteration, or for each period if only a period's last iteration adds anything."""
+    def _appended(self, body: Seq, done: Term) -> Seq:
+        """The body for each iteration, or for each period if only one iteration of a period adds anything."""
         run, index = self.run, self.index
-        for phase in self.periods:
+        if any(isinstance(part, Hidden) for part in parts(body)):
+            return (Loop(index, done, body),)
+        adds = any_of(site.guard for site in sites(body))
+        for phase, turn in phases(adds, index):
             period = phase.args[1]
-            last = eq(phase, period - 1)
+            if {*turn.free, *period.free} & {own for site in sites(body) for own in site.indices}:
+                continue
             with run.assuming(below(index, done)):
-                size = length_if_known(run, body)
-                if size is not None and run.holds((period > 0) & (last | eq(size, 0)), thorough=True):
-                    body = put(put(body, {phase: period - 1}), {index: index * period + period - 1})
-                    return Loop(index, ite(done > 0, done // period, 0), body)
-        return Loop(index, done, body)
+                is_periodic = run.holds(below(turn, period) & implies(adds, eq(phase, turn)), thorough=True)
+            if is_periodic:
+                count = run.pick(done > 0, (done - turn + period - 1) // period, 0)
+                body = put(put(body, {phase: turn}), {index: index * period + turn})
+                return tuple(simplified(run, (Loop(index, count, body),)))
+        return (Loop(index, done, body),)
 
 
 class Listed(Form):

@@ -195,6 +195,16 @@ def residue(condition: Term, index: Term) -> tuple[Term, Term] | None:
     return None
 
 
+def phases(condition: Term, index: Term) -> Iterator[tuple[Term, Term]]:
+    """Each `index % period` in an equation of the condition, with the value that satisfies the equation."""
+    for part in subterms([condition]):
+        for atom in (part.args[0].args if part.args[0].op == "poly" else part.args) if part.op == "zero" else ():
+            if atom.op == "mod" and atom.args[0] is index and (line := linear(part.args[0], atom)):
+                turn = quotient(-line[1], line[0])
+                if index not in turn.free | atom.args[1].free:
+                    yield atom, turn
+
+
 def intervals(condition: Term, index: Term) -> Iterator[tuple[Term, Term | None]]:
     """(start, stop) between which the condition may hold. A stop of None is open."""
     points: Sequence[Term] = turning_points(condition, index)[:3]
@@ -225,6 +235,8 @@ def recurrences(index: Term, now: Term, start: Term, then: Term) -> Iterator[Ter
     bounds += [point - gap for point in turning_points(then, now) for gap in (0, 1) if index not in point.free]
     for step in steps:
         for bound in dict.fromkeys(bounds):
+            if start.op == "ite" and bound in start.args[1:] and step in start.args[1:]:  # one step was taken before
+                yield minimum(step * (index + 1), bound)
             yield minimum(start + step * index, bound)
             yield maximum(start + step * index, bound)
     for step in [leaf - now for leaf in ways if now not in (leaf - now).free and index in leaf.free]:

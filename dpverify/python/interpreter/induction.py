@@ -14,11 +14,12 @@ from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, ZERO, Term, all_of, any_of, below, implies, ite
 from dpverify.python.interpreter.form_guesses import FormGuesser
-from dpverify.python.interpreter.forms import Form, LastWritten, Lost, lost
+from dpverify.python.interpreter.forms import Form, Growing, LastWritten, Lost, is_list, lost
 from dpverify.python.interpreter.guesses import roots, turning_points
 from dpverify.python.interpreter.rebinding import Rebinding
 from dpverify.python.interpreter.run import Run, merged
-from dpverify.python.interpreter.values import Cell, Unknown, Value
+from dpverify.python.interpreter.simplifying import simplified
+from dpverify.python.interpreter.values import Cell, Unknown, Value, parts
 
 UNTOLD = "a loop whose last iteration cannot be told"
 
@@ -69,10 +70,22 @@ class Summary:
                 break
             likeliest = [cell for cell in wrong if cell in doubtful]  # a wrong one of these spoils the others
             forms |= {cell: self._next_form(cell) for cell in likeliest or wrong}
-        for cell, value in [(c, forms[c].result(after, done)) for c, after in final.after.items() if c in forms]:
+        with run.assuming(below(self.index, done)):
+            afters = {
+                cell: self._simplified(forms[cell], after) for cell, after in final.after.items() if cell in forms
+            }
+        for cell, value in [(cell, forms[cell].result(after, done)) for cell, after in afters.items()]:
             run.store(cell, value)
         self.rebinding.hand_out()
         return done
+
+    def _simplified(self, form: Form, after: Value) -> Value:
+        """What an iteration adds to a list, and the lists that it made for that, in their simplest terms."""
+        if not isinstance(form, Growing):
+            return after
+        for cell in {part.cell: None for part in parts(after[1:]) if is_list(part) and self.index in part.cell.indices}:
+            cell.value = simplified(self.run, cell.value)
+        return after[:1] + simplified(self.run, after[1:])
 
     def undo(self) -> None:
         """Takes back what a summary that failed has done."""
@@ -168,8 +181,10 @@ class Summary:
             if run.holds(stops if self.count is None else stops | (done >= self.count), thorough=True):
                 with run.assuming(below(index, done) & trial.facts):
                     if run.holds(~trial.exits, thorough=True):
-                        return done
-        raise Unmodelled(f"{UNTOLD} is not modelled")
+                        break
+        else:
+            raise Unmodelled(f"{UNTOLD} is not modelled")
+        return simplified(run, done)
 
     def _ends(self, exits: Term) -> Iterator[Term]:
         """Guesses at the first iteration that jumps out. None is negative, or above the count."""

@@ -19,6 +19,7 @@ from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING, from_python, inherited
 from dpverify.python.interpreter.run import Hazard, Rank, Run
 from dpverify.python.interpreter.sequences import mapped, sites, tabulate
+from dpverify.python.interpreter.simplifying import simplified
 from dpverify.python.interpreter.values import (
     Array,
     External,
@@ -76,7 +77,7 @@ class Layout(SymbolicSizes):
                 raise Unmodelled(f"this {describe(result)} as a shard is not modelled", *run.place)
             return pack(_slots(run, result), truth(is_array), result.of_floats if is_array else FALSE)
 
-        outcome, failures = self.interpret(run, shard, nothing)
+        outcome, failures = self.interpret(run, lambda: simplified(run, run.joined(shard)), nothing)
         check_elements(run, outcome.items[0].value.items)
         return run, outcome, failures
 
