@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -137,6 +138,11 @@ class SymbolicSizes:
         cases = (case for point in boxes.points(columns) for case in lists.samples(self.declaration.lists, point))
         points = [{f"size.{name}": value for name, value in case.items()} for case in cases]
         points = [point for point in points if evaluate(self.admitted, point)]
+        if self.declaration.requires and not self.declaration.lists:  # those may all be of one sort, or none
+            pick = random.Random(0).choice
+            firsts = {name: list(islice(r, 8 + 56 * (name == "k"))) for name, r in self.ranges.items()}
+            drawn = ({f"size.{name}": pick(values) for name, values in firsts.items()} for _ in range(1000))
+            points += islice((point for point in drawn if evaluate(self.admitted, point)), 16)
         return points[:: 1 + len(points) // 48 * 2]
 
 

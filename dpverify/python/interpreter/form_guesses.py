@@ -33,6 +33,7 @@ from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.reals import Real
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import element, length
+from dpverify.python.interpreter.simplifying import simplified
 from dpverify.python.interpreter.values import (
     Array,
     Cell,
@@ -198,6 +199,8 @@ class FormGuesser:
     def _closed(self, now: Term, then: Term, exits: Term) -> Term | None:
         """x(index), where x(0) is the stand-in's first value and x(index + 1) is `then`."""
         run, index, start = self.run, self.index, self.starts[now]
+        with run.assuming(self.inside):
+            then = simplified(run, then)
         if now not in (then - now).free:
             total = closed_sum(run, index, then - now, self.count)
             return None if total is None else start + total

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import Term
-from dpverify.python.interpreter.values import Cell, Ref, Value
+from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, ite, truth
+from dpverify.python.interpreter.values import Cell, Choice, Compound, Hidden, Loop, One, Ref, Unknown, Value, put
+
+YIELDED = "changing what a generator has yielded is not modelled"
 
 
 class Heap:
@@ -14,6 +16,8 @@ class Heap:
         self.clock = 0  # counts the cells made
         self.trail: list[tuple[Cell, Value]] = []  # each write, with the value that it replaced
         self.sealed: list[Cell] = []  # frozen during the run
+        self.generators: set[Cell] = set()  # what each generator that Python may still resume has yielded
+        self._fixed: set[int] = set()  # when the cells were made that were sealed for another reason than a yield
         self.imported: dict[int, tuple[Any, Ref]] = {}  # by id, the real containers that have been given a cell
 
     def allocate(self, value: Value, name: str, indices: tuple[Term, ...]) -> Cell:
@@ -37,10 +41,25 @@ class Heap:
 
     def seal(self, cell: Cell, complaint: Unmodelled | None) -> None:
         """From here on this path, a write to the cell or to one of its attributes raises the complaint."""
+        if complaint is not None and complaint.cause != YIELDED:
+            self._fixed.add(cell.born)
         for part in (cell, *cell.attributes.values()):
             if not part.frozen:
                 part.frozen = complaint
                 self.sealed.append(part)
+
+    def is_sealed(self, cell: Cell, at: tuple[Term, ...] | None) -> Term:
+        """True, at least, wherever the cell may not be written at these values of its indices, or with None at all.
+
+        A generator is run ahead of its consumer, so what it yields must stay as it is, but only until it has ended.
+        """
+        if not cell.frozen or cell.frozen.cause != YIELDED or cell.born in self._fixed:
+            return truth(cell.frozen is not None)
+        return any_of(reaches(out.value, cell, at, TRUE) for out in self.generators if out.born < cell.born)
+
+    def end_generators(self, after: int, until: int) -> None:
+        """Notes that those which began between these two times are never resumed."""
+        self.generators -= {out for out in self.generators if after < out.born <= until}
 
     def unseal(self, keep: int) -> dict[Cell, Unmodelled | None]:
         """Lifts all but the first `keep` seals, and gives them."""
@@ -49,3 +68,35 @@ class Heap:
             cell.frozen = None
         del self.sealed[keep:]
         return lifted
+
+
+def reaches(value: Value, target: Cell, at: tuple[Term, ...] | None, hidden: Term, seen: tuple[Cell, ...] = ()) -> Term:
+    """True, at least, wherever the value refers to the cell at these indices. `hidden` is the answer for a Hidden."""
+    match value:
+        case Ref(_, cell) if cell.born == target.born:  # an object and its attributes are made together
+            return TRUE if at is None else all_of(map(eq, value.at, at)) | _holds_itself(cell, target, hidden, seen)
+        case Ref(_, cell) if cell in seen:
+            return truth(at is not None and bool(cell.indices))
+        case Ref(_, cell):
+            contents = tuple(part.value for part in (cell, *cell.attributes.values()))
+            return reaches(
+                put(contents, dict(zip(cell.indices, value.at, strict=True))), target, at, hidden, (*seen, cell)
+            )
+        case Choice(condition, yes, no):
+            return ite(condition, reaches(yes, target, at, hidden, seen), reaches(no, target, at, hidden, seen))
+        case One(guard, element):
+            return guard & reaches(element, target, at, hidden, seen)
+        case Loop(index, count, body):
+            return below(index, count) & reaches(body, target, at, hidden, seen)
+        case Hidden() | Unknown():
+            return hidden
+        case tuple() | Compound():
+            inner = value if isinstance(value, tuple) else vars(value).values()
+            return any_of(reaches(part, target, at, hidden, seen) for part in inner)
+    return FALSE
+
+
+def _holds_itself(cell: Cell, target: Cell, hidden: Term, seen: tuple[Cell, ...]) -> Term:
+    """Whether one of a family of cells may refer to another of the family."""
+    contents = tuple(part.value for part in (cell, *cell.attributes.values()))
+    return truth(reaches(contents, target, None, hidden, seen) is not FALSE)

@@ -12,7 +12,8 @@ from functools import cache
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, eq, lift
 from dpverify.python.interpreter import array_views, sequences
-from dpverify.python.interpreter.loops import each
+from dpverify.python.interpreter.heap import YIELDED
+from dpverify.python.interpreter.loops import count_up, each
 from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special
 from dpverify.python.interpreter.run import Jump, Run
@@ -180,7 +181,10 @@ def items_of(run: Run, value: Value, *, partly: bool = False) -> Seq:
 
 def copied(run: Run, value: Value, *, as_list: bool = False) -> Seq:
     """tuple(value) or *value, or with `as_list` list(value). These may ask an object for its length first."""
-    return produce(run, _measured(run, value, surely=as_list and _lists_measure()), alone=True)
+    source, clock = _measured(run, value, surely=as_list and _lists_measure()), run.heap.clock
+    items = produce(run, source, alone=True)
+    run.heap.end_generators(clock, run.heap.clock)
+    return items
 
 
 def _measured(run: Run, value: Value, *, surely: bool) -> Stream:
@@ -231,14 +235,33 @@ def reading(run: Run, source: Stream, *, partly: bool = False) -> Iterator[Seq]:
         items = produce(run, source, partly=partly, alone=True)
     run.context.reads.update(reads)
     changed = _changed(run, mark, clock)
-    later = set() if changed else run.context.reads
+    later, produced = set() if changed else run.context.reads, run.heap.clock
     try:
         with run.within(run.context._replace(pinned=run.context.pinned.union(reads, changed), reads=later)):
             yield items
     finally:
         run.context.reads.update(later)
+        run.heap.end_generators(clock, produced)
     for cell in later.intersection(changed):
         raise Unmodelled(f"reading {cell.name} while a generator changes it is not modelled")
+
+
+def nth_of_endless(run: Run, source: Stream, lap: Seq, position: Term) -> Value:
+    """The element at a position of an endless stream, given what it produces."""
+    size = length(run, lap)
+    run.insist(size > 0, "cycling over what may be empty")
+    return (
+        element(run, lap, position % size) if source.rise is None else element(run, lap, ZERO) + position * source.rise
+    )
+
+
+def visit_all(run: Run, source: Stream, visit: Callable[[Value], None], *, partly: bool = False) -> None:
+    """Does what a `for` loop does. On an endless stream, `visit` must jump out."""
+    with reading(run, replace(source, endless=False), partly=partly or source.endless) as items:
+        if source.endless:
+            count_up(run, None, lambda position: visit(nth_of_endless(run, source, items, position)))
+        else:
+            each(run, items, visit)
 
 
 def generate(
@@ -248,9 +271,10 @@ def generate(
 
     def work() -> Seq:
         out = run.new(list, ())
+        run.heap.generators.add(out.cell)
 
         def emit(value: Value) -> None:  # the consumer will see the value later than in Python
-            seal(run, value, out.cell.born, Unmodelled("changing what a generator has yielded is not modelled"))
+            seal(run, value, out.cell.born, Unmodelled(YIELDED))
             run.extend(out, listed(value))
 
         code(emit)

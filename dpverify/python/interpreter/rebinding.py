@@ -10,9 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, Term, any_of, below, ite, truth
+from dpverify.ir.terms import FALSE
+from dpverify.python.interpreter.heap import reaches
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.values import UNBOUND, Cell, Choice, Compound, Loop, One, Ref, Tuple, Unknown, Value
+from dpverify.python.interpreter.values import UNBOUND, Cell, Ref, Tuple, Unknown
 
 
 class Rebinding:
@@ -64,30 +65,12 @@ class Rebinding:
                 continue
             own = isinstance(last, Ref) and last.kind is list and last.cell.born > clock
             others = tuple(cell.value for cell, _ in run.heap.trail[mark:] if cell.born <= clock)
-            if not (own and last.cell.indices == run.context.indices and run.holds(~_reaches(others, last.cell, ()))):
+            if not (
+                own and last.cell.indices == run.context.indices and run.holds(~reaches(others, last.cell, None, FALSE))
+            ):
                 raise Unmodelled(_shared(variable))
             run.store(holder, run.read(last))
 
 
 def _shared(variable: Cell) -> str:
     return f"a list that is shared while a loop rebinds {variable.name} is not modelled"
-
-
-def _reaches(value: Value, target: Cell, seen: tuple[Cell, ...]) -> Term:
-    """True, at least, wherever the value refers to the cell."""
-    match value:
-        case Ref(_, cell) if cell is target or cell in seen:
-            return truth(cell is target)
-        case Ref(_, cell):
-            return _reaches(tuple(c.value for c in (cell, *cell.attributes.values())), target, (*seen, cell))
-        case Choice(condition, yes, no):
-            return ite(condition, _reaches(yes, target, seen), _reaches(no, target, seen))
-        case One(guard, element):
-            return guard & _reaches(element, target, seen)
-        case Loop(index, count, body):
-            return below(index, count) & _reaches(body, target, seen)
-        case tuple() | Compound():
-            return any_of(
-                _reaches(v, target, seen) for v in (value if isinstance(value, tuple) else vars(value).values())
-            )
-    return FALSE

@@ -223,16 +223,16 @@ class Run:
 
     def write(self, ref: Ref, value: Value) -> None:
         this = all_of(eq(index, at) for index, at in zip(ref.cell.indices, ref.at, strict=True))
-        self.store(ref.cell, merge(this, value, ref.cell.value))
+        self.store(ref.cell, merge(this, value, ref.cell.value), ref.at)
 
     def extend(self, ref: Ref, items: Seq) -> None:
         """Appends to a list without reading it, so that what it held stays in front, untouched."""
         this = all_of(eq(index, at) for index, at in zip(ref.cell.indices, ref.at, strict=True))
         held = ref.cell.value
-        self.store(ref.cell, merge(this, _extended(held, items), held))
+        self.store(ref.cell, merge(this, _extended(held, items), held), ref.at)
 
-    def store(self, cell: Cell, value: Value) -> None:
-        if cell.frozen:
+    def store(self, cell: Cell, value: Value, at: tuple[Term, ...] | None = None) -> None:
+        if cell.frozen and not self.holds(~self.heap.is_sealed(cell, at), thorough=True):
             raise type(cell.frozen)(cell.frozen.cause)
         if isinstance(value, Ref) and value == cell.value:  # as `items += more` does
             return

@@ -15,7 +15,7 @@ from dpverify.python.interpreter import attributes, containers, exceptions, oper
 from dpverify.python.interpreter.expressions import assign, closure, evaluate, truth_of, unmodelled
 from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import until
-from dpverify.python.interpreter.iteration import is_a, reading, size, stream
+from dpverify.python.interpreter.iteration import is_a, size, stream, visit_all
 from dpverify.python.interpreter.loops import each, repeat_until_it_jumps
 from dpverify.python.interpreter.modelled import attribute
 from dpverify.python.interpreter.objects import MISSING
@@ -217,8 +217,7 @@ def _loop(run: Run, node: ast.For | ast.While, frame: Frame) -> Term:
         _enumerate_afresh(run, rewritten, visit)
     elif isinstance(node, ast.For):
         partly = source.contains(node, ast.Break, ast.Return)
-        with reading(run, stream(run, evaluate(run, node.iter, frame)), partly=partly) as items:
-            each(run, items, visit)
+        visit_all(run, stream(run, evaluate(run, node.iter, frame)), visit, partly=partly)
     else:
         for _ in range(0 if isinstance(node.test, ast.Constant) else UNROLLED):
             ways = run.explore(lambda: truth_of(run, node.test, frame))

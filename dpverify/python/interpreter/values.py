@@ -251,6 +251,7 @@ class Stream(Deferred):
     endless: bool = False  # it yields that again and again
     drained: Callable[[], None] | None = None  # what follows if it is run to its end
     body: Callable[..., object] | None = None  # a generator function's, which takes what `yield` does
+    rise: Term | None = None  # for an endless stream of one int, how much larger that is each time
 
 
 class View:

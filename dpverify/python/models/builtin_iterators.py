@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, lift
 from dpverify.python.interpreter.containers import is_true
 from dpverify.python.interpreter.iteration import (
     advance,
@@ -15,6 +15,7 @@ from dpverify.python.interpreter.iteration import (
     held,
     is_a,
     items_of,
+    nth_of_endless,
     produce,
     reading,
     search,
@@ -28,7 +29,7 @@ from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import element, length, tabulate
-from dpverify.python.interpreter.values import Ref, Seq, Stream, Tuple, Value, describe, pack, put
+from dpverify.python.interpreter.values import Loop, One, Ref, Seq, Stream, Tuple, Value, describe, pack, put, variables
 from dpverify.python.models.builtin_types import backwards
 
 Emit = Callable[[Value], None]
@@ -37,9 +38,33 @@ Emit = Callable[[Value], None]
 def first_of_endless(run: Run, source: Stream, count: Term) -> Seq:
     """The first `count` elements of an endless stream."""
     lap = produce(run, Stream(source.indices, source.produce), partly=True)
-    size = length(run, lap)
-    run.insist(size > 0, "cycling over what may be empty")
-    return tabulate(run, count, lambda j: element(run, lap, j % size))
+    run.insist(length(run, lap) > 0, "cycling over what may be empty")
+    return tabulate(run, count, lambda j: nth_of_endless(run, source, lap, j))
+
+
+def is_one_iterator(values: Sequence[Value]) -> bool:
+    return len(values) > 1 and is_a(values[0], Stream) and all(value == values[0] for value in values)
+
+
+def grouped(run: Run, iterator: Value, width: Term, *, longest: bool, fillvalue: Value = None) -> Ref:
+    """zip(*[iterator] * width) or zip_longest of the same, which take `width` elements for each tuple."""
+    source = stream(run, iterator)
+
+    def groups() -> Seq:
+        items = produce(run, source)
+        size = length(run, items)
+
+        def member(at: Term) -> Value:
+            return (
+                merge(run.simplify(at < size), element(run, items, at), fillvalue)
+                if longest
+                else element(run, items, at)
+            )
+
+        count = (size + width - 1) // width if longest else size // width
+        return tabulate(run, count, lambda group: Tuple(tabulate(run, width, lambda j: member(group * width + j))))
+
+    return run.iterator(groups)
 
 
 def _enumerate(run: Run, iterable: Value, start: Value = ZERO) -> Ref:
@@ -53,6 +78,8 @@ def _enumerate(run: Run, iterable: Value, start: Value = ZERO) -> Ref:
 
 
 def zipped(run: Run, /, *iterables: Value, strict: Value = FALSE) -> Ref:
+    if is_one_iterator(iterables) and strict is FALSE:
+        return grouped(run, iterables[0], lift(len(iterables)), longest=False)
     sources, exact = [stream(run, iterable) for iterable in iterables], is_true(run, strict)
     if all(source.endless for source in sources):
         raise Unmodelled("zip() with nothing that ends is not modelled")
@@ -71,6 +98,12 @@ def zipped(run: Run, /, *iterables: Value, strict: Value = FALSE) -> Ref:
 
 def transposed(longest: bool, run: Run, rows: Tuple, /, fillvalue: Value = None) -> Ref:
     """zip(*rows) or zip_longest(*rows), where no row is longer than the first, nor shorter than the last."""
+    match rows.items:
+        case (Loop(index, count, (One(guard, row),)),) if (
+            guard is TRUE and is_a(row, Stream) and index not in variables(row)
+        ):
+            run.insist(count > 0, "zip() of what may be nothing")
+            return grouped(run, row, count, longest=longest, fillvalue=fillvalue)
 
     def columns() -> Seq:
         count, row = length(run, rows.items), run.fresh()

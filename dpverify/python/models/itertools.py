@@ -6,9 +6,10 @@ import ast
 from functools import partial, reduce
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, minimum
+from dpverify.ir.terms import ONE, ZERO, lift, minimum
 from dpverify.python.interpreter import operators
 from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.functions import until
 from dpverify.python.interpreter.iteration import (
     advance,
     copied,
@@ -17,22 +18,31 @@ from dpverify.python.interpreter.iteration import (
     is_a,
     items_of,
     produce,
-    reading,
-    search,
     stream,
     unpack,
+    visit_all,
 )
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import WORDS, integer
 from dpverify.python.interpreter.objects import MISSING
-from dpverify.python.interpreter.run import Models, Run
+from dpverify.python.interpreter.run import Jump, Models, Run
 from dpverify.python.interpreter.sequences import between, element, length, positions, repeat, select, tabulate
-from dpverify.python.interpreter.values import Ref, Seq, Stream, Tuple, Value, kind_of, listed, pack
-from dpverify.python.models.builtin_iterators import Emit, each_of, first_of_endless, transposed, zipped
+from dpverify.python.interpreter.values import Ref, Seq, Stream, Tuple, Value, is_int, kind_of, listed, pack
+from dpverify.python.models.builtin_iterators import (
+    Emit,
+    each_of,
+    first_of_endless,
+    grouped,
+    is_one_iterator,
+    transposed,
+    zipped,
+)
 
 
 def _zip_longest(run: Run, /, *iterables: Value, fillvalue: Value = None) -> Ref:
+    if is_one_iterator(iterables):
+        return grouped(run, iterables[0], lift(len(iterables)), longest=True, fillvalue=fillvalue)
     sources = [stream(run, iterable) for iterable in iterables]
 
     def rows() -> Seq:
@@ -102,6 +112,12 @@ def _islice(run: Run, iterable: Value, first: Value, stop: Value = MISSING, step
     return run.new(Stream, Stream(run.context.indices, part, drained=resume))
 
 
+def _count(run: Run, start: Value = ZERO, step: Value = ONE) -> Ref:
+    if not (is_int(start) and is_int(step)):
+        raise Unmodelled("count() of anything but ints is not modelled")
+    return run.new(Stream, Stream(run.context.indices, lambda: listed(start), endless=True, rise=step))
+
+
 def _cycle(run: Run, iterable: Value, /) -> Ref:
     source = stream(run, iterable)
     return run.iterator(lambda: produce(run, source), endless=True)
@@ -111,14 +127,12 @@ def _takewhile(run: Run, test: Value, iterable: Value, /) -> Ref:
     source = stream(run, iterable)
 
     def work(emit: Emit) -> None:
-        def is_past(value: Value) -> Term:
-            if run.decide(is_true(run, run.call(test, value))):
-                emit(value)
-                return FALSE
-            return TRUE
+        def visit(value: Value) -> None:
+            if not run.decide(is_true(run, run.call(test, value := run.force(value)))):
+                raise Jump("break")
+            emit(value)
 
-        with reading(run, source, partly=True) as items:
-            search(run, items, is_past)
+        run.joined(lambda: until("break", lambda: visit_all(run, source, visit, partly=True)))
 
     return generate(run, work)
 
@@ -183,6 +197,7 @@ MODELS: Models = {
     "itertools.chain*": _flatten,
     "itertools.chain": _chain,
     "itertools.islice": _islice,
+    "itertools.count": _count,
     "itertools.cycle": _cycle,
     "itertools.takewhile": _takewhile,
     "itertools.repeat": _repeat,
