@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, ite, truth
+from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, ite, truth, var
 from dpverify.python.interpreter.values import Cell, Choice, Compound, Hidden, Loop, One, Ref, Unknown, Value, put
 
 YIELDED = "changing what a generator has yielded is not modelled"
@@ -87,7 +87,8 @@ def reaches(value: Value, target: Cell, at: tuple[Term, ...] | None, hidden: Ter
         case One(guard, element):
             return guard & reaches(element, target, at, hidden, seen)
         case Loop(index, count, body):
-            return below(index, count) & reaches(body, target, at, hidden, seen)
+            anywhere = var(f"{index.data}?{len(seen)}")  # the path may know something of the index itself
+            return below(anywhere, count) & reaches(put(body, {index: anywhere}), target, at, hidden, seen)
         case Hidden() | Unknown():
             return hidden
         case tuple() | Compound():

@@ -74,8 +74,9 @@ class Summary:
             afters = {
                 cell: self._simplified(forms[cell], after) for cell, after in final.after.items() if cell in forms
             }
-        for cell, value in [(cell, forms[cell].result(after, done)) for cell, after in afters.items()]:
-            run.store(cell, value)
+        results = {cell: forms[cell].result(after, done) for cell, after in afters.items()}
+        for cell in sorted(results, key=lambda cell: cell not in run.heap.generators):  # what was yielded is sealed
+            run.store(cell, results[cell])
         self.rebinding.hand_out()
         return done
 
