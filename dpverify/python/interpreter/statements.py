@@ -15,7 +15,7 @@ from dpverify.python.interpreter import attributes, containers, exceptions, oper
 from dpverify.python.interpreter.expressions import assign, closure, evaluate, truth_of, unmodelled
 from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import until
-from dpverify.python.interpreter.iteration import is_a, size, stream, visit_all
+from dpverify.python.interpreter.iteration import is_a, reading, size, stream, visit_all
 from dpverify.python.interpreter.loops import each, repeat_until_it_jumps
 from dpverify.python.interpreter.modelled import attribute
 from dpverify.python.interpreter.objects import MISSING
