@@ -72,6 +72,39 @@ class Layout:
         return {slot.mark for row in self.rows for slot in row.slots}
 
 
+@dataclass(frozen=True)
+class Step:
+    """One collective, as one rank called it."""
+
+    text: str  # "all_reduce (sum) of 4 float32"
+    place: str  # "train.py:23"
+    state: Literal["met", "unmet", "wrong"] = "met"  # whether its peers made it too; the wrong ones are at fault
+
+
+@dataclass(frozen=True)
+class Lane:
+    label: str  # "rank 1"
+    steps: tuple[Step, ...]
+    end: Literal["returns", "hangs", "raises"]
+    first: int = 0  # how many steps come before those drawn
+    more: bool = False  # steps follow that are not drawn
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Ranks by collectives. In a long run it is a window around the fault, at most LANES by STEPS."""
+
+    LANES = 6
+    STEPS = 5
+
+    lanes: tuple[Lane, ...]
+    hidden_lanes: int = 0
+
+    @property
+    def mismatched(self) -> bool:
+        return any(step.state == "wrong" for lane in self.lanes for step in lane.steps)
+
+
 def window(centre: int, total: int, width: int) -> range:
     """At most `width` consecutive indices below `total`, around `centre`."""
     start = max(0, min(centre - width // 2, total - width))
@@ -96,6 +129,8 @@ class Counterexample:
     commands: tuple[str, ...] = ()  # those that led to the bad cell, in order
     call: str | None = None  # code or a command line that shows the failure again
     data: Mapping[str, Any] = field(default_factory=dict)  # JSON values that a replay needs beyond the sizes
+    inputs: Mapping[str, str] = field(default_factory=dict)  # each input tensor, as it is shown
+    timeline: Timeline | None = None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
-from dpverify.base.results import Layout, Report, Result, Slot, Verdict, name_of
+from dpverify.base.results import Layout, Report, Result, Slot, Timeline, Verdict, name_of
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
 
@@ -12,6 +13,8 @@ Paint = Callable[[str, str], str]  # (text, SGR code)
 
 _BOLD, _DIM, RED, GREEN, _YELLOW = "1", "2", "1;31", "32", "33"
 _COLOURS = {Verdict.PROVED: GREEN, Verdict.REFUTED: RED, Verdict.UNDECIDED: _YELLOW, Verdict.VACUOUS: _DIM}
+_SIGNS = {"met": " ", "unmet": "?", "wrong": "!"}
+_WIDTH = 120
 _BRACKETS = {"wrong": "[]", "lost": "<>", "doubled": "{}"}
 
 
@@ -74,9 +77,11 @@ def explain(fault: wording.RootCause, paint: Paint = _plain) -> list[str]:
     lines += [f"  {paint(f'{label:<9}', _DIM)} {visible(value)}" for label, value in pairs]
     if example.layout:
         lines += ["", *(f"  {line}" for line in draw(example.layout, paint))]
+    if example.timeline and example.timeline.mismatched:
+        lines += ["", *(f"  {line}".rstrip() for line in side_by_side(example.timeline, paint))]
     if example.call:
         lines += ["", f"  {paint('to see it again:', _DIM)}"]
-        lines += [f"    {visible(line)}" for line in example.call.split("\n")]
+        lines += [f"    {visible(line)}".rstrip() for line in example.call.split("\n")]
     return lines
 
 
@@ -85,6 +90,26 @@ def account(result: Result) -> str:
     example = result.counterexample
     lines = explain(wording.RootCause((result,), example)) if example else [wording.one_line(result)]
     return "\n".join(visible(line) for line in [*lines, *result.notes])
+
+
+def side_by_side(timeline: Timeline, paint: Paint = _plain) -> list[str]:
+    """A column for each rank's collectives. Columns that do not fit in the width go below."""
+    columns = []
+    for lane in timeline.lanes:
+        cells = [(lane.label, _BOLD), *[(f"  ({lane.first} earlier)", _DIM)] * bool(lane.first)]
+        for step in lane.steps:
+            cells += [(f"{_SIGNS[step.state]} {step.text}", RED if step.state == "wrong" else "0")]
+            cells += [(f"    at {step.place}", _DIM)]
+        columns.append([*cells, *[("  ...", _DIM)] * lane.more, (f"  {lane.end}", "0")])
+    width = 3 + max((len(visible(text)) for column in columns for text, _ in column), default=0)
+    across = max(2, _WIDTH // width)
+    lines: list[str] = []
+    for start in range(0, len(columns), across):
+        lines += [""] * bool(start)
+        for row in zip_longest(*columns[start : start + across], fillvalue=("", "0")):
+            lines.append("".join(paint(text, code) + " " * (width - len(visible(text))) for text, code in row))
+    hidden = [f"and {wording.counted(timeline.hidden_lanes, 'more rank')}"] * bool(timeline.hidden_lanes)
+    return [*lines, *hidden, paint("! at fault   ? never completed", _DIM)]
 
 
 def draw(layout: Layout, paint: Paint = _plain) -> list[str]:

@@ -109,6 +109,7 @@ def facts(example: Counterexample) -> list[tuple[str, str]]:
     moved = example.file_line not in (None, example.line)
     pairs = [
         ("smallest", sizes) if example.smallest else ("sizes", f"{sizes} (a smaller case was not ruled out)"),
+        *(("input", f"{name} = {value}") for name, value in example.inputs.items()),
         ("cell", example.cell),
         ("expected", example.expected),
         ("found", example.found),

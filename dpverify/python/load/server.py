@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from types import ModuleType
 from typing import TypeAlias
 
@@ -16,6 +17,7 @@ from dpverify.python.core.fingerprints import fingerprints
 from dpverify.python.core.registry import bindings, declared_on, origins
 from dpverify.python.decide import dispatch
 from dpverify.python.decide.dispatch import AnyChecker
+from dpverify.python.kinds.distributed.loading import import_for_ranks
 from dpverify.python.load import importing, skipped
 from dpverify.python.load.client import Notify
 from dpverify.python.watch.imports import ImportWatch
@@ -63,7 +65,10 @@ class Server:
             importing.prepare(self.root, imports)
         whole: dict[ModuleType, None] = {}
         with imports.watching():
-            found = [self._declarations(source, imports, notify, whole) for source in self.sources]
+            found = [
+                import_for_ranks(partial(self._declarations, source, imports, notify, whole), _file(source), imports)
+                for source in self.sources
+            ]
         importing.prefer_standard_library()
         made = list(dict.fromkeys(declaration for part in found for declaration in part))
         self.checkers = [
@@ -112,6 +117,10 @@ class Server:
 
     def survey(self, _: Notify, at: int, prop: str, points: Sequence[dict[str, int]]) -> list[bool | None]:
         return dispatch.survey(self.checkers[at], prop, points)
+
+
+def _file(source: Source) -> str | None:
+    return source.place if isinstance(source, ImportTarget) and source.is_file else None
 
 
 def _entry(checker: AnyChecker) -> Entry:

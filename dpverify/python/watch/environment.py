@@ -99,7 +99,7 @@ class Environment:
             if caller.importing and varies:
                 self.reads.by_imports[Read(what, caller.importing, caller.importing, name, unset=True)] = None
             elif not caller.importing:
-                read = Read(what, caller.place, caller.statement, name, unset=varies and value is None)
+                read = Read(what, caller.place, caller.statement, name, varies and value is None, caller.direct)
                 (self.reads.varying if varies else self.reads.settings)[read] = None
         return value
 

@@ -40,6 +40,12 @@ class ImportWatch:
         self._modules: dict[str, Module] = {}
         self._pairs: dict[str, CodePairs] | None = None  # while watching
         self._analyses: dict[object, _Analysis] = {}
+        self.needs_launcher = False  # the modules could be imported only in the guise of a rank
+
+    @property
+    def uses_generators(self) -> bool:
+        """Whether some module seeded a global generator, or drew from one."""
+        return bool(self._monitor.generators.users)
 
     @property
     def launcher_reads(self) -> list[Read]:

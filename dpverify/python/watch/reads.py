@@ -28,6 +28,7 @@ class Read:
     variable: str | None = None  # the environment variable, if it is one
     # A launcher would have given it a value and the check gave it none, so a failure may be the check's own doing.
     unset: bool = False
+    direct: bool = True  # False if it is a library that read the variable
 
     def undecided(self, reason: str) -> Undecided:
         file, line = self.place or (None, None)

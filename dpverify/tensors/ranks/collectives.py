@@ -12,8 +12,10 @@ import torch
 import torch.distributed as dist
 
 from dpverify.tensors.ranks import memory
+from dpverify.tensors.ranks.devices import Devices
 from dpverify.tensors.ranks.groups import Group, Groups
 from dpverify.tensors.ranks.observer import Collective, Kind
+from dpverify.tensors.ranks.outcome import Remark
 from dpverify.tensors.ranks.rank import Rank
 from dpverify.tensors.ranks.work import Work
 
@@ -27,8 +29,8 @@ _IN_PLACE = ("all_reduce", "reduce", "broadcast", "scatter", "send", "recv")
 
 
 class Collectives:
-    def __init__(self, rank: Rank, groups: Groups, operate: Callable[..., Any]) -> None:
-        self.rank, self.groups = rank, groups
+    def __init__(self, rank: Rank, groups: Groups, devices: Devices, operate: Callable[..., Any]) -> None:
+        self.rank, self.groups, self._devices = rank, groups, devices
         self.operate = operate  # takes an operation and its arguments, and shows them to the observer
         self.works: list[Work] = []  # C++ does not keep a Work's Python half alive
         starts: list[int] = []
@@ -58,15 +60,22 @@ class Collectives:
         if root is not None and not 0 <= root < len(group.members):
             raise ValueError(f"{kind}: invalid rank {root} in a group of {len(group.members)}")
         self._check_types(kind, (*sent, *received), reduction)
-        if not self.rank.observer.alone:
-            with memory.unseen():
-                self._check_layout(kind, group, sent, received)
         # The call keeps to this memory, even if the user's tensor is reshaped or pointed elsewhere meanwhile.
         views = {id(tensor): tensor for tensor in (*sent, *received)}
         views = {key: self.operate(aten.alias.default, tensor) for key, tensor in views.items()}
+        if not self.rank.observer.alone:
+            self._check_sizes(kind, group, sent, received)
+            for side in (sent, received):
+                for tensor in side:
+                    if not views[id(tensor)].is_contiguous():
+                        views[id(tensor)] = self._as_backend_sees(kind, tensor, len(side) > 1)
         sent, received = (tuple(views[id(tensor)] for tensor in side) for side in (sent, received))
         call = Collective(0, kind, group.name, group.members, tuple(sent), tuple(received), reduction, root, tag)
         return self.rank.issue(call, detail)
+
+    def _is_nccl(self) -> bool:
+        """Where the backends differ, a group behaves as gloo does, unless the code has named NCCL or CUDA."""
+        return self._devices.used or self.groups.uses_nccl()
 
     def _check_types(self, kind: Kind, buffers: Tensors, reduction: str | None) -> None:
         if any(buffer.layout is not torch.strided for buffer in buffers):
@@ -79,28 +88,43 @@ class Collectives:
         if reduction in _BITWISE and buffers[0].dtype.is_floating_point:
             raise RuntimeError(f"Cannot use ReduceOp.{reduction.upper()} with non-integral dtype")
         if reduction == "avg" and not (buffers[0].dtype.is_floating_point or buffers[0].dtype.is_complex):
-            if not self.groups.uses_nccl():
+            if not self._is_nccl():
                 raise RuntimeError(f"{kind}: gloo cannot use ReduceOp.AVG with {names[0]}")
             self.rank.obstacle("an average of integers is not modelled")
 
-    def _check_layout(self, kind: Kind, group: Group, sent: Tensors, received: Tensors) -> None:
+    def _check_sizes(self, kind: Kind, group: Group, sent: Tensors, received: Tensors) -> None:
+        if kind not in ("all_gather", "gather", "reduce_scatter", "scatter") or not (sent and received):
+            return
+        (one,), many = (sent, received) if kind.endswith("gather") else (received, sent)
         size = len(group.members)
-        for buffer in (*sent, *received) if kind in _IN_PLACE else ():
-            if not buffer.is_contiguous():
-                if kind in ("send", "recv") or not memory.is_dense(buffer):
-                    raise ValueError(f"{kind}: tensors must be contiguous (NCCL raises, and gloo uses wrong memory)")
+        if len(many) == 1:
+            if many[0].numel() != size * one.numel():
+                raise ValueError(f"{kind}: the whole has {many[0].numel()} elements, not {size} times {one.numel()}")
+            alike = size == 1 or (one.dim() and many[0].shape == (size * one.shape[0], *one.shape[1:]))
+        else:
+            uneven = kind == "reduce_scatter" or (kind == "all_gather" and self._is_nccl())
+            for position in [group.position] if uneven else range(size):
+                if many[position].numel() != one.numel():
+                    shapes = f"expected {tuple(one.shape)}, got {tuple(many[position].shape)}"
+                    raise ValueError(f"{kind}: invalid tensor size at index {position} ({shapes})")
+            alike = many[group.position].shape == one.shape
+        if not alike and not self._is_nccl():
+            self.rank.assume(f"The backend compares only the numbers of elements in {kind}, as NCCL but not gloo does")
+
+    def _as_backend_sees(self, kind: Kind, tensor: Any, listed: bool) -> Any:
+        """The memory that the call uses for a tensor that is not contiguous."""
+        if kind in ("send", "recv") and not (self._is_nccl() and memory.is_dense(tensor)):
+            raise RuntimeError(f"{kind}: the tensor has to be contiguous")
+        if kind not in _IN_PLACE:
+            if (kind == "reduce_scatter" and listed) or (self._is_nccl() and not (listed and kind == "all_gather")):
                 self.rank.obstacle(f"{kind} of a tensor that is not contiguous depends on the backend")
-        if kind in ("all_gather", "gather", "reduce_scatter", "scatter") and sent and received:
-            (one,), many = (sent, received) if kind.endswith("gather") else (received, sent)
-            if len(many) == 1:
-                if many[0].numel() != size * one.numel():
-                    counts = f"{many[0].numel()} elements, which is not {size} times {one.numel()}"
-                    raise ValueError(f"{kind}: the whole buffer has {counts}")
-            elif not (self.groups.uses_nccl() and kind in ("all_gather", "reduce_scatter")):
-                for position, buffer in enumerate(many):
-                    if buffer.numel() != one.numel():
-                        shapes = f"expected {tuple(one.shape)}, got {tuple(buffer.shape)}"
-                        raise ValueError(f"{kind}: invalid tensor size at index {position} ({shapes})")
+            return tensor
+        if self._is_nccl() and not memory.is_dense(tensor):
+            raise ValueError(f"{kind}: NCCL needs tensors to be contiguous")
+        text = f"{kind} ignores the strides of a tensor that is not contiguous"
+        self.rank.assume(f"{text.capitalize()}, as gloo does; NCCL may raise")
+        self.rank.ending.caveat = self.rank.ending.caveat or Remark(text, self.rank.place())
+        return self.operate(aten.as_strided.default, tensor, [tensor.numel()], [1], tensor.storage_offset())
 
     def work(self, numbers: Sequence[int], outputs: Tensors) -> Work:
         self.works.append(Work(self.rank, numbers, outputs))

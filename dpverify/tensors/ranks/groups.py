@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ import torch.distributed as dist
 from torch.distributed import distributed_c10d as c10d
 
 from dpverify.tensors.ranks.observer import Collective
+from dpverify.tensors.ranks.patching import caller
 from dpverify.tensors.ranks.rank import Rank
 
 _BACKEND = "dpverify"
@@ -23,20 +23,6 @@ class Group:
     name: str
     members: tuple[int, ...]
     position: int  # this rank's, among the members
-
-
-def redirect(function: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
-    """Makes a function call another, under every name that it has been imported by. Gives a copy of the original."""
-    inner = inspect.unwrap(function)
-    original = FunctionType(inner.__code__, inner.__globals__, inner.__name__, inner.__defaults__)
-    original.__kwdefaults__ = inner.__kwdefaults__
-    inner.__signature__ = inspect.signature(inner)
-    inner.__code__, inner.__kwdefaults__ = _forward.__code__, {"_replacement": replacement}
-    return original
-
-
-def _forward(*args: Any, _replacement: Callable[..., Any], **kwargs: Any) -> Any:
-    return _replacement(*args, **kwargs)
 
 
 class _NoStore(dist.Store):  # type: ignore[misc]
@@ -56,11 +42,13 @@ class Groups:
         self._store = _NoStore(rank)
         self._worlds = 0  # torch's names for groups begin again after destroy_process_group
         self._groups: dict[str, Group] = {}
-        dist.Backend.register_backend(_BACKEND, _idle_backend, extended_api=True, devices=["cpu", "cuda"])
+        register_idle_backend()
         self._real_helper = c10d._new_process_group_helper
         c10d._new_process_group_helper = self._create
-        self._real_init = redirect(c10d.init_process_group, self._init)
+        self._real_init = rank.patches.redirect(c10d.init_process_group, self._init)
+        self._real_backend = rank.patches.redirect(c10d.get_backend, self._backend)
         self._init("gloo")
+        rank.ending.initialised = False
 
     def find(self, group: Any) -> Group:
         """From torch's object, boxed or not, or from its name."""
@@ -75,12 +63,19 @@ class Groups:
     def uses_nccl(self) -> bool:
         return any("nccl" in backend for backend, _ in c10d._world.pg_map.values())
 
+    def _backend(self, group: Any = None) -> Any:
+        backend = self._real_backend(group)
+        if self._rank.is_own(caller().f_code.co_filename):
+            self._rank.assume(f"The backend is {backend}")
+        return backend
+
     def _init(self, *args: Any, **kwargs: Any) -> None:
         given = inspect.signature(self._real_init).bind(*args, **kwargs).arguments if args[1:] or kwargs else {}
         backend = dist.Backend((args[0] if args else given.get("backend")) or "gloo")
         for name, value in (("rank", self._rank.role.rank), ("world_size", self._owners)):
             if given.get(name, -1) not in (-1, value):
                 raise ValueError(f"init_process_group is given {name}={given[name]}, but here it is {value}")
+        self._rank.ending.initialised = True
         if not dist.is_initialized():
             self._worlds += 1
             self._real_init("gloo", store=self._store, rank=self._rank.role.rank, world_size=self._owners)
@@ -111,6 +106,12 @@ def _name_backend(group: Any, backend: str) -> None:
     """Sets what `get_backend` says."""
     c10d._world.pg_map[group] = backend, c10d._world.pg_map[group][1]
     c10d._world.pg_backend_config[group] = backend if ":" in backend else f"cpu:{backend},cuda:{backend}"
+
+
+def register_idle_backend() -> str:
+    if _BACKEND not in dist.Backend.backend_list:
+        dist.Backend.register_backend(_BACKEND, _idle_backend, extended_api=True, devices=["cpu", "cuda"])
+    return _BACKEND
 
 
 def _idle_backend(options: Any, _: object) -> Any:

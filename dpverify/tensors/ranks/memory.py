@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+JUNK_BYTE, JUNK_INTEGER = 90, 23456
 _BASE = torch._C.TensorBase  # an observer may replace the methods of torch.Tensor, to see data leave
 
 
@@ -49,13 +50,13 @@ def write(buffers: Sequence[Any], data: bytes) -> None:
 
 
 def poison(tensor: Any, junk: float, rank: int) -> None:
-    """Fills it with `junk`, or with a conspicuous value of its own type that differs by rank."""
+    """Fills it with `junk`, or, unless that is 0, with a conspicuous value of its own type that differs by rank."""
     if tensor.layout is not torch.strided or tensor.is_quantized:
         return
     if tensor.is_floating_point() or tensor.is_complex():
         tensor.fill_(junk if tensor.element_size() > 1 else 1.5)
     else:
-        tensor.fill_((90 if tensor.element_size() == 1 else 23456) + rank % 32)
+        tensor.fill_(junk and (JUNK_BYTE if tensor.element_size() == 1 else JUNK_INTEGER) + rank % 32)
 
 
 def _extent(tensor: Any) -> tuple[int, int]:

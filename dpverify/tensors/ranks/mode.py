@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import ctypes
 import os
 import threading
 import warnings
@@ -15,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from dpverify.tensors.ranks import memory
 from dpverify.tensors.ranks.collectives import Collectives
+from dpverify.tensors.ranks.devices import Devices
 from dpverify.tensors.ranks.functional import Functional
 from dpverify.tensors.ranks.groups import Groups
 from dpverify.tensors.ranks.rank import Rank
@@ -42,13 +44,15 @@ class RankMode(_Mode):
     def __init__(self, rank: Rank) -> None:
         super().__init__()
         self.rank = rank
+        self.devices = Devices(rank, rank.patches)
         self._plain: Collectives | None = None
         self._functional: Functional | None = None
         if rank.role.owners is not None:
-            self._plain = Collectives(rank, Groups(rank, rank.role.owners), self._operate)
+            self._plain = Collectives(rank, Groups(rank, rank.role.owners), self.devices, self._operate)
             self._functional = Functional(self._plain)
             self._register_kernels()
         self._watch_threads()
+        self._poison_resized_storages()
 
     def __torch_dispatch__(
         self, operation: Any, types: Sequence[Any], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
@@ -64,10 +68,19 @@ class RankMode(_Mode):
         if not types and _gives_meta(args, kwargs):
             return operation(*args, **kwargs)
         rank.operations += 1
-        return rank.observer.operate(operation, args, kwargs, self._run)
+        if rank.in_flight:
+            rank.ending.exposed.update(call.kind for call in rank.in_flight.values())
+        return self._observe(operation, args, kwargs)
 
-    def _operate(self, operation: Any, *args: Any, **kwargs: Any) -> Any:
-        return self.rank.observer.operate(operation, args, kwargs, self._run)
+    def _operate(self, operation: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self._observe(operation, args, kwargs)
+
+    def _observe(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        result = self.rank.observer.operate(operation, args, kwargs, self._run)
+        if self.devices.used:
+            self.rank.ending.used_cuda = True
+            self.devices.follow(operation, args, kwargs, result)
+        return result
 
     def _run(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         rank = self.rank
@@ -87,6 +100,7 @@ class RankMode(_Mode):
         held = args[0].untyped_storage().nbytes() if operation is aten.resize_.default else None
         result = operation(*args, **kwargs)
         if operation._opname in _ALLOCATING:
+            rank.ending.allocated = True
             rank.poison(result)
         elif held is not None:
             with memory.unseen():
@@ -120,6 +134,19 @@ class RankMode(_Mode):
             for name in _C10D:
                 if hasattr(self._plain, name):
                     self._library.impl(name, torch._C.DispatchKey.CPU, partial(kernel, name), False)
+
+    def _poison_resized_storages(self) -> None:
+        """FSDP frees and allocates in this way, which is no operation."""
+        rank, real = self.rank, torch.UntypedStorage.resize_
+
+        def resize_(storage: Any, size: int) -> Any:
+            held = storage.nbytes()
+            real(storage, size)
+            if not rank.observer.alone and storage.device.type == "cpu" and size > held:
+                ctypes.memset(storage.data_ptr() + held, 0xFF * bool(rank.settings.junk), size - held)  # any NaN
+            return storage
+
+        rank.patches.set(torch.UntypedStorage, "resize_", resize_)
 
     def _watch_threads(self) -> None:
         """A mode holds for one thread, so each new thread gets one that only says that it was used."""

@@ -7,6 +7,8 @@ from typing import Any
 
 from dpverify.tensors.ranks.observer import Kind, Place
 
+NOWHERE: Place = ("", 0)
+
 
 @dataclass(frozen=True)
 class Remark:
@@ -57,7 +59,13 @@ class Ending:
     waiting: int | None = None  # the number of the call that never completed
     misuse: Remark | None = None  # it returned something that is no result
     race: Remark | None = None  # the first write to a buffer in flight
+    caveat: Remark | None = None  # something surprising that a backend does, which may explain a wrong result
+    unreal: Remark | None = None  # the run was not as a real one is, so a failure may be the check's own doing
     out_of_range: bool = False  # in a wide run, an exponential went beyond what even float64 holds
+    initialised: bool = False  # the code itself called init_process_group
+    allocated: bool = False  # it asked for memory that it had to write itself
+    used_cuda: bool = False
+    exposed: set[Kind] = field(default_factory=set)  # kinds of collective whose poison the code could have met
     calls: list[Call] = field(default_factory=list)
     record: Any = None  # from the observer
     obstacles: list[Remark] = field(default_factory=list)  # why another run might differ, so that no proof counts

@@ -21,13 +21,13 @@ import torch
 
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.processes import Channel
-from dpverify.tensors.ranks import memory, values, work
+from dpverify.tensors.ranks import devices, memory, values, work
 from dpverify.tensors.ranks.mode import RankMode
-from dpverify.tensors.ranks.observer import Observer, Role
+from dpverify.tensors.ranks.observer import Observer, Place, Role
 from dpverify.tensors.ranks.outcome import Remark
+from dpverify.tensors.ranks.patching import OURS
 from dpverify.tensors.ranks.rank import Rank, Settings
 
-_OURS = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _ROUNDING = {  # the constants of fenv.h
     (machine, name): value
     for machine, up, down in (("x86_64", 0x800, 0x400), ("aarch64", 0x400000, 0x800000), ("arm64", 0x400000, 0x800000))
@@ -40,7 +40,7 @@ _SLOW_IMPORT = "torch._dynamo"  # takes seconds, and torch.optim asks for it
 class Program:
     """What each process of a run does."""
 
-    function: Callable[[Mapping[str, Any]], Any]  # given what `Observer.arguments` returns
+    function: Callable[[Mapping[str, Any], Rank], Any]  # given what `Observer.arguments` returns
     inputs: Mapping[str, Any]  # the fork gives each process its own copy
     sizes: Mapping[str, int]  # `rank` is added
     observer: Callable[[Role], Observer] | None = None  # called in the new process
@@ -87,7 +87,7 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
     try:
         arguments = observer.arguments(program.inputs, {**program.sizes, "rank": role.rank})
         with mode, observer.watching(rank.place):
-            returned = program.function(arguments)
+            returned = program.function(arguments, rank)
             with _misuse(rank):
                 returned = values.map_leaves(values.awaited, returned)
             returned = observer.result(returned)
@@ -96,7 +96,7 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
                 rank.ending.result = values.map_leaves(values.packed, returned)
     except BaseException as error:
         rank.talking = True
-        _report(rank, error)
+        _report(rank, error, mode.devices.denied)
     rank.finish()
 
 
@@ -145,7 +145,7 @@ def _limit_memory(more: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (wanted if ceiling < 0 else min(wanted, ceiling), ceiling))
 
 
-def _report(rank: Rank, error: BaseException) -> None:
+def _report(rank: Rank, error: BaseException, denied: Place | None) -> None:
     places = [(frame.f_code.co_filename, line or 1) for frame, line in traceback.walk_tb(error.__traceback__)]
     place = next((each for each in reversed(places) if rank.settings.is_own(each[0])), rank.settings.place)
     try:
@@ -154,6 +154,8 @@ def _report(rank: Rank, error: BaseException) -> None:
         text = ""
     if isinstance(error, MemoryError) or "can't allocate memory" in text or "bad_alloc" in text:
         rank.ending.stopped = Remark("it needed more memory than there is", place)
+    elif devices.needs_cuda(text) or (denied and denied[0] == place[0] and 0 <= place[1] - denied[1] <= 1):
+        rank.ending.stopped = Remark(f"it needs a real GPU ({type(error).__name__}: {text[:120]})", place)
     elif isinstance(error, InputError) and rank.role.part == "requires":
         rank.ending.misuse = Remark(error.cause, (error.file, error.line) if error.file and error.line else place)
     elif isinstance(error, Unmodelled):
@@ -161,7 +163,7 @@ def _report(rank: Rank, error: BaseException) -> None:
     else:
         text = type(error).__name__ + (f": {text[:300]}{'...' * (len(text) > 300)}" if text else "")
         beyond = places[places.index(place) :] if place in places else places[-1:]
-        file, line = [place, *takewhile(lambda each: not each[0].startswith(_OURS), beyond)][-1]
+        file, line = [place, *takewhile(lambda each: not each[0].startswith(OURS), beyond)][-1]
         if "-packages/" in file and (file, line) != place:
             text += f" (from {file.rpartition('-packages/')[2]}:{line})"
         rank.ending.error = Remark(f"raises {text}", place)

@@ -10,18 +10,17 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from types import FrameType
 from typing import Any, NoReturn
-
-import torch
 
 from dpverify.base.processes import Channel
 from dpverify.tensors.ranks import memory
 from dpverify.tensors.ranks.hub import Delivery, Offer
 from dpverify.tensors.ranks.observer import Collective, Observer, Place, Role
-from dpverify.tensors.ranks.outcome import Call, Ending, Remark
+from dpverify.tensors.ranks.outcome import NOWHERE, Call, Ending, Remark
+from dpverify.tensors.ranks.patching import TORCH, Patches
 
-TORCH = os.path.dirname(torch.__file__) + os.sep
 _PUBLIC = tuple(os.path.join(TORCH, "distributed", name) for name in ("distributed_c10d", "_functional_collectives"))
 # The sides of a collective that have a block for each member.
 _SENDS_BLOCKS = ("reduce_scatter", "scatter", "all_to_all")
@@ -53,12 +52,14 @@ class Rank:
         self.observing = False  # the observer's own code is running, so the mode lets everything pass
         self.talking = False
         self.threaded = False  # another thread has made a collective, so a hang may be of our own making
+        self.patches = Patches()  # never undone, since the process ends with the run
+        self.closing = contextlib.ExitStack()  # closed before the rank reports, even if it never returns
         self._hub = hub
         self._lock = threading.RLock()
         self._count = 0
         self._outbox: list[Offer] = []  # sent with the next message, since until then no peer can be held up for ever
         self._base = sys._getframe(1)
-        self._modules = set(sys.modules)
+        self._modules = len(sys.modules)
 
     def frames(self) -> Iterator[FrameType]:
         """Those of the run, innermost first."""
@@ -73,13 +74,31 @@ class Rank:
                 return frame.f_code.co_filename, frame.f_lineno
         return self.settings.place
 
-    def obstacle(self, text: str) -> None:
-        if (remark := Remark(text, self.place())) not in self.ending.obstacles:
+    def is_own(self, file: str) -> bool:
+        return self.settings.is_own(file)
+
+    def storage_of(self, tensor: Any) -> object:
+        return self.observer.storage_of(tensor)
+
+    def obstacle(self, text: str, *, unreal: bool = False, place: Place | None = None) -> None:
+        """Says why no proof counts. If `unreal`, no failure does either."""
+        if (remark := Remark(text, place or self.place())) not in self.ending.obstacles:
             self.ending.obstacles.append(remark)
+        if unreal:
+            self.ending.unreal = self.ending.unreal or remark
 
     def assume(self, text: str) -> None:
         if (remark := Remark(text, self.place())) not in self.ending.assumptions:
             self.ending.assumptions.append(remark)
+
+    def assume_one_node(self) -> None:
+        if self.settings.per_node is None and (self.role.owners or 1) > 1:
+            self.ending.assumptions.append(Remark("All ranks share one node; per_node= says otherwise.", NOWHERE))
+
+    def gpus(self) -> int:
+        self.assume_one_node()
+        self.assume("A node has one GPU for each of its ranks")
+        return self.settings.per_node or self.role.owners or 1
 
     def stop(self, reason: str) -> NoReturn:
         """Ends the process with no verdict. No handler of the user's can prevent it."""
@@ -88,8 +107,11 @@ class Rank:
 
     def finish(self) -> NoReturn:
         self.talking = self.observing = True
+        self.closing.close()
+        self.ending.exposed.update(call.kind for call in self.in_flight.values())
         self.ending.record = self.observer.record()
-        self._hub.send(("ended", self._outbox, (self.ending, sorted(sys.modules.keys() - self._modules))))
+        imported = list(islice(reversed(sys.modules), max(len(sys.modules) - self._modules, 0)))
+        self._hub.send(("ended", self._outbox, (self.ending, imported)))
         os._exit(0)
 
     def restart_with(self, module: str) -> NoReturn:
@@ -122,6 +144,8 @@ class Rank:
             call = replace(call, number=self._count, place=self.place())
             self._count += 1
             self.writing(call.received)
+            self.ending.exposed.update(other.kind for other in self.in_flight.values())
+            self.ending.exposed.update({call.kind} & {"reduce"})
             note = self.observer.issued(call)
             if not self.observer.alone:
                 with memory.unseen():

@@ -11,7 +11,8 @@ import torch
 import torch.distributed as dist
 
 from dpverify.tensors.ranks.outcome import Remark
-from dpverify.tensors.ranks.rank import TORCH, Rank
+from dpverify.tensors.ranks.patching import TORCH
+from dpverify.tensors.ranks.rank import Rank
 
 # When DDP's C++ asks for a future, the innermost Python frame is in one of these.
 _BENEATH_DDP = tuple(os.path.join(TORCH, *parts, "") for parts in (("autograd",), ("nn", "parallel")))

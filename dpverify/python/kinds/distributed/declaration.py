@@ -48,7 +48,7 @@ def distributed(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Distributed(Declaration):
-    CHECKER = "dpverify.python.kinds.distributed.strategy:DistributedChecker"
+    CHECKER = "dpverify.python.kinds.distributed.loading:checker"
 
     reference: Function | None
     inputs: Mapping[str, Input]

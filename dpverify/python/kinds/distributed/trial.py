@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -14,10 +14,10 @@ from dpverify.base.errors import InputError
 from dpverify.base.results import assignments
 from dpverify.python.core import boxes
 from dpverify.python.core.boxes import Point
-from dpverify.python.core.declarations import Function, by_name
 from dpverify.python.core.discover import is_own
 from dpverify.python.decide.checker import Checker
 from dpverify.python.kinds.distributed import difference
+from dpverify.python.kinds.distributed.calling import Calls
 from dpverify.python.kinds.distributed.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR, Distributed
 from dpverify.python.kinds.distributed.difference import Difference
 from dpverify.tensors.ranks import launch
@@ -76,6 +76,7 @@ class Trials:
     def __init__(self, checker: Checker[Distributed], seconds: float = 60.0) -> None:
         self.checker, self.declaration = checker, checker.declaration
         self.seconds = seconds  # for one run, unless the caller gives less
+        self._calls = Calls(checker)
         self._admitted: dict[tuple[int, ...], bool] = {}
 
     def admitted(self, points: Sequence[Point]) -> list[Point]:
@@ -85,7 +86,7 @@ class Trials:
             return list(points)
         if new := [point for point in points if boxes.sort_key(space, point) not in self._admitted]:
 
-            def answers(_: object) -> list[bool]:
+            def answers(*_: object) -> list[bool]:
                 return [self.checker.ask(requires, "requires", point, bool) for point in new]
 
             ending = launch.run_one(Program(answers, {}, {}, None, "requires"), 0, None, self._settings(None))
@@ -93,6 +94,14 @@ class Trials:
                 raise InputError(problem.text if ending.misuse else f"in requires, {problem.text}", *problem.place)
             self._admitted.update(zip((boxes.sort_key(space, point) for point in new), ending.result, strict=True))
         return [point for point in points if self._admitted[boxes.sort_key(space, point)]]
+
+    def assumed(self, remarks: Iterable[Remark]) -> tuple[str, ...]:
+        """The assumptions of some trials, as a result lists them."""
+        shown = self.checker.shown
+        texts = (
+            f"{each.text} ({shown(each.place[0])}:{each.place[1]})." if each.place[0] else each.text for each in remarks
+        )
+        return tuple(dict.fromkeys(texts))
 
     def shapes(self, sizes: Point) -> dict[str, tuple[int, ...]]:
         try:
@@ -132,7 +141,7 @@ class Trials:
             self._refuse_misuse([ending], "the reference of " * bool(self.declaration.reference), sizes)
             trial = replace(trial, references=(*trial.references, ending), stopped=ending.stopped)
             if not ending.returned:
-                return trial
+                return replace(trial, stopped=ending.stopped or ending.unreal)
         claimed = all(difference.is_finite(ending.result) for ending in trial.references)
         if not claimed and observer is None:
             return trial
@@ -140,7 +149,10 @@ class Trials:
         self._refuse_misuse(outcome.ranks, "", sizes)
         stopped = next((ending.stopped for ending in outcome.ranks if ending.stopped), None)
         trial = replace(trial, outcome=outcome, claimed=claimed, stopped=stopped)
-        return replace(trial, faults=self._faults(trial, outcome)) if claimed and not stopped else trial
+        faults = self._faults(trial, outcome) if claimed and not stopped else {}
+        if faults and (unreal := next((ending.unreal for ending in trial.endings if ending.unreal), None)):
+            return replace(trial, stopped=unreal)
+        return replace(trial, faults=faults)
 
     def single(
         self,
@@ -159,9 +171,8 @@ class Trials:
         return launch.run_one(self._program(part, sizes, inputs, observer), rank, owners, settings)
 
     def _program(self, part: str, sizes: Point, inputs: Inputs, observer: Observers | None) -> Program:
-        made = self.declaration
-        function = {"requires": made.requires, "reference": made.reference}.get(part) or made.function
-        return Program(partial(_call, function, part == "requires" and not observer), inputs, sizes, observer, part)
+        proving = observer is not None and self._calls.watch is not None
+        return Program(partial(self._calls.call, part, proving), inputs, sizes, observer, part)
 
     def _settings(self, sizes: Point | None, seconds: float | None = None) -> Settings:
         made, per_node = self.declaration, None
@@ -213,8 +224,3 @@ def show(value: object) -> str:
 
 def _at(sizes: Point) -> str:
     return assignments(boxes.k_first(sizes))
-
-
-def _call(function: Function, truth: bool, arguments: Mapping[str, Any]) -> Any:
-    result = function(**by_name(function, arguments))
-    return bool(result) if truth and not isinstance(result, torch.Tensor) else result

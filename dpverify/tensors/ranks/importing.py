@@ -1,0 +1,52 @@
+"""Lets a module that expects torchrun, or a GPU, be imported by a process that is no rank."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import torch.distributed as dist
+
+from dpverify.base.errors import Unmodelled
+from dpverify.tensors.ranks.devices import Devices
+from dpverify.tensors.ranks.groups import register_idle_backend
+from dpverify.tensors.ranks.patching import Patches
+from dpverify.tensors.ranks.process import torchrun_variables
+
+
+class _Unheard:
+    def is_own(self, file: str) -> bool:
+        return True
+
+    def assume(self, text: str) -> None:
+        pass
+
+    def obstacle(self, text: str, *, unreal: bool = False) -> None:
+        pass
+
+    def stop(self, reason: str) -> NoReturn:
+        raise Unmodelled(reason)
+
+    def storage_of(self, tensor: Any) -> object:
+        return tensor.untyped_storage()._cdata
+
+    def gpus(self) -> int:
+        return 1
+
+
+@contextlib.contextmanager
+def as_only_rank() -> Iterator[None]:
+    """Meanwhile the process looks like the one rank of a job, and its collectives do nothing."""
+    variables = torchrun_variables(0, 1, None)
+    with Patches() as patches:
+        patches.callback(lambda: [os.environ.pop(name, None) for name in variables])
+        os.environ.update(variables)
+        backend = register_idle_backend()
+        init = patches.redirect(
+            dist.init_process_group, lambda *_, **__: init(backend, store=dist.HashStore(), rank=0, world_size=1)
+        )
+        patches.callback(lambda: dist.is_initialized() and dist.destroy_process_group())
+        Devices(_Unheard(), patches)
+        yield

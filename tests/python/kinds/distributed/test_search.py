@@ -1,0 +1,223 @@
+"""Real runs find faults, and nothing that is only rounding."""
+
+import math
+import os
+import time
+
+import pytest
+
+pytest.importorskip("torch")
+
+import torch
+import torch.distributed as dist
+
+import dpverify as dv
+from dpverify.base.ranges import Range
+from dpverify.python.core.registry import declared_on
+from dpverify.python.decide.checker import Checker
+from dpverify.python.kinds.distributed import samples
+from dpverify.python.kinds.distributed.confirm import Explanation, confirm
+from dpverify.python.kinds.distributed.counterexample import counterexample, replay
+from dpverify.python.kinds.distributed.search import Search
+from dpverify.python.kinds.distributed.trial import Trials
+from dpverify.tensors.ranks.observer import Observer
+
+ROWS = {"x": dv.reals("owners", "k")}
+SIZES = {"owners": 2, "k": 2}
+EQUAL = "equals-reference"
+
+
+def total(x):
+    return x.sum(0)
+
+
+def summed(x):
+    dist.all_reduce(x)
+    return x
+
+
+def trials_of(function, reference=total, inputs=ROWS, **keywords):
+    dv.distributed(reference, inputs=inputs, **keywords)(function)
+    return Trials(Checker(declared_on(function)[0], "f"))
+
+
+def faults(function, *args, **keywords):
+    trials = trials_of(function, *args, **keywords)
+    findings = Search(trials).at(SIZES, trials.declaration.properties)
+    assert findings.claimed and not findings.stopped
+    return {prop: found.fault.message for prop, found in findings.faults.items()}
+
+
+COUNTED = {**ROWS, "n": dv.integers("owners", low=0)}
+FAULTY = {
+    "value": (lambda x, rank: summed(x[rank]) / 2, "but the reference has"),
+    "shape": (lambda x, rank: summed(x[rank])[None], "a tensor of shape (1, 2)"),
+    "structure": (lambda x, rank: [summed(x[rank])], "a sequence of length 1"),
+    "one_rank": (lambda x, rank: summed(x[rank]) + rank, "on rank 1"),
+    "zeros": (lambda x, rank: summed(x[rank] * x[rank] / x[rank]), "is nan"),
+    "large_values": (lambda x, rank: summed(x[rank].clamp(max=50)), "but the reference has"),
+    "a_named_constant": (lambda x, rank: summed(x[rank] * (x[rank] != -7777)), "but the reference has"),
+    "unwritten_but_not_nan": (lambda x, rank: summed(x[rank]) + (torch.empty(()) > 0), "but the reference has"),
+    "slight": (lambda x, rank: summed(x[rank]) * 1.0001, "but the reference has"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_wrong_result_is_found(name):
+    function, words = FAULTY[name]
+    assert words in faults(function)[EQUAL]
+
+
+def test_an_integer_that_the_code_names_is_tried():
+    def function(x, n, rank):
+        return summed(x[rank]) + (n[0] == 4096)
+
+    assert EQUAL in faults(function, total, COUNTED)
+
+
+def test_nan_is_tried_only_where_it_is_declared():
+    def check(finite):
+        inputs = {"x": dv.reals("k", finite=finite)}
+        return faults(lambda x: x - x, lambda x: torch.zeros_like(x), inputs)
+
+    assert not check(finite=True) and EQUAL in check(finite=False)
+
+
+def variance_by_squares(x, rank):
+    shifted = x[rank] + 1000
+    return summed(shifted**2) / len(x) - (summed(shifted) / len(x)) ** 2
+
+
+ROUNDING = {
+    "cancellation": (variance_by_squares, lambda x: x.var(0, correction=0)),
+    "half_precision": (lambda x, rank: summed((x[rank] / 3).bfloat16()) * 3, total),
+    "overflow": (lambda x: x.exp() / x.exp().sum(), lambda x: x.flatten().softmax(0).view_as(x)),
+    "a_comparison": (lambda x: (x / 3 + x / 7 > x * 10 / 21).float(), lambda x: x * 0),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ROUNDING)
+def test_rounding_refutes_nothing(name):
+    assert not faults(*ROUNDING[name])
+
+
+def test_exact_arithmetic_has_the_last_word():
+    trials, inputs = trials_of(lambda x, rank: summed(x[rank]) * 1.000001), {"x": torch.full((2, 2), 0.75)}
+    assert not confirm(trials, SIZES, inputs, EQUAL, lambda *_: Explanation(False))
+    found = confirm(trials, SIZES, inputs, EQUAL, lambda *_: Explanation(True, "a", "b", (__file__, 7)))
+    example = counterexample(trials, found, smallest=True)
+    assert example.line == 7 and example.message.endswith("rank 0 has a, and the reference b")
+
+
+def test_inputs_are_made_plain_and_replayed():
+    trials = trials_of(lambda x, rank: x[rank])
+    example = counterexample(trials, confirm(trials, SIZES, {"x": torch.rand(2, 2) + 1}, EQUAL), smallest=True)
+    assert example.inputs == {"x": "[[1, 1], [1, 1]]"} and (example.found, example.expected) == ("1", "2")
+    assert replay(trials, EQUAL, example).message == example.message
+    assert replay(trials_of(lambda x, rank: summed(x[rank])), EQUAL, example) is None
+    assert "raises" in replay(trials_of(lambda x: x[9]), EQUAL, example).message
+    with pytest.raises(dv.InputError, match="no input 'x' of shape"):
+        replay(trials_of(lambda x: x, inputs={"x": dv.reals(7)}), EQUAL, example)
+
+
+def test_inputs_out_of_bounds_confirm_nothing():
+    trials = trials_of(lambda x: x, inputs={"x": dv.reals("k", low=0)})
+    assert not confirm(trials, SIZES, {"x": -torch.ones(2)}, EQUAL)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{"reference": lambda x: x / 0}, {"reference": lambda x: x[9]}, {"requires": lambda x: x.sum() > 1e9}],
+    ids=["not_finite", "raises", "requires"],
+)
+def test_nothing_is_claimed_where_the_reference_or_requires_refuses(keywords):
+    trial = trials_of(lambda x: 1 / 0, **keywords).run(SIZES, {"x": torch.ones(2, 2)})
+    assert not (trial.claimed or trial.faults or trial.stopped)
+
+
+def test_without_a_reference_the_function_on_one_rank_is_it():
+    assert EQUAL in faults(lambda x: summed(x), None, {"x": dv.reals("k")}, requires=lambda owners: owners > 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "keywords", "words"),
+    [
+        (lambda x: "text", {}, "f returns a value of type str"),
+        (lambda x: x, {"reference": lambda: object()}, "the reference of f returns"),
+        (lambda x: x, {"requires": lambda x: x > 0}, r"use .all\(\)"),
+        (lambda x: x, {"requires": lambda x: x[9]}, "requires of f raises IndexError"),
+        (lambda x: x, {"requires": lambda k: 1 / 0}, "requires of f raises ZeroDivisionError"),
+        (lambda x: x, {"inputs": {"x": dv.reals("k - 3")}}, "cannot be negative"),
+        (lambda x: x, {"per_node": "k - 2"}, "per_node is 0"),
+    ],
+    ids=["result", "reference", "several_truths", "requires", "requires_of_sizes", "shape", "per_node"],
+)
+def test_a_wrong_declaration_is_an_input_error(function, keywords, words):
+    trials = trials_of(function, **keywords)
+    with pytest.raises(dv.InputError, match=words):
+        Search(trials).at(*trials.admitted([SIZES]), [EQUAL])
+
+
+def test_ranks_that_would_not_fit_are_not_forked():
+    search = Search(trials_of(lambda x: x))
+    for sizes in ({"owners": 10**6, "k": 1}, {"owners": 1, "k": 10**13}):
+        assert "fit in memory" in search.at(sizes, [EQUAL]).stopped.text
+
+
+@pytest.mark.slow
+def test_a_hunt_bisects_to_where_a_count_wraps():
+    trials = trials_of(lambda x: torch.tensor(3 * len(x)).to(torch.int8), lambda x: 3 * len(x), {"x": dv.reals("k")})
+    space = {"owners": Range.between(1, 1), "k": Range.between(1)}
+    assert Search(trials).hunt(space, [EQUAL], time.monotonic() + 600)[EQUAL].trial.sizes == {"owners": 1, "k": 43}
+
+
+@pytest.mark.parametrize(
+    "each",
+    [
+        dv.reals("k", 3),
+        dv.reals("k", low=0.1, high=0.2),
+        dv.reals(3, low=1000, dtype="float16"),
+        dv.reals(high=-5),
+        dv.integers("k", 2, low=1, high="k"),
+        dv.integers(4, high=-100, dtype="int8"),
+        dv.integers(4, dtype="uint8"),
+        dv.booleans(0, 2),
+        dv.reals(3000, finite=False),
+    ],
+    ids=lambda each: f"{each.dtype}-{each.low}-{each.high}-{len(each.shape)}",
+)
+def test_every_style_keeps_within_the_bounds_and_can_be_stored(each):
+    styles = samples.styles({"x": each}, [0.001, 70000])
+    assert len(styles) > 12
+    for style in styles:
+        made = samples.make({"x": each}, SIZES, style)["x"]
+        data = samples.stored(made)
+        assert samples.within(each, SIZES, made) and len(data["values"]) < 300
+        assert all(isinstance(value, str) or math.isfinite(value) for value in data["values"])
+        torch.testing.assert_close(samples.restored(each, data), made, rtol=0, atol=0, equal_nan=True)
+
+
+def reads(function, **keywords):
+    trials = trials_of(function, lambda: 0, {}, **keywords)
+    trial = trials.run(SIZES, {}, lambda role: Observer())
+    return [each.text for each in trial.obstacles], trials.assumed(trial.assumptions), trial
+
+
+def test_torchruns_variables_are_no_obstacle():
+    assert reads(lambda rank: int(os.environ["RANK"]) - dist.get_rank())[:2] == ([], ())
+
+
+def test_the_layout_of_nodes_is_assumed_unless_it_is_declared():
+    assert "share one node" in reads(lambda: int(os.environ["LOCAL_RANK"]))[1][0]
+    assert reads(lambda: int(os.environ["LOCAL_RANK"]), per_node=1)[:2] == ([], ())
+
+
+def test_the_clock_is_an_obstacle_even_in_a_rank_that_hangs():
+    obstacles, _, trial = reads(lambda rank: rank and time.time() and dist.barrier())
+    assert trial.outcome.mismatch and "reads the clock" in obstacles[0]
+
+
+def test_another_launchers_variable_refutes_nothing():
+    *_, trial = reads(lambda: os.environ["SLURM_PROCID"])
+    assert not trial.faults and "SLURM_PROCID" in trial.stopped.text
