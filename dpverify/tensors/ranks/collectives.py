@@ -70,8 +70,8 @@ class Collectives:
                     if not views[id(tensor)].is_contiguous():
                         views[id(tensor)] = self._as_backend_sees(kind, tensor, len(side) > 1)
         sent, received = (tuple(views[id(tensor)] for tensor in side) for side in (sent, received))
-        call = Collective(0, kind, group.name, group.members, tuple(sent), tuple(received), reduction, root, tag)
-        return self.rank.issue(call, detail)
+        call = Collective(0, kind, group.name, group.members, sent, received, reduction, root, tag, detail=detail)
+        return self.rank.issue(call)
 
     def _is_nccl(self) -> bool:
         """Where the backends differ, a group behaves as gloo does, unless the code has named NCCL or CUDA."""

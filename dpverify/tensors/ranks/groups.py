@@ -90,8 +90,8 @@ class Groups:
             # A name is a count, unless only the members take part (use_local_synchronization) and it is a hash.
             counted = name == str(c10d._world.group_count - 1)
             among = self.find(dist.group.WORLD) if counted else Group(key, members, 0)
-            call = Collective(0, "new_group", among.name, among.members)
-            self._rank.wait(self._rank.issue(call, f"of ranks {list(ranks)}"))
+            call = Collective(0, "new_group", among.name, among.members, detail=f"of ranks {list(ranks)}")
+            self._rank.wait(self._rank.issue(call))
             if not ranks:
                 return dist.GroupMember.NON_GROUP_MEMBER, None
         options.update(backend_options=None, device_id=None)

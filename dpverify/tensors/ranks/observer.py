@@ -42,6 +42,9 @@ class Collective:
     root: int | None = None  # a position in `members`; for send and recv, the peer's
     tag: int = 0
     place: Place = ("", 0)
+    # Whatever else the members must agree on, in words: "of ranks [0, 2]" for a new group, "(1 of 3 coalesced)",
+    # or "(monitored)" for such a barrier. It holds no size of a tensor.
+    detail: str = ""
 
 
 @dataclass(frozen=True)

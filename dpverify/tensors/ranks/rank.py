@@ -138,7 +138,7 @@ class Rank:
         text = f"{verb} a buffer of the {call.name} from line {call.place[1]} before it has waited for that call"
         self.ending.race = self.ending.race or Remark(text, self.place())
 
-    def issue(self, call: Collective, detail: str = "") -> int:
+    def issue(self, call: Collective) -> int:
         """Starts a collective, whose number and place are filled in here, and gives that number."""
         with self._lock, self._observed():
             call = replace(call, number=self._count, place=self.place())
@@ -149,14 +149,14 @@ class Rank:
             note = self.observer.issued(call)
             if not self.observer.alone:
                 with memory.unseen():
-                    self._outbox.append(self._offer(call, detail, pickle.dumps(note, pickle.HIGHEST_PROTOCOL)))
+                    self._outbox.append(self._offer(call, pickle.dumps(note, pickle.HIGHEST_PROTOCOL)))
                 for buffer in call.received:
                     self.poison(buffer)
             self.in_flight[call.number] = call
             self.observer.poisoned(call)
             return call.number
 
-    def _offer(self, call: Collective, detail: str, note: bytes) -> Offer:
+    def _offer(self, call: Collective, note: bytes) -> Offer:
         def counts(buffers: Sequence[Any], split: bool) -> tuple[int, ...]:
             parts = len(call.members) if split and len(buffers) == 1 else 1
             return tuple(buffer.numel() // parts for buffer in buffers for _ in range(parts))
@@ -182,7 +182,7 @@ class Rank:
             call.reduction,
             call.root,
             call.tag,
-            detail,
+            call.detail,
             call.place,
         )
         self.ending.calls.append(summary)

@@ -305,6 +305,18 @@ def test_an_observer_sees_each_operation_and_its_peers_notes():
     ]
 
 
+def test_an_observer_is_told_what_else_the_members_must_agree_on():
+    class Details(Logger):
+        def issued(self, call):
+            self.log.append(call.detail)
+
+    def function(rank):
+        dist.new_group([1])
+        dist.all_reduce_coalesced([ones(), ones()])
+
+    assert {"of ranks [1]", "(2 of 2 coalesced)"} < set(run(function, observer=Details).ranks[0].record)
+
+
 def test_a_rank_runs_alone():
     alone = type("Alone", (Logger,), {"alone": True})
     program = Program(lambda arguments, _: functional_sum(arguments["rank"]), {}, {}, alone)
