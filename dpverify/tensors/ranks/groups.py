@@ -73,6 +73,8 @@ class Groups:
         given = inspect.signature(self._real_init).bind(*args, **kwargs).arguments if args[1:] or kwargs else {}
         backend = dist.Backend((args[0] if args else given.get("backend")) or "gloo")
         for name, value in (("rank", self._rank.role.rank), ("world_size", self._owners)):
+            if name in given:
+                self._rank.observer.revealed(f"{name}= of init_process_group")
             if given.get(name, -1) not in (-1, value):
                 raise ValueError(f"init_process_group is given {name}={given[name]}, but here it is {value}")
         self._rank.ending.initialised = True

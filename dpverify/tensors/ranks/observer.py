@@ -22,6 +22,9 @@ Kind: TypeAlias = Literal[
     "barrier",
     "new_group",
 ]
+# The kinds whose `sent`, and whose `received`, has a block for each member.
+SENDS_BLOCKS = ("reduce_scatter", "scatter", "all_to_all")
+RECEIVES_BLOCKS = ("all_gather", "gather", "all_to_all")
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,12 @@ class Observer:
     def storage_of(self, tensor: Any) -> object:
         """A key that a tensor shares with its views. By it, `wait_tensor` finds the collective to wait for."""
         return tensor.untyped_storage()._cdata
+
+    def revealed(self, how: str) -> None:
+        """The code was given a plain number that follows from its rank or the world size, as by "os.environ['RANK']".
+
+        It may be called after `watching` has ended, but is before `record`. A group's rank() and size() do not count.
+        """
 
     def issued(self, call: Collective) -> Any:
         """Called before the buffers are poisoned. What it returns goes to each peer's `completed`."""

@@ -17,14 +17,11 @@ from typing import Any, NoReturn
 from dpverify.base.processes import Channel
 from dpverify.tensors.ranks import memory
 from dpverify.tensors.ranks.hub import Delivery, Offer
-from dpverify.tensors.ranks.observer import Collective, Observer, Place, Role
+from dpverify.tensors.ranks.observer import RECEIVES_BLOCKS, SENDS_BLOCKS, Collective, Observer, Place, Role
 from dpverify.tensors.ranks.outcome import NOWHERE, Call, Ending, Remark
 from dpverify.tensors.ranks.patching import TORCH, Patches
 
 _PUBLIC = tuple(os.path.join(TORCH, "distributed", name) for name in ("distributed_c10d", "_functional_collectives"))
-# The sides of a collective that have a block for each member.
-_SENDS_BLOCKS = ("reduce_scatter", "scatter", "all_to_all")
-_RECEIVES_BLOCKS = ("all_gather", "gather", "all_to_all")
 
 
 @dataclass(frozen=True)
@@ -97,6 +94,7 @@ class Rank:
 
     def gpus(self) -> int:
         self.assume_one_node()
+        self.observer.revealed("torch.cuda.device_count()")
         self.assume("A node has one GPU for each of its ranks")
         return self.settings.per_node or self.role.owners or 1
 
@@ -164,7 +162,7 @@ class Rank:
         buffers = (*call.sent, *call.received)
         if not all(map(memory.is_backed, buffers)):
             raise RuntimeError(f"{call.kind}: the storage of a buffer has been freed")
-        sent = counts(call.sent, call.kind in _SENDS_BLOCKS)
+        sent = counts(call.sent, call.kind in SENDS_BLOCKS)
         blocks = [memory.read(buffer) for buffer in call.sent]
         if len(blocks) < len(sent):
             width = len(blocks[0]) // len(sent)
@@ -177,7 +175,7 @@ class Rank:
             call.group,
             call.members,
             sent,
-            counts(call.received, call.kind in _RECEIVES_BLOCKS),
+            counts(call.received, call.kind in RECEIVES_BLOCKS),
             memory.dtype_name(buffers[0].dtype) if buffers else "",
             call.reduction,
             call.root,

@@ -29,6 +29,7 @@ from dpverify.tensors.ranks.rank import Rank
 
 _TORCHRUN = frozenset(torchrun_variables(0, 1, None))
 _OF_NODE = ("LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE")
+_BY_RANK = ("RANK", "WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE", *_OF_NODE)
 _OF_JOB = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")  # made up for the run
 
 
@@ -61,7 +62,9 @@ class Calls:
         # A rank that hangs never returns here, but closes these all the same.
         with rank.closing:
             found: list[Reads] = []
-            rank.closing.callback(lambda: self._report([*found[0].varying, *found[0].settings], rank))
+            rank.closing.callback(
+                lambda: self._report([*found[0].varying, *found[0].settings, *found[0].by_imports], rank)
+            )
             found.append(rank.closing.enter_context(recording))
             try:
                 result = function(**by_name(function, arguments))
@@ -121,6 +124,8 @@ class Calls:
     def _report(self, reads: Iterable[Read], rank: Rank) -> None:
         for read in reads:
             name = read.variable
+            if name in _BY_RANK and rank.role.owners is not None:
+                rank.observer.revealed(f"os.environ[{name!r}]")
             if name in _OF_NODE and rank.role.owners is not None:
                 rank.assume_one_node()
             elif name in _OF_JOB and read.direct:

@@ -116,6 +116,8 @@ def _value(each: Input, low: Any, high: Any, style: Style, at: Position) -> floa
     value = float(style.real(at))
     if not math.isfinite(value):
         return value if not each.finite else _value(each, low, high, _STYLES[0], at)
+    if abs(value) > torch.finfo(getattr(torch, each.dtype)).max / 2:
+        value = at.real
     if (low is None or low <= value) and (high is None or value < high):
         return value
     if low is not None and high is not None:

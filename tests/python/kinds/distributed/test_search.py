@@ -208,6 +208,21 @@ def test_torchruns_variables_are_no_obstacle():
     assert reads(lambda rank: int(os.environ["RANK"]) - dist.get_rank())[:2] == ([], ())
 
 
+def test_an_observer_hears_of_numbers_that_follow_from_the_rank():
+    class Listening(Observer):
+        heard = ()
+
+        def revealed(self, how):
+            self.heard += (how,)
+
+        def record(self):
+            return self.heard
+
+    trials = trials_of(lambda: int(os.environ["WORLD_SIZE"]) + torch.cuda.device_count(), lambda: 0, {})
+    heard = trials.run(SIZES, {}, lambda role: Listening()).outcome.ranks[1].record
+    assert set(heard) == {"os.environ['WORLD_SIZE']", "torch.cuda.device_count()"}
+
+
 def test_the_layout_of_nodes_is_assumed_unless_it_is_declared():
     assert "share one node" in reads(lambda: int(os.environ["LOCAL_RANK"]))[1][0]
     assert reads(lambda: int(os.environ["LOCAL_RANK"]), per_node=1)[:2] == ([], ())
