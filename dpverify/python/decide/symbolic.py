@@ -17,7 +17,7 @@ from dpverify.python.core import boxes, lists
 from dpverify.python.core.boxes import Box
 from dpverify.python.core.declarations import Declaration, Function, by_name
 from dpverify.python.interpreter.calls import new_run
-from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.run import Hazard, Run
 from dpverify.python.interpreter.sequences import UNROLLED

@@ -1,32 +1,25 @@
-"""The meaning of raise, try and with.
+"""The meaning of raise and try.
 
-Where nothing can catch an exception, the run only records that it fails. So a `finally` or an `__exit__` that cannot
-swallow one is interpreted only on the ways that go on.
+Where nothing can catch an exception, the run only records that it fails. So a `finally` that cannot swallow one is
+interpreted only on the ways that go on.
 """
 
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from types import FunctionType
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import ONE, ZERO, eq
-from dpverify.python.interpreter import attributes, source
-from dpverify.python.interpreter.containers import is_true
-from dpverify.python.interpreter.expressions import assign, evaluate
+from dpverify.python.interpreter import source
+from dpverify.python.interpreter.expressions import evaluate
 from dpverify.python.interpreter.frames import Frame, bind
-from dpverify.python.interpreter.iteration import is_a, stream
-from dpverify.python.interpreter.objects import special
 from dpverify.python.interpreter.run import Jump, Run
 from dpverify.python.interpreter.sequences import unrolled
-from dpverify.python.interpreter.values import UNBOUND, External, Opaque, Raised, Stream, Tuple, Value, describe, pack
+from dpverify.python.interpreter.values import UNBOUND, External, Raised, Tuple, Value
 
 Block = Callable[[Sequence[ast.stmt], Frame], None]
-_TRACEBACK = Opaque(None, "a traceback is not modelled")
 
 
 def raise_(run: Run, node: ast.Raise, frame: Frame) -> None:
@@ -56,12 +49,12 @@ def _suspends(node: ast.stmt, frame: Frame) -> bool:
     return not frame.inlined and source.contains(node, ast.Yield, ast.YieldFrom)
 
 
-def _check_finishes(run: Run, node: ast.stmt, frame: Frame) -> None:
+def check_finishes(run: Run, node: ast.stmt, frame: Frame) -> None:
     if run.context.speculative and _suspends(node, frame):
         raise Unmodelled("cleaning up in a generator that may be dropped before its end is not modelled")
 
 
-def _attempt(run: Run, code: Callable[[], Value], *, catching: bool) -> Jump | None:
+def attempt(run: Run, code: Callable[[], Value], *, catching: bool) -> Jump | None:
     """Runs the code, and gives the jump that leaves it."""
     try:
         with run.within(run.context._replace(catching=catching or run.context.catching)):
@@ -73,7 +66,7 @@ def _attempt(run: Run, code: Callable[[], Value], *, catching: bool) -> Jump | N
     return None
 
 
-def _resume(run: Run, jump: Jump | None) -> None:
+def resume(run: Run, jump: Jump | None) -> None:
     if jump and isinstance(jump.kind, str):
         raise jump
     if jump and not isinstance(jump.kind, str):
@@ -84,11 +77,11 @@ def try_(run: Run, node: ast.Try, frame: Frame, block: Block) -> None:
     if not node.finalbody:
         _handle(run, node, frame, block)
         return
-    _check_finishes(run, node, frame)
+    check_finishes(run, node, frame)
     swallows = source.contains(_cleanup(node), ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
-    jump = _attempt(run, lambda: _handle(run, node, frame, block), catching=swallows)
+    jump = attempt(run, lambda: _handle(run, node, frame, block), catching=swallows)
     block(node.finalbody, replace(frame, handling=None))
-    _resume(run, jump)
+    resume(run, jump)
 
 
 @functools.cache
@@ -102,7 +95,7 @@ def _handle(run: Run, node: ast.Try, frame: Frame, block: Block) -> None:
         return
     if _suspends(node, frame) and any(_catches(run, handler, GeneratorExit, frame) for handler in node.handlers):
         raise Unmodelled("an except clause that runs when its generator is dropped is not modelled")
-    jump = _attempt(run, lambda: block(node.body, frame), catching=True)
+    jump = attempt(run, lambda: block(node.body, frame), catching=True)
     if jump is None:
         block(node.orelse, frame)
         return
@@ -116,71 +109,4 @@ def _handle(run: Run, node: ast.Try, frame: Frame, block: Block) -> None:
                 if handler.name:
                     bind(run, handler.name, UNBOUND, frame)
             return
-    _resume(run, jump)
-
-
-def with_(run: Run, node: ast.With, frame: Frame, block: Block, depth: int = 0) -> None:
-    if depth == len(node.items):
-        block(node.body, frame)
-        return
-    _check_finishes(run, node, frame)
-    item = node.items[depth]
-
-    def body(entered: Value) -> None:
-        if item.optional_vars:
-            assign(run, item.optional_vars, entered, frame)
-        with_(run, node, frame, block, depth + 1)
-
-    manager = evaluate(run, item.context_expr, frame)
-    if is_a(manager, contextlib._GeneratorContextManager):
-        _inline(run, manager, body)
-        return
-    enter, leave = (special(run, manager, name) for name in ("__enter__", "__exit__"))
-    if not (enter and leave):
-        raise Unmodelled(f"a with statement on {describe(manager)} is not modelled")
-    entered = run.call(enter)
-    jump = _attempt(run, lambda: body(entered), catching=_may_swallow(leave.function.obj))
-    if jump is None or isinstance(jump.kind, str):
-        run.call(leave, None, None, None)
-    elif run.decide(is_true(run, run.call(leave, External(jump.kind), Raised(jump.kind), _TRACEBACK))):
-        return
-    _resume(run, jump)
-
-
-def _may_swallow(leave: FunctionType) -> bool:
-    """Whether __exit__ may return a true value."""
-    node = source.definition(leave)
-    results = [part.value for part in source.own_nodes(node) if isinstance(part, ast.Return) and part.value]
-    is_plain = isinstance(node, ast.FunctionDef) and not source.contains(node, ast.Yield, ast.YieldFrom)
-    return not is_plain or any(not isinstance(result, ast.Constant) or result.value for result in results)
-
-
-def _inline(run: Run, manager: Value, body: Callable[[Value], None]) -> None:
-    """For @contextmanager: runs the generator, with the statement's body in the place of its yield."""
-    generator = run.force(attributes.find(run, manager, "gen"))
-    code = stream(run, generator).body if is_a(generator, Stream) else None
-    if code is None:
-        raise Unmodelled("this context manager is not modelled")
-    for name in ("func", "args", "kwds"):  # as its __enter__ does
-        attributes.store(run, manager, name, UNBOUND)
-    outside = run.context
-    yields, left = run.new(object, ZERO), run.new(object, pack(None, None))  # how the body was left, and with what
-
-    def in_place_of_yield(value: Value) -> None:
-        if run.context.indices != outside.indices:
-            raise Unmodelled("a context manager that yields inside a loop is not modelled")
-        run.insist(eq(run.force(run.read(yields)), 0), "a context manager that may yield twice")
-        run.write(yields, ONE)
-        try:
-            with run.within(run.context._replace(callers=outside.callers)):
-                body(value)
-        except Jump as jump:
-            if jump.kind not in ("return", "break", "continue"):
-                raise
-            run.write(left, pack(jump.kind, jump.value))
-
-    code(in_place_of_yield, inlined=True)
-    run.require(eq(run.force(run.read(yields)), 1), RuntimeError)
-    kind, value = (part.value for part in run.force(run.read(left)).items)
-    if kind := run.force(kind):
-        raise Jump(kind, value)
+    resume(run, jump)

@@ -11,6 +11,7 @@ from dpverify.python.interpreter import (
     array_math,
     attributes,
     containers,
+    equality,
     modelled,
     numbers,
     objects,
@@ -19,7 +20,7 @@ from dpverify.python.interpreter import (
     source,
     strings,
 )
-from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import generator, make_function
 from dpverify.python.interpreter.iteration import copied, is_a, is_set, pairs_of, reading, stream, unpack
@@ -237,11 +238,11 @@ def _compare(run: Run, op: ast.cmpop, a: Value, b: Value) -> Term:
         case ast.Eq() | ast.NotEq() if is_set(a) and is_set(b):
             return sets.compare(run, type(op), a, b)
         case ast.Eq() | ast.NotEq():
-            outcome = containers.equal(run, a, b)
+            outcome = equality.equal(run, a, b)
             if isinstance(op, ast.NotEq) and any(objects.special(run, side, "__ne__") for side in (a, b)):
                 raise Unmodelled("a class's own != is not modelled")
         case ast.Is() | ast.IsNot():
-            outcome = containers.identical(a, b)
+            outcome = equality.identical(a, b)
         case ast.In() | ast.NotIn():
             outcome = containers.contains(run, b, a)
         case _:

@@ -11,7 +11,8 @@ from typing import Any
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term, lift
 from dpverify.python.interpreter import array_math, constants, numbers, sequences, sets, strings
-from dpverify.python.interpreter.containers import like, same_or_equal
+from dpverify.python.interpreter.containers import like
+from dpverify.python.interpreter.equality import same_or_equal
 from dpverify.python.interpreter.iteration import extend, held, is_a, is_set
 from dpverify.python.interpreter.numbers import Number, integer
 from dpverify.python.interpreter.objects import MISSING, inherited, special

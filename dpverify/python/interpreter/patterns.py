@@ -6,7 +6,7 @@ import ast
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import eq
-from dpverify.python.interpreter import containers, instances
+from dpverify.python.interpreter import equality, subtyping
 from dpverify.python.interpreter.attributes import unless_missing
 from dpverify.python.interpreter.expressions import evaluate
 from dpverify.python.interpreter.frames import Frame
@@ -24,9 +24,9 @@ def matches(run: Run, pattern: ast.pattern, value: Value, frame: Frame, captured
     value = run.force(value)
     match pattern:
         case ast.MatchValue(expression):
-            return run.decide(containers.equal(run, value, evaluate(run, expression, frame)))
+            return run.decide(equality.equal(run, value, evaluate(run, expression, frame)))
         case ast.MatchSingleton(constant):
-            return run.decide(containers.identical(value, from_python(run, constant)))
+            return run.decide(equality.identical(value, from_python(run, constant)))
         case ast.MatchOr(options):
             return any(matches(run, option, value, frame, captured) for option in options)
         case ast.MatchAs(None, name) | ast.MatchStar(name):
@@ -47,7 +47,7 @@ def matches(run: Run, pattern: ast.pattern, value: Value, frame: Frame, captured
         case ast.MatchClass(expression, [], names, inners) if len(set(names)) == len(names):
             kind = evaluate(run, expression, frame)
             if isinstance(kind, External) and isinstance(kind.obj, type):
-                return run.decide(instances.is_instance(run, value, kind)) and all(
+                return run.decide(subtyping.is_instance(run, value, kind)) and all(
                     (part := _attribute(run, value, name)) is not MISSING and matches(run, inner, part, frame, captured)
                     for name, inner in zip(names, inners, strict=True)
                 )

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term, any_of, eq
-from dpverify.python.interpreter.containers import check_key, contains, equal, kept
+from dpverify.python.interpreter.containers import contains, kept
+from dpverify.python.interpreter.equality import check_key, equal
 from dpverify.python.interpreter.iteration import collect, is_set, items_of, search
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.run import Run

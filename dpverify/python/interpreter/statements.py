@@ -11,7 +11,7 @@ from typing import cast
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, eq
-from dpverify.python.interpreter import attributes, containers, exceptions, operators, patterns, source
+from dpverify.python.interpreter import attributes, containers, exceptions, managers, operators, patterns, source
 from dpverify.python.interpreter.expressions import assign, closure, evaluate, truth_of, unmodelled
 from dpverify.python.interpreter.frames import Frame, bind, lookup
 from dpverify.python.interpreter.functions import until
@@ -125,7 +125,7 @@ def _statement(run: Run, node: ast.stmt, frame: Frame) -> None:
         case ast.Try():
             run.joined(lambda: exceptions.try_(run, node, frame, functools.partial(block, run)))
         case ast.With():
-            run.joined(lambda: exceptions.with_(run, node, frame, functools.partial(block, run)))
+            run.joined(lambda: managers.with_(run, node, frame, functools.partial(block, run)))
         case ast.Match():
             run.joined(lambda: _match(run, node, frame))
         case ast.FunctionDef(name):

@@ -14,7 +14,7 @@ from dpverify.python.interpreter.iteration import held, is_a
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import disorder, length, sites
 from dpverify.python.interpreter.values import Array, Seq, Value, describe, is_int, listed
-from dpverify.python.models.builtin_types import shape_of_key
+from dpverify.python.models.sorting import shape_of_key
 
 
 def _sides(run: Run, values: Value, new: Value, goes_right: bool) -> tuple[Seq, Seq]:

@@ -7,7 +7,7 @@ from functools import reduce
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, lift
-from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.iteration import (
     advance,
     cursor,
@@ -30,7 +30,7 @@ from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import element, length, tabulate
 from dpverify.python.interpreter.values import Loop, One, Ref, Seq, Stream, Tuple, Value, describe, pack, put, variables
-from dpverify.python.models.builtin_types import backwards
+from dpverify.python.models.sorting import backwards
 
 Emit = Callable[[Value], None]
 

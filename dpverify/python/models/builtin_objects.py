@@ -7,7 +7,7 @@ from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import TRUE, Term, truth
-from dpverify.python.interpreter import attributes, instances, modelled
+from dpverify.python.interpreter import attributes, instances, modelled, subtyping
 from dpverify.python.interpreter.iteration import unpack
 from dpverify.python.interpreter.objects import MISSING, inherited, is_builtin
 from dpverify.python.interpreter.run import Models, Run
@@ -47,7 +47,7 @@ def _lacks(run: Run, owner: Value, name: str) -> bool:
     """For a value whose class is not known exactly. A function may have any attribute."""
     if isinstance(owner, Closure | Bound) or name.startswith("_"):
         return False
-    return not any(hasattr(kind, name) for kind in instances.possible_classes(run, owner))
+    return not any(hasattr(kind, name) for kind in subtyping.possible_classes(run, owner))
 
 
 def _hasattr(run: Run, owner: Value, name: Value, /) -> Term:
@@ -78,14 +78,14 @@ def _update(run: Run, table: InstanceDict, other: Value = MISSING, /, **keywords
 
 
 def _type(run: Run, value: Value, /) -> External:
-    kind, *others = instances.possible_classes(run, value)
+    kind, *others = subtyping.possible_classes(run, value)
     if others:
         raise Unmodelled(f"type() of {describe(value)} is not modelled")
     return External(kind)
 
 
 def _callable(run: Run, value: Value, /) -> Term:
-    return instances.inherits(run, value, object, lambda _, kind: inherited(kind, "__call__") is not MISSING)
+    return subtyping.inherits(run, value, object, lambda _, kind: inherited(kind, "__call__") is not MISSING)
 
 
 def _class(value: Value) -> Any:
@@ -109,7 +109,7 @@ def _get(run: Run, found: Value, instance: Value, _owner: Value = None, /) -> Va
 
 
 def _instance_check(test: Callable[[Any, type], bool]) -> Callable[[Run, Value, Value], Term]:
-    return lambda run, kind, value, /: instances.inherits(run, value, _class(kind), test)
+    return lambda run, kind, value, /: subtyping.inherits(run, value, _class(kind), test)
 
 
 MODELS: Models = {
@@ -119,8 +119,8 @@ MODELS: Models = {
     "builtins.vars": _vars,
     "builtins.type": _type,
     "builtins.callable": _callable,
-    "builtins.isinstance": lambda run, value, classes, /: instances.is_instance(run, value, classes),
-    "builtins.issubclass": lambda run, kind, classes, /: instances.is_subclass(run, kind, classes),
+    "builtins.isinstance": lambda run, value, classes, /: subtyping.is_instance(run, value, classes),
+    "builtins.issubclass": lambda run, kind, classes, /: subtyping.is_subclass(run, kind, classes),
     "builtins.object.__new__": _new,
     "object:__init__": lambda run, instance, /: None,
     "object:__setattr__": _store,

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 from dataclasses import replace
 from functools import partial
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term, any_of
-from dpverify.python.interpreter import constants, containers, numbers, operators, sequences, sets
-from dpverify.python.interpreter.containers import same_or_equal
+from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term
+from dpverify.python.interpreter import constants, containers, equality, numbers, sequences, sets
+from dpverify.python.interpreter.equality import same_or_equal
 from dpverify.python.interpreter.iteration import (
     collect,
-    contained,
     copied,
     dict_view,
     extend,
@@ -30,29 +28,23 @@ from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.numbers import integer
 from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Models, Run
-from dpverify.python.interpreter.sequences import between, element, length, sites, tabulate, twins, unrolled
+from dpverify.python.interpreter.sequences import between, element, length, sites, tabulate
 from dpverify.python.interpreter.strings import TEXT, format_fields, is_text
 from dpverify.python.interpreter.values import (
-    NumpyScalar,
-    RangeValue,
     Ref,
     Seq,
     Slice,
-    Sorted,
     Stream,
     Tuple,
-    Unknown,
     Value,
     View,
     describe,
-    is_int,
     listed,
     pack,
-    variables,
 )
+from dpverify.python.models.sorting import backwards, in_order
 
 _EMPTY = Tuple(())
-_MOST_COMPARISONS = 6  # on one way through a sort
 
 
 def _indices(run: Run, key: Slice, count: Value, /) -> Tuple:
@@ -76,87 +68,8 @@ def _pop(run: Run, target: Ref, at: Value = -ONE, /) -> Value:
 
 
 def _get(run: Run, table: Ref, key: Value, default: Value = None, /) -> Value:
-    found, value = containers.lookup(run, table, key)
+    found, value = equality.lookup(run, table, key)
     return value if found is TRUE else default
-
-
-def backwards(run: Run, items: Seq) -> Seq:
-    count = length(run, items)
-    return sequences.select(run, items, RangeValue(count - 1, -ONE, -ONE, count))
-
-
-def ascending(run: Run, items: Seq) -> Seq:
-    for site in sites(items):
-        if not is_int(site.value):
-            run.insist(~site.guard, f"sorting {describe(site.value)}")
-    return items if run.holds(~sequences.disorder(items), thorough=True) else (Sorted(items),)
-
-
-def keyed(run: Run, items: Seq, key: Value) -> Seq:
-    """(key(x), x) for each element."""
-    with contained(run, "a key function"):
-        return collect(run, items, lambda item: pack(item if key is None else run.call(key, item), item))
-
-
-def in_order(run: Run, items: Seq, key: Value, reverse: Value) -> Seq:
-    """A stable sort. Unless they are plain ints, the elements must be few, or in one order or the other already."""
-    is_reversed = run.decide(numbers.nonzero(integer(reverse)))
-    are_few = unrolled(items) is not None
-    if key is None and not is_reversed and (not are_few or (variables(items) and _are_ints(items))):
-        return ascending(run, items)
-    pairs = keyed(run, items, key)
-    pairs = backwards(run, pairs) if is_reversed else pairs  # so that ties keep their order
-    if (plain := unrolled(pairs)) is not None:
-        result = _inserted(run, [unpack(run, run.force(pair), 2) for pair in plain])
-    else:
-        result = _already_in_order(run, *[sequences.mapped(pairs, partial(_part, n)) for n in range(2)])
-    return backwards(run, result) if is_reversed else result
-
-
-def _part(number: int, pair: Value) -> Value:
-    return pair if isinstance(pair, Unknown) else pair.items[number].value
-
-
-def _are_ints(items: Seq) -> bool:
-    return all(is_int(site.value) for site in sites(items))
-
-
-def _already_in_order(run: Run, keys: Seq, items: Seq) -> Seq:
-    if _are_ints(keys) and run.holds(~sequences.disorder(keys), thorough=True):
-        return items
-    rises = any_of(a.guard & b.guard & (a.value <= b.value) for a, b in twins(keys))
-    run.insist(~rises if _are_ints(keys) else FALSE, "sorting any number of elements that are in no known order")
-    return backwards(run, items)
-
-
-def _inserted(run: Run, pairs: list[list[Value]]) -> Seq:
-    """Insertion sort of (key, element) pairs. Each comparison that depends on the sizes splits the path."""
-    keys = [run.force(key) for key, _ in pairs]
-    if len({shape_of_key(key) for key in keys}) > 1:
-        raise Unmodelled("sorting by keys of different kinds is not modelled")
-    order: list[int] = []
-    splits = 0
-    for number, key in enumerate(keys):
-        at = len(order)
-        while at:
-            is_less = run.simplify(operators.order(run, ast.Lt, key, keys[order[at - 1]]))
-            splits += is_less.op != "const"
-            if splits > _MOST_COMPARISONS:
-                raise Unmodelled("sorting this many elements whose order depends on the sizes is not modelled")
-            if not run.decide(is_less):
-                break
-            at -= 1
-        order.insert(at, number)
-    return listed(*[pairs[number][1] for number in order])
-
-
-def shape_of_key(key: Value) -> object:
-    """Keys of one shape are totally ordered, so it does not matter which of them a sort compares."""
-    if isinstance(key, Tuple) and (plain := unrolled(key.items)) is not None:
-        return tuple(map(shape_of_key, plain))
-    if not (isinstance(key, Term | str | NumpyScalar) or (isinstance(key, float) and key == key)):
-        raise Unmodelled(f"sorting by {describe(key)} is not modelled")
-    return isinstance(key, str)
 
 
 def _sort(run: Run, target: Ref, /, *, key: Value = None, reverse: Value = FALSE) -> None:
@@ -208,7 +121,7 @@ def _apart_from(run: Run, values: Value, target: Ref) -> Seq:
 
 
 def _setdefault(run: Run, table: Ref, key: Value, default: Value = None, /) -> Value:
-    found, value = containers.lookup(run, table, key)
+    found, value = equality.lookup(run, table, key)
     if found is not TRUE:
         containers.store(run, table, key, default)
     return value if found is TRUE else default
@@ -226,7 +139,7 @@ def _add_all(run: Run, target: Ref, values: Value, /) -> None:
 
 
 def _discard(run: Run, target: Ref, value: Value, /) -> None:
-    run.write(target, sets.without(run, sets.added(run, target), containers.check_key(run, value)))
+    run.write(target, sets.without(run, sets.added(run, target), equality.check_key(run, value)))
 
 
 def _join(run: Run, separator: Value, values: Value, /) -> Value:
@@ -242,7 +155,7 @@ MODELS: Models = {
     "builtins.dict": partial(new_dict, dict),
     "builtins.set": lambda run, values=_EMPTY, /: run.new(set, sets.added(run, values)),
     "builtins.frozenset": lambda run, values=_EMPTY, /: run.new(frozenset, sets.added(run, values)),
-    "set:add": lambda run, target, value, /: run.extend(target, listed(containers.check_key(run, value))),
+    "set:add": lambda run, target, value, /: run.extend(target, listed(equality.check_key(run, value))),
     "set:update": _add_all,
     "set:discard": _discard,
     "str:join": _join,

@@ -10,7 +10,7 @@ from functools import partial, reduce
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, ZERO, Term, any_of, eq, lift
 from dpverify.python.interpreter import array_math, array_views, constants, numbers, operators, sequences, sets
-from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.iteration import (
     copied,
     held,
@@ -46,7 +46,7 @@ from dpverify.python.interpreter.values import (
     listed,
     pack,
 )
-from dpverify.python.models.builtin_types import in_order, keyed
+from dpverify.python.models.sorting import in_order, keyed
 
 _EMPTY = Tuple(())
 

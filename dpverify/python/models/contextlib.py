@@ -1,4 +1,4 @@
-"""Models of contextlib. A with statement on what `contextmanager` makes is in `interpreter/exceptions.py`."""
+"""Models of contextlib. A with statement on what `contextmanager` makes is in `interpreter/managers.py`."""
 
 from __future__ import annotations
 

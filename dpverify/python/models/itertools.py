@@ -8,7 +8,7 @@ from functools import partial, reduce
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, ZERO, lift, minimum
 from dpverify.python.interpreter import operators
-from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.functions import until
 from dpverify.python.interpreter.iteration import (
     advance,

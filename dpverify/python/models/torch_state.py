@@ -7,7 +7,7 @@ from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import TRUE, Term
-from dpverify.python.interpreter import constants, instances
+from dpverify.python.interpreter import constants, subtyping
 from dpverify.python.interpreter.run import Model, Models, Rank, Run
 from dpverify.python.interpreter.values import External, Opaque, Value, kind_of
 from dpverify.python.models.os import rank_of
@@ -62,7 +62,7 @@ def _is_opaque_instance(run: Run, kind: Value, value: Value, /) -> Term:
             raise Unmodelled("isinstance() with torch's stand-ins for opaque objects is not modelled")
         return type.__subclasscheck__(parent, own)
 
-    return instances.inherits(run, value, kind.obj, test)
+    return subtyping.inherits(run, value, kind.obj, test)
 
 
 _MODES = ("_get_tracing_state", "_get_dispatch_mode", "_dispatch_tls_is_dispatch_key_included")

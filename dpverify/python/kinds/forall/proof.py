@@ -8,7 +8,7 @@ from dpverify.ir.terms import FALSE, TRUE, Term
 from dpverify.python.decide.proving import Violation
 from dpverify.python.decide.symbolic import Ranges, SymbolicSizes
 from dpverify.python.interpreter.calls import new_run
-from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.kinds.forall.declaration import Forall
 from dpverify.python.models.table import MODELS

@@ -18,7 +18,7 @@ from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq,
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
 from dpverify.python.core.declarations import by_name
 from dpverify.python.interpreter.calls import new_run
-from dpverify.python.interpreter.containers import is_true
+from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.numbers import real
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.reals import Real, Weight, count_of, is_count
