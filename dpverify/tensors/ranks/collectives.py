@@ -58,6 +58,7 @@ class Collectives:
         if reduction == "premul_sum":
             self.rank.stop("ReduceOp.PREMUL_SUM is not modelled")
         if root is not None and not 0 <= root < len(group.members):
+            self.rank.observer.revealed("a root that is not in the group")
             raise ValueError(f"{kind}: invalid rank {root} in a group of {len(group.members)}")
         self._check_types(kind, (*sent, *received), reduction)
         # The call keeps to this memory, even if the user's tensor is reshaped or pointed elsewhere meanwhile.
@@ -126,6 +127,12 @@ class Collectives:
         self.rank.ending.caveat = self.rank.ending.caveat or Remark(text, self.rank.place())
         return self.operate(aten.as_strided.default, tensor, [tensor.numel()], [1], tensor.storage_offset())
 
+    def _each(self, items: Sequence[Any], group: Group) -> Sequence[Any]:
+        self.rank.observer.revealed("a list of tensors, one for each rank")
+        if len(items) != (size := len(group.members)):
+            raise ValueError(f"a collective needs a tensor for each of {size} ranks, but has {len(items)}")
+        return items
+
     def work(self, numbers: Sequence[int], outputs: Tensors) -> Work:
         self.works.append(Work(self.rank, numbers, outputs))
         return self.works[-1]
@@ -149,6 +156,8 @@ class Collectives:
                 raise RuntimeError("Tensor's dim 0 does not divide equally across group size")
             if splits and sum(splits) != tensor.size(0):
                 raise RuntimeError("Split sizes doesn't match total dim 0 size")
+        if splits:
+            self.rank.observer.revealed("a list of splits, one for each rank")
         if splits and len(splits) != len(group.members):
             raise RuntimeError("Number of tensor splits not equal to group size")
         return list(self.operate(aten.split_with_sizes.default, tensor, splits)) if splits else [tensor]
@@ -173,14 +182,14 @@ class Collectives:
 
     def allgather_(self, outputs: Sequence[Tensors], inputs: Tensors, group: Any, *_: object) -> Any:
         found = self.groups.find(group)
-        return outputs, self._one("all_gather", found, _single(inputs), _each(_single(outputs)[0], found))
+        return outputs, self._one("all_gather", found, _single(inputs), self._each(_single(outputs)[0], found))
 
     def _allgather_base_(self, output: Any, tensor: Any, group: Any, *_: object) -> Any:
         return output, self._one("all_gather", self.groups.find(group), [tensor], [output])
 
     def allgather_coalesced_(self, outputs: Sequence[Tensors], inputs: Tensors, group: Any, *_: object) -> Any:
         found = self.groups.find(group)
-        columns = zip(*_each(outputs, found), strict=True)
+        columns = zip(*self._each(outputs, found), strict=True)
         pairs = [([tensor], column) for tensor, column in zip(inputs, columns, strict=True)]
         return self.coalesced("all_gather", found, pairs).boxed()
 
@@ -190,14 +199,14 @@ class Collectives:
 
     def gather_(self, outputs: Sequence[Tensors], inputs: Tensors, group: Any, root: int, *_: object) -> Any:
         found = self.groups.find(group)
-        received = _each(_single(outputs)[0], found) if found.position == root else ()
+        received = self._each(_single(outputs)[0], found) if found.position == root else ()
         return self._one("gather", found, _single(inputs), received, root=root)
 
     def reduce_scatter_(
         self, outputs: Tensors, inputs: Sequence[Tensors], group: Any, reduction: Any, *_: object
     ) -> Any:
         found = self.groups.find(group)
-        sent = _each(_single(inputs)[0], found)
+        sent = self._each(_single(inputs)[0], found)
         return outputs, self._one("reduce_scatter", found, sent, _single(outputs), reduction=reduction)
 
     def _reduce_scatter_base_(self, output: Any, tensor: Any, group: Any, reduction: Any, *_: object) -> Any:
@@ -211,12 +220,12 @@ class Collectives:
 
     def scatter_(self, outputs: Tensors, inputs: Sequence[Tensors], group: Any, root: int, *_: object) -> Any:
         found = self.groups.find(group)
-        sent = _each(_single(inputs)[0], found) if found.position == root else ()
+        sent = self._each(_single(inputs)[0], found) if found.position == root else ()
         return outputs, self._one("scatter", found, sent, _single(outputs), root=root)
 
     def alltoall_(self, outputs: Tensors, inputs: Tensors, group: Any, *_: object) -> Any:
         found = self.groups.find(group)
-        return outputs, self._one("all_to_all", found, _each(inputs, found), _each(outputs, found))
+        return outputs, self._one("all_to_all", found, self._each(inputs, found), self._each(outputs, found))
 
     def alltoall_base_(
         self, output: Any, tensor: Any, group: Any, output_splits: list[int], input_splits: list[int], *_: object
@@ -252,10 +261,4 @@ def coalescing(position: int, count: int) -> str:
 def _single(items: Sequence[Any]) -> Sequence[Any]:
     if len(items) != 1:
         raise ValueError(f"a collective takes one tensor, or one list of them, but was given {len(items)}")
-    return items
-
-
-def _each(items: Sequence[Any], group: Group) -> Sequence[Any]:
-    if len(items) != len(group.members):
-        raise ValueError(f"a collective needs a tensor for each of {len(group.members)} ranks, but has {len(items)}")
     return items

@@ -104,6 +104,7 @@ class Functional:
 
     def shard_dim_alltoall(self, tensor: Any, gather_dim: int, shard_dim: int, group: Any) -> Any:
         found = self._find(group)
+        self._rank.observer.revealed("a list of tensors, one for each rank")
         widths = [tensor.shape[shard_dim] // len(found.members)] * len(found.members)
         sent = [self._copy(part) for part in self._operate(aten.split_with_sizes.default, tensor, widths, shard_dim)]
         received = [self._operate(aten.empty_like.default, part) for part in sent]

@@ -89,7 +89,7 @@ class Trials:
             def answers(*_: object) -> list[bool]:
                 return [self.checker.ask(requires, "requires", point, bool) for point in new]
 
-            ending = launch.run_one(Program(answers, {}, {}, None, "requires"), 0, None, self._settings(None))
+            ending = launch.run_one(Program(answers, {}, {}, None, "requires"), 0, None, self.settings(None))
             if problem := ending.misuse or ending.error or ending.stopped:
                 raise InputError(problem.text if ending.misuse else f"in requires, {problem.text}", *problem.place)
             self._admitted.update(zip((boxes.sort_key(space, point) for point in new), ending.result, strict=True))
@@ -127,7 +127,7 @@ class Trials:
 
         Under an observer, the ranks run also where the reference returns a NaN or an infinity.
         """
-        settings = replace(self._settings(sizes, seconds), **options)
+        settings = replace(self.settings(sizes, seconds), **options)
         trial = Trial(sizes, inputs, settings.junk)
         if not self.fits(sizes):
             return replace(trial, stopped=Remark("its ranks would not fit in memory", settings.place))
@@ -164,7 +164,7 @@ class Trials:
         settings: Settings | None = None,
     ) -> Ending:
         """Runs "requires", the "reference", or one "rank" whose observer is `alone`. Nothing is judged."""
-        settings = settings or self._settings(sizes)
+        settings = settings or self.settings(sizes)
         owners = sizes["owners"] if part == "rank" else None
         if part == "reference" and self.declaration.reference is None:
             sizes, owners = {**sizes, "owners": 1}, 1
@@ -174,7 +174,7 @@ class Trials:
         proving = observer is not None and self._calls.watch is not None
         return Program(partial(self._calls.call, part, proving), inputs, sizes, observer, part)
 
-    def _settings(self, sizes: Point | None, seconds: float | None = None) -> Settings:
+    def settings(self, sizes: Point | None, seconds: float | None = None) -> Settings:
         made, per_node = self.declaration, None
         if made.per_node and sizes and (per_node := made.per_node.evaluate(sizes)) < 1:
             cause = f"@dv.distributed: per_node is {per_node} at {_at(sizes)}, but must be at least 1"
