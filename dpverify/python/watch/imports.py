@@ -42,6 +42,10 @@ class ImportWatch:
         self._analyses: dict[object, _Analysis] = {}
         self.needs_launcher = False  # the modules could be imported only in the guise of a rank
 
+    def has_watched(self, file: str) -> bool:
+        """False for a module that was imported before the check began."""
+        return file in self._modules
+
     @property
     def uses_generators(self) -> bool:
         """Whether some module seeded a global generator, or drew from one."""

@@ -76,6 +76,8 @@ class RankMode(_Mode):
         return self._observe(operation, args, kwargs)
 
     def _observe(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if self.rank.on_use:
+            self.rank.on_use([args, kwargs])
         result = self.rank.observer.operate(operation, args, kwargs, self._run)
         if self.devices.used:
             self.rank.ending.used_cuda = True

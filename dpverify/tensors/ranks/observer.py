@@ -88,6 +88,9 @@ class Observer:
         """A key that a tensor shares with its views. By it, `wait_tensor` finds the collective to wait for."""
         return tensor.untyped_storage()._cdata
 
+    def imported(self) -> None:
+        """Called inside `watching`, if the rank has imported the user's modules again. They are new objects."""
+
     def revealed(self, how: str) -> None:
         """The code was given a plain number that follows from its rank or the world size, as by "os.environ['RANK']".
 

@@ -90,6 +90,8 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
             returned = program.function(arguments, rank)
             with _misuse(rank):
                 returned = values.map_leaves(values.awaited, returned)
+            if rank.on_use:
+                rank.on_use(returned)
             returned = observer.result(returned)
         if not observer.alone:
             with _misuse(rank), memory.unseen():

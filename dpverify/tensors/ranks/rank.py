@@ -49,6 +49,7 @@ class Rank:
         self.observing = False  # the observer's own code is running, so the mode lets everything pass
         self.talking = False
         self.threaded = False  # another thread has made a collective, so a hang may be of our own making
+        self.on_use: Callable[[Any], None] | None = None  # is shown each operation's arguments, and the result
         self.patches = Patches()  # never undone, since the process ends with the run
         self.closing = contextlib.ExitStack()  # closed before the rank reports, even if it never returns
         self._hub = hub

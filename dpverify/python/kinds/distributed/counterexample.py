@@ -46,6 +46,9 @@ def counterexample(trials: Trials, found: Confirmed, *, smallest: bool) -> Count
 def _needs_poison(trials: Trials, found: Confirmed) -> bool:
     """Whether the fault looks any different where unwritten memory holds zeros."""
     trial, fault = found.trial, found.fault
+    assert trial.outcome
+    if not any(ending.allocated or ending.exposed for ending in trial.outcome.ranks):
+        return False
     again = trials.run(trial.sizes, trial.inputs, junk=0.0)
     if again.outcome and fault.difference and fault.difference.index is not None:
         with contextlib.suppress(LookupError):

@@ -17,7 +17,7 @@ from dpverify.python.core.boxes import Point
 from dpverify.python.core.discover import is_own
 from dpverify.python.decide.checker import Checker
 from dpverify.python.kinds.distributed import difference
-from dpverify.python.kinds.distributed.calling import Calls
+from dpverify.python.kinds.distributed.calling import BY_LIBRARY, Calls
 from dpverify.python.kinds.distributed.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR, Distributed
 from dpverify.python.kinds.distributed.difference import Difference
 from dpverify.tensors.ranks import launch
@@ -97,10 +97,16 @@ class Trials:
 
     def assumed(self, remarks: Iterable[Remark]) -> tuple[str, ...]:
         """The assumptions of some trials, as a result lists them."""
-        shown = self.checker.shown
-        texts = (
-            f"{each.text} ({shown(each.place[0])}:{each.place[1]})." if each.place[0] else each.text for each in remarks
-        )
+        texts, names = [], set()
+        for remark in remarks:
+            file, line = remark.place
+            if remark.text.startswith(BY_LIBRARY):
+                names.add(remark.text.removeprefix(BY_LIBRARY))
+            else:
+                texts.append(f"{remark.text} ({self.checker.shown(file)}:{line})." if file else remark.text)
+        if names:
+            same = "The environment variables that libraries read are the same on every rank as during the check"
+            texts.append(f"{same}: {', '.join(sorted(names))}.")
         return tuple(dict.fromkeys(texts))
 
     def shapes(self, sizes: Point) -> dict[str, tuple[int, ...]]:

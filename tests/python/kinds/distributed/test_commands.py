@@ -61,6 +61,13 @@ def test_ranks_draw_alike_at_import_only_after_a_seed(project, seed, expected):
     assert list(refuted(project, "job.py")) == expected
 
 
+def test_each_rank_makes_the_tensors_of_its_modules_itself(project):
+    project.write(
+        "job.py", HEAD + "W = torch.Tensor(2)\n@dv.distributed(lambda: torch.zeros(2))\ndef f(): return W * 0"
+    )
+    assert refuted(project, "job.py")["f/equals-reference"]["found"] == "nan"
+
+
 FAULTS = """
 @dv.distributed(total, inputs=ROWS)
 def hangs(x, rank):

@@ -233,6 +233,39 @@ def test_the_clock_is_an_obstacle_even_in_a_rank_that_hangs():
     assert trial.outcome.mismatch and "reads the clock" in obstacles[0]
 
 
+def test_a_tensor_from_before_the_fork_is_no_constant():
+    left = torch.empty(2)
+    for use in (lambda: left.sum(), lambda: left.tolist(), lambda: left):
+        assert "before its rank began" in reads(use)[0][0]
+    assert not reads(lambda: torch.ones(2))[0]
+
+
+def test_files_may_carry_data_between_ranks(tmp_path):
+    (old := tmp_path / "old").write_text("1")
+    new = tmp_path / "new"
+
+    def through_a_file(rank):
+        rank or new.write_text("1")
+        dist.barrier()
+        return int(new.read_text())
+
+    obstacles, _, trial = reads(through_a_file)
+    assert "writes a file" in obstacles[0] and "written during the check" in trial.stopped.text and not trial.faults
+    obstacles, assumed, _ = reads(lambda: int(old.read_text()))
+    assert not obstacles and "The file old is the same" in assumed[0]
+
+
+def test_what_numpy_leaves_unwritten_is_no_constant():
+    numpy = pytest.importorskip("numpy")
+    assert "NumPy" in reads(lambda: len(numpy.empty(2)))[0][0]
+    assert not reads(lambda: len(numpy.ones(2)))[0]
+
+
+def test_variables_that_libraries_read_are_listed_together():
+    (assumed,) = reads(lambda: torch.hub.get_dir() and 0)[1]
+    assert "libraries read" in assumed and "TORCH_HOME, " in assumed
+
+
 def test_another_launchers_variable_refutes_nothing():
     *_, trial = reads(lambda: os.environ["SLURM_PROCID"])
     assert not trial.faults and "SLURM_PROCID" in trial.stopped.text
