@@ -61,3 +61,42 @@ def test_rare_faults_are_refuted(shared, check):
     assert sizes["empty_tail_is_everything"] == {"k": 1024, "owners": 1}
     assert sizes["first_coordinate_lost_when_large"] == {"k": 10**6 + 1, "owners": 1}
     assert sizes["step_shrinks_with_length"] == {"k": 1000, "owners": 2}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "failures"),
+    [
+        pytest.param(
+            "forall.py",
+            {
+                "wrong_padded_to_the_lcm/holds": {"owners": 2, "size": 1, "alignment": 2},
+                "wrong_empty_shard_starts_inside/holds": {"k": 1, "owners": 3, "rank": 2},
+            },
+            id="forall",
+        ),
+        pytest.param(
+            "contracts.py",
+            {
+                "wrong_forgot_to_shard/few-repeats": {"k": 2, "owners": 2},
+                "wrong_seed_differs_by_rank/covered": {"k": 2, "owners": 2},
+                "wrong_seed_differs_by_rank/few-repeats": {"k": 2, "owners": 2},
+                "wrong_resumes_in_reverse/same-as": {"k": 1, "owners": 2, "saved": 1},
+                "wrong_empty_tensor_takes_a_slot/covered": {
+                    "k": 1,
+                    "owners": 1,
+                    "tensors": 2,
+                    "numels[0]": 0,
+                    "numels[1]": 1,
+                },
+            },
+            id="contracts",
+        ),
+    ],
+)
+def test_wrong_claims_are_refuted_at_their_smallest_and_all_else_is_proved(shared, check, file, failures):
+    pytest.importorskip("torch")
+    results = check(shared / "python-cases" / file).results
+    examples = {f"{r.subject}/{r.property}": r.counterexample for r in results if r.counterexample}
+    assert {name: example.values for name, example in examples.items() if example.smallest} == failures
+    assert {result.method for result in results if not result.counterexample} == {"symbolic"}

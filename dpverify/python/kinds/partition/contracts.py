@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from itertools import chain
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import FALSE, TRUE, Term, any_of, below, eq, ite, var
+from dpverify.ir.rewrite import substitute
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, below, constant, eq, ite, var
 from dpverify.python.decide.proving import Violation
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.sequences import element, length, sites, twins
+from dpverify.python.interpreter.sequences import UNROLLED, element, length, sites, twins
 from dpverify.python.interpreter.values import Loop, One, Seq, Sorted, Value, is_int, listed, put
 from dpverify.python.kinds.partition.cover import COORDINATE
 from dpverify.python.kinds.partition.faults import all_return, exclusive, missing, raises, unpadded
 from dpverify.python.kinds.partition.layout import RANK, Layout
+from dpverify.solver.decide import THOROUGH, impossible
 
 _POSITION = var("position")
 
@@ -38,23 +40,36 @@ def few_repeats(layout: Layout) -> Iterator[Violation]:
             counts.insert(0, (length(layout.run_without_rank, layout.wanted), _holds(layout.wanted), doubled))
     yield _mixed("no-repeats", [returns & (allowed < 0)], list(next(exclusive(layout)).cases), raises(layout))
     for count, wanted, doubled in counts:
-        if excess := _excess(layout, count + allowed):
-            too_many, exact = excess
-            real, helping = (
-                ([too_many & returns], doubled) if exact and count is k else ([], [too_many & returns, *doubled])
-            )
+        excesses = list(_excesses(layout, count, allowed))
+        refuted = (way for way in excesses if impossible(layout.admitted & returns & way[0], THOROUGH))
+        if excesses:
+            too_many, exact = next(refuted, excesses[0])
+            is_failure = exact and count is k
+            real, helping = ([too_many & returns], doubled) if is_failure else ([], [too_many & returns, *doubled])
             for lost in missing(layout, layout.everything, wanted):
                 yield _mixed("count", real, [*helping, *lost.cases], raises(layout))
 
 
-def _excess(layout: Layout, most: Term) -> tuple[Term, bool] | None:
-    """True wherever more than so many slots hold a coordinate; and whether it is true nowhere else."""
+def _excesses(layout: Layout, count: Term, allowed: Term) -> Iterator[tuple[Term, bool]]:
+    """Formulas that are true wherever more than count + allowed slots hold a coordinate; and whether only there."""
+    owners, held = layout.owners, unpadded(layout.slots)
     with contextlib.suppress(Unmodelled):
-        return length(layout.run_without_rank, unpadded(layout.everything)) > most, True
-    with contextlib.suppress(Unmodelled):  # then some rank has more than its share
-        each = length(layout.run, unpadded(layout.slots))
-        return below(RANK, layout.owners) & layout.returns(RANK) & (each * layout.owners > most), False
-    return None
+        yield length(layout.run_without_rank, unpadded(layout.everything)) > count + allowed, True
+    try:
+        each = length(layout.run, held)
+    except Unmodelled:
+        return
+    if (known := constant(owners)) and known <= UNROLLED:
+        yield sum((substitute(each, {RANK: rank}) for rank in range(known)), ZERO) > count + allowed, True
+    yield below(RANK, owners) & (each * owners > count + allowed), False  # some rank has more than its share
+    with contextlib.suppress(Unmodelled):
+        # Blocks that overlap. For any start(r), the slots add up to
+        # start(last) + each(last) - start(0) + Σ over r < last of (each(r) - (start(r + 1) - start(r))).
+        if is_int(start := element(layout.run, held, ZERO)):
+            overlap = each - (substitute(start, {RANK: RANK + 1}) - start)
+            span = substitute(start + each, {RANK: owners - 1}) - substitute(start, {RANK: 0})
+            too_wide = below(RANK, owners - 1) & (overlap * (owners - 1) > allowed)
+            yield (allowed < 0) | (span > count) | too_wide, False
 
 
 def _holds(items: Seq) -> Term:

@@ -71,6 +71,18 @@ CASES = {
         "[*range(rank, k - k % owners, owners), 0]",
         ALL,
     ),
+    "overlapping_blocks": (
+        "few-repeats",
+        "allow_repeats=lambda owners: 2 * (owners - 1), requires=lambda k, owners: k >= owners",
+        "range(max(rank * k // owners - 1, 0), min((rank + 1) * k // owners + 1, k))",
+        ALL,
+    ),
+    "blocks_overlap_too_far": (
+        "few-repeats",
+        "allow_repeats=lambda owners: 2 * (owners - 1), k='40..', owners='1..9'",
+        "range(max(rank * k // owners - 1, 0), min((rank + 1) * k // owners + 1 + (rank == 7), k))",
+        {"k": 40, "owners": 9},
+    ),
     "gives_everything": ("few-repeats", PAD, "range(k)", {"k": 2, "owners": 2}),
     "bound_too_small": ("few-repeats", "allow_repeats=20", "wrapped(k, owners, rank)", {"k": 1, "owners": 22}),
     "repeats_far_out": ("few-repeats", "allow_repeats=1", "[*range(k), *[0] * (k // 500)]", {"k": 1000, "owners": 1}),
