@@ -12,8 +12,6 @@ from functools import reduce
 from typing import Any
 
 from dpverify.base.errors import InputError
-from dpverify.base.results import assignments
-from dpverify.ir.terms import Term, maximum, minimum
 
 _LONGEST, _GREATEST_POWER = 200, 64
 _OPERATORS: Mapping[type, Callable[[Any, Any], Any]] = {
@@ -59,7 +57,7 @@ class Expression:
         try:
             return _value(self.tree, sizes)
         except ZeroDivisionError:
-            at = assignments({name: sizes[name] for name in sorted(self.names)})
+            at = ", ".join(f"{name}={sizes[name]}" for name in sorted(self.names))
             raise InputError(f"{self.text!r} divides by 0" + f" at {at}" * bool(at)) from None
 
     def __str__(self) -> str:
@@ -105,6 +103,8 @@ def _value(node: ast.expr, sizes: Mapping[str, Any]) -> Any:
         case ast.BinOp(left, op, right):
             return _OPERATORS[type(op)](_value(left, sizes), _value(right, sizes))
         case ast.Call(ast.Name(name), arguments):
+            from dpverify.ir.terms import Term, maximum, minimum  # only a check needs them, and a decorator does not
+
             values = [_value(argument, sizes) for argument in arguments]
             if any(isinstance(value, Term) for value in values):
                 return reduce(minimum if name == "min" else maximum, values)
