@@ -131,9 +131,10 @@ class Search:
 
         beyond = sorted({mark * times + step for mark in suspected for times in (1, 2, 3, 4) for step in range(4)})
         end = time.process_time() + _HUNT_SECONDS
-        _share_time([far(self._rays(box, lambda _: beyond), _HUNT_SECONDS / 2)], end)
+        self._share_time([far(self._rays(box, lambda _: beyond), _HUNT_SECONDS / 2)], end)
         end = time.process_time() + _HUNT_SECONDS
-        _share_time([near(), far(self._rays(box, lambda name: self._landmarks(name, box[name], True)), _SLOW)], end)
+        rays = self._rays(box, lambda name: self._landmarks(name, box[name], True))
+        self._share_time([near(), far(rays, _SLOW)], end)
         return found
 
     def _likely(self, box: Box) -> list[Point]:
@@ -205,13 +206,12 @@ class Search:
                 pending = [prop for prop in pending if prop not in failures]
         return found
 
-
-def _share_time(searches: Sequence[Iterator[None]], end: float) -> None:
-    """Keeps advancing whichever search has had the least processor time, until all are done or the time is up."""
-    spent = dict.fromkeys(searches, 0.0)
-    while spent and (start := time.process_time()) < end:
-        search = min(spent, key=spent.__getitem__)
-        if next(search, True):
-            del spent[search]
-        else:
-            spent[search] += time.process_time() - start
+    def _share_time(self, searches: Sequence[Iterator[None]], end: float) -> None:
+        """Keeps advancing whichever search has had the least processor time, until all are done or the time is up."""
+        spent = dict.fromkeys(searches, 0.0)
+        while spent and (start := time.process_time()) < end and time.monotonic() < self.deadline:
+            search = min(spent, key=spent.__getitem__)
+            if next(search, True):
+                del spent[search]
+            else:
+                spent[search] += time.process_time() - start
