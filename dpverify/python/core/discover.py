@@ -85,6 +85,11 @@ def is_library(path: str) -> bool:
     return is_ours(path) or is_standard(path) or _is_installed(path)
 
 
+def within_library(path: str) -> str:
+    """A library's file as a message names it: `torch/utils/data/sampler.py`, `heapq.py`."""
+    return path.rpartition("-packages/")[2].removeprefix(_STANDARD_LIBRARY)
+
+
 def _is_installed(path: str) -> bool:
     return f"{os.sep}site-packages" in path or f"{os.sep}dist-packages" in path
 

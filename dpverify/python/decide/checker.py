@@ -24,7 +24,7 @@ from dpverify.python.core import boxes, limits, lists
 from dpverify.python.core.attempt import Undecided
 from dpverify.python.core.boxes import Box, Point
 from dpverify.python.core.declarations import Declaration, Function, by_name
-from dpverify.python.core.discover import is_library, is_ours, is_own
+from dpverify.python.core.discover import is_library, is_ours, is_own, within_library
 from dpverify.python.core.functions import closed_over, code_of, layers_of, nested
 from dpverify.python.core.keywords import RUN_SIZES
 from dpverify.python.core.registry import origins
@@ -91,7 +91,7 @@ class Checker(Generic[D]):
 
     @cached_property
     def returns(self) -> list[int]:
-        """The lines at which the function can return. The last is cited for a wrong result."""
+        """The lines at which the function can return."""
         code = code_of(self.declaration.function)
         steps = dis.get_instructions(code) if code and code.co_filename == self.file else ()
         places = (step.positions for step in steps if step.opname in ("RETURN_VALUE", "RETURN_CONST"))
@@ -159,7 +159,7 @@ class Checker(Generic[D]):
         file, line = limits.blame(error, self.file, self.line)
         origin, number = limits.places(error.__traceback__)[-1]
         foreign = is_library(origin) and not is_ours(origin) and origin != file
-        within = f" (from {origin.rpartition('-packages/')[2]}:{number})" if foreign else ""
+        within = f" (from {within_library(origin)}:{number})" if foreign else ""
         return file, line, limits.describe(error) + within
 
     @cached_property

@@ -10,7 +10,7 @@ from dpverify.base.ranges import Range
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Undecided
 from dpverify.python.core.boxes import Box, Point
-from dpverify.python.core.discover import is_ours, is_own
+from dpverify.python.core.discover import is_ours, is_own, within_library
 from dpverify.python.core.keywords import RUN_SIZES
 from dpverify.python.decide.checker import Checker
 from dpverify.python.decide.enumeration import cost
@@ -40,7 +40,7 @@ def _placed(checker: Checker[Any], doubt: Undecided) -> str:
     if file == checker.file or is_own(file, declaring):
         return f"{checker.shown(file)}:{line}: {doubt.reason}"
     own = [(checker.file, checker.line), *(place for place in doubt.callers if is_own(place[0], declaring))][-1]
-    library = "" if is_ours(file) else f" (at {file.rpartition('-packages/')[2]}:{line})"
+    library = "" if is_ours(file) or file.startswith("<frozen ") else f" (at {within_library(file)}:{line})"
     return f"{checker.shown(own[0])}:{own[1]}: {doubt.reason}{library}"
 
 

@@ -96,14 +96,20 @@ def test_no_range_is_advised_that_would_hide_another_propertys_fault(write, chec
     assert "finite range" not in undecided.reason
 
 
-def test_an_obstacle_in_a_library_is_given_at_the_users_line_too():
+@pytest.mark.parametrize(
+    ("library", "shown"),
+    [
+        pytest.param("/env/site-packages/torch/sampler.py", "torch/sampler.py", id="installed"),
+        pytest.param(textwrap.__file__, "textwrap.py", id="standard"),
+    ],
+)
+def test_an_obstacle_in_a_library_is_given_at_the_users_line_too(library, shown):
     function = dv.partition(lambda k, owners, rank: [])
-    library = "/env/site-packages/torch/sampler.py"
     error = Unmodelled("f() is not modelled", library, 88)
     error.callers = ((__file__, 3), (__file__, 7), (library, 20))
     error.others = (Unmodelled("g() is not modelled", __file__, 9),) * 2
     assert obstacles(Checker(*declared_on(function), "shard", lambda _: "own.py"), Undecided.of(error)) == (
-        "own.py:7: f() is not modelled (at torch/sampler.py:88); and own.py:9: g() is not modelled"
+        f"own.py:7: f() is not modelled (at {shown}:88); and own.py:9: g() is not modelled"
     )
 
 
@@ -138,3 +144,15 @@ def test_a_proof_says_when_sizes_that_raise_were_left_out(write, only, note):
         "raises_unread": ("enumerated", (note,)),
         "never_raises": ("symbolic", ()),
     }
+
+
+def test_a_large_failure_is_not_blamed_on_a_return_that_it_does_not_reach(write, check):
+    source = """
+        @dv.partition
+        def shard(k, owners, rank):
+            if k > 10**9:
+                return []
+            return range(rank, k, owners)
+    """
+    (result,) = check(write(source), only="*/covered").results
+    assert (result.counterexample.values["k"], result.counterexample.line) == (10**9 + 1, result.line)

@@ -316,8 +316,9 @@ class PartitionRunner(EnumerableRunner[Partition, Outcome]):
         return Fault(message, (), test, expected=expected, found=found), self.definition(gather)
 
     def _return_line(self, point: Point, rank: int) -> tuple[str, int]:
-        small = point["k"] <= _BUILT
-        return self.file, self.return_line(lambda: self.call_ranks(point, [rank])) if small else self.returns[-1]
+        if point["k"] > _BUILT and len(self.returns) > 1:  # too large to run again, and any one of them may be wrong
+            return self.file, self.line
+        return self.file, self.return_line(lambda: self.call_ranks(point, [rank]))
 
 
 def _name(function: Function | None, keyword: str) -> str:
