@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import inspect
+import sys
 from collections.abc import Callable
 from types import (
     FunctionType,
@@ -148,7 +149,9 @@ def _field(run: Run, value: Value, kind: type, field: Any) -> Value:
         return External(kind)
     if name == "__dict__" and isinstance(value, Ref | External) and not issubclass(kind, type | ModuleType):
         return InstanceDict(value)
-    if isinstance(value, External) and (is_slot or name in _NAMES or constants.is_record(kind)):
+    if isinstance(value, External) and (
+        is_slot or name in _NAMES or constants.is_record(kind) or value.obj is sys.version_info
+    ):
         try:
             return from_python(run, field.__get__(value.obj, kind))
         except AttributeError:
@@ -253,6 +256,19 @@ def store(run: Run, target: Value, name: str, value: Value) -> None:
         run.write(target.attribute(found.__name__ if isinstance(found, MemberDescriptorType) else name), value)
     else:
         raise Unmodelled(f"setting the attribute {name} of {target.kind.__name__} is not modelled")
+
+
+def delete(run: Run, target: Value, name: str) -> None:
+    """delattr(target, name), for what an instance holds in its __dict__."""
+    if isinstance(target, External):
+        raise outside(f"the attribute {name}")
+    kind = kind_of(target) or object
+    is_plain = is_ordinary(inherited(kind, "__delattr__")) and not inspect.isdatadescriptor(inherited(kind, name))
+    if not (isinstance(target, Ref) and is_plain):
+        raise Unmodelled(f"deleting this attribute of {describe(target)} is not modelled")
+    if stored(run, target, name) is MISSING:
+        run.fail(AttributeError)
+    run.write(target.attribute(name), UNBOUND)
 
 
 def entry(run: Run, table: InstanceDict, name: Value) -> Value:

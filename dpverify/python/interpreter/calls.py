@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import typing
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -10,12 +11,14 @@ from typing import Any
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term
 from dpverify.python.interpreter import attributes, constants, instances, modelled, objects, processes, source
+from dpverify.python.interpreter.equality import check_key
 from dpverify.python.interpreter.functions import make_function
 from dpverify.python.interpreter.iteration import seal
 from dpverify.python.interpreter.objects import MISSING, from_python, inherited, qualified_name
 from dpverify.python.interpreter.run import Models, Rank, Run
+from dpverify.python.interpreter.sequences import unrolled
 from dpverify.python.interpreter.statements import execute
-from dpverify.python.interpreter.values import Bound, Closure, External, Value, describe, is_int, known
+from dpverify.python.interpreter.values import Bound, Closure, External, Tuple, Value, describe, known
 
 _MOST_CALLS = 32  # nested
 
@@ -60,6 +63,8 @@ def _callable(run: Run, function: Value, args: tuple[Value, ...]) -> Callable[..
         return make_function(run, node, obj, None, defaults, named, functools.partial(execute, run, node))
     if isinstance(obj, type) and attributes.is_ordinary(inherited(type(obj), "__call__")):
         return functools.partial(instances.instantiate, run, obj)
+    if typing.is_typeddict(obj):
+        return functools.partial(run.call, External(dict))
     if type(obj) is functools._lru_cache_wrapper:
         return functools.partial(_cached, run, obj)
     raise Unmodelled(f"{_shown(obj)}() is not modelled")
@@ -86,8 +91,23 @@ def _pure(run: Run, function: Any, model: str | None, /, *args: Value, **keyword
 
 def _cached(run: Run, wrapper: Any, /, *args: Value, **keywords: Value) -> Value:
     result = run.call(from_python(run, wrapper.__wrapped__), *args, **keywords)
-    if not all(is_int(arg) or isinstance(arg, str | None) for arg in (*args, *keywords.values())):
-        raise Unmodelled("a cached function of anything but ints, strings and None is not modelled")
+    kinds = {place: _kind_of_key(run, arg) for place, arg in (*enumerate(args), *keywords.items())}
+    for place, kind in kinds.items():  # to the cache 1 is True, although the function may tell them apart
+        if kind is not None and run.findings.cached.setdefault((wrapper, place), kind) != kind:
+            raise Unmodelled("a cached function that is given arguments of different classes is not modelled")
     seal(run, result, -1, objects.outside("a cached result"))
     run.findings.assumptions.add("functools.lru_cache")
     return result
+
+
+def _kind_of_key(run: Run, key: Value) -> object:
+    """What tells a cached function's argument from others that equal it, or None if there are none such."""
+    if isinstance(key, Tuple) and (plain := unrolled(key.items)) is not None:
+        return key.kind, *[_kind_of_key(run, run.force(part)) for part in plain]
+    if isinstance(key, External) and inherited(type(key.obj), "__eq__") is vars(object)["__eq__"]:
+        check_key(run, key)
+    elif isinstance(key, Term):
+        return key.sort
+    elif not isinstance(key, str | None):
+        raise Unmodelled(f"a cached function of {describe(key)} is not modelled")
+    return None

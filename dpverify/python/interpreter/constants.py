@@ -7,14 +7,31 @@ cannot be read, so it is run only if it is listed here: it must change nothing, 
 from __future__ import annotations
 
 import enum
+import sys
+import typing
 from collections.abc import Callable
 from fractions import Fraction
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, UnionType
+from types import (
+    BuiltinFunctionType,
+    ClassMethodDescriptorType,
+    EllipsisType,
+    FunctionType,
+    GenericAlias,
+    MethodDescriptorType,
+    UnionType,
+)
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import TRUE, Sort, Term, constant, eq, lift
-from dpverify.python.interpreter.objects import MISSING, from_python, is_builtin, qualified_name
+from dpverify.python.interpreter.objects import (
+    MISSING,
+    from_python,
+    inherited,
+    is_builtin,
+    is_plain_member,
+    qualified_name,
+)
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import unrolled
 from dpverify.python.interpreter.values import (
@@ -31,12 +48,21 @@ from dpverify.python.interpreter.values import (
 )
 
 _BUILTINS = "abs ascii bin bool chr divmod float format hex int len max min oct ord pow repr round sorted str sum"
-_FUNCTIONS = {*(f"builtins.{name}" for name in _BUILTINS.split()), "zlib.crc32", "zlib.adler32"}
+_FUNCTIONS = {
+    *(f"builtins.{name}" for name in _BUILTINS.split()),
+    *(f"re.{name}" for name in ("compile", "escape", "findall", "fullmatch", "match", "search", "split", "sub")),
+    *("zlib.crc32", "zlib.adler32", "packaging.version.parse"),
+    *("importlib.util.find_spec", "importlib.metadata.version"),  # what is installed is taken as it is, as by import
+}
 _MODULES = {"math"}
 _IMMUTABLE = (str, bytes, int, float, tuple, range)  # all their public methods are pure
 # Classes whose instances only hold what they were made from. Making one, and asking it anything, is pure.
-_RECORDS = {"torch.dtype", "torch.device", "torch.finfo", "torch.iinfo", "numpy.iinfo", "fractions.Fraction"}
+_RECORDS = {
+    *("torch.dtype", "torch.device", "torch.finfo", "torch.iinfo", "torch.torch_version.TorchVersion"),
+    *("numpy.iinfo", "fractions.Fraction", "re.Pattern", "re.Match", "packaging.version.Version"),
+}
 _PLACEMENTS = {f"torch._C._distributed.{name}" for name in ("Shard", "StridedShard", "Replicate", "Partial")}
+_TYPE_FORMS = (GenericAlias, UnionType, EllipsisType)
 _MOST_ELEMENTS = 4096
 _FEW = range(-1, 17)  # an integer that is known to be one of these can be taken one value at a time
 
@@ -68,10 +94,8 @@ def is_constant(obj: Any) -> bool:
     """Whether a real object cannot change, and runs none of the user's code whatever a pure function asks of it."""
     kind = type(obj)
     if isinstance(obj, enum.Enum):
-        own = [pair for parent in kind.__mro__ if not is_builtin(parent) for pair in vars(parent).items()]
-        methods = [f for name, f in own if name.startswith("__") and isinstance(f, FunctionType)]
-        return type(obj._value_) in (int, str) and all(method.__module__ == "enum" for method in methods)
-    return kind in (bytes, UnionType) or is_record(kind) or (kind is type and is_builtin(obj))
+        return is_plain_member(obj)
+    return kind in (bytes, UnionType, type(sys.version_info)) or is_record(kind) or (kind is type and is_builtin(obj))
 
 
 def to_python(run: Run, value: Value, *, outermost: bool = True) -> Any:
@@ -125,6 +149,33 @@ def outcome(run: Run, call: Callable[[], Any]) -> Value:
     if type(result) is list:
         return run.new(list, listed(*[from_python(run, part) for part in result]))
     return from_python(run, result)
+
+
+def _as_type(run: Run, value: Value) -> Any:
+    """The real object for what may stand in a type's brackets, or MISSING."""
+    if isinstance(value, Tuple) and (plain := unrolled(value.items)) is not None:
+        found = tuple(_as_type(run, part) for part in plain)
+        return MISSING if any(part is MISSING for part in found) else found
+    if not isinstance(value, External):
+        return to_python(run, value, outermost=False)
+    kind = type(value.obj)
+    is_class = isinstance(value.obj, type) and not isinstance(inherited(kind, "__hash__"), FunctionType)
+    return value.obj if is_class or kind.__module__ == "typing" or kind in _TYPE_FORMS else MISSING
+
+
+def generic_alias(run: Run, generic: External, key: Value) -> Value:
+    """What `list[int]` or `Optional[Tensor]` gives, or MISSING if it is no such thing."""
+    obj, given = _as_type(run, generic), _as_type(run, key)
+    if obj is MISSING or given is MISSING:
+        return MISSING
+    if isinstance(obj, type):
+        own = inherited(obj, "__class_getitem__")
+        is_standard = own is vars(typing.Generic)["__class_getitem__"] or isinstance(own, ClassMethodDescriptorType)
+        if inherited(type(obj), "__getitem__") is not MISSING or not (
+            is_standard or getattr(own, "__func__", None) is GenericAlias
+        ):
+            return MISSING
+    return outcome(run, lambda: obj[given])
 
 
 def case_by_case(run: Run, value: Value) -> Value:

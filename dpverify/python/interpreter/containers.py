@@ -25,12 +25,13 @@ from dpverify.python.interpreter.iteration import (
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import integer
-from dpverify.python.interpreter.objects import MISSING, inherited, is_named_tuple, special
+from dpverify.python.interpreter.objects import MISSING, as_number, inherited, is_named_tuple, special
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import between, element, length, position_of, sites
 from dpverify.python.interpreter.values import (
     Array,
     DefaultDict,
+    External,
     Hidden,
     InstanceDict,
     Loop,
@@ -93,12 +94,17 @@ def slice_of(run: Run, count: Term, key: Slice) -> RangeValue:
 def subscript(run: Run, value: Value, key: Value) -> Value:
     if isinstance(value, InstanceDict):
         return run.fail(KeyError) if (result := attributes.entry(run, value, key)) is MISSING else result
-    if isinstance(value, str) and (result := constants.fold_cases(run, operator.getitem, value, key)) is not MISSING:
+    if isinstance(value, External) and (result := constants.generic_alias(run, value, key)) is not MISSING:
         return result
+    is_constant = isinstance(value, str) or (isinstance(value, External) and constants.is_constant(value.obj))
+    if is_constant and (result := constants.fold_cases(run, operator.getitem, value, key)) is not MISSING:
+        return result
+    if value is None or isinstance(value, Term):
+        run.fail(TypeError)
     if isinstance(value, Array):
         return array_math.subscript(run, value, key)
     if isinstance(value, RangeValue | Tuple) or is_a(value, list):
-        key = array_views.plain(run, key)
+        key = as_number(array_views.plain(run, key))
     if isinstance(value, RangeValue):
         if not isinstance(key, Slice):
             return value.start + position_of(run, value.length, key) * value.step

@@ -6,6 +6,7 @@ import ast
 import dataclasses
 import operator
 import re
+import typing
 from collections.abc import Hashable
 from enum import Enum
 from types import FunctionType
@@ -25,9 +26,9 @@ from dpverify.python.interpreter.iteration import (
 )
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import Number
-from dpverify.python.interpreter.objects import MISSING, inherited, is_generated, special
+from dpverify.python.interpreter.objects import MISSING, as_number, inherited, is_generated, special
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.sequences import element, length, unrolled
+from dpverify.python.interpreter.sequences import element, length, tabulate, unrolled
 from dpverify.python.interpreter.values import (
     Array,
     Bound,
@@ -38,9 +39,11 @@ from dpverify.python.interpreter.values import (
     One,
     RangeValue,
     Ref,
+    Seq,
     Stream,
     Tuple,
     Value,
+    View,
     describe,
     kind_of,
     known,
@@ -52,6 +55,8 @@ def is_true(run: Run, value: Value) -> Term:
     known(value)
     if isinstance(value, Numeral | Closure | Bound):
         return TRUE
+    if is_a(value, View):
+        return size(run, value) > 0
     if is_set(value):
         return search(run, run.force(run.read(value)), lambda _: TRUE)[0]
     if (result := constants.fold(run, bool, value) if isinstance(value, External) else MISSING) is not MISSING:
@@ -88,7 +93,7 @@ def identical(a: Value, b: Value) -> Term:
     elif isinstance(a, Ref) and isinstance(b, Ref):
         if a.cell is b.cell:
             return all_of(map(eq, a.at, b.at))
-        if a.kind is not b.kind or not (_may_have_copies(a) or _may_have_copies(b)):
+        if not may_be_one(a, b):
             return FALSE
     elif isinstance(a, Term) and isinstance(b, Term) and Sort.BOOL in (a.sort, b.sort):
         return eq(a, b) if a.sort is b.sort else FALSE
@@ -97,7 +102,12 @@ def identical(a: Value, b: Value) -> Term:
 
 def _is_made_afresh(obj: object) -> bool:
     """Whether a pure call may have made it. One such call can stand for many, as in a summarised loop."""
-    return constants.is_constant(obj) and not isinstance(obj, type | Enum) and type(obj).__name__ != "dtype"
+    is_unique = isinstance(obj, type | Enum) or type(obj).__name__ == "dtype"
+    return (constants.is_constant(obj) and not is_unique) or typing.get_origin(obj) is not None
+
+
+def may_be_one(a: Ref, b: Ref) -> bool:
+    return a.cell is b.cell or (a.kind is b.kind and (_may_have_copies(a) or _may_have_copies(b)))
 
 
 def _may_have_copies(ref: Ref) -> bool:
@@ -113,6 +123,8 @@ def equal(run: Run, a: Value, b: Value) -> Term:
         return FALSE if x is None or y is None else eq(x, y)
     if External in (type(a), type(b)) and (result := constants.fold(run, operator.eq, a, b)) is not MISSING:
         return is_true(run, result)
+    if isinstance(a, Number) or isinstance(b, Number):
+        a, b = as_number(a), as_number(b)
     if (own := _own_equality(run, a, b)) is not None:
         return own
     if isinstance(a, Number) and isinstance(b, Number):
@@ -137,13 +149,27 @@ def equal(run: Run, a: Value, b: Value) -> Term:
 
             outcome: Term = run.joined(pairwise)
             return outcome
-    elif is_a(a, dict) and is_a(b, dict) and dict in families:
+        return _equal_sequences(run, left, right)
+    if is_a(a, dict) and is_a(b, dict) and dict in families:
         return _equal_tables(run, a, b)
-    elif families[0] is not families[1] and all(map(_equals_only_its_kind, families)):
+    if families[0] is not families[1] and all(map(_equals_only_its_kind, families)):
         return FALSE
-    elif all(f is type(None) or (f and inherited(f, "__eq__") is vars(object)["__eq__"]) for f in families):
+    if all(f is type(None) or (f and inherited(f, "__eq__") is vars(object)["__eq__"]) for f in families):
         return identical(a, b)
     raise Unmodelled(f"== between {describe(a)} and {describe(b)} of this kind is not modelled")
+
+
+def _equal_sequences(run: Run, left: Seq, right: Seq) -> Term:
+    def differs(position: Term) -> Term:
+        return ~same_or_equal(run, *[run.force(element(run, side, position)) for side in (left, right)])
+
+    def compared() -> Term:
+        if not run.decide(eq(count := length(run, left), length(run, right))):
+            return FALSE
+        return ~search(run, tabulate(run, count, lambda position: position), differs)[0]
+
+    same: Term = run.joined(compared)
+    return same
 
 
 def _equal_tables(run: Run, a: Ref, b: Ref) -> Term:
@@ -180,7 +206,7 @@ def _own_equality(run: Run, a: Value, b: Value) -> Term | None:
         return None
     found = inherited(left, "__eq__")
     if is_generated(found) and dataclasses.is_dataclass(left):
-        return _equal_fields(run, a, b) if left is right and "__eq__" in vars(left) else None
+        return equal(run, fields_of(run, a), fields_of(run, b)) if left is right and "__eq__" in vars(left) else None
     if not (isinstance(found, FunctionType) or (constants.native_base(left) and constants.native_base(right))):
         return None
     with contained(run, "an __eq__"):
@@ -190,9 +216,10 @@ def _own_equality(run: Run, a: Value, b: Value) -> Term | None:
     return is_true(run, result)
 
 
-def _equal_fields(run: Run, a: Value, b: Value) -> Term:
-    names = [field.name for field in dataclasses.fields(a.kind if isinstance(a, Ref) else a.obj) if field.compare]
-    return equal(run, *[pack(*[attributes.find(run, side, name) for name in names]) for side in (a, b)])
+def fields_of(run: Run, instance: Ref | External) -> Tuple:
+    """What a dataclass compares."""
+    fields = dataclasses.fields(instance.kind if isinstance(instance, Ref) else instance.obj)
+    return pack(*[attributes.find(run, instance, field.name) for field in fields if field.compare])
 
 
 def same_or_equal(run: Run, a: Value, b: Value) -> Term:

@@ -31,7 +31,7 @@ def raise_(run: Run, node: ast.Raise, frame: Frame) -> None:
     raised, cause = (part and evaluate(run, part, frame) for part in (node.exc, node.cause))
     if isinstance(raised, External) and isinstance(raised.obj, type):
         raised = run.call(raised)
-    if not isinstance(raised, Raised) or not isinstance(cause, Raised | None) or issubclass(raised.kind, StopIteration):
+    if not isinstance(raised, Raised) or not isinstance(cause, Raised | None):
         where = "a try statement or __len__" if run.context.catching else "a function that an iterator calls"
         raise Unmodelled(f"raising this inside {where} is not modelled")
     run.fail(raised.kind)

@@ -49,6 +49,7 @@ from dpverify.python.interpreter.values import (
     pack,
 )
 
+_UNARY: dict[type, str] = {ast.USub: "__neg__", ast.UAdd: "__pos__", ast.Invert: "__invert__"}
 _NAMES = {
     ast.ClassDef: "a class defined inside a function",
     ast.Yield: "a yield whose value is used",
@@ -108,7 +109,7 @@ def _evaluate(run: Run, node: ast.expr, frame: Frame) -> Value:
         case ast.IfExp(test, yes, no):
             condition = truth_of(run, test, frame)
             return run.joined(lambda: evaluate(run, yes if run.decide(condition) else no, frame))
-        case ast.NamedExpr(target, source) if not frame.comprehension:
+        case ast.NamedExpr(target, source):
             assign(run, target, result := evaluate(run, source, frame), frame)
             return result
         case ast.Tuple(elements):
@@ -205,6 +206,8 @@ def _unary(run: Run, op: ast.unaryop, value: Value) -> Value:
         return numbers.negative(run, value)
     if isinstance(value, Array):
         return array_math.unary(run, type(op), value)
+    if method := objects.special(run, value, _UNARY[type(op)]):
+        return run.call(method)
     if not isinstance(value, Term):
         known(value)
         raise Unmodelled(f"{type(op).__name__} of {describe(value)} is not modelled")
@@ -284,7 +287,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.GeneratorExp
     names = [part.id for part in targets if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
 
     def work(emit: Callable[[Value], None]) -> None:
-        inner = Frame(frame.origin, {name: run.cell(UNBOUND, name) for name in names}, frame, comprehension=True)
+        inner = Frame(frame.origin, {name: run.cell(UNBOUND, name) for name in names}, frame)
 
         def clause(depth: int, source: Stream) -> None:
             this, *deeper = node.generators[depth:]

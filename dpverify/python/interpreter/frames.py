@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from dpverify.python.interpreter import objects
+from dpverify.python.interpreter import equivalents, objects
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.run import Place, Run
 from dpverify.python.interpreter.values import UNBOUND, Cell, Unknown, Value
@@ -24,12 +24,12 @@ class Frame:
     globals: frozenset[str] = frozenset()
     emit: Callable[[Value], None] | None = None  # what `yield` does
     first: str | None = None  # the name of the first parameter, for super()
-    comprehension: bool = False
     inlined: bool = False  # a generator whose yield runs the body of a with statement
     handling: type[BaseException] | None = None  # what the except clause around this code has caught
 
     def place(self, node: ast.stmt | ast.expr) -> Place:
-        return self.origin.__code__.co_filename, node.lineno
+        is_hidden = self.origin.__globals__ is vars(equivalents)
+        return (None, None) if is_hidden else (self.origin.__code__.co_filename, node.lineno)
 
     def find(self, name: str) -> Cell | None:
         if name in self.cells or name in self.globals:

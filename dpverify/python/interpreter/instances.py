@@ -33,6 +33,7 @@ from dpverify.python.interpreter.values import (
 
 # Exceptions that look at their arguments, and may refuse them or change their own class.
 _FUSSY = (OSError, UnicodeError, SyntaxError, BaseExceptionGroup)
+_INIT_VAR = vars(dataclasses)["_FIELD_INITVAR"]
 
 
 def instantiate(run: Run, kind: type, /, *args: Value, **keywords: Value) -> Value:
@@ -100,7 +101,8 @@ def _initialise(run: Run, instance: Value, init: Any, args: tuple[Value, ...], k
 def _fill_dataclass(run: Run, instance: Ref, given: dict[str, Value]) -> None:
     owner: Any = next(parent for parent in instance.kind.__mro__ if "__init__" in vars(parent))
     fields = dataclasses.fields(owner)
-    if "__dataclass_fields__" not in vars(owner) or given.keys() - {field.name for field in fields}:
+    passed_on = [name for name, field in owner.__dataclass_fields__.items() if field._field_type is _INIT_VAR]
+    if "__dataclass_fields__" not in vars(owner) or given.keys() - {*passed_on, *(field.name for field in fields)}:
         raise Unmodelled(f"the generated __init__ of {owner.__qualname__} is not modelled")
     store = attributes.store if owner.__dataclass_params__.frozen else attributes.assign
     for field in fields:
@@ -111,7 +113,7 @@ def _fill_dataclass(run: Run, instance: Ref, given: dict[str, Value]) -> None:
         if field.name in given:
             store(run, instance, field.name, given[field.name])
     if "__post_init__" in inherited(owner, "__init__").__code__.co_names:
-        run.call(run.force(attributes.find(run, instance, "__post_init__")))
+        run.call(run.force(attributes.find(run, instance, "__post_init__")), *[given[name] for name in passed_on])
 
 
 def _arguments(run: Run, method: FunctionType, args: tuple[Value, ...], keywords: dict[str, Value]) -> dict[str, Value]:

@@ -11,7 +11,7 @@ from functools import cache
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, eq, lift
-from dpverify.python.interpreter import array_views, sequences
+from dpverify.python.interpreter import array_views, equivalents, sequences
 from dpverify.python.interpreter.heap import YIELDED
 from dpverify.python.interpreter.loops import count_up, each
 from dpverify.python.interpreter.numbers import integer
@@ -22,6 +22,7 @@ from dpverify.python.interpreter.values import (
     Array,
     Cell,
     Deferred,
+    External,
     One,
     RangeValue,
     Ref,
@@ -82,15 +83,31 @@ def stream(run: Run, value: Value) -> Stream:
         return dict_view(run, value, lambda key, _: key)
     if isinstance(value, RangeValue | Tuple | Array) or is_a(value, list):
         return Stream(run.context.indices, lambda: held(run, value) or ())
-    if (method := special(run, value, "__iter__")) and is_a(result := run.call(method), Stream):
-        return stream(run, result)
+    return _stream_of(run, _own_iterator(run, value))
+
+
+def _own_iterator(run: Run, value: Value) -> Value:
+    """iter(value), for an instance of a class written in Python."""
+    if method := special(run, value, "__iter__"):
+        if is_a(result := run.call(method), Stream) or special(run, result, "__next__"):
+            return result
+    elif (method := special(run, value, "__getitem__")) and inherited(kind_of(value) or object, "__iter__") is MISSING:
+        return run.call(External(equivalents.by_index), method)
     raise Unmodelled(f"iterating over {describe(value)} is not modelled")
+
+
+def _stream_of(run: Run, iterator: Value) -> Stream:
+    step = special(run, iterator, "__next__")
+    return stream(run, run.call(External(equivalents.by_next), step) if step else iterator)
 
 
 def iterate(run: Run, value: Value) -> Value:
     """iter(value). One over a range, a tuple or a list has a cursor, so that it can be taken from again and again."""
     if is_a(value, Stream):
         return value
+    if special(run, value, "__iter__"):
+        own = _own_iterator(run, value)
+        return run.new(Stream, stream(run, own)) if is_a(own, Stream) else own
     if not (isinstance(value, RangeValue | Tuple) or is_a(value, list)):
         return run.new(Stream, stream(run, value))
     items = held(run, value) or ()
@@ -153,7 +170,7 @@ def produce(run: Run, source: Stream, *, partly: bool = False, alone: bool = Fal
     lazily = run.context.speculative or run.context.catching or partly
     with (
         nullcontext() if alone and not lazily else contained(run, "a generator"),
-        run.within(run.context._replace(speculative=lazily, catching=False, may_stop=True)),
+        run.within(run.context._replace(speculative=lazily, catching=False, may_stop=True, in_generator=True)),
     ):
         items = source.produce()
     if source.drained and not lazily:
@@ -189,11 +206,14 @@ def copied(run: Run, value: Value, *, as_list: bool = False) -> Seq:
 
 def _measured(run: Run, value: Value, *, surely: bool) -> Stream:
     """iter(value), and len(value) if it has one. Unless Python `surely` asks for that, it must not fail."""
-    kind = kind_of(value) if special(run, value, "__iter__") else None
+    kind = kind_of(value) if special(run, value, "__iter__") or special(run, value, "__getitem__") else None
     if kind is None or all(inherited(kind, name) is MISSING for name in ("__len__", "__length_hint__")):
         return stream(run, value)
-    with contained(run, "an __iter__ or __len__"):
+    with run.within(run.context._replace(catching=True)):
+        is_safe_first = not any(way.jump or way.writes for way in run.explore(lambda: size(run, value)))
+    with nullcontext() if is_safe_first else contained(run, "an __iter__"):  # Python may ask for either first
         source = stream(run, value)
+    with contained(run, "a __len__"):
         exact = surely and not (run.context.catching or run.context.speculative)
         try:
             with run.within(run.context._replace(catching=exact, speculative=not exact)):
@@ -306,6 +326,10 @@ def size(run: Run, value: Value) -> Term:
         return value.shape[0]
     if (items := pairs_of(run, value) if is_a(value, dict) else held(run, value)) is not None:
         return length(run, items)
+    if is_a(value, View):
+        return length(run, stream(run, value).produce())
+    if value is None or isinstance(value, Term):
+        run.fail(TypeError)
     if (method := special(run, value, "__len__")) is None:
         known(value)
         raise Unmodelled(f"len() of {describe(value)} is not modelled")

@@ -82,7 +82,12 @@ def _inline(run: Run, manager: Value, body: Callable[[Value], None]) -> None:
                 raise
             run.write(left, pack(jump.kind, jump.value))
 
-    code(in_place_of_yield, inlined=True)
+    try:
+        code(in_place_of_yield, inlined=True)
+    except Jump as jump:
+        if isinstance(jump.kind, type) and issubclass(jump.kind, StopIteration):  # it may become a RuntimeError
+            raise Unmodelled("StopIteration in a context manager is not modelled") from None
+        raise
     run.require(eq(run.force(run.read(yields)), 1), RuntimeError)
     kind, value = (part.value for part in run.force(run.read(left)).items)
     if kind := run.force(kind):

@@ -11,6 +11,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
@@ -19,7 +20,7 @@ from dpverify.ir.terms import ONE, ZERO, Sort, Term, constant, eq, ite, lift, tr
 from dpverify.python.interpreter.guesses import exact_quotient, falling
 from dpverify.python.interpreter.reals import Real
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.values import NumpyScalar, Opaque, Ratio, Value, as_real, describe, is_int, known
+from dpverify.python.interpreter.values import Near, NumpyScalar, Opaque, Ratio, Value, as_real, describe, is_int, known
 
 Number = Term | float | Ratio | Real | NumpyScalar
 
@@ -99,17 +100,20 @@ def arithmetic(run: Run, op: type[ast.operator], a: Number, b: Number) -> Value:
         if op in _BITWISE and a.sort is b.sort is Sort.BOOL:
             return ~eq(a, b) if op is ast.BitXor else _BITWISE[op](a, b)
         return _integers(run, op, integer(a), integer(b))
+    if op in (ast.FloorDiv, ast.Mod) and not run.reals:
+        check_divisor(run, divisor := whole(run, b))
+        return Ratio(_integers(run, op, whole(run, a), divisor), ONE)
     if op not in _RING and op is not ast.Div:
         raise Unmodelled(f"{op.__name__} on floats is not modelled")
     if run.reals:
         left, right = real(a), real(b)
         if op is ast.Div:
-            _divisor(run, right)
+            check_divisor(run, right)
             return left * right.inverse()
         return left * right if op is ast.Mult else left + (right if op is ast.Add else -right)
     top, bottom = whole(run, a), whole(run, b)
     if op is ast.Div:
-        _divisor(run, bottom)
+        check_divisor(run, bottom)
         return Ratio(top, bottom)
     return to_float(run, _RING[op](top, bottom))
 
@@ -121,20 +125,7 @@ def is_rounded(value: Value) -> bool:
     return (isinstance(value, Ratio) and value.bottom is not ONE) or (isinstance(value, Opaque) and value.kind is float)
 
 
-def inexact(run: Run, op: type[ast.operator], a: Value, b: Value) -> Opaque:
-    """Arithmetic with such a float. Only whether it raises is known, which is enough if it is only logged."""
-    for side in (a, b):
-        if not is_rounded(side):
-            whole(run, side)
-    if op is ast.Div:
-        known(b)
-        _divisor(run, b)
-    elif op not in _RING:
-        raise Unmodelled(f"{op.__name__} on floats is not modelled")
-    return next((side for side in (a, b) if isinstance(side, Opaque) and side.varies), ROUNDED)
-
-
-def _divisor(run: Run, value: Number) -> None:
+def check_divisor(run: Run, value: Number) -> None:
     if run.findings.numpy:
         run.insist(nonzero(value), "a NumPy division by what may be zero")
     run.require(nonzero(value), ZeroDivisionError)
@@ -229,6 +220,13 @@ def compare(run: Run, op: type[ast.cmpop], a: Number, b: Number) -> Term:
         return ORDERS[op](integer(a) - integer(b))
     if run.reals:
         return (real(a) + -real(b)).sign_is(ORDERS[op])
+    for sign, value, other in ((1, a, b), (-1, b, a)):
+        if isinstance(value, float) and math.isfinite(value) and isinstance(other, Term):  # Python compares exactly
+            exact = Fraction(value)
+            return ORDERS[op](sign * (exact.numerator - integer(other) * exact.denominator))
+        if isinstance(value, Ratio) and value.bottom is not ONE and not is_rounded(other):
+            difference = sign * (value.top - whole(run, other) * value.bottom)
+            return ORDERS[op](run.pick(value.bottom > 0, difference, -difference))
     return ORDERS[op](whole(run, a) - whole(run, b))
 
 
@@ -247,7 +245,10 @@ def rounded(run: Run, how: str, value: Value) -> Term:
         return lift(round(value) if how == "round" else getattr(math, how)(value))
     if isinstance(value, Real):
         raise Unmodelled("rounding a real number is not modelled")
-    if not isinstance(value, Ratio):
+    if isinstance(value, Near) and how != "round":
+        for numerator in value.numerators:
+            run.limit(2 * numerator, 2**52, FLOATS)
+    elif not isinstance(value, Ratio):
         return whole(run, value) if isinstance(value, NumpyScalar) and how in ("floor", "ceil") else integer(value)
     a, b = (value.top, value.bottom) if run.decide(value.bottom > 0) else (-value.top, -value.bottom)
     if how == "round":  # ties go to even; what is not a tie lies at least 1/2b from one

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import math
 import os
@@ -121,6 +122,19 @@ def special(run: Run, value: Value, name: str) -> Value:
     kind = kind_of(value)
     found = MISSING if kind is None else inherited(kind, name)
     return Bound(External(found), (value,)) if isinstance(found, FunctionType) else None
+
+
+def is_plain_member(member: enum.Enum) -> bool:
+    """Whether an enum's member holds an int or a string, and has no special methods but the usual ones."""
+    own = [pair for parent in type(member).__mro__ if not is_builtin(parent) for pair in vars(parent).items()]
+    methods = [f for name, f in own if name.startswith("__") and isinstance(f, FunctionType)]
+    return type(member._value_) in (int, str) and all(method.__module__ == "enum" for method in methods)
+
+
+def as_number(value: Value) -> Value:
+    """The int that a member of an IntEnum is in arithmetic and comparisons. Any other value stays as it is."""
+    is_member = isinstance(value, External) and isinstance(value.obj, enum.IntEnum) and is_plain_member(value.obj)
+    return lift(int(value.obj)) if is_member else value
 
 
 def is_named_tuple(kind: type) -> bool:

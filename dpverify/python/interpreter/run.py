@@ -64,6 +64,7 @@ class Findings:
     hazards: list[Hazard] = field(default_factory=list)
     assumptions: set[str] = field(default_factory=set)
     last_place: Place = (None, None)  # of the latest statement of the outermost call
+    cached: dict[object, object] = field(default_factory=dict)  # the kinds of each cached function's arguments
     skips: int = 0  # how often a statement has been skipped
     numpy: bool = False  # some float may be NumPy's, whose division by zero does not raise
 
@@ -79,6 +80,7 @@ class Context(NamedTuple):
     catching: bool = False  # inside a try, where an exception is one more way to go
     speculative: bool = False  # in code that Python might not run, or run later, so it must not fail
     may_stop: bool = False  # called by an iterator, which takes StopIteration for its own end
+    in_generator: bool = False  # in an iterator's code, all of which is run ahead of whatever consumes it
     skipped: frozenset[object] = frozenset()  # statements that are not modelled, while further ones are looked for
     overlooked: list[Unmodelled] | None = None  # in a run that only serves a guess, what ended the ways that it drops
 
@@ -117,7 +119,7 @@ class Run:
 
     def at(self, place: Place, code: Callable[..., Value], *args: Value) -> Value:
         """Runs the code of one line, which takes the blame for whatever is not modelled in it."""
-        before = self.context
+        before, place = self.context, place if place[0] else self.place
         if place != before.place:
             self.context = before._replace(place=place)
         try:
@@ -185,6 +187,8 @@ class Run:
                 raise Jump(error)
         elif self.context.speculative:
             self.insist(condition, f"a lazy iterator that may raise {error.__name__}")
+        elif self.context.may_stop and issubclass(error, StopIteration):
+            self.insist(condition, "StopIteration in a function that an iterator calls")
         elif self.reals or condition is FALSE or not self.holds(condition):
             self.findings.hazards.append(Hazard(all_of(self.path.conditions) & ~condition, self.place))
             self.path.facts.append(condition)

@@ -159,6 +159,8 @@ def _delete(run: Run, target: ast.expr, frame: Frame) -> None:
             bind(run, name, UNBOUND, frame)
         case ast.Subscript(container, key):
             containers.delete(run, evaluate(run, container, frame), evaluate(run, key, frame))
+        case ast.Attribute(owner, name):
+            attributes.delete(run, evaluate(run, owner, frame), name)
         case _:
             raise Unmodelled("this del statement is not modelled")
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import re
 from collections import OrderedDict
+from functools import partial
 from string import Formatter
+from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term
-from dpverify.python.interpreter import constants, numbers
-from dpverify.python.interpreter.objects import MISSING, inherited
+from dpverify.python.interpreter import attributes, constants, numbers
+from dpverify.python.interpreter.objects import MISSING, inherited, is_generated, special
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import unrolled
 from dpverify.python.interpreter.values import (
     Bound,
-    Cell,
     External,
     InstanceDict,
     Opaque,
@@ -41,8 +43,8 @@ def is_text(value: Value) -> bool:
     return kind_of(value) is str
 
 
-def printable(run: Run, value: Value, seen: tuple[Cell, ...] = ()) -> None:
-    """Turning the value into text must not run any of the user's code."""
+def printable(run: Run, value: Value, seen: tuple[object, ...] = ()) -> None:
+    """Turning the value into text must neither raise nor change anything."""
     for part in parts(value):
         if isinstance(part, Ref) and part.kind in _CONTAINERS:
             if part.cell not in seen:
@@ -50,7 +52,27 @@ def printable(run: Run, value: Value, seen: tuple[Cell, ...] = ()) -> None:
         elif isinstance(part, Unknown):
             raise Unmodelled(part.why)
         elif isinstance(part, Ref | External | Tuple | Raised | Bound | InstanceDict) and not _prints_plainly(part):
-            raise Unmodelled(f"turning {describe(part)} into text is not modelled")
+            _check_own_text(run, part, seen)
+
+
+def _check_own_text(run: Run, value: Value, seen: tuple[object, ...]) -> None:
+    """An object's own __repr__ and __str__ are interpreted. They may neither raise nor change anything."""
+
+    def text(name: str) -> Value:
+        hook = inherited(kind, name)
+        if dataclasses.is_dataclass(kind) and is_generated(getattr(hook, "__wrapped__", None)):
+            for field in dataclasses.fields(kind) if value not in seen else ():
+                printable(run, attributes.find(run, value, field.name), (*seen, value))
+            return TEXT
+        if getattr(hook, "__objclass__", None) is object:
+            return TEXT
+        return run.call(method) if name != "__format__" and (method := special(run, value, name)) else None
+
+    kind: Any = kind_of(value)
+    with run.within(run.context._replace(catching=True)):
+        ways = [way for name in _HOOKS for way in run.explore(partial(text, name))] if kind else []
+    if not ways or any(way.jump or way.writes or not is_text(way.value) for way in ways):
+        raise Unmodelled(f"turning {describe(value)} into text is not modelled")
 
 
 def _prints_plainly(value: Value) -> bool:

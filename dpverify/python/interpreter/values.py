@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitution
-from dpverify.ir.terms import FALSE, TRUE, IntLike, Sort, Term, ite, lift, var
+from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, IntLike, Sort, Term, ite, lift, var
 from dpverify.python.interpreter.reals import Real
 
 Value: TypeAlias = Any
@@ -268,6 +268,15 @@ class Opaque:
 
     def refusal(self) -> Unmodelled:
         return (Impure if self.varies else Unmodelled)(self.why)
+
+
+@dataclass(frozen=True)
+class Near(Opaque, Compound):
+    """A float with the floor and the ceiling of top / bottom, while each of the numerators is below 2**51 in size."""
+
+    top: Term = ZERO
+    bottom: Term = ONE
+    numerators: tuple[Term, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import reduce
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, lift
+from dpverify.python.interpreter import equivalents
 from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.iteration import (
     advance,
@@ -26,10 +27,24 @@ from dpverify.python.interpreter.iteration import (
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import integer
-from dpverify.python.interpreter.objects import MISSING
+from dpverify.python.interpreter.objects import MISSING, special
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import element, length, tabulate
-from dpverify.python.interpreter.values import Loop, One, Ref, Seq, Stream, Tuple, Value, describe, pack, put, variables
+from dpverify.python.interpreter.values import (
+    External,
+    Loop,
+    One,
+    Ref,
+    Seq,
+    Stream,
+    Tuple,
+    Value,
+    View,
+    describe,
+    pack,
+    put,
+    variables,
+)
 from dpverify.python.models.sorting import backwards
 
 Emit = Callable[[Value], None]
@@ -153,6 +168,8 @@ def _filter(run: Run, test: Value, iterable: Value, /) -> Ref:
 
 
 def _next(run: Run, iterator: Value, default: Value = MISSING, /) -> Value:
+    if step := special(run, iterator, "__next__"):
+        return run.call(step) if default is MISSING else run.call(External(equivalents.next_or), step, default)
     if not is_a(iterator, Stream):
         raise Unmodelled("next() of anything but an iterator is not modelled")
     taken, whole = cursor(run, iterator), run.force(run.read(iterator))
@@ -164,11 +181,14 @@ def _next(run: Run, iterator: Value, default: Value = MISSING, /) -> Value:
     else:
         found, first = search(run, items_of(run, iterator, partly=True), lambda _: TRUE)
     if default is MISSING:
-        run.insist(found, "next() of an iterator that may be empty")
+        run.require(found, StopIteration)
     return first if default is MISSING else merge(found, first, default)
 
 
 def _reversed(run: Run, value: Value, /) -> Ref:
+    if is_a(value, dict) or is_a(value, View):
+        source = stream(run, value)
+        return run.iterator(lambda: backwards(run, source.produce()))
     if (items := held(run, value)) is None:
         raise Unmodelled(f"reversed() of {describe(value)} is not modelled")
     result = backwards(run, items)

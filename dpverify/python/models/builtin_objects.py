@@ -116,6 +116,7 @@ MODELS: Models = {
     "builtins.getattr": _getattr,
     "builtins.hasattr": _hasattr,
     "builtins.setattr": lambda run, target, name, value, /: attributes.assign(run, target, _name(name), value),
+    "builtins.delattr": lambda run, target, name, /: attributes.delete(run, target, _name(name)),
     "builtins.vars": _vars,
     "builtins.type": _type,
     "builtins.callable": _callable,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 from functools import partial
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, TRUE, ZERO, Term
-from dpverify.python.interpreter import constants, containers, equality, numbers, sequences, sets
+from dpverify.python.interpreter import constants, containers, equality, equivalents, numbers, sequences, sets
 from dpverify.python.interpreter.equality import same_or_equal
 from dpverify.python.interpreter.iteration import (
     collect,
@@ -21,16 +22,19 @@ from dpverify.python.interpreter.iteration import (
     pairs_of,
     reading,
     search,
+    size,
     stream,
     unpack,
 )
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.numbers import integer
-from dpverify.python.interpreter.objects import MISSING
+from dpverify.python.interpreter.objects import MISSING, inherited, is_named_tuple
 from dpverify.python.interpreter.run import Models, Run
-from dpverify.python.interpreter.sequences import between, element, length, sites, tabulate
+from dpverify.python.interpreter.sequences import between, element, length, sites, tabulate, unrolled
 from dpverify.python.interpreter.strings import TEXT, format_fields, is_text
 from dpverify.python.interpreter.values import (
+    External,
+    RangeValue,
     Ref,
     Seq,
     Slice,
@@ -142,6 +146,28 @@ def _discard(run: Run, target: Ref, value: Value, /) -> None:
     run.write(target, sets.without(run, sets.added(run, target), equality.check_key(run, value)))
 
 
+def _as_set(run: Run, values: Value) -> Ref:
+    if not (is_set(values) or is_a(values, list) or isinstance(values, Tuple | RangeValue)):  # it may be left half read
+        raise Unmodelled(f"this method of a set is not modelled for {describe(values)}")
+    return run.new(set, sets.added(run, values))
+
+
+def _combined(op: type[ast.operator], run: Run, target: Ref, other: Value, /) -> Ref:
+    return run.new(set, sets.operate(run, op, target, _as_set(run, other)))
+
+
+def _compared(op: type[ast.cmpop], run: Run, target: Ref, other: Value, /) -> Term:
+    return sets.compare(run, op, target, _as_set(run, other))
+
+
+def _new_tuple(run: Run, kind: Value, values: Value, /) -> Tuple:
+    if not (isinstance(kind, External) and isinstance(kind.obj, type) and is_named_tuple(kind.obj)):
+        raise Unmodelled("tuple.__new__() for anything but a named tuple is not modelled")
+    if (plain := unrolled(copied(run, values))) is None or len(plain) != len(inherited(kind.obj, "_fields")):
+        raise Unmodelled("a named tuple that may have the wrong length is not modelled")
+    return Tuple(listed(*plain), kind.obj)
+
+
 def _join(run: Run, separator: Value, values: Value, /) -> Value:
     items = copied(run, values)
     for site in sites(items):
@@ -158,6 +184,20 @@ MODELS: Models = {
     "set:add": lambda run, target, value, /: run.extend(target, listed(equality.check_key(run, value))),
     "set:update": _add_all,
     "set:discard": _discard,
+    "set:remove": lambda run, target, x, /: run.call(External(equivalents.remove_from_set), target, x),
+    "set:copy": lambda run, target, /: run.new(set, sets.added(run, target)),
+    "set:union": partial(_combined, ast.BitOr),
+    "set:intersection": partial(_combined, ast.BitAnd),
+    "set:difference": partial(_combined, ast.Sub),
+    "set:issubset": partial(_compared, ast.LtE),
+    "set:issuperset": partial(_compared, ast.GtE),
+    "builtins.dict.fromkeys": lambda run, keys, x=None, /: run.call(External(equivalents.fromkeys), keys, x),
+    "builtins.tuple.__new__": _new_tuple,
+    "dict:clear": lambda run, table, /: run.write(table, ()),
+    "dict:__getitem__": lambda run, table, key, /: containers.subscript(run, table, key),
+    "list:__getitem__": lambda run, target, key, /: containers.subscript(run, target, key),
+    "list:__len__": lambda run, target, /: size(run, target),
+    "list:remove": lambda run, target, x, /: run.call(External(equivalents.remove_from_list), target, x),
     "str:join": _join,
     "str:format": format_fields,
     "dict:update": _update,

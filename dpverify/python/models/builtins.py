@@ -27,7 +27,7 @@ from dpverify.python.interpreter.iteration import (
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.numbers import Number, integer
-from dpverify.python.interpreter.objects import MISSING
+from dpverify.python.interpreter.objects import MISSING, special
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import element, length, sites, unrolled
 from dpverify.python.interpreter.strings import formatted, is_text, printable
@@ -35,6 +35,7 @@ from dpverify.python.interpreter.values import (
     External,
     Numeral,
     One,
+    Opaque,
     RangeValue,
     Ref,
     Seq,
@@ -176,6 +177,8 @@ def _str(run: Run, value: Value, /) -> Value:
 def _int(run: Run, value: Value, /) -> Value:
     if isinstance(value, str):
         return constants.fold(run, int, value)
+    if (method := special(run, value, "__int__")) and is_int(result := run.call(method)):
+        return result
     return value.number if isinstance(value, Numeral) else numbers.rounded(run, "trunc", array_math.number(run, value))
 
 
@@ -185,7 +188,7 @@ def _round(run: Run, value: Value, digits: Value = None, /) -> Value:
     run.insist((integer(digits) >= 0) & (integer(digits) < 100), "round() to a number of digits that may be negative")
     if not numbers.is_rounded(value) or run.reals:
         raise Unmodelled(f"round() of this {describe(value)} to some digits is not modelled")
-    return numbers.inexact(run, ast.Add, value, ZERO)
+    return value if isinstance(value, Opaque) and value.varies else numbers.ROUNDED
 
 
 def _len(run: Run, value: Value, /) -> Term:
@@ -207,6 +210,7 @@ MODELS: Models = {
     "builtins.slice": _slice,
     "builtins.divmod": _divmod,
     "builtins.abs": _abs,
+    "builtins.pow": lambda run, a, b, /: operators.binary(run, ast.Pow, a, b),
     "builtins.sum": add_up,
     "builtins.any": _any,
     "builtins.all": _all,

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, ZERO, lift, minimum
-from dpverify.python.interpreter import operators
+from dpverify.python.interpreter import equivalents, operators
 from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.functions import until
 from dpverify.python.interpreter.iteration import (
@@ -28,7 +28,7 @@ from dpverify.python.interpreter.numbers import WORDS, integer
 from dpverify.python.interpreter.objects import MISSING
 from dpverify.python.interpreter.run import Jump, Models, Run
 from dpverify.python.interpreter.sequences import between, element, length, positions, repeat, select, tabulate
-from dpverify.python.interpreter.values import Ref, Seq, Stream, Tuple, Value, is_int, kind_of, listed, pack
+from dpverify.python.interpreter.values import External, Ref, Seq, Stream, Tuple, Value, is_int, kind_of, listed, pack
 from dpverify.python.models.builtin_iterators import (
     Emit,
     each_of,
@@ -190,6 +190,8 @@ def _batched(run: Run, iterable: Value, n: Value) -> Ref:
 
 
 MODELS: Models = {
+    "itertools.starmap": lambda run, f, rows, /: run.call(External(equivalents.starmap), f, rows),
+    "itertools.filterfalse": lambda run, f, values, /: run.call(External(equivalents.filterfalse), f, values),
     "itertools.zip_longest": _zip_longest,
     "itertools.compress": _compress,
     "itertools.product": _product,

@@ -44,5 +44,8 @@ MODELS: Models = {
     "_operator.add": partial(_binary, ast.Add),
     "_operator.sub": partial(_binary, ast.Sub),
     "_operator.mul": partial(_binary, ast.Mult),
+    "_operator.mod": partial(_binary, ast.Mod),
+    "_operator.truediv": partial(_binary, ast.Div),
+    "_operator.getitem": lambda run, container, key, /: containers.subscript(run, container, key),
     "_operator.floordiv": partial(_binary, ast.FloorDiv),
 }

@@ -72,6 +72,7 @@ MODELS: Models = {
     f"{_GROUPS}.get_rank": lambda run, group=None: _member(run, group).number,
     f"{_GROUPS}.get_world_size": lambda run, group=None: _member(run, group).owners,
     f"{_GROUPS}._WorldMeta.WORLD": _world,
+    f"{_GROUPS}._get_default_group": lambda run: _world(run, None),
     "torch.is_grad_enabled": lambda run: _GRAD_MODE,
     "torch._C._set_grad_enabled": _takes(bool),
     "torch._C._log_api_usage_once": _takes(str),

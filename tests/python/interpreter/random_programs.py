@@ -55,12 +55,22 @@ class Writer:
 
 
 CLASSES = """
+import copy
 class Box:
   total = 0
   def counting(self, n):
     for _ in range(n):
       yield self.total
       self.total += 2
+class Ticker:
+  def __init__(self, n): self.n, self.i = n, 0
+  def __iter__(self): return self
+  def __next__(self):
+    if self.i >= self.n: raise StopIteration
+    self.i += 1
+    return self.i
+  def __lt__(self, other): return self.n < other
+  def __rsub__(self, other): return other - self.n
 class Noting:
   def __init__(self, seen, swallows): self.seen, self.swallows = seen, swallows
   def __enter__(self): return len(self.seen)
@@ -76,7 +86,7 @@ def noting(seen):
 
 
 class OrdinaryWriter(Writer):
-    """Adds objects, sets, dicts, strings, exceptions and context managers."""
+    """Adds objects, special methods, copies, sets, dicts, strings, floats, exceptions and context managers."""
 
     def number(self, names, depth=1):
         if depth == 0 or self.pick([True, False]):
@@ -91,6 +101,8 @@ class OrdinaryWriter(Writer):
             f"max([{x}, {y}], key=abs)",
             f"int(str({x}))",
         ]
+        forms += [f"len(list(Ticker({x})))", f"next(Ticker({x}))", f"{x} - Ticker({y})", f"int({x} > Ticker({y}))"]
+        forms += [f"next(iter({self.list()}))", f"int({x} / {y} + 0.5)", f"int({x} * 0.75)", "int(p == q)"]
         forms += [f"sorted([{x}, {y}], key=lambda v: v % 2)[0]", f"len(('ab' if {x} else 'c').upper())"]
         return f"({self.pick([*forms, f'int(isinstance({x} or None, int))', f'sum(o.counting({x}))'])})"
 
@@ -102,6 +114,8 @@ class OrdinaryWriter(Writer):
         if kind == "simple":
             forms = [f"o.n = {n}", f"vars(o)['n'] = {x}", f"u.add({n})", f"u.discard({x})", f"d[{x}] = {n}"]
             forms += [f"{t} = d.pop({x}, 0)", f"f'{{{n} / {x}:.1f}}'", f"o.total += {x}", f"assert {x} != 2"]
+            forms += ["del o.n", "o = copy.copy(o)", "p, q, box = copy.deepcopy((p, q, box))", f"p.remove({x})"]
+            forms += [f"u.remove({x})", f"u = u.union([{x}])", f"d = d | {{{x}: 1}}"]
             return [self.pick(forms)]
         inner = [*names, "v"] if kind == "generator" else names
 

@@ -3,7 +3,7 @@
 from functools import cache
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpverify.python.interpreter.numbers import FLOATS
@@ -454,6 +454,20 @@ def test_a_rounded_quotient_is_right_or_is_declared_inexact(rounding, a, b, nudg
     for dividend in (a, a // b * b + nudge, a // b * b + b // 2 + nudge):
         predicted = model.predicted(dividend, b, 0)
         assert predicted == model.actual(dividend, b, 0) or (predicted == FLOATS and max(abs(dividend), b) >= 2**52)
+
+
+@cache
+def twice_rounded(expression):
+    return model_of(f"return {expression}")
+
+
+@pytest.mark.parametrize("expression", ["math.ceil(a / b / c)", "int(a / b + c)", "math.floor(a / b + 0.5)"])
+@settings(max_examples=40)
+@given(st.integers(40, 53), st.integers(1, 2**20), st.integers(1, 9), st.integers(-1, 1))
+def test_a_float_rounded_twice_is_right_or_is_declared_inexact(expression, bits, b, c, nudge):
+    model, a = twice_rounded(expression), 2**bits // (b * c) * b * c + nudge
+    predicted = model.predicted(a, b, c)
+    assert predicted == model.actual(a, b, c) or (predicted == FLOATS and bits >= 49)
 
 
 def test_floats_really_do_go_wrong_beyond_the_limit():

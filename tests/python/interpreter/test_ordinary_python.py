@@ -9,6 +9,7 @@ from dpverify.python.kinds.partition.proof import attempt
 from tests.python.interpreter.oracle import broken, define
 
 CLASSES = """
+import copy
 class Box: pass
 class Counter:
     def __init__(self): self.n = 0
@@ -30,6 +31,20 @@ class Never:
 class Noisy(enum.Enum):
     A = 1
     def __str__(self): SEEN.append(1); return "a"
+class Unprintable:
+    def __init__(self, n): self.n = n
+    def __repr__(self): return str(1 // self.n)
+class Fickle:
+    n = -1
+    def __len__(self): return self.n
+    def __iter__(self):
+        self.n = -1 - self.n
+        return iter(())
+@functools.cache
+def is_flag(*row): return row[0] is True
+@contextlib.contextmanager
+def stopping():
+    yield next(iter(()))
 SEEN, ODD = [], {Agreeable(): 1}
 @contextlib.contextmanager
 def yielding(times):
@@ -78,6 +93,16 @@ SPOILERS = {
     "negative_shift": "1 << 6 - k",
     "key_function_sees_an_empty_list": "x.sort(key=lambda c: 1 // len(x))",
     "unequal_keys": "sorted([0, 1], key=lambda c: None if k == 7 else c)",
+    "own_text_raises": "f'{[Unprintable(k - 7)]}'",
+    "length_after_iter": "f = Fickle()|f.n = 0|list(f)",
+    "cache_takes_true_for_one": "is_flag(1, 0)|if not is_flag(True, 0): x = []",
+    "stop_inside_map": "try: y = list(map(lambda c: next(iter(())), x))|except StopIteration: y = x|x = y",
+    "stop_inside_map_ends_it": "x = list(map(lambda c: c + next(iter([0] * (c < 5))), x))",
+    "stop_inside_a_manager": "try:| with stopping(): pass|except StopIteration: pass",
+    "deep_copy_keeps_sharing": "y = copy.deepcopy([[0]] * (k + 1))|y[0][0] = 1|if y[1][0]: x = []",
+    "copy_in_a_loop": "b = Box()|for i in range(k):| if hasattr(copy.copy(b), 'n'): x = []| b.n = i",
+    "copy_in_a_generator": "b = Box()|for c in (copy.copy(b) for _ in 'ab'):| b.n = 1| if hasattr(c, 'n'): x = []",
+    "quotient_times_its_divisor": "if int(1 / (7 * k) * (7 * k)) != 1: x = []",
     "sign_of_zero": "if math.copysign(1, float(0) * -1) < 0: x = []",
 }
 

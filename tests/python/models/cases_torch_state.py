@@ -18,6 +18,8 @@ CASES = {
     "process_group": """
         return dist.is_initialized(), dist.get_rank(), dist.get_world_size(group=dist.group.WORLD) + a
     """,
+    "default_process_group": "return dist.get_rank(dist.distributed_c10d._get_default_group()) + a",
+    "version": 'return torch.__version__ >= "2.0", torch.__version__.split(".")[0]',
     "module": 'return Block(a, Block(b))(c), hasattr(Block(a), "weight")',
     "grad_mode": """
         with torch.no_grad(), torch.set_grad_enabled(a > 0):
