@@ -9,6 +9,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.python.interpreter.values import External, Impure, Value
 
 _GROUPS = "torch.distributed.distributed_c10d"
+_SAVE_OR_RESTORE = ("getstate", "setstate", "get_state", "set_state")
 _VARYING = ("time.", "posix.urandom", "secrets.", "uuid.", "datetime.datetime.")
 # These keep what they know of the process in Python variables, which the interpreter would read as constants.
 _STATEFUL = (_GROUPS, "platform", "socket", "threading", "multiprocessing", "tempfile", "getpass")
@@ -23,7 +24,9 @@ def check_call(function: Any, name: str, args: tuple[Value, ...]) -> None:
     owner = args[0].obj if args and isinstance(args[0], External) else getattr(function, "__self__", None)
     home = str(type(owner).__module__)
     if home.partition(".")[0] == "random" or home.startswith("numpy.random"):
-        varies = getattr(function, "__name__", "") != "seed"
+        if (method := getattr(function, "__name__", "")) in _SAVE_OR_RESTORE:  # runs can tell whether that is pure
+            raise Unmodelled(f"{method}() of a generator is not modelled")
+        varies = method != "seed"
     else:
         varies = name.startswith(_VARYING)
     if varies:

@@ -9,6 +9,7 @@ from types import CodeType
 from dpverify.python.core.discover import is_ours, is_own, is_standard
 from dpverify.python.watch import sets, sources
 from dpverify.python.watch.environment import Environment
+from dpverify.python.watch.generators import GlobalGenerators, RestoredGenerators
 from dpverify.python.watch.instrument import Instrumenter, may_hash
 from dpverify.python.watch.monitor import Monitor
 from dpverify.python.watch.purity import Impure, refuse
@@ -42,7 +43,7 @@ class OwnCodeWatch:
     def recording(self) -> Iterator[Reads]:
         """torch's generators are left to the caller, who sees torch's operations."""
         reads = Reads(self._declaring, libraries=False)
-        monitor = Monitor(reads, ("random", "numpy.random"))
+        monitor = Monitor(reads, GlobalGenerators(reads, ("random", "numpy.random")))
         with (
             monitor.installed(),
             swapped(self._codes),
@@ -56,7 +57,10 @@ class OwnCodeWatch:
 
 @contextlib.contextmanager
 def hashing_refused(ran: Collection[CodeType], declaring: str) -> Iterator[None]:
-    """Watches the code that has been seen to run, the user's own or a library's. Raises Impure if it uses a hash."""
+    """Rewrites the code that has been seen to run, the user's own or a library's, to see what no hook can.
+
+    Raises Impure if it uses a hash, an address, the order of a set or the state that it found a global generator in.
+    """
     files: dict[str, list[CodeType]] = {}
     for code in ran:
         file = code.co_filename
@@ -69,7 +73,13 @@ def hashing_refused(ran: Collection[CodeType], declaring: str) -> Iterator[None]
             raise Impure(_NO_SOURCE.format(code.co_qualname))
     functions = live_functions(lambda code: id(code) in wanted)
     reads = Reads(declaring)
-    with Monitor(reads).installed(), swapped(replacements(functions, pairs)), _sets_watched(functions, declaring):
+    generators = RestoredGenerators(reads)
+    with (
+        Monitor(reads, generators, fills=True).installed(),
+        generators.watching_torch(),
+        swapped(replacements(functions, pairs)),
+        _sets_watched(functions, declaring),
+    ):
         try:
             yield
         finally:

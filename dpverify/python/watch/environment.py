@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self
 
 from dpverify.python.core.limits import NotRun
 from dpverify.python.watch.reads import Read, Reads, patched
+from dpverify.python.watch.sources import GROUP, WHOLE_ENVIRONMENT
 
 RANK_ASSUMED = (
     "torch.distributed is initialised, get_rank() and RANK are the rank, "
@@ -18,9 +19,10 @@ RANK_ASSUMED = (
 )
 _C10D = "torch.distributed.distributed_c10d"
 _LAUNCHER = re.compile(
-    r"""(SLURM|OMPI|PMI|PMIX|MV2|MPI|MPIRUN|HOROVOD|TORCHELASTIC|PET|PALS|ALPS|PBS|LSB|JSM|FLUX|SGE|COBALT)_.*
+    r"""(SLURMD?|I_MPI|OMPI|PMI|PMIX|MV2|MPI|MPIRUN|HOROVOD|TORCHELASTIC|PET|PALS|ALPS|PBS|LSB|JSM|FLUX|SGE|COBALT)_.*
     | (.*_)?(RANK|RANKID|WORLD_SIZE|LOCAL_SIZE|CROSS_SIZE|PROCID|LOCALID|NNODES|NPROC_PER_NODE|VISIBLE_DEVICES)
-    | (.*_)?(RANK|NODE|WORKER|TASK|PROCESS|REPLICA|COMPLETION)_(ID|INDEX|IDX) | (.*_)?(CURRENT_HOST|ORDINAL)
+    | (.*_)?(RANK|NODE|WORKER|TRAINER|TASK|PROCESS|REPLICA|COMPLETION|ARRAY|GPU|DEVICE)_(ID|INDEX|IDX)
+    | (.*_)?(CURRENT_HOST|CURRENT_ENDPOINT|ORDINAL|RANK_SIZE|TRAINERS_NUM)
     | MASTER_(ADDR|PORT) | ROLE_NAME | TF_CONFIG | HOST | HOSTNAME | (POD|NODE)_(NAME|IP)""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -67,7 +69,7 @@ class Environment:
                     self.written[Read("sets", caller.place, caller.statement, os.fsdecode(key))] = None
 
             def watched_iterate(environ: object) -> Any:
-                self.reads.note("reads the whole environment", direct=not self.reads.libraries, unset=True)
+                self.reads.note(WHOLE_ENVIRONMENT, direct=not self.reads.libraries, unset=True)
                 return iterate(environ)
 
             for name, hook in (("getitem", watched_get), ("setitem", watched_put), ("iter", watched_iterate)):
@@ -159,7 +161,7 @@ class _World:
         environment = self._environment
         if environment.rank is None:
             if name == "default_pg":
-                environment.reads.note("asks torch.distributed about the process group", unset=True)
+                environment.reads.note(GROUP, unset=True)
             return getattr(self._real, name)
         if name != "default_pg":
             _needs_real_ranks()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from dpverify.python.watch.reads import Place, Read, Reads
+from dpverify.python.watch.reads import Place, Read, Reads, patched
 
 # For each module: where its generator is, and the methods that read its state and seed it.
 _GENERATORS = {
@@ -20,9 +21,12 @@ MODULES = tuple(_GENERATORS)
 _FUNCTIONS = {
     ("numpy.random", "seed"): "numpy.random",
     ("numpy.random", "get_state"): "numpy.random",
+    ("numpy.random", "set_state"): "numpy.random",
     ("numpy.random.mtrand", "seed"): "numpy.random",
     **dict.fromkeys([("torch.random", name) for name in ("manual_seed", "initial_seed", "get_rng_state")], "torch"),
 }
+_SAVING = ("getstate", "get_state", "get_rng_state")
+_RESTORING = ("setstate", "set_state")
 
 
 def generator(module: str) -> Any:
@@ -113,3 +117,46 @@ class GlobalGenerators:
             self.users.add((module, statement))
         if module not in self._seeded:
             self._reads.varying[Read(f"uses the global generator of {module} without a seed", place, statement)] = None
+
+
+class RestoredGenerators(GlobalGenerators):
+    """For calls that are known to leave each generator as they found it: they may save it, seed it and restore it."""
+
+    def watched(self, function: Any) -> Any:
+        if (module := used_by(function)) and function.__name__ in _SAVING and module not in self._seeded:
+            return lambda *args, **keywords: _Saved(function(*args, **keywords), lambda: self._use(module))
+        if module and function.__name__ in _RESTORING:
+            return self._restoring(function, module)
+        return super().watched(function)
+
+    @contextlib.contextmanager
+    def watching_torch(self) -> Iterator[None]:
+        """torch restores its generator in code of its own, such as `fork_rng`."""
+        with contextlib.ExitStack() as patches:
+            for module in (sys.modules[name] for name in ("torch", "torch.random") if "torch" in self._states):
+                patches.enter_context(patched(module, "set_rng_state", self._restoring(module.set_rng_state, "torch")))
+            yield
+
+    def _restoring(self, function: Callable[..., Any], module: str) -> Callable[..., Any]:
+        def restore(saved: Any) -> None:
+            self.compare()
+            function(saved.state if isinstance(saved, _Saved) else saved)
+            self._seeded.discard(module)
+            self._states[module] = state(module)
+
+        return restore
+
+
+class _Saved:
+    """The state of an unseeded generator, which may be restored but not looked into."""
+
+    def __init__(self, state: Any, on_use: Callable[[], None]) -> None:
+        self.state, self._on_use = state, on_use
+
+    def __getitem__(self, key: object) -> Any:
+        self._on_use()
+        return self.state[key]
+
+    def __repr__(self) -> str:
+        self._on_use()
+        return repr(self.state)

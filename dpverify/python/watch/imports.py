@@ -36,7 +36,7 @@ class ImportWatch:
     def __init__(self) -> None:
         self._reads = Reads()
         self._environment = Environment(self._reads)
-        self._monitor = Monitor(self._reads, generators.MODULES)
+        self._monitor = Monitor(self._reads, generators.GlobalGenerators(self._reads), fills=True)
         self._modules: dict[str, Module] = {}
         self._pairs: dict[str, CodePairs] | None = None  # while watching
         self._analyses: dict[object, _Analysis] = {}

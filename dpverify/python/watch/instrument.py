@@ -9,8 +9,10 @@ from types import CodeType
 from typing import Any
 
 from dpverify.python.core.functions import nested
+from dpverify.python.watch import spellings
+from dpverify.python.watch.memory import ALLOCATORS
 from dpverify.python.watch.monitor import ORDER_FREE
-from dpverify.python.watch.sets import MONITOR
+from dpverify.python.watch.sets import MONITOR, ORDER_FREE_METHODS
 from dpverify.python.watch.sources import RANK_QUESTIONS
 from dpverify.python.watch.swapping import CodePairs, compiled, helper_call
 
@@ -19,7 +21,6 @@ _ALSO_AT_IMPORT = {"sorted", "seed", "manual_seed", "initial_seed", "getstate", 
 _LOADED = (ast.Name, ast.Attribute, ast.Subscript, ast.JoinedStr)
 _OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub, ast.Mod)  # those that give a set, or text
 _UNEVALUATED = ("annotation", "returns", "pattern", "type_params", "format_spec")
-_ORDER_FREE_METHODS = {name for name in vars(set) if not name.startswith("_")} - {"pop"}
 
 
 def may_hash(code: CodeType) -> bool:
@@ -34,12 +35,21 @@ class Instrumenter(ast.NodeTransformer):
 
     def __init__(self, wanted: Iterable[CodeType] | None = None) -> None:
         self._starts = None if wanted is None else {code.co_firstlineno for code in wanted}
+        self._spelled: dict[ast.expr, str] = {}
 
     def _wanted(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
         first = min(node.lineno for node in (function, *function.decorator_list))
         return self._starts is None or not self._starts.isdisjoint(range(first, (function.end_lineno or first) + 1))
 
     def visit(self, node: Any) -> Any:
+        if isinstance(node, ast.Module):
+            self._spelled = spellings.reads_in(node)
+        rewritten = self._rewritten(node)
+        if what := self._spelled.get(node):
+            return _monitor(node, "spelled", ast.copy_location(ast.Constant(what), node), rewritten)
+        return rewritten
+
+    def _rewritten(self, node: Any) -> Any:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not self._wanted(node):
             node.args, node.decorator_list = self.visit(node.args), [*map(self.visit, node.decorator_list)]
             return node
@@ -51,7 +61,7 @@ class Instrumenter(ast.NodeTransformer):
                 node.left, node.right = _bare(node.left), node.right if type(node.op) is ast.Mod else _bare(node.right)
             case ast.Compare(ops=ops) if not any(isinstance(op, ast.Is | ast.IsNot) for op in ops):
                 node.comparators = [*map(_bare, node.comparators)]
-            case ast.Attribute(attr=name) if name in _ORDER_FREE_METHODS:
+            case ast.Attribute(attr=name) if name in ORDER_FREE_METHODS:
                 node.value = _bare(node.value)
             case ast.Call():
                 return _call(node)
@@ -72,7 +82,9 @@ def _call(node: ast.Call) -> ast.expr:
             keyword.value = _monitor(keyword.value, "applied", keyword.value)
     name = _name_of(node.func)
     first = node.args[0] if node.args and not isinstance(node.args[0], ast.Starred) else None
-    if first and name in ("map", "defaultdict"):
+    if name in ALLOCATORS:
+        node.func = _monitor(node.func, "allocator", node.func)
+    elif first and name in ("map", "defaultdict"):
         node.args[0] = _monitor(first, "applied", first)
     elif first and name in ("len", "isinstance", "set", "frozenset"):
         node.args[0] = _bare(first)
@@ -91,8 +103,7 @@ def _call(node: ast.Call) -> ast.expr:
 
 
 def _name_of(function: ast.expr) -> str:
-    function = _bare(function)
-    return function.id if isinstance(function, ast.Name) else getattr(function, "attr", "")
+    return spellings.name_of(_bare(function))
 
 
 def _backwards(consumer: str, items: ast.expr) -> ast.expr:
@@ -118,12 +129,21 @@ def _bare(node: ast.expr) -> ast.expr:
 
 def for_import(source: bytes, plain: CodeType) -> tuple[CodeType, CodePairs | None]:
     """A module's code to run, and the way back to the plain code of the functions that were rewritten."""
-    tree, names = ast.parse(source), _ALSO_AT_IMPORT | RANK_QUESTIONS
-    wanted = [code for code in nested(plain) if may_hash(code) or not names.isdisjoint(code.co_names)]
+    tree, names = ast.parse(source), _ALSO_AT_IMPORT | RANK_QUESTIONS | ALLOCATORS
+    lines = {node.lineno for node in spellings.reads_in(tree)}
+    wanted = [
+        code
+        for code in nested(plain)
+        if may_hash(code)
+        or not names.isdisjoint(code.co_names)
+        or (lines and not lines.isdisjoint(line for _, _, line in code.co_lines()))
+    ]
+    if wanted:
+        Instrumenter(wanted).visit(tree)
     body: list[ast.stmt] = []
     for statement in tree.body:
         is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-        body.append(Instrumenter(wanted).visit(statement) if wanted else statement)
+        body.append(statement)
         if not is_text and getattr(statement, "module", None) != "__future__":
             body.append(ast.copy_location(ast.Expr(_monitor(statement, "statement_ends")), statement))
     tree.body = body

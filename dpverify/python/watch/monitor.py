@@ -6,26 +6,24 @@ import builtins
 import contextlib
 import functools
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from dpverify.python.watch import sets, sources
+from dpverify.python.watch import memory, sets, sources
 from dpverify.python.watch.generators import GlobalGenerators
 from dpverify.python.watch.reads import Reads
 from dpverify.python.watch.sets import MONITOR, Watched
+from dpverify.python.watch.sources import ADDRESS, HASH, ORDER
 
 ORDER_FREE = {function.__name__: function for function in (sorted, min, max, sum, any, all)}
 
-ORDER = "reads the order of a set of strings or objects"
-HASH = "reads the hash of a string or an object"
-ADDRESS = "reads an object's address"
-
 
 class Monitor:
-    def __init__(self, reads: Reads, global_generators: Collection[str] = ()) -> None:
+    def __init__(self, reads: Reads, generators: GlobalGenerators | None = None, *, fills: bool = False) -> None:
+        self._fills = fills  # whether memory that is not set gets other contents
         self._reads = reads
-        self.generators = GlobalGenerators(reads, global_generators)
+        self.generators = generators or GlobalGenerators(reads, ())
         self.made_sets = False
 
     @contextlib.contextmanager
@@ -55,7 +53,7 @@ class Monitor:
             return value.PLAIN if issubclass(value, Watched) else value  # from type(...)
         elif kind is ModuleType:
             self.generators.find_new()
-        elif kind in sources.FUNCTIONS or kind.__name__ in _OTHER_FUNCTIONS:
+        elif sources.is_function(value):
             return self._function(value)
         return value
 
@@ -105,6 +103,15 @@ class Monitor:
         self._note(HASH)
         return "__hash__"
 
+    def spelled(self, what: str, value: Any) -> Any:
+        """For an expression that spellings.py has found."""
+        self._reads.note(what, direct=True, unset=what in sources.UNSET)
+        return value
+
+    def allocator(self, function: Any) -> Any:
+        """For what is called by one of the names in memory.ALLOCATORS."""
+        return functools.partial(memory.allocate, function) if self._fills else function
+
     def _function(self, function: Any) -> Any:
         if function is hash or function is id:
             return _hash if function is hash else _id
@@ -136,9 +143,6 @@ class _IdleMonitor(Monitor):
 
     def order_is_read(self) -> None:
         pass
-
-
-_OTHER_FUNCTIONS = ("method-wrapper", "wrapper_descriptor", "cython_function_or_method")
 
 
 def _ignores_order(function: Any, items: Any) -> bool:

@@ -17,7 +17,7 @@ from dpverify.python.core.discover import is_ours, is_own, is_standard
 Place: TypeAlias = tuple[str, int]
 
 _WATCH = os.path.dirname(__file__) + os.sep
-_QUIET = re.compile(r"\b(logging|warnings|_py_warnings)\b")  # what these read does not come back to their caller
+QUIET = re.compile(r"\b(logging|warnings|_py_warnings)\b")  # what these read does not come back to their caller
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Reads:
             if is_ours(file):
                 break
             if is_standard(file):
-                if not place and (at_top or _QUIET.search(file)):
+                if not place and (at_top or QUIET.search(file)):
                     return None
                 continue
             first = first or frame

@@ -18,6 +18,8 @@ from dpverify.python.core.discover import is_own
 from dpverify.python.core.functions import closed_over
 
 MONITOR = "__dpverify_monitor__"  # the name, among the builtins, under which rewritten code and sets find the monitor
+ORDER_FREE_METHODS = {name for name in vars(set) if not name.startswith("_")} - {"pop"}
+GIVE_SETS = ("copy", "union", "intersection", "difference", "symmetric_difference")
 _ATOMS = {int, float, str, bytes, bool, type(None)}
 
 
@@ -67,6 +69,8 @@ class Watched:
         return repr(self.PLAIN(iter(self)))
 
     def __reduce_ex__(self, _: object) -> tuple[type, tuple[list[Any]]]:
+        if sys._getframe(1).f_globals.get("__name__") != "copy":  # a pickle has the items in their order
+            iter(self)
         return self.PLAIN, ([*members(self)],)
 
 
@@ -75,7 +79,7 @@ def _derived_sets_are_watched(kind: Any) -> Any:
         return lambda *args: getattr(builtins, MONITOR).made(method(*args))
 
     operators = [f"__{side}{name}__" for name in ("and", "or", "sub", "xor") for side in ("", "r")]
-    for name in (*operators, "copy", "union", "intersection", "difference", "symmetric_difference"):
+    for name in (*operators, *GIVE_SETS):
         setattr(kind, name, watching(getattr(kind.PLAIN, name)))
     return kind
 

@@ -17,35 +17,53 @@ from dpverify.python.watch.reads import Read, Reads, patched
 GROUP = "asks torch.distributed about the process group"
 ASKS_RANK = "asks a library for its place in the job"
 PARSES_RANK = "parses a command line on which a launcher passes the rank"
-UNSET = (GROUP, ASKS_RANK, PARSES_RANK)  # see Read.unset
+WHOLE_ENVIRONMENT = "reads the whole environment"
+UNSET = (GROUP, ASKS_RANK, PARSES_RANK, WHOLE_ENVIRONMENT)  # see Read.unset
 UNSEEDED = "draws random numbers without a seed"
+CLOCK = "reads the clock"
+ORDER = "reads the order of a set of strings or objects"
+HASH = "reads the hash of a string or an object"
+ADDRESS = "reads an object's address"
+LISTING = "reads the unsorted names in a folder"
+FOREIGN = "calls C through ctypes, and so may read anything"
 _THREAD = "asks which thread it is in"
+_PROCESS = "reads a process id"
+INCIDENTAL = (_THREAD, _PROCESS)  # libraries name these for their locks, and to notice a fork
 _CLOCKS = "time monotonic perf_counter process_time thread_time clock_gettime"
 
 # For each thing read: the functions that read it, by module. A method of a class written in C has no module.
 _TABLE: dict[str, dict[str | None, str]] = {
-    "reads the clock": {
+    CLOCK: {
         "time": f"{_CLOCKS} {_CLOCKS.replace(' ', '_ns ')}_ns localtime gmtime strftime ctime asctime",
         "posix": "times",
         "timeit": "default_timer",
         None: "now utcnow today",
     },
-    "reads a process id": {"posix": "getpid getppid", "multiprocessing.process": "current_process"},
+    _PROCESS: {"posix": "getpid getppid", "multiprocessing.process": "current_process"},
     "reads the host's name": {
         "posix": "uname",
-        "_socket": "gethostname",
+        "_socket": "gethostname gethostbyname gethostbyname_ex gethostbyaddr getaddrinfo",
+        None: "getsockname",
         "socket": "getfqdn",
         "platform": "node",
         "uuid": "getnode",
     },
     "reads how many processors or devices the host has": {
         "posix": "cpu_count sched_getaffinity",
+        "torch": "get_num_threads",
         "torch.cuda": "device_count current_device",
+        "torch.accelerator": "device_count current_device_index",
+    },
+    "runs another program": {
+        "posix": "system posix_spawn posix_spawnp",
+        "os": "popen",
+        "subprocess": "run call check_output getoutput getstatusoutput",
+        "_posixsubprocess": "fork_exec",
     },
     UNSEEDED: {
         "posix": "urandom getrandom",
         "uuid": "uuid1 uuid4 uuid6 uuid7",
-        "tempfile": "mkdtemp mkstemp mktemp",
+        "tempfile": "mkdtemp mkstemp mktemp NamedTemporaryFile",
         "torch.random": "seed",
     },
     _THREAD: {"_thread": "get_ident get_native_id", "threading": "current_thread"},
@@ -56,11 +74,16 @@ _SOURCES = {
 }
 # These names mean one thing in whichever library has them: mpi4py, JAX, XLA.
 RANK_QUESTIONS = {"Get_rank", "Get_size", "process_index", "process_count", "get_ordinal", "global_ordinal"}
-FUNCTIONS = (BuiltinFunctionType, FunctionType, MethodType)
+_FUNCTIONS = (BuiltinFunctionType, FunctionType, MethodType)
+_OTHER_FUNCTIONS = ("method-wrapper", "wrapper_descriptor", "cython_function_or_method")
+
+
+def is_function(value: object) -> bool:
+    return type(value) in _FUNCTIONS or type(value).__name__ in _OTHER_FUNCTIONS
 
 
 def read_by(function: Any) -> str | None:
-    """What one of FUNCTIONS reads, if it is in the table."""
+    """What a function reads, if it is in the table."""
     code = getattr(function, "__code__", None) if type(function) in (FunctionType, MethodType) else None
     if getattr(function, "__qualname__", "") == "Generator.seed":  # torch's, which takes no argument
         return UNSEEDED

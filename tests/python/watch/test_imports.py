@@ -10,6 +10,7 @@ import dpverify as dv
 
 HEADER = """\
 import argparse, datetime, functools, getpass, logging, os, platform, random, secrets, socket, time, uuid
+import copy, ctypes, json, pickle, re, subprocess, sys
 from os import environ, getenv
 from time import time as clock
 import numpy as np
@@ -53,12 +54,30 @@ VARYING = {
     "processors": "SHIFT_ = os.cpu_count()",
     "library_table": "from mimetypes import suffix_map as T_\nT_['seed_'] = os.getpid()\nSHIFT_ = T_.pop('seed_')",
     "library_attribute": "getpass.seed_ = os.getpid()\nSHIFT_ = getpass.seed_",
-}
-VARYING_IF_WATCHED = {
     "secret": "SHIFT_ = secrets.randbits(8)",
+    "system_generator": "SHIFT_ = random.SystemRandom().randrange(9)",
     "environment_in_bytes": 'SHIFT_ = len(os.environb.get(b"LOCAL_RANK", b""))',
     "whole_environment": 'SHIFT_ = int(dict(os.environ).get("RANK", 0))',
+    "expanded": 'SHIFT_ = len(os.path.expandvars("$SLURMD_NODENAME"))',
     "through_the_environment": 'os.environ["SEED_"] = str(os.getpid())\nSHIFT_ = int(os.environ["SEED_"])',
+    "variable_named_by_a_parameter": 'name_ = "BATCH"\ndef read_(name_):\n    return int(getenv(name_, 0))\n'
+    'SHIFT_ = read_("RANK")',
+    "imported_in_a_function": "def fresh_():\n    from time import time_ns as t\n    return t()\nSHIFT_ = fresh_()",
+    "numpy_clock": 'SHIFT_ = int(np.datetime64("now").astype(int))',
+    "address_of_an_array": "SHIFT_ = np.ones(1).ctypes.data",
+    "ctypes": "SHIFT_ = ctypes.CDLL(None).getpid()",
+    "device_file": 'with open("/dev/urandom", "rb") as f_:\n    SHIFT_ = f_.read(1)[0]',
+    "program": 'SHIFT_ = len(subprocess.check_output(["echo"]))',
+    "folder": "SHIFT_ = len(os.listdir(os.path.dirname(os.__file__))[0])",
+    "command_line_by_hand": 'SHIFT_ = sum(word.startswith("--local-rank=") for word in sys.argv)',
+    "hash_as_a_key": 'SHIFT_ = len(min("a", "bc", key=hash))',
+    "order_of_a_dict": 'SHIFT_ = len(next(iter({name: 0 for name in {"a", "bc"}})))',
+    "order_of_keys": 'SHIFT_ = len([*{"a": 0, "bc": 0}.keys() - {"d"}][0])',
+    "order_of_a_local": 'def first_():\n    names = {"a", "bc"}\n    return names.pop()\nSHIFT_ = len(first_())',
+    "order_of_a_pickle": 'SHIFT_ = pickle.dumps({"a", "bc"}).index(b"bc")',
+}
+VARYING_IF_WATCHED = {
+    "address_in_text": "SHIFT_ = int(repr(object())[-4], 16)",
 }
 CONSTANT = {
     "beside_a_read": 'BASE_ = 4 * 1024\nSEED_ = BASE_ + int(getenv("RANK", 0))\nSHIFT_ = BASE_',
@@ -70,6 +89,11 @@ CONSTANT = {
     "seeded_numpy": "SHIFT_ = int(np.random.default_rng(1).integers(9))",
     "seeded_legacy_numpy": "SHIFT_ = int(np.random.RandomState(0).randint(9))",
     "sorted_set": 'NAMES_ = {"a", "bc"}\nSHIFT_ = len(sorted(NAMES_)[0]) + (type(NAMES_) is set)',
+    "sorted_folder": "SHIFT_ = len(sorted(name for name in os.listdir(os.path.dirname(os.__file__)))[0])",
+    "folder_sorted_next": "NAMES_ = os.listdir(os.path.dirname(os.__file__))\nNAMES_.sort()\nSHIFT_ = len(NAMES_[0])",
+    "copied_set": 'SHIFT_ = len(copy.deepcopy([{"a", "bc"}])[0])',
+    "parameter_named_id": "def same_(id):\n    return id\nSHIFT_ = same_(1)",
+    "libraries": 'SHIFT_ = json.loads("1") + len(re.split(",", "a,b")) + int(np.linspace(0, 1, 2).sum())',
     "setting": 'SHIFT_ = int(os.environ.get("SHARD_SHIFT", "1"))',
 }
 USER = """
@@ -230,3 +254,51 @@ def test_an_import_leaves_plain_sets_that_keep_their_aliases(write):
             return range(rank, k, owners)
     """)
     assert dv.check(file, k=1, owners=1, jobs=1).ok
+
+
+def test_a_library_is_looked_into_when_its_caller_was_imported_before(write, check, monkeypatch, tmp_path):
+    library = """
+        import os
+
+        def _number(names):
+            return next((int(os.environ[name]) for name in names if name in os.environ), 0)
+
+        def rank():
+            return _number(["PMI_RANK", "RANK"])
+
+        class State:
+            def __init__(self):
+                self.find()
+
+            def find(self):
+                self.index = int(os.environ.get("LOCAL_RANK", 0))
+
+        def double(number):
+            return 2 * number
+    """
+    write(library, "site-packages/launching_state.py", header="")
+    cases = {
+        "function": "import launching_state as launching\nSHIFT_ = launching.rank()",
+        "method": "SHIFT_ = launching.State().index",
+        "pure": "SHIFT_ = launching.double(2)",
+    }
+    write(module_of(cases), "calls_a_library.py")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    monkeypatch.syspath_prepend(tmp_path)
+    found = by_case(check(importlib.import_module("calls_a_library"), **OPTIONS))
+    del sys.modules["calls_a_library"], sys.modules["launching_state"]
+    assert [found[name].verdict for name in cases] == ["undecided", "undecided", "proved"]
+
+
+def test_a_table_with_an_entry_that_was_never_set_is_not_taken_for_zeros(write, check):
+    file = write("""
+        import numpy as np
+        np.zeros(3, dtype=int)  # NumPy hands out this memory again
+        OFFSETS = np.empty(3, dtype=int)
+        OFFSETS[1:] = [2, 4]
+
+        @dv.partition(k=4, owners=2)
+        def shard(k, owners, rank):
+            return range(OFFSETS[rank], OFFSETS[rank + 1])
+    """)
+    assert check(file, only="*/covered").verdict == "refuted"

@@ -11,7 +11,7 @@ from dpverify.python.core.attempt import Proof, Undecided
 from dpverify.python.core.registry import declared_on
 from dpverify.python.kinds.optimizer.proof import attempt
 
-FILE = str(Path(__file__).parent / "cases" / "optimizers.py")
+FILE = str(Path(__file__).parent / "cases.py")
 CASES = runpy.run_path(FILE, run_name="optimizer_cases")
 
 

@@ -38,13 +38,13 @@ def pure_checksum(k, owners, rank):
 @dv.partition(balanced=True)
 def pure_seeded_shuffle(k, owners, rank):
     order = list(range(k))
-    random.Random(7).shuffle(order)
+    random.Random(zlib.crc32(bytes([k]))).shuffle(order)
     return order[rank::owners]
 
 
 @dv.partition(balanced=True)
 def pure_seeded_numpy(k, owners, rank):
-    return np.array_split(np.random.default_rng(k).permutation(k), owners)[rank]
+    return np.array_split(np.random.default_rng(zlib.crc32(bytes([k]))).permutation(k), owners)[rank]
 
 
 @functools.cache
@@ -325,3 +325,46 @@ def impure_legacy_numpy_seeded_afresh(k, owners, rank):
 @dv.partition
 def impure_whole_environment(k, owners, rank):
     return hashed(k, owners, rank, bytes([len([name for name in os.environ if name.startswith("OMPI")])]))
+
+
+def rarely(k, owners, rank, number):
+    """Almost every number gives the same layout, so comparing runs shows nothing."""
+    return hashed(k, owners, rank, bytes([number == 123456789]))
+
+
+@dv.partition
+def impure_numpy_clock(k, owners, rank):
+    return rarely(k, owners, rank, int(np.datetime64("now").astype(int)))
+
+
+@dv.partition
+def impure_address_of_an_array(k, owners, rank):
+    return rarely(k, owners, rank, np.ones(1).ctypes.data)
+
+
+@dv.partition
+def impure_rare_draw_that_is_undone(k, owners, rank):
+    order, saved = sorted(set(range(k))), random.getstate()
+    number = random.getrandbits(40)
+    random.setstate(saved)
+    return rarely(len(order), owners, rank, number)
+
+
+@dv.partition
+def impure_rare_look_at_a_saved_state(k, owners, rank):
+    return rarely(len(sorted(set(range(k)))), owners, rank, random.getstate()[1][3])
+
+
+@dv.partition
+def impure_memory_that_is_not_set(k, owners, rank):
+    mine = hashed(k, owners, rank, b"")
+    np.zeros(1, dtype=int)  # NumPy hands out this memory again
+    return [c + np.empty(1, dtype=int)[0] for c in mine[:1]] + mine[1:]
+
+
+@dv.partition
+def pure_memory_that_is_set(k, owners, rank):
+    mine = hashed(k, owners, rank, b"")
+    out = np.empty(len(mine), dtype=int)
+    out[:] = mine
+    return out

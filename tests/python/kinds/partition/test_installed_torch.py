@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
+pytestmark = [pytest.mark.skipif(not find_spec("torch"), reason="needs torch"), pytest.mark.slow]
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "pytorch.py"
+EXAMPLE = Path(__file__).parents[4] / "examples" / "pytorch.py"
 EXACT = "1..9007199254740991"
 MORE = """
+import zlib
 import torch
 
 TENSORS = [torch.tensor(c) for c in range(4)]
@@ -27,6 +28,16 @@ def initial(k, owners, rank):
 def forked(k, owners, rank):
     with torch.random.fork_rng(devices=[]):
         return torch.randperm(k)[rank::owners]
+
+@dv.partition(k="1..4", owners="1..2")
+def forked_rarely(k, owners, rank):
+    mine = [c for c in range(k) if zlib.crc32(bytes([c])) % owners == rank]
+    with torch.random.fork_rng(devices=[]):
+        return mine if torch.randint(2**40, ()) else []
+
+@dv.partition(k="1..4", owners="1..2")
+def initial_rarely(k, owners, rank):
+    return [c for c in range(k) if zlib.crc32(bytes([c])) % owners == rank and torch.initial_seed()]
 
 @dv.partition(k="1..4", owners="1..2")
 def hashed(k, owners, rank):
@@ -62,10 +73,10 @@ def test_its_padding_repeats(checked):
     assert checked["repeats"]["exclusive"].counterexample.values == {"k": 1, "owners": 2}
 
 
-@pytest.mark.parametrize("name", ["initial", "forked", "hashed"])
+@pytest.mark.parametrize("name", ["initial", "initial_rarely", "forked", "forked_rarely", "hashed"])
 def test_its_global_generator_and_the_hashes_of_tensors_are_seen(checked, name):
     assert checked[name]["covered"].verdict == "undecided"
 
 
-def test_its_seeded_shuffle_is_proved_size_by_size(checked):
-    assert checked["shuffled"]["covered"].method == "enumerated"
+def test_its_seeded_shuffle_is_proved_symbolically(checked):
+    assert checked["shuffled"]["covered"].method == "symbolic"
