@@ -56,7 +56,7 @@ def as_array(run: Run, value: Value, library: str) -> Array:
     if (items := sequence_in(run, value)) is None:
         dtype = arrays.dtype_of(_number(value))
         array = arrays.new(run, library, dtype, listed(cast(run, _number(value), dtype)), ())
-        return replace(array, may_be_ints=dtype == "real")
+        return replace(array, may_be_ints=dtype == "real" and not _is_float(value))
     plain = unrolled(items)
     if plain and not isinstance(run.force(plain[0]), Term | NumpyScalar | Real):
         inner = [as_array(run, run.force(row), library) for row in plain]
@@ -80,7 +80,12 @@ def as_array(run: Run, value: Value, library: str) -> Array:
     dtype = _promoted(dtypes or {"int64"})
     result = arrays.new(run, library, dtype, arrays.changed(run, items, lambda n: cast(run, known(n), dtype)))
     empty = TRUE if result.sizes is None else run.simplify(eq(result.shape[0], 0))
-    return replace(result, of_floats=empty, may_be_ints=dtype == "real")
+    has_float = any(_is_float(run.force(entry)) for entry in plain or ())
+    return replace(result, of_floats=empty, may_be_ints=dtype == "real" and not has_float)
+
+
+def _is_float(value: Value) -> bool:
+    return isinstance(value, Real) and value.is_float
 
 
 def _number(value: Value) -> Value:

@@ -103,10 +103,13 @@ class Real:
     """Σ weight * sum, by the sum's name. The name "" stands for 1."""
 
     weights: Mapping[str, Cases]
+    is_float: bool = False  # otherwise Python may hold it as an int, which gives an array another dtype
 
     @staticmethod
     def of(number: Term | Fraction, name: str = "") -> Real:
-        return Real({name: ((TRUE, Weight.of(number) if isinstance(number, Term) else Weight(number)),)})
+        """A Term stands for an int, and a Fraction for a float."""
+        weight = Weight.of(number) if isinstance(number, Term) else Weight(number)
+        return Real({name: ((TRUE, weight),)}, not isinstance(number, Term))
 
     def weight(self, name: str) -> Cases:
         return self.weights.get(name, _NEVER)
@@ -124,19 +127,20 @@ class Real:
         total = {**self.weights, **other.weights}
         for name in self.weights.keys() & other.weights.keys():
             total[name] = _pairwise(Weight.__add__, self.weights[name], other.weights[name])
-        return Real(total)
+        return Real(total, self.is_float or other.is_float)
 
     def __mul__(self, other: Real) -> Real:
         if self._is_scalar() and not other._is_scalar():
             return other * self
         factor = other.scalar("multiplying a sum by")
-        return Real({name: _pairwise(Weight.__mul__, cases, factor) for name, cases in self.weights.items()})
+        product = {name: _pairwise(Weight.__mul__, cases, factor) for name, cases in self.weights.items()}
+        return Real(product, self.is_float or other.is_float)
 
     def __neg__(self) -> Real:
-        return self * Real.of(Fraction(-1))
+        return self * Real.of(lift(-1))
 
     def inverse(self) -> Real:
-        return Real({"": tuple((when, weight.inverse()) for when, weight in self.scalar("dividing by"))})
+        return Real({"": tuple((when, weight.inverse()) for when, weight in self.scalar("dividing by"))}, True)
 
     def sign_is(self, test: Callable[[Term], Term]) -> Term:
         """Applies `test` to an integer that has this number's sign."""
@@ -160,7 +164,7 @@ class Real:
             merged[name] = (
                 yes if yes == no or agree else _gathered([(c & d, w) for c, cases in sides for d, w in cases])
             )
-        return Real(merged)
+        return Real(merged, self.is_float and otherwise.is_float)
 
 
 def _pairwise(operation: Callable[[Weight, Weight], Weight], left: Cases, right: Cases) -> Cases:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE
@@ -11,6 +12,7 @@ from dpverify.python.interpreter.iteration import (
     items_of,
 )
 from dpverify.python.interpreter.objects import special
+from dpverify.python.interpreter.reals import Real
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import length
 from dpverify.python.interpreter.values import (
@@ -25,7 +27,7 @@ def _mean(run: Run, values: Value, /) -> Value:
     result = _fmean(run, values)
     if run.findings.numpy:  # the result is converted to the elements' type
         raise Unmodelled("statistics.mean() of what may be NumPy integers is not modelled")
-    return result
+    return replace(result, is_float=False) if isinstance(result, Real) else result  # that of ints may be an int
 
 
 def _fmean(run: Run, values: Value, /) -> Value:

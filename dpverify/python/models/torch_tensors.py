@@ -113,7 +113,8 @@ def _new(
 ) -> Array:
     """A tensor full of the value, with the model's dtype unless one is given. A value of None leaves it unset."""
     on_cpu(device)
-    shape, name = given.shape_of(run, TORCH, size), given.dtype_named(TORCH, dtype)
+    is_scalar = len(size) == 1 and (isinstance(size[0], Tuple) or is_a(size[0], list)) and held(run, size[0]) == ()
+    shape, name = () if is_scalar else given.shape_of(run, TORCH, size), given.dtype_named(TORCH, dtype)
     if value is None:
         run.insist(prod(shape, start=ONE) <= 0, "a tensor whose elements are not set")
     value = ZERO if value is None else value
@@ -321,6 +322,14 @@ def _compare(op: type[ast.cmpop], run: Run, a: Array, b: Value, /) -> Value:
     return array_math.compare(run, op, a, b)
 
 
+def _arithmetic(op: type[ast.operator], run: Run, a: Array, other: Value, /) -> Value:
+    return array_math.arithmetic(run, op, a, other)
+
+
+def _in_place(op: type[ast.operator], run: Run, a: Array, other: Value, /) -> Value:
+    return array_math.in_place(run, op, a, other)
+
+
 def _assign(run: Run, tensor: Array, source: Value, /) -> Array:
     array_math.assign(run, tensor, _tensor(source))
     return tensor
@@ -340,6 +349,7 @@ def _of_tensor(model: Model) -> Model:
     return function
 
 
+_OPERATORS = {"add": ast.Add, "sub": ast.Sub, "mul": ast.Mult, "div": ast.Div}
 # Each of these is both torch.name(tensor, ...) and tensor.name(...).
 _SHARED: Models = {
     "narrow": _narrow,
@@ -358,6 +368,8 @@ _SHARED: Models = {
     "cumsum": _cumsum,
     "nonzero": _nonzero,
     "clamp": _clamp,
+    "clamp_min": lambda run, tensor, /, min: _clamp(run, tensor, min),
+    **{name: partial(_arithmetic, op) for name, op in _OPERATORS.items()},
     "minimum": partial(_extreme, ast.LtE),
     "maximum": partial(_extreme, ast.GtE),
     "eq": partial(_compare, ast.Eq),
@@ -406,6 +418,8 @@ MODELS: Models = {
     "tensor:long": partial(_cast, "int64"),
     "tensor:int": partial(_cast, "int32"),
     "tensor:float": partial(_cast, "real"),
+    "tensor:double": partial(_cast, "real"),
+    **{f"tensor:{name}_": partial(_in_place, op) for name, op in _OPERATORS.items()},
     "tensor:cpu": lambda run, tensor, /: tensor,
     "tensor:detach": lambda run, tensor, /: tensor,
     "tensor:numpy": _numpy,

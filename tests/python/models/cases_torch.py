@@ -81,6 +81,18 @@ CASES = {
 }
 
 REAL_CASES = {
+    "methods_for_operators": """
+        t = torch.tensor([a, b, c])
+        u = torch.div(torch.mul(torch.sub(torch.add(t, 1), c), t), 4)
+        return t.add(t).sub(b).mul(c).double().div(2), u, t.clamp_min(b), torch.clamp_min(t, 1)
+    """,
+    "running_totals": """
+        total, count, both = torch.zeros(()), torch.ones((), dtype=torch.long), torch.tensor([0.5, a])
+        total += a
+        count.add_(b).mul_(c).sub_(1)
+        both.div_(2)
+        return total, count, both, both.mean(), torch.zeros([]).item()
+    """,
     "means": """
         t = torch.tensor([[a, b], [c, 1]]).float()
         return t.mean().item(), torch.mean(t, 0), t.sum() / 4, (torch.tensor([a, b]) / 2).tolist()

@@ -17,13 +17,14 @@ from dpverify.ir.rewrite import substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, ite, lift, var
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
 from dpverify.python.core.declarations import by_name
+from dpverify.python.interpreter.array_math import item
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.numbers import real
 from dpverify.python.interpreter.objects import from_python
 from dpverify.python.interpreter.reals import Real, Weight, count_of, is_count
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.values import Impure, Ref, Value, listed
+from dpverify.python.interpreter.values import Array, Impure, Ref, Value, listed
 from dpverify.python.kinds.mean.declaration import Mean
 from dpverify.python.models.table import MODELS
 from dpverify.solver.decide import HARD, decide, impossible
@@ -64,7 +65,9 @@ class _Shape:
         run = new_run(self.admitted, "mean", MODELS, reals=True)
         sums = [[Real.of(Fraction(1), count.data) for count in row] for row in self.rows]
         function = from_python(run, self.declaration.function)
-        result, raises = self._run(run, lambda: real(run.call(function, _table(run, sums), _table(run, self.rows))))
+        result, raises = self._run(
+            run, lambda: _number(run, run.call(function, _table(run, sums), _table(run, self.rows)))
+        )
         return real(result), raises
 
     def rules_out(self, fault: Term, says: str) -> bool:
@@ -101,6 +104,12 @@ class _Shape:
             if isinstance(outcome, Unknown):
                 doubt = Undecided("the solver found neither a proof nor a counterexample")
         return doubt
+
+
+def _number(run: Run, result: Value) -> Real:
+    """A tensor or an array of one element counts as that element."""
+    result = run.force(result)
+    return real(item(run, result) if isinstance(result, Array) else result)
 
 
 def _table(run: Run, rows: Sequence[Sequence[Value]]) -> Ref:
