@@ -35,7 +35,8 @@ class OwnCodeWatch:
 
     def __init__(self, declaring: str) -> None:
         self._declaring = declaring
-        self._functions = live_functions(lambda code: is_own(code.co_filename, declaring))
+        found = live_functions(lambda code: is_own(code.co_filename, declaring))
+        self._functions = [function for function in found if sets.is_own_function(function, declaring)]
         files = {function.__code__.co_filename for function in self._functions}
         self._codes = replacements(self._functions, {file: CodePairs.of_file(file, Instrumenter()) for file in files})
 

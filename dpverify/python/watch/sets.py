@@ -145,7 +145,7 @@ def convert_all(roots: Iterable[object], convert: Callable[[Any], Any], declarin
             holder[:] = items
         elif kind is CellType and (items := changed([closed_over(holder)])):
             holder.cell_contents = items[0]
-        elif kind is FunctionType and is_own(holder.__code__.co_filename, declaring):
+        elif kind is FunctionType and is_own_function(holder, declaring):
             holder.__defaults__ = new(holder.__defaults__)
             changed([holder.__globals__, holder.__kwdefaults__, holder.__closure__, vars(holder)])
         elif kind is functools.partial:
@@ -156,6 +156,14 @@ def convert_all(roots: Iterable[object], convert: Callable[[Any], Any], declarin
                     type.__setattr__(holder, name, new(value))
         if kind is SimpleNamespace or (_is_own_class(kind, declaring) and not issubclass(kind, type)):
             changed([kind, getattr(holder, "__dict__", None) if kind.__dictoffset__ else None])
+
+
+def is_own_function(function: FunctionType, declaring: str) -> bool:
+    """One that was generated, such as a dataclass's __init__, belongs to the module whose globals it has."""
+    file, namespace = function.__code__.co_filename, function.__globals__
+    if file.startswith("<") and "_tuple_new" in namespace:  # a named tuple's __new__, which holds nothing
+        return False
+    return is_own(namespace.get("__file__") or file if file.startswith("<") else file, declaring)
 
 
 def _is_own_class(kind: type, declaring: str) -> bool:
