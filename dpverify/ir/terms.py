@@ -105,6 +105,9 @@ class Term:
     def __bool__(self) -> bool:
         raise TypeError("a term has no truth value; compare it with TRUE or FALSE")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _make, (self.op, self.sort, self.args, self.data)  # so that it is interned where it arrives
+
     def __repr__(self) -> str:
         if self.op in ("const", "var"):
             return str(self.data)
