@@ -1,0 +1,238 @@
+"""Where the elements of a view lie in its storage. At fixed sizes torch says so itself; these serve symbolic sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple, cast
+
+from dpverify.base.errors import Unmodelled
+from dpverify.tensors.algebra.expressions import Index, known
+from dpverify.tensors.meanings.arrays import (
+    Condition,
+    Position,
+    Shape,
+    Step,
+    both,
+    count,
+    plain,
+    quotient,
+    replaced,
+    same,
+)
+
+_UNBOUNDED = 2**63 - 1  # the end that torch gives a slice that has none
+
+
+class Strided(NamedTuple):
+    shape: Shape
+    strides: Shape
+    offset: Index = 0
+
+    @staticmethod
+    def dense(shape: Sequence[Index], offset: Index = 0, order: Sequence[int] | None = None) -> Strided:
+        """Row-major, or with the dimensions in this order from the outermost."""
+        order = range(len(shape)) if order is None else order
+        strides = {at: count([shape[inner] for inner in order[n + 1 :]]) for n, at in enumerate(order)}
+        return Strided(tuple(map(plain, shape)), tuple(strides[at] for at in range(len(shape))), offset)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it is row-major at every size."""
+        pairs = zip(self.shape, self.strides, Strided.dense(self.shape).strides, strict=True)
+        return all(known(size) == 1 or plain(stride) == wanted for size, stride, wanted in pairs)
+
+    def dense_order(self) -> list[int] | None:
+        """If it has no gaps at any size, its dimensions from the outermost, but for those of length 1."""
+        rest = [at for at, size in enumerate(self.shape) if known(size) != 1]
+        order: list[int] = []
+        while rest:
+            stride = count([self.shape[at] for at in order])
+            if (inner := next((at for at in reversed(rest) if plain(self.strides[at]) == stride), None)) is None:
+                return None
+            rest.remove(inner)
+            order.insert(0, inner)
+        return order
+
+    def contiguous(self, step: Step) -> bool:
+        pairs = zip(self.shape, self.strides, Strided.dense(self.shape).strides, strict=True)
+        fits = (step.holds(same(stride, wanted)) or step.holds(same(size, 1)) for size, stride, wanted in pairs)
+        return self.is_dense or all(fits) or step.holds(same(count(self.shape), 0))
+
+    def address(self, index: Sequence[Index]) -> Index:
+        return plain(sum([part * stride for part, stride in zip(index, self.strides, strict=True)], self.offset))
+
+    def end(self) -> Index:
+        """The address after the last, unless it is empty."""
+        return self.address([size - 1 for size in self.shape]) + 1
+
+    def axis(self, dim: int, extra: int = 0) -> int:
+        return dim % max(len(self.shape) + extra, 1)
+
+
+def locator(step: Step, layout: Strided) -> Callable[[Index], tuple[Condition, Position]]:
+    """For a view that is written: whether an address lies in it, and if so at which index."""
+    shape, strides = layout.shape, layout.strides
+    order = layout.dense_order()
+    if order is None:
+        order, reach = [], cast("Index", 1)
+        rest = [at for at, size in enumerate(shape) if not step.holds(size <= 1)]
+        while rest:  # from the innermost, each stride must step over all that lies within
+            inner = next((at for at in rest if all(step.holds(strides[at] <= strides[b]) for b in rest)), rest[0])
+            if not step.holds(strides[inner] >= reach):
+                raise Unmodelled("a write to a tensor whose elements may share memory is not modelled")
+            rest.remove(inner)
+            order, reach = [inner, *order], reach + (shape[inner] - 1) * strides[inner]
+
+    def locate(address: Index) -> tuple[Condition, Position]:
+        left, index = plain(address - layout.offset), dict.fromkeys(range(len(shape)), cast("Index", 0))
+        inside: list[Condition] = [left >= 0, left < count(shape)] if dense else [left >= 0]
+        for at in order:
+            index[at], left = (plain(left // strides[at]), plain(left % strides[at])) if strides[at] != 0 else (0, 0)
+        if not dense:
+            inside += [same(left, 0), *(index[at] < size for at, size in enumerate(shape))]
+        return both(*inside), tuple(index.values())
+
+    dense = layout.dense_order() is not None
+    return locate
+
+
+def wrapped(step: Step, index: Index, size: Index) -> Index:
+    """An index that may count from the end."""
+    index = index if step.holds(index >= 0) else index + size
+    step.need(index >= 0)
+    step.need(index < size)
+    return plain(index)
+
+
+def sliced(step: Step, size: Index, start: Index | None, end: Index | None, stride: Index) -> tuple[Index, Index]:
+    """The first index and the length of [start:end:stride]."""
+
+    def clamped(bound: Index, low: Index) -> Index:
+        bound = bound if step.holds(bound >= 0) else bound + size
+        return size if not step.holds(bound <= size) else bound if step.holds(bound >= low) else low
+
+    step.need(stride > 0)
+    first = 0 if start is None or known(start) == 0 else clamped(start, 0)
+    last = size if end is None or known(end) == _UNBOUNDED else clamped(end, first)
+    return plain(first), plain((last - first + stride - 1) // stride)
+
+
+def _slice(
+    step: Step, x: Strided, dim: int = 0, start: Index | None = None, end: Index | None = None, stride: Index = 1
+) -> Strided:
+    at = x.axis(dim)
+    return _part(x, at, *sliced(step, x.shape[at], start, end, stride), stride)
+
+
+def _part(x: Strided, at: int, first: Index, length: Index, stride: Index = 1) -> Strided:
+    offset = plain(x.offset + first * x.strides[at])
+    return Strided(replaced(x.shape, at, length), replaced(x.strides, at, x.strides[at] * stride), offset)
+
+
+def _select(step: Step, x: Strided, dim: int, index: Index) -> Strided:
+    at = x.axis(dim)
+    offset = x.offset + wrapped(step, index, x.shape[at]) * x.strides[at]
+    return Strided(replaced(x.shape, at), replaced(x.strides, at), plain(offset))
+
+
+def _permute(step: Step, x: Strided, dims: Sequence[int]) -> Strided:
+    return Strided(tuple(x.shape[at] for at in dims), tuple(x.strides[at] for at in dims), x.offset)
+
+
+def _transpose(step: Step, x: Strided, first: int = 0, second: int = -1) -> Strided:
+    swap = {x.axis(first): x.axis(second), x.axis(second): x.axis(first)}
+    return _permute(step, x, [swap.get(at, at) for at in range(len(x.shape))])
+
+
+def _squeeze(step: Step, x: Strided, dims: int | Sequence[int] | None = None) -> Strided:
+    asked = (
+        range(len(x.shape)) if dims is None else [x.axis(dim) for dim in ([dims] if isinstance(dims, int) else dims)]
+    )
+    return _permute(
+        step, x, [at for at, size in enumerate(x.shape) if at not in asked or not step.holds(same(size, 1))]
+    )
+
+
+def _unsqueeze(step: Step, x: Strided, dim: int) -> Strided:
+    at = x.axis(dim, 1)
+    stride = plain(x.shape[at] * x.strides[at]) if at < len(x.shape) else 1
+    return Strided((*x.shape[:at], 1, *x.shape[at:]), (*x.strides[:at], stride, *x.strides[at:]), x.offset)
+
+
+def _expand(step: Step, x: Strided, size: Sequence[Index], *, implicit: bool = False) -> Strided:
+    new = len(size) - len(x.shape)
+    shape, strides = list(size), [0] * new + list(x.strides)
+    for at, wanted in enumerate(size):
+        if at >= new and (known(wanted) == -1 or step.holds(same(wanted, x.shape[at - new]))):
+            shape[at] = x.shape[at - new]
+        else:
+            step.need(at < new or same(x.shape[at - new], 1))
+            step.need(wanted >= 0)
+            strides[at] = 0
+    return Strided(tuple(shape), tuple(strides), x.offset)
+
+
+def _view(step: Step, x: Strided, size: Sequence[Index]) -> Strided:
+    shape, elements = [plain(each) for each in size], count(x.shape)
+    for each in shape:
+        step.need(known(each) == -1 or each >= 0)
+    if -1 in shape:
+        others = count([each for each in shape if each != -1])
+        step.need(others > 0)
+        shape[shape.index(-1)] = quotient(elements, others)
+    step.need(same(count(shape), elements))
+    if x.contiguous(step):
+        return Strided.dense(shape, x.offset)
+    # Each run of dimensions that lie end to end is cut into some of the new ones.
+    runs: list[tuple[Index, Index]] = []
+    for length, stride in zip(reversed(x.shape), reversed(x.strides), strict=True):
+        if runs and step.holds(same(stride, runs[-1][0] * runs[-1][1])):
+            runs[-1] = runs[-1][0] * length, runs[-1][1]
+        elif not step.holds(same(length, 1)):
+            runs.append((length, stride))
+    strides: list[Index] = []
+    used: Index = 1
+    for length in reversed(shape):
+        if len(runs) > 1 and step.holds(same(used, runs[0][0])):
+            runs, used = runs[1:], 1
+        strides.append(plain(used * runs[0][1]))
+        used = used * length
+    step.need(len(runs) == 1 and same(used, runs[0][0]))
+    return Strided(tuple(shape), tuple(reversed(strides)), x.offset)
+
+
+def _split_with_sizes(step: Step, x: Strided, sizes: Sequence[Index], dim: int = 0) -> list[Strided]:
+    at, starts = x.axis(dim), [0, *accumulate(sizes)]
+    step.need(same(starts[-1], x.shape[at]))
+    for size in sizes:
+        step.need(size >= 0)
+    return [_part(x, at, start, size) for start, size in zip(starts, sizes, strict=False)]
+
+
+def _split(step: Step, x: Strided, size: Index, dim: int = 0) -> list[Strided]:
+    length = x.shape[x.axis(dim)]
+    if not step.holds(size > 0):
+        raise Unmodelled("a split into empty pieces is modelled only at fixed sizes")
+    whole = step.pin((length - 1) // size) if step.holds(length > 0) else 0
+    return _split_with_sizes(step, x, [*[size] * whole, length - whole * size], dim)
+
+
+def _unbind(step: Step, x: Strided, dim: int = 0) -> list[Strided]:
+    return [_select(step, x, dim, at) for at in range(step.pin(x.shape[x.axis(dim)]))]
+
+
+VIEWS: Mapping[str, Callable[..., Strided | list[Strided]]] = {
+    **dict.fromkeys(("alias", "detach", "lift_fresh"), lambda step, x: x),
+    **dict.fromkeys(("view.default", "_unsafe_view"), _view),
+    **dict.fromkeys(("t", "transpose"), _transpose),
+    **dict.fromkeys(("split.Tensor", "unsafe_split"), _split),
+    "permute": _permute,
+    "slice": _slice,
+    "select": _select,
+    "squeeze": _squeeze,
+    "unsqueeze": _unsqueeze,
+    "expand": _expand,
+    "split_with_sizes": _split_with_sizes,
+    "unbind": _unbind,
+}
