@@ -1,0 +1,234 @@
+"""The ways in which data leaves or enters a tensor without passing the dispatcher. Each is recorded, or pins the data.
+
+This changes torch's classes, so it is for a rank's own process.
+"""
+
+from __future__ import annotations
+
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+import torch.distributed.distributed_c10d as c10d
+
+from dpverify.tensors.ranks import memory
+from dpverify.tensors.ranks.patching import TORCH
+from dpverify.tensors.recording import printing
+from dpverify.tensors.recording.events import Resized
+from dpverify.tensors.recording.numbers import Node, Number, number
+from dpverify.tensors.recording.tape import BASE, Tape
+
+_RAW_MEMORY = ("ctypes", "_ctypes", "cffi", "numba", "triton", "mmap")
+
+
+def replace(owner: Any, name: str, make: Callable[..., Any]) -> None:
+    """`make` takes the original, and then the call's arguments."""
+    original = getattr(owner, name)
+    setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: make(original, *args, **kwargs)))
+
+
+def is_plain(value: Any) -> bool:
+    """A subclass such as DTensor comes back to these methods with the tensors that it wraps."""
+    return isinstance(value, torch.Tensor) and type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+
+
+def _nested(cells: list[Any], shape: list[int]) -> Any:
+    if not shape:
+        return cells[0]
+    width = len(cells) // max(shape[0], 1)
+    return [_nested(cells[at * width : (at + 1) * width], shape[1:]) for at in range(shape[0])]
+
+
+class Exits:
+    def __init__(self, tape: Tape, hand_out: Callable[[Any], list[Any]]) -> None:
+        self._tape, self._hand_out = tape, hand_out
+
+    def install(self) -> None:
+        tensor, storage = torch.Tensor, torch.UntypedStorage
+        replace(tensor, "tolist", self._list)
+        for name, convert in {"__bool__": bool, "__float__": float, "__int__": int, "__index__": int}.items():
+            replace(tensor, name, functools.partial(self._scalar, convert))
+        for name in ("__repr__", "__format__"):
+            replace(tensor, name, self._text)
+        for name in ("numpy", "__dlpack__", "__complex__", "apply_", "map_", "map2_", "share_memory_"):
+            replace(tensor, name, functools.partial(self._shared, f".{name}()"))
+        for owner, name in ((torch._C, "_to_dlpack"), (torch.utils.dlpack, "to_dlpack"), (torch, "to_dlpack")):
+            replace(owner, name, functools.partial(self._shared, "DLPack"))
+        for name in ("_write_file", "__getitem__", "byteswap", "_share_fd_cpu_", "_share_filename_cpu_"):
+            replace(storage, name, self._bytes)
+        for owner in (tensor, storage):
+            replace(owner, "data_ptr", self._address)
+        replace(storage, "resize_", self._resize)
+        replace(torch.serialization, "_save", self._save)
+        for owner, name, at in ((torch, "tensor", 0), (torch, "as_tensor", 0), (tensor, "new_tensor", 1)):
+            replace(owner, name, functools.partial(self._make, at))
+        for owner in (torch, tensor):
+            replace(owner, "tensor_split", self._split)
+        replace(torch, "seed", self._entropy)
+        replace(torch, "initial_seed", self._entropy)
+        c10d._pickler = functools.partial(_Pickler, self._tape)
+        c10d._unpickler = functools.partial(_Unpickler, self._tape)
+        replace(c10d, "_object_to_tensor", self._object)
+
+    def _varies(self, tensor: Any) -> bool:
+        return is_plain(tensor) and self._tape.varies(tensor)
+
+    def _list(self, original: Callable[..., Any], tensor: Any) -> Any:
+        return (
+            _nested(self._hand_out(tensor), list(map(int, tensor.shape))) if self._varies(tensor) else original(tensor)
+        )
+
+    def _scalar(self, convert: type, original: Callable[..., Any], tensor: Any) -> Any:
+        if not self._varies(tensor) or tensor.numel() != 1:
+            return original(tensor)
+        if original is BASE.__index__ and tensor.is_floating_point():
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        (value,) = self._hand_out(tensor)
+        if convert is not bool and isinstance(value, Number):
+            self._tape.record.converters.add(sys._getframe(2).f_globals.get("__name__", ""))
+            value = value.node.value if printing.is_shown() else value.node.pin(f"{convert.__name__}() of a tensor")
+        return convert(value)
+
+    def _text(self, original: Callable[..., Any], tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._varies(tensor):
+            if printing.is_shown():
+                return "tensor(...)"
+            self._tape.expose(tensor, "a string")
+        with memory.unseen():
+            return original(tensor, *args, **kwargs)
+
+    def _shared(self, how: str, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        for tensor in filter(is_plain, args):
+            self._tape.expose(tensor, how)
+            if tensor.layout is torch.strided:
+                self._tape.storage(tensor).exposed = True
+        return original(*args, **kwargs)
+
+    def _bytes(self, original: Callable[..., Any], storage: Any, *args: Any, **kwargs: Any) -> Any:
+        if (known := self._tape.storages.get(storage._cdata)) and (known.varies or known.hollow):
+            self._tape.obstacle("data leaves a tensor as the bytes of its storage, as in pickling")
+        return original(storage, *args, **kwargs)
+
+    def _save(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        self._tape.obstacle("data leaves a tensor through torch.save")
+        return original(*args, **kwargs)
+
+    def _address(self, original: Callable[..., Any], owner: Any) -> Any:
+        """An address mostly serves to tell tensors apart. A module that can follow one may read or write there."""
+        frame = sys._getframe(2)
+        if not frame.f_code.co_filename.startswith(TORCH):
+            values = [*frame.f_globals.values(), *frame.f_locals.values()]
+            homes = {v.__name__ if isinstance(v, ModuleType) else type(v).__module__ for v in values}
+            homes |= {v.__module__ for v in values if isinstance(v, type) or type(v).__name__ == "function"}
+            if any(str(home).partition(".")[0] in _RAW_MEMORY for home in homes):
+                self._tape.obstacle("the address of a tensor's data goes to code that can read memory")
+        return original(owner)
+
+    def _resize(self, original: Callable[..., Any], storage: Any, size: int) -> Any:
+        known = self._tape.storages.get(storage._cdata)
+        if known is None or self._tape.sizes is not None:
+            self._tape.obstacle("this way of resizing a storage is not modelled")
+            return original(storage, size)
+        self._tape.verify([known])
+        grows = size > storage.nbytes()
+        result = original(storage, size)
+        self._tape.add(Resized(known.number, size))
+        self._tape.written(known, known.varies or grows)
+        return result
+
+    def _make(self, at: int, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """torch.tensor reads Python's numbers in C++. They are recorded as they were before it rounded them."""
+        cells: list[Any] = []
+
+        def plain(value: Any) -> Any:
+            if type(value) in (list, tuple, torch.Size):
+                return [plain(item) for item in value]
+            if self._varies(value) and value.numel() == 1:
+                cells.append(self._tape.read(value)[0][0])
+                real = self._tape.values(value)
+                with memory.unseen():
+                    return torch.full((), real[0] if real else 0, dtype=value.dtype)
+            cells.append(
+                value.node.meaning
+                if isinstance(value, Number)
+                else value
+                if type(value) in (int, float, bool)
+                else None
+            )
+            return value.node.value if isinstance(value, Number) else value
+
+        data = args[at] if len(args) > at else None
+        if self._tape.record.obstacle or not (
+            type(data) in (list, tuple, torch.Size, float) or isinstance(data, Number)
+        ):
+            return original(*args, **kwargs)
+        made = original(*args[:at], plain(data), *args[at + 1 :], **kwargs)
+        if any(cell is None for cell in cells) or not is_plain(made) or made.is_meta or made.is_complex():
+            if not all(cell is None or type(cell) in (int, float, bool) for cell in cells):
+                self._tape.obstacle("torch.tensor() of data mixed with other objects is not modelled")
+        elif any(type(cell) not in (int, bool) for cell in cells):
+            self._tape.fill(made, cells)
+        return made
+
+    def _split(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        for indices in filter(is_plain, [*args[1:], *(value for name, value in kwargs.items() if name != "input")]):
+            self._tape.expose(indices, "tensor_split")
+        return original(*args, **kwargs)
+
+    def _entropy(self, original: Callable[..., Any]) -> Any:
+        seed = original()
+        if is_unseeded(seed) and not sys._getframe(2).f_code.co_filename.startswith(TORCH):
+            self._tape.obstacle("it uses the seed of a generator that was not seeded, which differs between ranks")
+        return seed
+
+    def _object(self, original: Callable[..., Any], *args: Any) -> Any:
+        if self._tape.sizes is not None:
+            self._tape.obstacle("a collective of objects is modelled only at fixed sizes")
+        return original(*args)
+
+
+def is_unseeded(seed: int) -> bool:
+    """A seed that the system chose has some 64 bits, and so has each rank's own. A new Generator has a fixed one."""
+    return seed >= 2**40 and seed != torch.Generator().initial_seed()
+
+
+class _Pickler(pickle.Pickler):
+    """For a collective of objects. Data travels as the expressions that it stands for."""
+
+    def __init__(self, tape: Tape, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self._tape, self._seen = tape, set[int]()
+
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, Number):
+            return pickle.dumps((value.node.value, value.node.meaning))
+        if is_plain(value) and self._tape.varies(value):
+            storage = self._tape.storage(value).number
+            if storage in self._seen or type(value) is not torch.Tensor or vars(value) or not value.is_contiguous():
+                self._tape.obstacle(
+                    "a collective of objects is modelled for plain, contiguous tensors that share no memory"
+                )
+            self._seen.add(storage)
+            cells = self._tape.read(value)
+            return pickle.dumps((cells, tuple(value.shape), value.dtype, value.requires_grad))
+        return None
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, tape: Tape, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self._tape = tape
+
+    def persistent_load(self, saved: bytes) -> Any:
+        match pickle.loads(saved):
+            case value, meaning:
+                return number(Node(self._tape, value, meaning))
+            case cells, shape, dtype, requires_grad:
+                made = torch.tensor([value for _, value in cells], dtype=dtype).view(shape).detach()
+                self._tape.fill(made, [cell for cell, _ in cells])
+                return made.requires_grad_(requires_grad)

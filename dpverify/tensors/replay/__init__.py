@@ -1,0 +1,1 @@
+"""Carries out a record again, with an expression in each cell of memory."""

@@ -1,0 +1,1 @@
+"""Records a run whose sizes are symbols and whose tensors hold no data."""
