@@ -75,6 +75,10 @@ class Range:
             for c, d in other.spans
         )
 
+    def __sub__(self, other: Range) -> Range:
+        starts = [0, *(high + 1 for _, high in other.spans if high is not None)]
+        return self & Range.of(zip(starts, [*(low - 1 for low, _ in other.spans), None], strict=False))
+
     def __str__(self) -> str:
         return ",".join(
             str(low) if low == high else f"{low}..{'' if high is None else high}" for low, high in self.spans

@@ -49,6 +49,23 @@ def inside(inner: Box, outer: Box) -> bool:
     return all(sizes & outer[name] == sizes for name, sizes in inner.items())
 
 
+def meet(a: Box, b: Box) -> bool:
+    """Whether they share a point."""
+    return all(sizes & b[name] for name, sizes in a.items())
+
+
+def without(box: Box, hole: Box) -> list[Box]:
+    """The points of the box that are not in the hole, as boxes."""
+    if not meet(box, hole):
+        return [box]
+    found: list[Box] = []
+    rest = dict(box)
+    for name, sizes in box.items():
+        found.append({**rest, name: sizes - hole[name]})
+        rest[name] = sizes & hole[name]
+    return [part for part in found if all(part.values())]
+
+
 def before(box: Box, point: Point) -> list[Box]:
     """The points of the box that are smaller than `point`, as boxes, smallest first."""
     found: list[Box] = []

@@ -1,65 +1,82 @@
-"""Checks a `@dv.distributed` declaration. It searches for faults, and proves nothing."""
+"""Checks a `@dv.distributed` declaration: a few real runs, then the proofs, then a search where they stopped."""
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from itertools import islice
 
 from dpverify.base.errors import InputError
-from dpverify.base.results import Counterexample, Result, Verdict, assignments
+from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options
 from dpverify.python.core import boxes
-from dpverify.python.core.boxes import Point
+from dpverify.python.core.boxes import Box, Point
 from dpverify.python.decide.checker import WholeChecker
-from dpverify.python.kinds.distributed.confirm import Confirmed
-from dpverify.python.kinds.distributed.counterexample import counterexample, replay
+from dpverify.python.kinds.distributed.counterexample import replay
 from dpverify.python.kinds.distributed.declaration import Distributed
+from dpverify.python.kinds.distributed.proving.attempt import Setup
+from dpverify.python.kinds.distributed.proving.explain import Explainer
+from dpverify.python.kinds.distributed.proving.ladder import Ladder
 from dpverify.python.kinds.distributed.search import Search
 from dpverify.python.kinds.distributed.trial import Trials
+from dpverify.python.kinds.distributed.verdicts import result_of
 
-_FIRST = {"owners": 4, "k": 6}  # how many of each size's values are searched one by one
-_FIRST_EXTRAS, _MOST_POINTS = 4, 400
+_PROBED_OWNERS, _CHEAP = 2, 100_000  # elements of the inputs
+_MOST_POINTS = 400
 _SURVEY_SECONDS = 4.0
 
 
 class DistributedChecker(WholeChecker[Distributed]):
     def check(self, properties: Sequence[str], options: Options) -> list[Result]:
-        space, trials = self.space(options), Trials(self, options.timeout)
-        search, deadline = Search(trials), time.monotonic() + options.timeout
-        near = {name: boxes.first(sizes, _FIRST.get(name, _FIRST_EXTRAS)) for name, sizes in space.items()}
-        points = trials.admitted(list(islice(boxes.points(near), _MOST_POINTS)))
-        found: dict[str, Confirmed] = {}
-        claimed, stopped, refusal = False, "", ""
-        for styles in (slice(1), slice(1, None)):
-            for point in points:
-                key = boxes.sort_key(space, point)
-                if any(boxes.sort_key(space, each.trial.sizes) <= key for each in found.values()):
-                    break
-                findings = search.at(point, properties, deadline, styles)
-                found |= findings.faults
-                claimed |= findings.claimed
-                if findings.stopped:
-                    stopped = stopped or f"at {assignments(boxes.k_first(point))}, {findings.stopped.text}"
-                if findings.refusal:
-                    refusal = refusal or f"; the reference {findings.refusal.text}"
-            if not found and styles.stop and not boxes.inside(space, near):
-                found = search.hunt(space, properties, (time.monotonic() + deadline) / 2)
-        if not (claimed or found or stopped) and boxes.inside(space, near) and time.monotonic() < deadline:
+        space, setup = self.space(options), self._setup(options.timeout * len(properties))
+        ladder = Ladder(setup, space, properties, options)
+        self._probe(ladder)
+        setup.trials.prepare_to_prove()
+        ladder.climb()
+        unsettled = [prop for prop, status in ladder.statuses.items() if status.left and not status.fault]
+        if unsettled and not boxes.inside(space, ladder.near) and not ladder.refuted:
+            seconds = min(options.timeout / 2, setup.deadline - time.monotonic())
+            ladder.found(setup.search.hunt(space, unsettled, time.monotonic() + seconds).values())
+        if not ladder.claimed and not ladder.refuted:
+            self._find_a_claim(ladder)
+        return [result_of(ladder, prop) for prop in properties]
+
+    def _setup(self, seconds: float) -> Setup:
+        setup = Setup(Search(Trials(self, seconds)), time.monotonic() + seconds)
+        setup.search.explain = Explainer(setup)
+        return setup
+
+    def _cheap(self, trials: Trials, box: Box) -> list[Point]:
+        points = trials.admitted(list(islice(boxes.points(box), _MOST_POINTS)))
+        return [point for point in points if sum(map(math.prod, trials.shapes(point).values())) <= _CHEAP]
+
+    def _probe(self, ladder: Ladder) -> None:
+        """Most faults show at once. And what these runs have to import, every later process inherits."""
+        setup, space = ladder.setup, ladder.space
+        least = {name: boxes.first(sizes, _PROBED_OWNERS if name == "owners" else 1) for name, sizes in space.items()}
+        for point in self._cheap(setup.trials, least) if boxes.volume(space) != 1 else ():
+            if point["owners"] <= 8 and not ladder.refuted:
+                findings = setup.search.at(point, list(ladder.statuses), setup.deadline, slice(1))
+                ladder.claimed |= findings.claimed
+                ladder.found(findings.faults.values())
+
+    def _find_a_claim(self, ladder: Ladder) -> None:
+        """A proof says nothing if the reference never gives a result. Raises InputError if that seems to be so."""
+        setup, refusal = ladder.setup, ""
+        for point in self._cheap(setup.trials, ladder.near):
+            findings = setup.search.at(point, (), setup.deadline, slice(1))
+            if findings.claimed or findings.stopped or time.monotonic() > setup.deadline:
+                ladder.claimed = findings.claimed
+                return
+            refusal = refusal or (f"; the reference {findings.refusal.text}" if findings.refusal else "")
+        if not any(status.left for status in ladder.statuses.values()) and not ladder.beyond_memory:
             cause = f"nothing to check: no input was found for which {self.name} claims anything{refusal}"
             raise InputError(cause, self.declaration.file, self.declaration.line)
 
-        def result(prop: str) -> Result:
-            if prop not in found:
-                return self.result(prop, Verdict.UNDECIDED, reason=stopped or "a search by real runs found no fault")
-            least = bool(points) and found[prop].trial.sizes == points[0]
-            example = counterexample(trials, search.shrink(found[prop]), smallest=least)
-            return self.result(prop, Verdict.REFUTED, counterexample=example, preconditions=self.preconditions())
-
-        return [result(prop) for prop in properties]
-
     def replay(self, prop: str, stored: Counterexample, timeout: float) -> Counterexample | None:
-        return replay(Trials(self, timeout), prop, stored)
+        setup = self._setup(timeout)
+        return replay(setup.trials, prop, stored, setup.search.explain)
 
     def survey(self, prop: str, points: Sequence[Point]) -> list[bool | None]:
         search, end = Search(Trials(self)), time.monotonic() + _SURVEY_SECONDS

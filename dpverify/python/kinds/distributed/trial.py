@@ -95,6 +95,10 @@ class Trials:
             self._admitted.update(zip((boxes.sort_key(space, point) for point in new), ending.result, strict=True))
         return [point for point in points if self._admitted[boxes.sort_key(space, point)]]
 
+    def prepare_to_prove(self) -> None:
+        """Does, once, what each process that starts a recorded run would otherwise do for itself."""
+        assert self._calls.watch
+
     def assumed(self, remarks: Iterable[Remark]) -> tuple[str, ...]:
         """The assumptions of some trials, as a result lists them."""
         texts, names = [], set()

@@ -1,0 +1,113 @@
+"""The result that a property comes to, with all that a proof assumes, or what stopped it and what to try."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from itertools import islice
+
+from dpverify.base.ranges import Range
+from dpverify.base.results import Method, Result, Verdict
+from dpverify.python.core import boxes
+from dpverify.python.core.boxes import Box
+from dpverify.python.decide import explaining
+from dpverify.python.kinds.distributed.counterexample import counterexample
+from dpverify.python.kinds.distributed.declaration import EQUALS_REFERENCE
+from dpverify.python.kinds.distributed.proving.ladder import Ladder, Status
+from dpverify.tensors.ranks.outcome import Remark
+
+_HALF_PRECISION = ("float16", "bfloat16", "float8")
+_STRONGER: Mapping[Method, tuple[Method, str]] = {
+    "per-owners": ("symbolic", "all numbers of owners"),
+    "enumerated": ("per-owners", "all k"),
+}
+_WIDTHS = {"owners": 4, "k": 6}  # of a suggested range
+
+
+def result_of(ladder: Ladder, prop: str) -> Result:
+    status, setup = ladder.statuses[prop], ladder.setup
+    checker = setup.trials.checker
+    if status.fault:
+        example = counterexample(setup.trials, setup.search.shrink(status.fault), smallest=not status.left)
+        return checker.result(prop, Verdict.REFUTED, counterexample=example, preconditions=checker.preconditions())
+    if status.left or not (ladder.claimed or ladder.beyond_memory or ladder.refuted):
+        scope = _proved_part(ladder.space, status)
+        return checker.result(
+            prop, Verdict.UNDECIDED, reason=_reason(ladder, status), scope=scope and boxes.scope(scope)
+        )
+    dtypes = {name for outcome in status.outcomes for name in outcome.dtypes}
+    preconditions = [*checker.preconditions(), *["No int64 data overflows."] * ("int64" in dtypes)]
+    if any(outcome.through_doubles for outcome in status.outcomes):
+        preconditions.append("Each size that goes through a float is at most 2^53.")
+    return checker.result(
+        prop,
+        Verdict.PROVED,
+        method=status.method,
+        scope=boxes.scope(ladder.space),
+        assumptions=setup.trials.assumed(remark for outcome in status.outcomes for remark in outcome.assumptions),
+        preconditions=tuple(preconditions),
+        notes=(*_rounding(dtypes) * (prop == EQUALS_REFERENCE), *_left_out(ladder, prop), *_weaker(ladder, status)),
+        queries=status.queries if status.method != "enumerated" else (),
+    )
+
+
+def _placed(ladder: Ladder, remark: Remark) -> str:
+    file, line = remark.place if remark.place[0] else ladder.setup.place
+    return f"{ladder.setup.trials.checker.shown(file)}:{line}: {remark.text}"
+
+
+def _rounding(dtypes: set[str]) -> tuple[str, ...]:
+    narrow = sorted(name for name in dtypes if name.startswith(_HALF_PRECISION))
+    return (
+        f"Rounding and overflow of floats are not judged{'; it computes in ' * bool(narrow)}{' and '.join(narrow)}.",
+    )
+
+
+def _left_out(ladder: Ladder, prop: str) -> list[str]:
+    properties = ladder.setup.trials.declaration.properties
+    earlier = [other for other in properties[: properties.index(prop)] if other in ladder.statuses]
+    failing = [other for other in earlier if ladder.statuses[other].fault or ladder.statuses[other].left]
+    return [f"Sizes and inputs at which {other} fails were left out." for other in failing]
+
+
+def _weaker(ladder: Ladder, status: Status) -> list[str]:
+    stronger, wider = _STRONGER.get(status.method, (status.method, ""))
+    doubt = status.doubts.get(stronger)
+    return [f"It could not be proved for {wider} at once: {_placed(ladder, doubt)}."] if wider and doubt else []
+
+
+def _reason(ladder: Ladder, status: Status) -> str:
+    doubts, space = status.doubts, ladder.space
+    if not status.left:
+        return "no input was found on which the reference gives a result"
+    if doubt := doubts.get("enumerated"):
+        return _placed(ladder, doubt)
+    bounded = "per-owners" in doubts or "symbolic" not in doubts
+    doubt = doubts.get("per-owners") or doubts.get("symbolic")
+    parts = [_placed(ladder, doubt)] if doubt else []
+    if ladder.refuted:
+        parts.append("the sizes were not gone through in turn, since another property is refuted")
+    elif not status.suspected:
+        names = [name for name in space if name == "owners" or bounded]
+        shorter = {name: boxes.first(space[name], _WIDTHS.get(name, 4)) for name in names}
+        changed = {name: sizes for name, sizes in shorter.items() if sizes != space[name]}
+        parts.append(explaining.advice(changed, "to have each proved in turn") if changed else "raise --timeout")
+    return "; ".join(parts)
+
+
+def _proved_part(space: Box, status: Status) -> Box:
+    """The largest box at the start of the ranges of owners and k in which nothing is left. It may be {}."""
+    best: Box = {}
+    sizes = space["k"]
+    for owners in islice(space["owners"], 256):
+        gaps = [box["k"].low for box in status.left if owners in box["owners"]]
+        sizes &= Range.between(0, min(gaps) - 1 if gaps else None)
+        box = {**space, "owners": space["owners"] & Range.between(0, owners), "k": sizes}
+        if sizes and _worth(box) >= _worth(best):
+            best = box
+    return best
+
+
+def _worth(box: Box) -> tuple[bool, float]:
+    """One owner alone says little."""
+    return (box["owners"].high != 1, (box["k"].count or 1e9) * (box["owners"].count or math.inf)) if box else (False, 0)
