@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from dpverify.ir.terms import IntLike, Polynomial, Term, all_of, any_of, app, eq, ite, lift, nonneg, polynomial
 
@@ -68,8 +68,13 @@ _BUILDERS: dict[str, Callable[..., Term]] = {
 
 def substitution(mapping: Mapping[Term, IntLike]) -> Callable[[Term], Term]:
     """A function that replaces each key (a variable, an atom or a condition) by its value, all at once."""
-    done = {key: lift(value) for key, value in mapping.items()}
-    variables = frozenset(mapping) if all(key.op == "var" for key in mapping) else None
+    return _substitution(tuple(mapping.items()))
+
+
+@lru_cache(maxsize=512)  # the same values are put into many terms, which share their parts
+def _substitution(pairs: tuple[tuple[Term, IntLike], ...]) -> Callable[[Term], Term]:
+    done = {key: lift(value) for key, value in pairs}
+    variables = frozenset(done) if all(key.op == "var" for key in done) else None
 
     def visit(term: Term) -> Term:
         if term in done:
@@ -84,7 +89,7 @@ def substitution(mapping: Mapping[Term, IntLike]) -> Callable[[Term], Term]:
 
 
 def substitute(term: Term, mapping: Mapping[Term, IntLike]) -> Term:
-    return substitution(mapping)(term)
+    return _substitution(tuple(mapping.items()))(term)
 
 
 def interpret(term: Term, meaning: Callable[[Term], Term]) -> Term:

@@ -100,12 +100,9 @@ class Derivation:
         found = []
         for stage, claim in self.known[read.data]:
             mine, counts = self._as_owner(claim, owner)
-            differences = mine.copy - copy, mine.word - word
-            applies = claims.ranges(counts) & mine.where & all_of(eq(d, 0) for d in differences)
-            for values in guesses(counts, mine.where, differences, by_division=False):
-                if (condition := substitute(applies, values)) is not FALSE:
-                    value = _placed(substitute(mine.value, values), stage, owner)
-                    found.append((condition & below(owner, model.owners), value))
+            for condition, values in _matches(tuple(counts.items()), mine.where, mine.copy - copy, mine.word - word):
+                value = _placed(substitute(mine.value, values), stage, owner)
+                found.append((condition & below(owner, model.owners), value))
         return found
 
     def _as_owner(self, claim: Holds, owner: Term) -> tuple[Holds, dict[Term, Term]]:
@@ -126,6 +123,19 @@ class Derivation:
 
 def _memory(stage: int, region: str) -> str:
     return f"stage{stage} {region}"
+
+
+@cache  # most claims read the same in several modes
+def _matches(
+    each: tuple[tuple[Term, Term], ...], where: Term, *differences: Term
+) -> list[tuple[Term, dict[Term, Term]]]:
+    """Values of a claim's variables at which it may be about a cell, each after the condition on which it is."""
+    counts = dict(each)
+    applies = claims.ranges(counts) & where & all_of(eq(difference, 0) for difference in differences)
+    if applies is FALSE:
+        return []
+    found = ((substitute(applies, values), values) for values in guesses(counts, where, differences, by_division=False))
+    return [(condition, values) for condition, values in found if condition is not FALSE]
 
 
 @cache
