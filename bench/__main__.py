@@ -8,17 +8,21 @@ import shutil
 import sys
 import tempfile
 import time
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 
 from bench import comparison, targets
 from bench.contenders import Contenders, check, version
+from bench.distributed import distributed
 from bench.page import MISSED, PAGE, splice
-from bench.processes import ROOT, Stage
+from bench.processes import ROOT, Skipped, Stage
 from dpverify.base.files import write_atomically
 
 USUAL = (
+    distributed,
+    targets.release,
     comparison.peers,
     comparison.rare,
     comparison.scaling,
@@ -37,20 +41,30 @@ class Setup:
         self.quick, self.write, self.cases = args.quick, args.write, args.cases.resolve()
         self.repeats, self.cap = (1, 10) if args.quick else (5, 20)
         self.listings = self.cases / "listings" if (self.cases / "listings").is_dir() else None
-        self.stage, self.contenders = Stage(folder), Contenders(args.crosshair_python)
+        self.stage, self.crosshair_python = Stage(folder, args.verbose), args.crosshair_python
+
+    @cached_property
+    def contenders(self):
+        """The listings' peers, which are tried out before the first part that needs them."""
+        contenders = Contenders(self.crosshair_python)
+        contenders.warm(self.stage)
+        return contenders
 
 
-def machine(contenders):
+def machine(crosshair_python):
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    crosshair = contenders.crosshair_version
+    versions = {
+        "Z3": version(sys.executable, "z3-solver"),
+        "torch": version(sys.executable, "torch"),
+        "Hypothesis": version(sys.executable, "hypothesis"),
+        "CrossHair": version(crosshair_python, "crosshair-tool"),
+    }
     return (
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
         f"load {os.getloadavg()[0]:.1f} at the start; Python {platform.python_version()}, "
-        f"Z3 {version(sys.executable, 'z3-solver')}, Hypothesis {version(sys.executable, 'hypothesis')}, "
-        f"{f'CrossHair {crosshair}' if crosshair else 'no CrossHair'}"
-    )
+    ) + ", ".join(f"{name} {number}" for name, number in versions.items() if number)
 
 
 def parse():
@@ -63,8 +77,9 @@ def parse():
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="default: all but executor")
     add("--quick", action="store_true", help="fewer runs, seeds, sizes and edits; the figures are rough")
+    add("--verbose", action="store_true", help="print each process's times as it ends")
     add("--write", action="store_true", help="put these parts' figures, and the plot, into docs/")
-    add("--cases", type=Path, default=ROOT.parent / "shared", metavar="DIR", help="holds listings/ and their edits")
+    add("--cases", type=Path, default=ROOT.parent / "shared", metavar="DIR", help="holds the listings and cases")
     add("--crosshair-python", default=sys.executable, metavar="PATH", help="a Python that has CrossHair")
     args = parser.parse_args()
     if unknown := [name for name in args.parts if name not in PARTS]:
@@ -79,9 +94,8 @@ def main():
     args, missed = parse(), []
     with tempfile.TemporaryDirectory(prefix="dpverify-bench-") as folder:
         setup = Setup(args, folder)
-        where = machine(setup.contenders)
+        where = machine(args.crosshair_python)
         print(where, flush=True)
-        setup.contenders.warm(setup.stage)
         if setup.listings:
             setup.stage.run(check(setup.listings))
         for name in args.parts or [part.__name__ for part in USUAL]:
@@ -89,7 +103,7 @@ def main():
             started = time.monotonic()
             try:
                 text = PARTS[name](setup)
-            except targets.Skipped as reason:
+            except Skipped as reason:
                 print(f"Skipped: {reason}.")
                 continue
             print(f"{text}\n\nThis part took {time.monotonic() - started:.0f} s.", flush=True)

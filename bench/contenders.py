@@ -33,8 +33,7 @@ def version(python, package):
 class Contenders:
     def __init__(self, crosshair_python):
         self.pythons = dict.fromkeys(PEERS, sys.executable) | {CROSSHAIR: crosshair_python}
-        self.crosshair_version = version(crosshair_python, "crosshair-tool")
-        if not self.crosshair_version:
+        if not version(crosshair_python, "crosshair-tool"):
             del self.pythons[CROSSHAIR]
 
     def commands(self, k, owners, fault="none"):
@@ -45,7 +44,7 @@ class Contenders:
         return commands
 
     def warm(self, stage):
-        """Compiles everyone's bytecode, and makes sure that each tells right code from wrong."""
+        """Brings everyone's files into memory, and makes sure that each tells right code from wrong."""
         for fault, status in (("none", PASSED), ("common", FOUND)):
             for command in self.commands(3, 2, fault).values():
                 stage.run(command).expect(status)

@@ -1,5 +1,6 @@
 """Times whole processes, and measures their memory, in a scratch copy of the code."""
 
+import compileall
 import contextlib
 import os
 import resource
@@ -18,6 +19,10 @@ ROOT = Path(__file__).resolve().parents[1]
 PASSED, FOUND, UNDECIDED = 0, 1, 3
 
 
+class Skipped(Exception):
+    """A part that cannot be run here."""
+
+
 class Run(NamedTuple):
     status: int | None  # None if it was stopped at the cap
     seconds: float
@@ -31,14 +36,18 @@ class Run(NamedTuple):
 
 
 class Stage:
-    """A folder that holds a copy of the code, no configuration, and the bytecode of everything that runs there."""
+    """A folder that holds a copy of the code with its bytecode, and no configuration."""
 
-    def __init__(self, folder):
-        self.folder = Path(folder)
+    def __init__(self, folder, verbose=False):
+        self.folder, self.verbose = Path(folder), verbose
         for package in ("dpverify", "bench"):
             shutil.copytree(ROOT / package, self.folder / package, ignore=shutil.ignore_patterns("__pycache__"))
-        self.environment = {**os.environ, "PYTHONPYCACHEPREFIX": str(self.folder / "bytecode")}
+        self.environment = {**os.environ, "PYTHONPATH": str(self.folder)}
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.compile()
+
+    def compile(self):
+        compileall.compile_dir(self.folder, quiet=1)
 
     def start(self, command, output):
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, stdout=output, stderr=output, text=True)
@@ -53,6 +62,8 @@ class Stage:
             finally:
                 timer.cancel()
         seconds, cpu = time.perf_counter() - started, _cpu_of_children() - before
+        if self.verbose:
+            print(f"{seconds:7.2f} s, CPU {cpu:6.2f} s, exit {process.returncode}:", *command[1:], file=sys.stderr)
         if process.returncode < 0 and seconds >= cap:
             return Run(None, cap, cpu, output)
         if process.returncode not in (PASSED, FOUND, UNDECIDED) or "Traceback" in errors:

@@ -3,15 +3,15 @@
 import json
 import shutil
 import statistics
+import subprocess
 import sys
+import zipfile
 
 from bench.contenders import GRID, TWO_ROUTINES, Z3, check, faulty, ranges
 from bench.page import MISSED, judged, seconds, table
-from bench.processes import FOUND, PASSED, every_core_busy, median
+from bench.processes import FOUND, PASSED, ROOT, Skipped, every_core_busy, median
 
-
-class Skipped(Exception):
-    """A part that cannot be run here."""
+RELEASE = "d658d06"  # the commit of the first release
 
 
 def green_sources(setup):
@@ -38,6 +38,31 @@ def speed(setup):
         figures = seconds(unbounded), f"the grid, {seconds(grid)}", f"{ratio:.2f} times the cost"
         rows.append((source, "everything, no ranges", *figures, judged("at most 1.2", ratio <= 1.2)))
     return table(("source", "check", "time", "against", "ratio", "target"), rows)
+
+
+def release(setup):
+    """a check of the listings, against the first release"""
+    if not setup.listings:
+        raise Skipped(f"it needs listings/ in {setup.cases}")
+    folder = setup.stage.folder / "release"
+    archive = folder.with_suffix(".zip")
+    git = ["git", "-C", ROOT, "archive", "--output", archive, RELEASE, "dpverify"]
+    if not shutil.which("git") or subprocess.run(git, capture_output=True).returncode:
+        raise Skipped(f"it needs a git checkout that has commit {RELEASE}")
+    with zipfile.ZipFile(archive) as files:
+        files.extractall(folder)
+    shutil.copy(folder / "dpverify" / "__main__.py", folder)  # Python runs a folder with that folder first on its path
+    setup.stage.compile()
+    commands = {"now": check(setup.listings), "then": [sys.executable, str(folder), "check", str(setup.listings)]}
+    now, then = (run.expect(PASSED) for run in setup.stage.race(commands, 1 if setup.quick else 15).values())
+    rows = [
+        (what, f"{ours:.3f} s", f"{theirs:.3f} s", f"{theirs / ours:.2f} times faster", target)
+        for what, ours, theirs, target in (
+            ("time", now.seconds, then.seconds, judged("at least 1.3", then.seconds / now.seconds >= 1.3)),
+            ("CPU time", now.cpu, then.cpu, ""),
+        )
+    ]
+    return table(("what", "now", "the first release", "ratio", "target"), rows)
 
 
 def edited(setup, case):
