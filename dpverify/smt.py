@@ -1,6 +1,6 @@
 """A program and a property become obligations, and those a verdict.
 
-Only `unsat` for every obligation of some proof of every goal gives Proved. A model gives Refuted only once a
+Only `unsat` for every obligation of some proof of every goal is a proof. A model gives Refuted only once a
 concrete run has failed at its sizes.
 """
 
@@ -63,7 +63,7 @@ class Scope(NamedTuple):
         return within(model.k, self.k) & within(model.owners, self.owners) & below(model.role, model.owners) & naturals
 
 
-class Proved(NamedTuple):
+class ProvedInScope(NamedTuple):
     scope: Scope
     queries: Sequence[Query]
     method: Method = "symbolic"
@@ -172,13 +172,13 @@ def stages_in_turn(scope: Scope) -> Iterator[Stage]:
 
 def decide_goals(
     wanted: Sequence[Goal], scope: Scope, run: Callable[[Model], Failure | None], plan: Iterable[Stage]
-) -> Proved | Refuted[Failure] | Undecided:
+) -> ProvedInScope | Refuted[Failure] | Undecided:
     """A proof, for the widest scope if there is one, or the least sizes at which `run` fails."""
     widest, rest = scope.widest, engine.Unknown(wanted, ())
     if scope != widest:
         found = _prove_widely(wanted, widest, LINEAR_STAGES[:1])
         if isinstance(found, engine.Proved):
-            return Proved(widest, found.queries)
+            return ProvedInScope(widest, found.queries)
         rest = found
     outcome = engine.solve(_problem(rest.open, scope, run), plan)
     if isinstance(outcome, Refuted):
@@ -186,20 +186,20 @@ def decide_goals(
     if isinstance(outcome, engine.Unknown):
         return Undecided("the solver could neither prove it nor find sizes at which it fails when run")
     if scope == widest:
-        return Proved(scope, outcome.queries)
+        return ProvedInScope(scope, outcome.queries)
     # Beyond the range asked for, the property may well be false, and the hardest search there would be time lost.
     wide = rest if outcome.stage is LINEAR_STAGES[0] else _prove_widely(rest.open, widest, LINEAR_STAGES[1:])
     if isinstance(wide, engine.Proved):
-        return Proved(widest, [*rest.queries, *wide.queries])
+        return ProvedInScope(widest, [*rest.queries, *wide.queries])
     in_turn: Method = "per-owners" if len(outcome.stage.split) == 1 else "enumerated"
-    return Proved(scope, [*rest.queries, *outcome.queries], in_turn if outcome.splits else "symbolic", wide.open)
+    return ProvedInScope(scope, [*rest.queries, *outcome.queries], in_turn if outcome.splits else "symbolic", wide.open)
 
 
-def prove(wanted: Sequence[Goal], scope: Scope) -> Proved | None:
+def prove(wanted: Sequence[Goal], scope: Scope) -> ProvedInScope | None:
     """For goals that no program stands behind, so that a model cannot be run."""
     plan = (stage._replace(search=None) for stage in stages(scope))
-    outcome: Proved | Refuted[None] | Undecided = decide_goals(wanted, scope, lambda _: None, plan)
-    return outcome if isinstance(outcome, Proved) else None
+    outcome: ProvedInScope | Refuted[None] | Undecided = decide_goals(wanted, scope, lambda _: None, plan)
+    return outcome if isinstance(outcome, ProvedInScope) else None
 
 
 def refute_quickly(wanted: Sequence[Goal], scope: Scope, run: Callable[[Model], Failure | None]) -> Failure | None:
@@ -231,7 +231,7 @@ def small_sizes(layout: Mapping[str, int], values: Sequence[int] = (0, 1, 3)) ->
         yield {**layout, "role": role, "q": q, "shared": shared, "s": s, "samples": samples, "g": g, "p": p}
 
 
-def subject_matter(prop: Property, meaning: Callable[[Term], Term]) -> Term:
+def domain_of(prop: Property, meaning: Callable[[Term], Term]) -> Term:
     """True at the sizes, and values of its variables, of which the property says anything."""
     return (
         below(model.g, 2)
@@ -243,9 +243,9 @@ def subject_matter(prop: Property, meaning: Callable[[Term], Term]) -> Term:
     )
 
 
-def satisfiable(matter: Term, scope: Scope) -> Answer:
+def satisfiable(domain: Term, scope: Scope) -> Answer:
     """Whether some size in the scope meets the condition. Most are met at once by the least sizes."""
-    formula = scope.condition & matter
+    formula = scope.condition & domain
     for owners, mode in itertools.product(itertools.islice(scope.owners, 2), reversed(model.MODES)):
         sizes = {
             "k": scope.k.low,

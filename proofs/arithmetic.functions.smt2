@@ -12,6 +12,41 @@
 (check-sat)
 (pop 1)
 
+; by induction: 2 ** x is taken to be 1 up to x = 0
+(push 1)
+(declare-fun x () Int)
+(declare-fun |power.of?2d?two| (Int) Int)
+(define-fun $t2 () Bool (= (|power.of?2d?two| x) 1))
+(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod (|power.of?2d?two| x) 2
+(assert (= (|power.of?2d?two| x) (+ (* 2 $q0) $r0)))
+(assert (=> (> 2 0) (and (<= 0 $r0) (< $r0 2))))
+(assert (=> (< 2 0) (and (< 2 $r0) (<= $r0 0))))
+(assert (=> (= 2 0) (and (= $q0 0) (= $r0 (|power.of?2d?two| x)))))
+(assert (not (or (not (and (>= 0 x) $t2)) (ite (>= 0 x) $t2 (and (>= (|power.of?2d?two| x) (* 2 x)) (= $r0 0))))))
+(set-info :status unsat)
+(check-sat)
+(pop 1)
+
+; and from there on it doubles
+(push 1)
+(declare-fun x () Int)
+(declare-fun |power.of?2d?two| (Int) Int)
+(define-fun $t2 () Int (|power.of?2d?two| (+ x 1)))
+(declare-fun $q0 () Int) (declare-fun $r0 () Int) ; divmod (|power.of?2d?two| x) 2
+(assert (= (|power.of?2d?two| x) (+ (* 2 $q0) $r0)))
+(assert (=> (> 2 0) (and (<= 0 $r0) (< $r0 2))))
+(assert (=> (< 2 0) (and (< 2 $r0) (<= $r0 0))))
+(assert (=> (= 2 0) (and (= $q0 0) (= $r0 (|power.of?2d?two| x)))))
+(declare-fun $q1 () Int) (declare-fun $r1 () Int) ; divmod $t2 2
+(assert (= $t2 (+ (* 2 $q1) $r1)))
+(assert (=> (> 2 0) (and (<= 0 $r1) (< $r1 2))))
+(assert (=> (< 2 0) (and (< 2 $r1) (<= $r1 0))))
+(assert (=> (= 2 0) (and (= $q1 0) (= $r1 $t2))))
+(assert (not (or (not (and (>= x 0) (= (* 2 (|power.of?2d?two| x)) $t2) (ite (>= 0 x) (= (|power.of?2d?two| x) 1) (and (>= (|power.of?2d?two| x) (* 2 x)) (= $r0 0))))) (ite (>= 0 (+ x 1)) (= $t2 1) (and (>= $t2 (+ (* 2 x) 2)) (= $r1 0))))))
+(set-info :status unsat)
+(check-sat)
+(pop 1)
+
 ; The failure of each of these simplifies to false:
 ; a shuffle and its inverse each permute 0..size - 1
 (push 1)

@@ -106,3 +106,22 @@ def test_a_green_check_imports_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}  # the workers' imports too
     assert run.returncode == 0 and "dpverify.smt" in loaded
     assert not loaded & {"numpy", "z3", "hypothesis", "rich", "jinja2", "pytest"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "status"),
+    [
+        ("tests/listings", 0),
+        ("examples/blocks.py", 0),
+        ("examples/evaluation_loss.py", 1),
+        ("examples/trust_ratio.py", 1),
+    ],
+    ids=["listings", "a partition", "a mean", "an optimizer"],
+)
+def test_torch_is_not_imported_unless_the_target_imports_it(tmp_path, target, status):
+    """A stand-in for torch leaves a mark, whichever process imports it."""
+    (tmp_path / "torch.py").write_text("open(__file__ + '.imported', 'w').close()")
+    check = [sys.executable, "-m", "dpverify", "check", PACKAGE.parent / target]
+    assert subprocess.run(check, cwd=tmp_path, capture_output=True).returncode == status
+    assert not (tmp_path / "torch.py.imported").exists()

@@ -78,7 +78,7 @@ class Call(NamedTuple):
     at: Position
 
 
-class Fault(NamedTuple):
+class Abort(NamedTuple):
     """To reach this is an error, such as a division of sizes by zero."""
 
     message: str
@@ -109,7 +109,7 @@ class If(NamedTuple):
 
 
 Command: TypeAlias = Store | Copy | Arithmetic | Call
-Statement: TypeAlias = Command | Fault | Leave | Loop | If
+Statement: TypeAlias = Command | Abort | Leave | Loop | If
 Block: TypeAlias = tuple[Statement, ...]
 
 

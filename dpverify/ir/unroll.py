@@ -8,13 +8,13 @@ from typing import Any, Literal, NamedTuple
 from dpverify.ir.evaluate import Values, evaluate
 from dpverify.ir.program import (
     WORD,
+    Abort,
     Address,
     Arithmetic,
     Block,
     Call,
     Command,
     Copy,
-    Fault,
     If,
     Leave,
     Loop,
@@ -89,7 +89,7 @@ class Unroller:
                 leaving = yield from self.block(s.then if evaluate(s.condition, self.values) else s.otherwise)
             elif isinstance(s, Leave):
                 leaving = s
-            elif isinstance(s, Fault):
+            elif isinstance(s, Abort):
                 raise ProgramFault(s.message, s.at)
             elif issued := self.command(s):
                 yield issued

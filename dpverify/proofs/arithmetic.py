@@ -84,6 +84,7 @@ def _functions() -> Document:
             implies(below(y, size), below(back, size) & eq(functions.shuffled(state, size, back), y)),
         )
     )
+    lower, higher = functions.power_of_two(x), functions.power_of_two(x + 1)
     return Document(
         "arithmetic/functions",
         "what is assumed of a power of two and of a shuffle follows from what they are",
@@ -91,6 +92,14 @@ def _functions() -> Document:
             valid(
                 "the least power of two from x on is 1, or twice one that is below x",
                 implies(least_power, functions.facts([power])),
+            ),
+            valid(
+                "by induction: 2 ** x is taken to be 1 up to x = 0",
+                implies((x <= 0) & eq(lower, 1), functions.facts([lower])),
+            ),
+            valid(
+                "and from there on it doubles",
+                implies((x >= 0) & eq(higher, 2 * lower) & functions.facts([lower]), functions.facts([higher])),
             ),
             valid(
                 "a shuffle and its inverse each permute 0..size - 1", implies(inverses, functions.facts([there, back]))

@@ -11,7 +11,7 @@ from dpverify.ir import program as ir
 from dpverify.ir.claims import CALL, PLUS_ZERO, Calls, Holds, Law
 from dpverify.ir.rewrite import substitute, substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, app, below, eq, implies, var
-from dpverify.prover.lower import Repeat, Steps, Visit, times_called, writes
+from dpverify.prover.lower import ForEach, Steps, Visit, times_called, writes
 from dpverify.prover.summary import Invariant, Place, Summary
 from dpverify.solver.engine import Goal, Obligation
 
@@ -28,7 +28,7 @@ def safety(program: ir.Program) -> Iterator[Goal]:
             elif isinstance(s, ir.If):
                 yield from visit(s.then, reached & s.condition)
                 yield from visit(s.otherwise, reached & ~s.condition)
-            elif isinstance(s, ir.Fault):
+            elif isinstance(s, ir.Abort):
                 yield Goal.of(f"this fault is never reached: {s.message}", reached)
             elif not isinstance(s, ir.Call | ir.Leave):
                 yield Goal.of(f"{_summarised(s)} stays in bounds and aligned", reached & ~_legal(s, program))
@@ -111,7 +111,7 @@ def _inductions(claim: Holds, domain: Term, place: Place, plain: Summary, says: 
 
     domain &= eq(partial(ZERO), PLUS_ZERO)
     loops = [
-        p.step for p in plain.points() if p.outermost and isinstance(p.step, Repeat) and _feeds_itself(p.step, place)
+        p.step for p in plain.points() if p.outermost and isinstance(p.step, ForEach) and _feeds_itself(p.step, place)
     ]
     for number, loop in enumerate(loops):
         summary = Summary(
@@ -131,7 +131,7 @@ def _inductions(claim: Holds, domain: Term, place: Place, plain: Summary, says: 
         yield [_obligation(says, domain & first & ~eq(plain.final(place), partial(length)), plain)]
 
 
-def _feeds_itself(loop: Repeat, place: Place) -> bool:
+def _feeds_itself(loop: ForEach, place: Place) -> bool:
     reads = subterms(write.value for write in writes(loop.body))
     return place.region in loop.regions and any(t.op == "app" and t.data == claims.OLD + place.region for t in reads)
 

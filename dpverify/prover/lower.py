@@ -34,7 +34,7 @@ class Visit(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Repeat:
+class ForEach:
     variable: Term
     count: Term
     body: Steps
@@ -50,7 +50,7 @@ class Choose(NamedTuple):
     otherwise: Steps
 
 
-Step: TypeAlias = Write | Visit | Repeat | Choose
+Step: TypeAlias = Write | Visit | ForEach | Choose
 Steps: TypeAlias = tuple[Step, ...]
 
 
@@ -59,7 +59,7 @@ def writes(steps: Steps) -> Iterator[Write]:
         if isinstance(step, Write):
             yield step
         elif not isinstance(step, Visit):
-            yield from writes(step.body if isinstance(step, Repeat) else step.then + step.otherwise)
+            yield from writes(step.body if isinstance(step, ForEach) else step.then + step.otherwise)
 
 
 def lower(program: ir.Program) -> Steps:
@@ -75,7 +75,7 @@ def without_dead_stores(program: ir.Program) -> ir.Program:
     kept: list[ir.Statement] = []
     dead: set[str] = set()  # the frames that are overwritten before anything reads them
     for s in reversed(program.body):
-        inner = [part for part in ir.statements((s,)) if not isinstance(part, ir.Loop | ir.If | ir.Fault)]
+        inner = [part for part in ir.statements((s,)) if not isinstance(part, ir.Loop | ir.If | ir.Abort)]
         if all(not isinstance(part, ir.Call | ir.Leave) and part.to.region in dead for part in inner):
             continue
         kept.append(s)
@@ -134,17 +134,17 @@ def _lower(block: ir.Block, program: ir.Program, called_before: defaultdict[str,
             case ir.Copy() if s.size // ir.WORD is ONE:
                 steps += write(s.to, load(s.source))
             case ir.Copy():
-                steps.append(Repeat(word, s.size // ir.WORD, write(s.to, load(s.source, word), word)))
+                steps.append(ForEach(word, s.size // ir.WORD, write(s.to, load(s.source, word), word)))
             case ir.Call():  # a callback may leave anything in its frame
                 result = Write(s.frame, ZERO, word, claims.out(s.name, called[s.name], word))
-                steps += [Visit(s.name, called[s.name]), Repeat(word, program.regions[s.frame].words, (result,))]
+                steps += [Visit(s.name, called[s.name]), ForEach(word, program.regions[s.frame].words, (result,))]
             case ir.If():
                 steps.append(Choose(s.condition, _lower(s.then, program, called), _lower(s.otherwise, program, called)))
             case ir.Loop():
                 inside = called.copy()
                 for name in callbacks:
                     inside[name] += s.variable * _per_round(s, name)
-                steps.append(Repeat(s.variable, s.count, _lower(s.body, program, inside)))
+                steps.append(ForEach(s.variable, s.count, _lower(s.body, program, inside)))
             case ir.Leave():
                 raise _jump(s)
         for name in callbacks:

@@ -22,7 +22,7 @@ from typing import NamedTuple, TypeAlias
 from dpverify.ir import claims
 from dpverify.ir.rewrite import interpret, substitute
 from dpverify.ir.terms import FALSE, TRUE, Sort, Term, all_of, app, below, eq, implies, ite, maximum, var
-from dpverify.prover.lower import Choose, Repeat, Step, Steps, Visit, Write
+from dpverify.prover.lower import Choose, ForEach, Step, Steps, Visit, Write
 from dpverify.solver.digits import guesses, solve
 
 UNKNOWN = "carried "  # before a number: the name of an unknown value from an earlier round
@@ -65,7 +65,7 @@ class Point(NamedTuple):
 class Invariant(NamedTuple):
     """Assumed: at the start of round j of an outermost loop, and with j its count at the end, a cell holds value(j)."""
 
-    loop: Repeat
+    loop: ForEach
     place: Place
     value: Callable[[Term], Term]
 
@@ -102,7 +102,7 @@ class Summary:
     def points(self) -> Iterator[Point]:
         return self._points(self.steps, TRUE, initial, outermost=True)
 
-    def round_start(self, loop: Repeat, rounds: Rounds, j: Term, before: Memory) -> Memory:
+    def round_start(self, loop: ForEach, rounds: Rounds, j: Term, before: Memory) -> Memory:
         """Memory as round j begins."""
 
         @cache
@@ -123,7 +123,7 @@ class Summary:
             if isinstance(step, Choose):
                 yield from self._points(step.then, reached & step.condition, memory, outermost=outermost)
                 yield from self._points(step.otherwise, reached & ~step.condition, memory, outermost=outermost)
-            elif isinstance(step, Repeat):
+            elif isinstance(step, ForEach):
                 start = self.round_start(step, {}, step.variable, memory)
                 yield from self._points(step.body, reached & below(step.variable, step.count), start, outermost=False)
             memory = self._after_one(step, {}, memory)
@@ -132,7 +132,7 @@ class Summary:
         self._names += 1
         return f"{kind}{self.tag}{self._names}"
 
-    def _assumed(self, loop: Repeat, j: Term, place: Place) -> Effect:
+    def _assumed(self, loop: ForEach, j: Term, place: Place) -> Effect:
         known = self.invariant
         if known is None or known.loop is not loop or known.place.region != place.region:
             return Effect(FALSE)
@@ -168,7 +168,7 @@ class Summary:
                 if yes.hit is FALSE or no.hit is FALSE:
                     return Effect(ite(condition, yes.hit, no.hit), no.value if yes.hit is FALSE else yes.value)
                 return Effect(ite(condition, yes.hit, no.hit), ite(condition, yes.value, no.value))
-            case Repeat() if place.region in step.regions:
+            case ForEach() if place.region in step.regions:
                 count = substitute(step.count, rounds)
                 assumed = self._assumed(step, maximum(count, 0), place)
                 if assumed.hit is TRUE:
@@ -177,7 +177,7 @@ class Summary:
         return Effect(FALSE)
 
     def _last_round(
-        self, loop: Repeat, rounds: Rounds, limit: Term, before: Memory | None, place: Place, guided: bool
+        self, loop: ForEach, rounds: Rounds, limit: Term, before: Memory | None, place: Place, guided: bool
     ) -> Effect:
         """The effect of the rounds below `limit`. `guided` says that no facts are needed at this depth."""
         if place.region not in loop.regions:

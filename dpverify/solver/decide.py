@@ -100,7 +100,7 @@ def _attempt(formula: Term, how: Try) -> Answer:
     if how.encoding in _LINEAR:
         answer = _solve(z3lib.shared(), script, names, how.seed, min(how.budget, _SHORT))
     if answer is None or (answer.status == "unknown" and not answer.model and how.budget > _SHORT):
-        with closing(z3lib.Context()) as context:
+        with closing(z3lib.Solver()) as context:
             answer = _solve(context, script, names, how.seed, how.budget)
     if answer.status == "sat" and form is not formula:  # a variable that was simplified away may be anything
         return answer._replace(model={v.data: 0 for v in formula.free if v.sort is Sort.INT} | dict(answer.model))
@@ -113,7 +113,7 @@ def _with_lemmas(formula: Term) -> tuple[Term, list[lemmas.Instance]]:
     return lifted, lemmas.instances(lifted)
 
 
-def _solve(context: z3lib.Context, script: Script, names: Sequence[str], seed: int, budget: int) -> Answer:
+def _solve(context: z3lib.Solver, script: Script, names: Sequence[str], seed: int, budget: int) -> Answer:
     context.run(f"(set-option :smt.random_seed {seed})(push)")
     try:
         status = context.check(script.text, budget)
@@ -125,12 +125,12 @@ def _solve(context: z3lib.Context, script: Script, names: Sequence[str], seed: i
         context.run("(pop)")
 
 
-def _values(context: z3lib.Context, expressions: Sequence[str]) -> list[int]:
+def _values(context: z3lib.Solver, expressions: Sequence[str]) -> list[int]:
     lines = context.run("".join(f"(eval {e} :completion true)" for e in expressions)).splitlines()
     return [int(re.sub(r"[() ]", "", line)) for line in lines]
 
 
-def _products_are_right(context: z3lib.Context, script: Script) -> bool:
+def _products_are_right(context: z3lib.Solver, script: Script) -> bool:
     names = sorted({name for stand_in, factors in script.products for name in (stand_in, *factors)})
     value = dict(zip(names, _values(context, names), strict=True))
     return all(value[stand_in] == prod(value[f] for f in factors) for stand_in, factors in script.products)

@@ -38,7 +38,7 @@ def decide_script(script: str, names: Sequence[str] = (), *, budget: int = 1_000
 @lru_cache(maxsize=1024)
 def _attempt(script: str, names: tuple[str, ...], budget: int) -> ScriptAnswer:
     # Z3 has a complete method for nonlinear reals, but uses it only in a context that has seen no `push`.
-    with closing(z3lib.Context()) as context:
+    with closing(z3lib.Solver()) as context:
         context.run("(set-option :smt.random_seed 0)")
         status = context.check(script, budget)
         if status != "sat":
@@ -49,7 +49,7 @@ def _attempt(script: str, names: tuple[str, ...], budget: int) -> ScriptAnswer:
         return ScriptAnswer("sat", values, exact=not irrational)
 
 
-def _decimal(context: z3lib.Context, name: str) -> str:
+def _decimal(context: z3lib.Solver, name: str) -> str:
     options = f"(set-option :pp.decimal true)(set-option :pp.decimal_precision {_DIGITS})"
     return context.run(f"{options}(eval {name} :completion true)(set-option :pp.decimal false)").replace("?", "")
 

@@ -33,7 +33,7 @@ def _library() -> ctypes.CDLL:
     raise InputError("Z3's library was not found; install it with: pip install z3-solver")
 
 
-class Context:
+class Solver:
     """A solver's state. What it has solved before steers its search, even after a `pop`."""
 
     def __init__(self) -> None:
@@ -61,15 +61,15 @@ class Context:
 
 
 @cache
-def shared() -> Context:
+def shared() -> Solver:
     """For short linear queries, most of which cost less than a new context."""
-    context = Context()
+    context = Solver()
     context.run("(set-logic QF_UFLIA)")
     return context
 
 
 def run_afresh(script: str) -> str:
-    with closing(Context()) as context:
+    with closing(Solver()) as context:
         return context.run(script)
 
 

@@ -19,8 +19,8 @@ from dpverify.ir.claims import Property
 from dpverify.ir.program import Position
 from dpverify.properties import CONTRACTS, SAFETY
 from dpverify.prover.theorem import ASSUMPTIONS, PRECONDITIONS, STEP
-from dpverify.smt import Proved, Scope
-from dpverify.step import verdicts as settle
+from dpverify.smt import ProvedInScope, Scope
+from dpverify.step import verdicts
 from dpverify.step.listing.source import Source
 
 PROPERTIES = (*CONTRACTS, STEP)
@@ -48,7 +48,7 @@ class StepSuite:
         names = {needed.full_name for prop in selected for needed in (prop, *rests_on(prop))}
         needed = [prop for prop in reversed(PROPERTIES) if prop.full_name in names]  # the longest come first
         tasks = [
-            partial(self._derive, scope) if prop is STEP else partial(settle.settle, self.source, prop, scope)
+            partial(self._derive, scope) if prop is STEP else partial(verdicts.check_property, self.source, prop, scope)
             for prop in needed
         ]
         own = dict(zip((prop.full_name for prop in needed), self._in_workers(needed, tasks, options), strict=True))
@@ -136,13 +136,15 @@ class StepSuite:
             result = replace(task(), seconds=time.perf_counter() - start)
             if not options.keep_queries:
                 return replace(result, queries=())
-            examples = settle.examples(self.source, prop, Scope(options.k, options.owners)) if result.queries else ()
+            examples = verdicts.examples(self.source, prop, Scope(options.k, options.owners)) if result.queries else ()
             return replace(result, queries=(*result.queries, *examples), sources=(self.source.fingerprint(),))
 
         def stopped(prop: Property, why: Stopped) -> Result:
             advice = "; try a longer --timeout, or narrower ranges" if why.timed_out else ""
             return replace(
-                settle.blank(self.source, prop), reason=why.reason + advice, seconds=options.timeout * why.timed_out
+                verdicts.undecided(self.source, prop),
+                reason=why.reason + advice,
+                seconds=options.timeout * why.timed_out,
             )
 
         timed_tasks = [partial(timed, prop, task) for prop, task in zip(props, tasks, strict=True)]
@@ -151,11 +153,11 @@ class StepSuite:
 
     def _derive(self, scope: Scope) -> Result:
         """The theorem, supposing every contract."""
-        result = replace(settle.blank(self.source, STEP), assumptions=ASSUMPTIONS, preconditions=PRECONDITIONS)
-        proof = smt.prove(settle.goals(self.source, STEP), scope)
-        if not isinstance(proof, Proved):
+        result = replace(verdicts.undecided(self.source, STEP), assumptions=ASSUMPTIONS, preconditions=PRECONDITIONS)
+        proof = smt.prove(verdicts.goals(self.source, STEP), scope)
+        if not isinstance(proof, ProvedInScope):
             return replace(result, reason="the solver could not derive it from the contracts")
-        return settle.proved(result, proof)
+        return verdicts.proved(result, proof)
 
     def _given_contracts(self, step: Result, contracts: Sequence[Result], options: Options) -> Result:
         scope = Scope(options.k, options.owners)

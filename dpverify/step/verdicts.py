@@ -16,7 +16,7 @@ from dpverify.ir.rewrite import interpret
 from dpverify.ir.terms import Sort, Term, all_of, eq
 from dpverify.properties import CONTRACTS, SAFETY
 from dpverify.prover.theorem import STEP
-from dpverify.smt import Proved, Scope, Undecided
+from dpverify.smt import ProvedInScope, Scope, Undecided
 from dpverify.solver.engine import Goal, Refuted
 from dpverify.solver.smtlib import Encoding, encode
 from dpverify.step.listing.source import Source
@@ -26,13 +26,13 @@ _SWEEP_SECONDS = 3.0  # of processor time
 _MOST_K_OUTSIDE = 5_000  # a fault outside the range is only a courtesy, and not worth a long run
 
 
-def blank(source: Source, prop: Property) -> Result:
+def undecided(source: Source, prop: Property) -> Result:
     """Undecided, until something better is known."""
     at = source.position(prop.subject if prop.subject in model.SUBJECTS else "dpoUpdate")
     return Result(prop.subject, prop.name, Verdict.UNDECIDED, prop.sentence, file=at.file, line=at.file_line)
 
 
-def proved(result: Result, proof: Proved) -> Result:
+def proved(result: Result, proof: ProvedInScope) -> Result:
     scope = {"k": str(proof.scope.k), "owners": str(proof.scope.owners)}
     queries = tuple(proof.queries) or (Query("the program does nothing that could break this claim", TRIVIAL),)
     return replace(result, verdict=Verdict.PROVED, method=proof.method, scope=scope, queries=queries)
@@ -55,16 +55,16 @@ def examples(source: Source, prop: Property, scope: Scope) -> list[Query]:
         says = "the instances of the contracts that are used above can all hold"
         supposed = zip(model.MODES, smt.step_goals(CONTRACTS)[1], strict=True)
         return [_example(says, smt.at_least_sizes(facts, scope), f"g={g} p={p}") for (g, p), facts in supposed]
-    matter = smt.subject_matter(prop, meaning(source))
-    values = smt.satisfiable(matter, scope).model
-    formula = scope.condition & matter
+    domain = smt.domain_of(prop, meaning(source))
+    values = smt.satisfiable(domain, scope).model
+    formula = scope.condition & domain
     named = sorted((v for v in formula.free if v.sort is Sort.INT), key=lambda v: v.data)
     return [_example("its assumptions can be met", formula & all_of(eq(v, values[v.data]) for v in named))]
 
 
-def settle(source: Source, prop: Property, scope: Scope) -> Result:
+def check_property(source: Source, prop: Property, scope: Scope) -> Result:
     """The result, supposing that the subject never faults. That is a property too, for the caller to combine."""
-    result = replace(blank(source, prop), assumptions=source.assumptions(prop.subject))
+    result = replace(undecided(source, prop), assumptions=source.assumptions(prop.subject))
     run = _Runner(source, prop)
     try:
         outcome = _symbolically(source, prop, scope, run)
@@ -72,7 +72,7 @@ def settle(source: Source, prop: Property, scope: Scope) -> Result:
         outcome = Undecided(str(reason))
     if outcome is None:
         return replace(result, verdict=Verdict.VACUOUS, reason="no size in the range has anything that it speaks of")
-    if isinstance(outcome, Proved):
+    if isinstance(outcome, ProvedInScope):
         return replace(proved(result, outcome), notes=_outside(outcome, scope, run))
     if isinstance(outcome, Undecided):
         outcome = _sweep(scope, run, outcome)
@@ -105,25 +105,25 @@ class _Runner:
 
 def _symbolically(
     source: Source, prop: Property, scope: Scope, run: _Runner
-) -> Proved | Refuted[Counterexample] | Undecided | None:
+) -> ProvedInScope | Refuted[Counterexample] | Undecided | None:
     """None if the property is about nothing in the scope."""
     wanted = goals(source, prop)
-    matter = smt.satisfiable(smt.subject_matter(prop, meaning(source)), scope).status
-    if matter == "unsat":
+    domain = smt.satisfiable(smt.domain_of(prop, meaning(source)), scope).status
+    if domain == "unsat":
         return None
 
     def may_hold() -> bool:
         """A fault refutes the property, whatever else is true of it."""
         safety = SAFETY[prop.subject]
-        return prop is safety or settle(source, safety, scope).verdict is not Verdict.REFUTED
+        return prop is safety or check_property(source, safety, scope).verdict is not Verdict.REFUTED
 
     outcome = smt.decide_goals(wanted, scope, run, smt.stages(scope, may_hold))
-    if isinstance(outcome, Proved) and matter != "sat":
+    if isinstance(outcome, ProvedInScope) and domain != "sat":
         return Undecided("the solver could not show that any size meets its assumptions")
     return outcome
 
 
-def _outside(proof: Proved, scope: Scope, run: _Runner) -> tuple[str, ...]:
+def _outside(proof: ProvedInScope, scope: Scope, run: _Runner) -> tuple[str, ...]:
     def run_if_small(sizes: Mapping[str, int]) -> Counterexample | None:
         if max(sizes[size.data] for size in model.SIZES) > _MOST_K_OUTSIDE:
             raise Unmodelled("too large")
@@ -148,7 +148,7 @@ def layouts(scope: Scope) -> Iterator[dict[str, int]]:
             yield {"owners": owners, "k": k}
 
 
-def _sweep(scope: Scope, run: _Runner, undecided: Undecided) -> Refuted[Counterexample] | Undecided:
+def _sweep(scope: Scope, run: _Runner, so_far: Undecided) -> Refuted[Counterexample] | Undecided:
     """Where the solver gives no lead, an ordinary fault still shows at small sizes."""
     deadline = time.process_time() + _SWEEP_SECONDS
     every = [(number, sizes) for number, layout in enumerate(layouts(scope)) for sizes in smt.small_sizes(layout)]
@@ -159,6 +159,6 @@ def _sweep(scope: Scope, run: _Runner, undecided: Undecided) -> Refuted[Countere
             if time.process_time() > deadline:
                 break
     except Unmodelled:
-        return undecided
+        return so_far
     advice = "Try finite ranges for --k and --owners, or `dpverify run` at your own sizes"
-    return Undecided(f"{undecided.reason}; it held when run at some small sizes. {advice}")
+    return Undecided(f"{so_far.reason}; it held when run at some small sizes. {advice}")

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,6 +34,7 @@ def python(tmp_path, monkeypatch):
         ("sampled", "hypothesis", []),
         ("concolic", "crosshair", []),
     ],
+    ids=["plain loop", "one solver", "a solver a size", "Hypothesis", "CrossHair"],
 )
 def test_a_peer_passes_right_code_and_catches_a_fault(python, peer, package, more):
     if not importlib.util.find_spec(package):
@@ -42,6 +44,44 @@ def test_a_peer_passes_right_code_and_catches_a_fault(python, peer, package, mor
     assert (caught.returncode, caught.stderr) == (1, "")
     k, owners = map(int, re.findall(r"\d+", caught.stdout))
     assert k % owners
+
+
+SUMS = """
+import torch.distributed as dist
+import dpverify as dv
+
+INPUTS = {"x": dv.reals("owners", "k")}
+
+def single(x):
+    return x.mean(0)
+
+def halved(x, rank):
+    dist.all_reduce(x[rank])
+    return x[rank] / min(dist.get_world_size(), 2)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("peer", ["threaded", "forked", "torchrun"])
+def test_a_peer_with_ranks_catches_a_fault_only_where_it_is(python, tmp_path, peer):
+    pytest.importorskip("torch")
+    (tmp_path / "sums.py").write_text(SUMS)
+    passed, caught = (python(f"bench.peers.{peer}", "sums.py", "halved", "1", owners) for owners in "23")
+    assert (passed.returncode, passed.stdout) == (0, ""), passed.stderr
+    assert (caught.returncode, "differs from the reference" in caught.stdout) == (1, True), caught.stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "seconds", "verdict"),
+    [(0, 4, "met"), (0, 6, "**MISSED**"), (3, 1, "**MISSED**")],
+    ids=["a quick proof", "a slow proof", "quickly undecided"],
+)
+def test_only_a_proof_can_beat_the_threaded_tests(bench, status, seconds, verdict):
+    ours, theirs = bench("processes").Run(status, seconds, seconds, ""), bench("processes").Run(0, 10, 10, "")
+    stage = SimpleNamespace(
+        race=lambda names, *_, **__: dict(zip(names, (ours, ours, theirs), strict=True)), run=lambda *_: theirs
+    )
+    assert bench("distributed").on_the_grid(stage, Path("case.py"), (64, 16), 1)[0][-1] == f"at least 2: {verdict}"
 
 
 def test_the_rare_fault_is_the_same_for_the_peers_and_for_dpverify(bench, python):

@@ -15,7 +15,7 @@ from dpverify.solver.shrink import least
 from dpverify.solver.smtlib import Encoding, encode, symbol
 
 x, y, z = map(var, "xyz")
-context = z3lib.Context()
+context = z3lib.Solver()
 
 # Each operation on terms, and on integers.
 OPERATIONS = [

@@ -5,6 +5,7 @@ import pytest
 from dpverify.base.errors import InputError
 from dpverify.base.queries import Query
 from dpverify.base.suite import Options
+from dpverify.ir import functions
 from dpverify.proofs import arithmetic, folder
 from dpverify.proofs.document import Document, by_file, queries_in
 from dpverify.solver.lemmas import LEMMAS
@@ -72,3 +73,9 @@ def test_a_false_lemma_is_not_proved(monkeypatch):
     monkeypatch.setitem(LEMMAS, "quotient-of-sum", lambda a, d, b: (a + d) // b <= a // b + d // b)
     doubts = folder.solve(texts(arithmetic.documents()[0]), Options(), use_cvc5=False)
     assert [doubt.opposite for doubt in doubts] == [True]
+
+
+def test_each_function_with_facts_has_a_lemma():
+    names = {value for name, value in vars(functions).items() if name.isupper() and not name.startswith("_")}
+    (lemmas,) = (document.text for document in arithmetic.documents() if document.name == "arithmetic/functions")
+    assert names and [name for name in names if name not in lemmas] == []

@@ -15,15 +15,15 @@ from dpverify.ir.terms import Term, var
 from dpverify.ir.unroll import Cell, ProgramFault
 from dpverify.prover.lower import Steps
 from dpverify.prover.summary import UNKNOWN, Last, Place, Summary
-from dpverify.step.witness.trial import Filling, Runner, Trial
+from dpverify.step.witness.execution import Execution, Filling, Runner
 
 
 def paths(program: Program, sizes: Mapping[str, int], filling: Filling, seed: int) -> str | None:
     """The executor's plain path against its vectorised one."""
 
-    def attempt(run: Runner) -> Trial | str:
+    def attempt(run: Runner) -> Execution | str:
         try:
-            return Trial(program, sizes, filling, seed, run)
+            return Execution(program, sizes, filling, seed, run)
         except ProgramFault as fault:
             return str(fault)
 
@@ -49,11 +49,11 @@ class Reading:
         place = var("cell's copy"), var("cell's word")
         self.terms = {region: summary.final(Place(region, *place)) for region, summary in self.summaries.items()}
 
-    def against(self, trial: Trial) -> str | None:
+    def against(self, execution: Execution) -> str | None:
         """The summary against what the executor left. A value that the summary leaves unknown is passed over."""
         for region, summary in self.summaries.items():
-            for (copy, word), left in np.ndenumerate(trial.after[region]):
-                values = _TrueValues(trial.values | {"cell's copy": copy, "cell's word": word}, summary.lasts)
+            for (copy, word), left in np.ndenumerate(execution.after[region]):
+                values = _TrueValues(execution.values | {"cell's copy": copy, "cell's word": word}, summary.lasts)
                 if not all(evaluate(fact, values) for fact in summary.facts):
                     return f"the prover supposes something false of {Cell(region, copy, word)}"
                 try:

@@ -26,7 +26,7 @@ from dpverify.step.crosscheck import agree
 from dpverify.step.listing.source import Source
 from dpverify.step.training.compare import step_difference
 from dpverify.step.witness.contracts import breach
-from dpverify.step.witness.trial import Filling, Trial
+from dpverify.step.witness.execution import Execution, Filling
 
 _MOST_K, _MOST_OWNERS = 24, 8  # of the range's smallest sizes: every cell's summary is evaluated by brute force
 _LARGEST = 2_000
@@ -112,7 +112,9 @@ class Crosscheck:
         if message := agree.paths(program, sizes, filling, data_seed):
             return message
         try:
-            return self._reading(routine, (sizes["g"], sizes["p"])).against(Trial(program, sizes, filling, data_seed))
+            return self._reading(routine, (sizes["g"], sizes["p"])).against(
+                Execution(program, sizes, filling, data_seed)
+            )
         except (ProgramFault, Unmodelled):
             return None  # there is no final memory, or no summary of it, so nothing was proved from one
 

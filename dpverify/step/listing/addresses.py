@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from dpverify.base.errors import InputError, Unmodelled
-from dpverify.ir.program import Address, Block, Fault, Position, branch
+from dpverify.ir.program import Abort, Address, Block, Position, branch
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Sort, Term, all_of, app, eq, polynomial
 from dpverify.model import BASE
@@ -43,12 +43,12 @@ def using(addresses: Sequence[Term], command: Callable[..., Block], at: Position
                 yes, no = ([substitute(term, {condition: side}) for term in pending] for side in (TRUE, FALSE))
                 return branch(condition, resolve(known, yes), resolve(known, no), at)
         multiples, offset = _split(address, at)
-        block: Block = (Fault("uses an address that is not one region's base plus an offset", at),)
+        block: Block = (Abort("uses an address that is not one region's base plus an offset", at),)
         for atom in multiples:
             region, (index,) = atom.data.removeprefix(BASE), atom.args
             alone = all_of(eq(multiple, int(other is atom)) for other, multiple in multiples.items())
             if region in _UNUSABLE and atom is unusable(region):
-                use: Block = (Fault(f"uses an address that names no region: {_UNUSABLE[region]}", at),)
+                use: Block = (Abort(f"uses an address that names no region: {_UNUSABLE[region]}", at),)
             else:
                 use = resolve((*known, Address(region, offset, index)), pending[1:])
             block = branch(alone, use, block, at)

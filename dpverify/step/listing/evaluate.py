@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from dpverify import model
 from dpverify.base.errors import InputError, Unmodelled
-from dpverify.ir.program import Block, Fault, Position, Statement, branch
+from dpverify.ir.program import Abort, Block, Position, Statement, branch
 from dpverify.ir.terms import FALSE, TRUE, Term, ite, lift, polynomial, var
 from dpverify.step.listing import limits, syntax
 from dpverify.step.listing.values import Bindings, Closure, Commands, Items, Native, Placement, Value, describe, either
@@ -147,8 +147,12 @@ class Evaluator:
         self._variables += 1
         return var(f"i{self._variables}")
 
+    def next_round(self) -> Commands:
+        """The end of a new loop's body."""
+        return Commands(self.fresh(), self._variables)
+
     def divisor(self, natural: Term, helper: str, at: Position) -> Term:
-        self.checks += branch(positive(natural), (), (Fault(f"{helper} divides by zero", at),), at)
+        self.checks += branch(positive(natural), (), (Abort(f"{helper} divides by zero", at),), at)
         return natural
 
     def apart(self, compute: Callable[[], T]) -> tuple[T, Block]:

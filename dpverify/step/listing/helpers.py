@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from dpverify import model
 from dpverify.base.errors import InputError, Unmodelled
-from dpverify.ir.program import WORD, Arithmetic, Block, Copy, Fault, Position, Store, branch, statements
+from dpverify.ir.program import WORD, Abort, Arithmetic, Block, Copy, Position, Store, branch, statements
 from dpverify.ir.terms import ZERO, Sort, Term, app, eq, ite, lift, maximum
 from dpverify.step.listing.addresses import base, unusable, using
 from dpverify.step.listing.evaluate import INDEX_C, INDEX_U, Evaluator, positive
@@ -107,7 +107,7 @@ def _store(x: Use, to: Term, value: Term, tail: Value) -> Commands:
 
 def _copy(x: Use, to: Term, source: Term, size: Term, tail: Commands) -> Commands:
     block = using([to, source], lambda a, b: (Copy(a, b, size, x.at),), x.at)
-    if any(isinstance(statement, Fault) for statement in statements(block)):
+    if any(isinstance(statement, Abort) for statement in statements(block)):
         block = branch(positive(size), block, (), x.at)  # 0 bytes touches nothing, so any address will do
     return tail.after(block)
 

@@ -16,12 +16,12 @@ class Atom(NamedTuple):
     at: Position
 
 
-class Group(NamedTuple):
+class ListForm(NamedTuple):
     items: list[Form]
     at: Position
 
 
-Form: TypeAlias = Atom | Group
+Form: TypeAlias = Atom | ListForm
 
 
 class Definition(NamedTuple):
@@ -82,13 +82,13 @@ class _Reader:
         name = head[2]
         start = Position(self.file, int(head[1] or self.row + 1), self.row + 1)
         self.column = head.end()
-        open_groups: list[Group] = []
+        open_groups: list[ListForm] = []
         for atom in self._tokens(head, start):
             form: Form = atom
             if atom.text == "(":
                 if len(open_groups) >= limits.NESTING:
                     raise InputError(f"parentheses nest deeper than the limit of {limits.NESTING}", *atom.at[:2])
-                open_groups.append(Group([], atom.at))
+                open_groups.append(ListForm([], atom.at))
                 continue
             if atom.text == ")":
                 if not open_groups:

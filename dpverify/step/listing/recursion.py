@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from dpverify import model
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.program import Fault, Leave, Loop, Position, map_terms, statements
+from dpverify.ir.program import Abort, Leave, Loop, Position, map_terms, statements
 from dpverify.ir.rewrite import substitute, substitution
 from dpverify.ir.terms import FALSE, ONE, ZERO, Term, constant, ite, lift, maximum
 from dpverify.step.listing.evaluate import Evaluator, positive
@@ -70,8 +70,8 @@ def recur(ev: Evaluator, n: Term, zero: Value, step: Step, at: Position) -> Valu
 
 def _loop(ev: Evaluator, n: Term, zero: Commands, step: Step, at: Position) -> Commands:
     """Step n - 1 puts its commands first, so the loop's round v is step n - 1 - v."""
-    v = ev.fresh()
-    next_round = Commands(v)
+    next_round = ev.next_round()
+    v = next_round.loop
     body, checks = ev.apart(lambda: ev.commands(step(n - 1 - v, next_round), "this loop's body", at))
     ev.spend(body.length, at)
     return zero.after((Loop(v, n, checks + body.until(next_round, at), at),))
@@ -81,8 +81,8 @@ def _wrapping(ev: Evaluator, n: Term, zero: Value, step: Step, tail: Value, at: 
     """Where R(n) is a function of a tail: each step's commands stand before or after the earlier steps'."""
     if not isinstance(tail, Commands):
         raise _unmodelled(at)
-    i = ev.fresh()
-    end, earlier = Commands(i), Fault("stands for the earlier steps", at)
+    end, earlier = ev.next_round(), Abort("stands for the earlier steps", at)
+    i = end.loop
     wrap = Native("the earlier steps", 1, lambda _, given: ev.commands(given[0], "the tail", at).after((earlier,)))
     body, checks = ev.apart(lambda: ev.apply(step(i, wrap), at, end))
     if not isinstance(body, Commands):

@@ -47,7 +47,7 @@ BUILTIN_CALLS = {
 ASSUMED = (*HELPERS, "dpoMeans")  # the names that a listing may use without defining them
 
 
-class Instance:
+class BoundDefinitions:
     """The definitions, with none, some or all of the sizes known. It serves as the model's Helpers."""
 
     def __init__(self, definitions: Mapping[str, Expression], sizes: Mapping[Term, int]) -> None:
@@ -60,8 +60,8 @@ class Instance:
             return model.build(model.SUBJECTS[name], self)
         at = self.definitions[name].at
         arguments = [self._argument(kind) for kind in SIGNATURES[name].split()]
-        v = self.ev.fresh()
-        tail = Commands(v)
+        tail = self.ev.next_round()
+        v = tail.loop
         result, checks = self.ev.apart(lambda: self.ev.apply(self.ev.named(name), at, *arguments, tail, name=name))
         block = checks + self.ev.commands(result, f"the result of {name}", at).until(tail, at)
         jumps = any(isinstance(s, Leave) and s.loop is v for s in statements(block))

@@ -15,8 +15,8 @@ from dpverify.ir.program import Position, Program
 from dpverify.step.listing import limits
 from dpverify.step.listing.folders import candidates, has_code, holds_listings, is_readme
 from dpverify.step.listing.helpers import CALLS, HELPERS
-from dpverify.step.listing.reader import Definition, Form, Group, read_definitions
-from dpverify.step.listing.routines import ASSUMED, BUILTIN_CALLS, Instance
+from dpverify.step.listing.reader import Definition, Form, ListForm, read_definitions
+from dpverify.step.listing.routines import ASSUMED, BUILTIN_CALLS, BoundDefinitions
 from dpverify.step.listing.syntax import Expression, Global, parse
 
 __all__ = ["Source", "holds_listings", "load"]
@@ -67,8 +67,10 @@ class Source:
         except InputError as limit:
             raise Unmodelled(f"{program.cause}, and at this size {limit.cause}", program.file, program.line) from None
 
-    def helpers(self, sizes: Mapping[str, int]) -> Instance:
-        return Instance(self.definitions, {size: sizes[size.data] for size in model.SIZES if size.data in sizes})
+    def helpers(self, sizes: Mapping[str, int]) -> BoundDefinitions:
+        return BoundDefinitions(
+            self.definitions, {size: sizes[size.data] for size in model.SIZES if size.data in sizes}
+        )
 
     def replacing(self, name: str, program: Program) -> Source:
         changed = copy.copy(self)
@@ -175,7 +177,7 @@ def load(paths: Sequence[str], *, strict: bool = False) -> Source:
 
 
 def _spelled(form: Form | None) -> str:
-    if isinstance(form, Group):
+    if isinstance(form, ListForm):
         return f"({' '.join([_spelled(item) for item in form.items])})"
     return form.text if form else ""
 

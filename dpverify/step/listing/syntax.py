@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from dpverify.base.errors import InputError
 from dpverify.ir.program import Position
 from dpverify.step.listing import limits
-from dpverify.step.listing.reader import Atom, Form, Group
+from dpverify.step.listing.reader import Atom, Form, ListForm
 
 
 class Literal(NamedTuple):
@@ -23,7 +23,7 @@ class Local(NamedTuple):
 class Global(NamedTuple):
     name: str
     at: Position
-    locals: Scope | None  # for suggesting what a misspelt name meant
+    locals: Binder | None  # for suggesting what a misspelt name meant
 
 
 class Lambda(NamedTuple):
@@ -57,8 +57,8 @@ Expression: TypeAlias = Literal | Local | Global | Lambda | Let | Eliminate | Ap
 LABEL, TYPE = "a label", "a type"
 
 
-class Scope:
-    def __init__(self, name: str, outer: Scope | None) -> None:
+class Binder:
+    def __init__(self, name: str, outer: Binder | None) -> None:
         self.name, self.outer, self.used = name, outer, False
         self.depth: int = outer.depth + 1 if outer else 0
 
@@ -83,8 +83,8 @@ class _Parser:
     def __init__(self, is_routine: bool) -> None:
         self.is_routine = is_routine
         self.globals: list[Global] = []
-        self.scope: Scope | None = None
-        self.binders: dict[str, list[Scope]] = {}
+        self.scope: Binder | None = None
+        self.binders: dict[str, list[Binder]] = {}
 
     def expression(self, form: Form) -> Expression:
         if isinstance(form, Atom):
@@ -109,7 +109,7 @@ class _Parser:
     def _bound(self, name: Form, body: Form) -> tuple[Expression, bool]:
         if not isinstance(name, Atom) or name.text.isdigit():
             raise InputError("expected a name to bind", *name.at[:2])
-        scope = self.scope = Scope(name.text, self.scope)
+        scope = self.scope = Binder(name.text, self.scope)
         self.binders.setdefault(name.text, []).append(scope)
         expression = self.expression(body)
         self.binders[name.text].pop()
@@ -133,7 +133,7 @@ class _Parser:
         return self.globals[-1]
 
 
-def _require_shape(form: Group, shape: tuple[str, ...]) -> None:
+def _require_shape(form: ListForm, shape: tuple[str, ...]) -> None:
     expected = f"expected ({' '.join(shape)})"
     for item, part in zip(form.items, shape, strict=False):
         if not part.isupper() and not (isinstance(item, Atom) and item.text == part):

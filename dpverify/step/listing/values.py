@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -11,8 +10,6 @@ from dpverify.ir.program import Block, If, Leave, Loop, Position, Statement, bra
 from dpverify.ir.terms import Term
 from dpverify.step.listing import limits
 from dpverify.step.listing.syntax import Lambda
-
-_ages = itertools.count()
 
 
 class Commands:
@@ -24,18 +21,18 @@ class Commands:
 
     __slots__ = ("age", "first", "length", "loop", "rest", "weight")
 
-    def __init__(self, loop: Term) -> None:
+    def __init__(self, loop: Term, age: int) -> None:
         self.first: Statement | None = None
         self.rest = self
-        self.loop, self.age = loop, next(_ages)
+        self.loop, self.age = loop, age  # a loop that was entered later has a greater age
         self.length = self.weight = 0
 
     def after(self, block: Block) -> Commands:
         """The block, then this chain."""
         chain = self
         for statement in reversed(block):
-            link = Commands(chain.loop)
-            link.first, link.rest, link.age = statement, chain, chain.age
+            link = Commands(chain.loop, chain.age)
+            link.first, link.rest = statement, chain
             link.length, link.weight = chain.length + 1, chain.weight + _weight((statement,))
             if link.weight > limits.STATEMENTS:
                 raise InputError(f"the routine grows past the limit of {limits.STATEMENTS} commands", *statement.at[:2])

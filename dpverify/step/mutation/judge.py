@@ -13,7 +13,7 @@ from dpverify.base.workers import Stopped, run_tasks
 from dpverify.ir.program import Block, Position, Program, statements
 from dpverify.properties import CONTRACTS
 from dpverify.smt import Scope
-from dpverify.step import verdicts as settle
+from dpverify.step import verdicts
 from dpverify.step.listing.source import Source
 from dpverify.step.mutation.edits import Edit, edits
 from dpverify.step.training.compare import step_difference
@@ -66,7 +66,7 @@ def _judge(source: Source, routine: str, scope: Scope) -> tuple[Fate, str]:
     subjects: Sequence[str] = (routine, "dpoUpdate") if routine == "dpoMeans" else (routine,)
     doubt = None
     for prop in (prop for prop in CONTRACTS if prop.subject in subjects):
-        result = settle.settle(source, prop, scope)
+        result = verdicts.check_property(source, prop, scope)
         if result.verdict is Verdict.REFUTED:
             return "caught", prop.full_name
         if result.verdict is Verdict.UNDECIDED:
@@ -76,7 +76,7 @@ def _judge(source: Source, routine: str, scope: Scope) -> tuple[Fate, str]:
 
 def _run(source: Source, scope: Scope) -> tuple[Fate, str]:
     """The whole step beside the replicated one. Neither the prover nor properties.py has a part in this."""
-    shapes = [sizes for layout in settle.layouts(scope) for sizes in smt.small_sizes(layout)][::11]
+    shapes = [sizes for layout in verdicts.layouts(scope) for sizes in smt.small_sizes(layout)][::11]
     for sizes in shapes:
         if difference := step_difference(source.program_at, sizes, contracts=True):
             return "harmful", f"at {assignments(sizes)}: {difference.message}"

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from dpverify.exec import Words
-from dpverify.step.training.difference import Difference, Differs
+from dpverify.step.training.difference import Differs, Discrepancy
 from dpverify.step.training.owner import Owner
 from dpverify.step.training.workload import State
 
@@ -98,4 +98,4 @@ def select(offers: Sequence[Words], start: int) -> Words:
     found = f"owners {', '.join(map(str, claimants))}" if claimants else "no owner"
     message = f"coordinate {c} should be claimed by exactly one owner, but is claimed by {found}"
     owner = next((role for role in claimants if role != c % len(offers)), c % len(offers))
-    raise Differs(Difference(message, f"assemble.result[{c}]", "exactly one owner", found, owner, c))
+    raise Differs(Discrepancy(message, f"assemble.result[{c}]", "exactly one owner", found, owner, c))

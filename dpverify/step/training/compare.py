@@ -7,17 +7,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from dpverify.step.training.collectives import OneProcess
-from dpverify.step.training.difference import Difference, Differs
+from dpverify.step.training.difference import Differs, Discrepancy
 from dpverify.step.training.probe import Probe
 from dpverify.step.training.step import Partitioned, ProgramAt
 from dpverify.step.training.workload import State, deal, uneven_counts
 
-__all__ = ["Difference", "step_difference"]
+__all__ = ["Discrepancy", "step_difference"]
 
 
 def step_difference(
     program_at: ProgramAt, sizes: Mapping[str, int], seed: int = 0, *, contracts: bool = False
-) -> Difference | None:
+) -> Discrepancy | None:
     """The first fault or wrong word in two steps, if there is one.
 
     Owner `role` has `samples` samples and the others have uneven counts, so the total is positive unless one owner

@@ -17,7 +17,7 @@ _BLOCK = 1 << 16  # words compared at once, which bounds the temporaries
 
 
 @dataclass(frozen=True)
-class Difference:
+class Discrepancy:
     message: str  # complete by itself
     cell: str  # empty for a fault that touches no word
     expected: str
@@ -30,7 +30,7 @@ class Difference:
 class Differs(Exception):
     """Ends a step at its first difference."""
 
-    def __init__(self, difference: Difference) -> None:
+    def __init__(self, difference: Discrepancy) -> None:
         super().__init__(difference)
         self.difference = difference
 
@@ -72,4 +72,4 @@ def require(
             cell = str(start._replace(word=start.word + position))
             message = f"owner {owner}'s {cell}, {meaning(position)}, should be {right} but is {wrong}"
             coordinate = coordinates[position] if position < len(coordinates) else None
-            raise Differs(Difference(message, cell, right, wrong, owner, coordinate))
+            raise Differs(Discrepancy(message, cell, right, wrong, owner, coordinate))

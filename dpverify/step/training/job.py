@@ -12,7 +12,7 @@ import numpy as np
 from dpverify.ir.program import WORD
 from dpverify.step.training.collectives import ProcessGroup
 from dpverify.step.training.compare import step_difference
-from dpverify.step.training.difference import Difference, Differs
+from dpverify.step.training.difference import Differs, Discrepancy
 from dpverify.step.training.footprint import region_bytes
 from dpverify.step.training.optimizers import OPTIMIZERS
 from dpverify.step.training.regression import Regression
@@ -29,7 +29,7 @@ def spell_sizes(sizes: Mapping[str, int]) -> str:
 class ModeResult(NamedTuple):
     sizes: Mapping[str, int]
     losses: list[float]  # at the start, and after each step that agreed
-    difference: Difference | None
+    difference: Discrepancy | None
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Job:
             run = self._mode(program_at, sizes, group, lambda: progress(next(done), self.steps * len(self.modes)))
             yield run._replace(difference=run.difference or self._probe(program_at, sizes))
 
-    def _probe(self, program_at: ProgramAt, sizes: Mapping[str, int]) -> Difference | None:
+    def _probe(self, program_at: ProgramAt, sizes: Mapping[str, int]) -> Discrepancy | None:
         for variation in self.variations:
             if found := step_difference(program_at, {**sizes, **variation}, self.seed, contracts=True):
                 return replace(found, message=f"probed at {spell_sizes(variation)}, {found.message}")

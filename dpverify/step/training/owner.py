@@ -12,7 +12,7 @@ from dpverify import model
 from dpverify.exec import POISON, Callbacks, Words, allocate, run
 from dpverify.ir.program import Program
 from dpverify.ir.unroll import Cell, ProgramFault
-from dpverify.step.training.difference import Difference, Differs, require
+from dpverify.step.training.difference import Differs, Discrepancy, require
 from dpverify.step.training.workload import Floats, State, Workload
 
 
@@ -92,7 +92,7 @@ class Owner:
             run(program, values, self.memory, self.callbacks(workload))
         except ProgramFault as fault:
             message, cell = f"owner {self.role}: {fault.message}", str(fault.cell or "")
-            raise Differs(Difference(message, cell, "no fault", fault.message, self.role, at=fault.at)) from None
+            raise Differs(Discrepancy(message, cell, "no fault", fault.message, self.role, at=fault.at)) from None
 
     def callbacks(self, workload: Workload) -> Callbacks:
         return {"contribution": partial(self._contribute, workload), "update": partial(self._update, workload)}

@@ -25,7 +25,7 @@ from dpverify.ir.unroll import Cell, Issued, ProgramFault, shapes, unroll
 from dpverify.properties import CONTRACTS
 from dpverify.step.listing.source import Source
 from dpverify.step.witness import drawing, origin
-from dpverify.step.witness.trial import FILLINGS, Comparison, Filling, Trial
+from dpverify.step.witness.execution import FILLINGS, Comparison, Execution, Filling
 
 Breach: TypeAlias = Callable[[], Counterexample]  # explaining costs more than finding, so it waits until it is wanted
 
@@ -65,13 +65,13 @@ def _in_memory(
     program: Program, prop: Property, sizes: Mapping[str, int], home: Position, fillings: Sequence[Filling], seed: int
 ) -> Breach | None:
     for filling in fillings:
-        trial = Trial(program, sizes, filling, seed)
+        execution = Execution(program, sizes, filling, seed)
         for claim in prop.claims:
-            if isinstance(claim, Calls) and len(trial.inputs[claim.callback]) != evaluate(claim.times, sizes):
-                return partial(_miscount, trial, claim, home)
-            for comparison in trial.compare(claim) if isinstance(claim, Holds) else ():
+            if isinstance(claim, Calls) and len(execution.inputs[claim.callback]) != evaluate(claim.times, sizes):
+                return partial(_miscount, execution, claim, home)
+            for comparison in execution.compare(claim) if isinstance(claim, Holds) else ():
                 if comparison.wrong.any():
-                    return partial(_wrong_cell, trial, prop, comparison, home)
+                    return partial(_wrong_cell, execution, prop, comparison, home)
     return None
 
 
@@ -145,20 +145,20 @@ def _fault(program: Program, sizes: Mapping[str, int], fault: ProgramFault) -> C
     )
 
 
-def _miscount(trial: Trial, claim: Calls, home: Position) -> Counterexample:
-    at = next((s.at for s in statements(trial.program.body) if isinstance(s, Call)), home)
-    found, expected = len(trial.inputs[claim.callback]), evaluate(claim.times, trial.values)
+def _miscount(execution: Execution, claim: Calls, home: Position) -> Counterexample:
+    at = next((s.at for s in statements(execution.program.body) if isinstance(s, Call)), home)
+    found, expected = len(execution.inputs[claim.callback]), evaluate(claim.times, execution.values)
     message = f"the number of times that `{claim.callback}` runs should be {expected}, but is {found}"
     return counterexample(
-        trial.values, at, message, expected=str(expected), found=str(found), layout=drawing.slots(trial.values)
+        execution.values, at, message, expected=str(expected), found=str(found), layout=drawing.slots(execution.values)
     )
 
 
-def _wrong_cell(trial: Trial, prop: Property, bad: Comparison, home: Position) -> Counterexample:
+def _wrong_cell(execution: Execution, prop: Property, bad: Comparison, home: Position) -> Counterexample:
     claim, number = bad.claim, int(np.argmax(bad.wrong))
     values = bad.instance(number)
     cell = Cell(claim.region, evaluate(claim.copy, values), evaluate(claim.word, values))
-    commands = _issued(trial.program, trial.values)
+    commands = _issued(execution.program, execution.values)
     calls = [time for time, command in enumerate(commands) if command.name == claim.when]
     now = calls[bad.call] if bad.call is not None and commands else len(commands)
     history = origin.History(commands, values)
@@ -170,15 +170,15 @@ def _wrong_cell(trial: Trial, prop: Property, bad: Comparison, home: Position) -
         found += ", the mass"
     if writer is not None:
         at, outcome = commands[writer].at, f"holds {found}"
-    elif bad.found[number] == trial.before[cell.region][cell.copy, cell.word]:
-        at, found, outcome = _meant_to_write(trial.program, claim) or home, "its old contents", "is never written"
+    elif bad.found[number] == execution.before[cell.region][cell.copy, cell.word]:
+        at, found, outcome = _meant_to_write(execution.program, claim) or home, "its old contents", "is never written"
     else:
         found = repr(float(bad.found[number : number + 1].view(np.float64)[0]))
-        at, outcome = _meant_to_write(trial.program, claim) or home, f"holds {found}"
+        at, outcome = _meant_to_write(execution.program, claim) or home, f"holds {found}"
     if claim.slot is None:
-        layout = drawing.with_cell(values, cell, trial.before[cell.region].shape[1])
+        layout = drawing.with_cell(values, cell, execution.before[cell.region].shape[1])
     else:
-        layout = drawing.with_contents(trial, bad, number, _related(trial, prop, bad))
+        layout = drawing.with_contents(execution, bad, number, _related(execution, prop, bad))
     message = f"{cell} is {claim.what.format_map(values)} and should be {expected}, but {outcome}"
     steps = _shown([commands[time] for time in sorted(history.steps)])
     return counterexample(
@@ -186,7 +186,7 @@ def _wrong_cell(trial: Trial, prop: Property, bad: Comparison, home: Position) -
     )
 
 
-def _related(trial: Trial, prop: Property, bad: Comparison) -> list[Comparison]:
+def _related(execution: Execution, prop: Property, bad: Comparison) -> list[Comparison]:
     """What the routine's other claims expect of the same region at the same moment."""
     return [
         comparison
@@ -194,7 +194,7 @@ def _related(trial: Trial, prop: Property, bad: Comparison) -> list[Comparison]:
         if contract.subject == prop.subject
         for claim in contract.claims
         if isinstance(claim, Holds) and (claim.region, claim.when) == (bad.claim.region, bad.claim.when)
-        for comparison in trial.compare(claim)
+        for comparison in execution.compare(claim)
         if comparison.call == bad.call
     ]
 

@@ -10,7 +10,7 @@ import numpy as np
 from dpverify.base.results import Layout, Row, Slot, window
 from dpverify.ir.program import region_label
 from dpverify.ir.unroll import Cell
-from dpverify.step.witness.trial import Comparison, Trial
+from dpverify.step.witness.execution import Comparison, Execution
 
 Where = tuple[int, int]  # (owner, index)
 _COORDINATES = "coordinates by owner and slot"
@@ -58,9 +58,9 @@ def with_cell(sizes: Mapping[str, int], cell: Cell, words: int) -> Layout:
     return replace(layout, rows=(*layout.rows, row))
 
 
-def with_contents(trial: Trial, bad: Comparison, number: int, related: Sequence[Comparison]) -> Layout:
+def with_contents(execution: Execution, bad: Comparison, number: int, related: Sequence[Comparison]) -> Layout:
     """What the slots hold, where `related` is all that the routine should leave in them, around one bad instance."""
-    sizes = trial.values
+    sizes = execution.values
     in_slots = [(c, c.of(c.claim.slot[0]), c.of(c.claim.slot[1])) for c in (bad, *related) if c.claim.slot]
     centre = int(in_slots[0][1][number]), int(in_slots[0][2][number])
 
@@ -74,7 +74,7 @@ def with_contents(trial: Trial, bad: Comparison, number: int, related: Sequence[
     def slot(comparison: Comparison, n: int, where: Where) -> Slot:
         found, expected, claim = comparison.found[n], comparison.expected[n], comparison.claim
         wanted = name(expected) if expected < 2**32 else _label(sizes, *where)
-        if found == trial.before[claim.region][comparison.of(claim.copy)[n], comparison.of(claim.word)[n]]:
+        if found == execution.before[claim.region][comparison.of(claim.copy)[n], comparison.of(claim.word)[n]]:
             return Slot("old", wanted, "lost")
         held = "?" if name(found) == wanted else name(found)
         return Slot(held, wanted, "doubled" if held.isdigit() else "wrong")

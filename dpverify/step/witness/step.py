@@ -11,7 +11,7 @@ from dpverify.step.listing.source import Source
 from dpverify.step.training.compare import step_difference
 from dpverify.step.witness import drawing
 from dpverify.step.witness.contracts import counterexample
-from dpverify.step.witness.trial import MOST_WORDS
+from dpverify.step.witness.execution import MOST_WORDS
 
 
 def step_breach(source: Source, sizes: Mapping[str, int], suspect: Position) -> Counterexample | None:

@@ -12,11 +12,11 @@ from dpverify import model
 from dpverify.ir.build import Builder, word
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import (
+    Abort,
     Address,
     Arithmetic,
     Call,
     Copy,
-    Fault,
     If,
     Leave,
     Loop,
@@ -125,7 +125,7 @@ def random_block(random, names, depth):
             sides = random_block(random, names, depth - 1), random_block(random, names, 0) if kind % 2 else ()
             return If(random_condition(random, names), *sides, at)
         if kind in (50, 51, 52):
-            rare = Fault("reached", at), Leave(random.choice([n, *names]), at), Call("f", "b", at)
+            rare = Abort("reached", at), Leave(random.choice([n, *names]), at), Call("f", "b", at)
             return If(random_condition(random, names), (rare[kind - 50],), (), at)
         match kind % 4:
             case 0:

@@ -52,7 +52,7 @@ class Comparison:
         return {**self.values, **{v.data: int(self.values[v.data][number]) for v in self.claim.each}}
 
 
-class Trial:
+class Execution:
     """Making one runs the program, and raises ProgramFault if it faults. Callbacks overwrite their whole frame."""
 
     def __init__(

@@ -1,6 +1,6 @@
 """Random programs with claims about them, and what exhaustive execution says of each claim.
 
-Run it by itself for a long search: `python tests/step/random_programs.py COUNT SEED`.
+Run it by itself for a long search: `python tests/prover/random_programs.py COUNT SEED`.
 """
 
 import contextlib
@@ -24,10 +24,11 @@ from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import ONE, TRUE, ZERO, eq, ite, lift, var
 from dpverify.ir.unroll import ProgramFault
 from dpverify.model import k, owners, per, role
+from dpverify.prover import summary
 from dpverify.prover.lower import lower
 from dpverify.solver import decide
 from dpverify.step.crosscheck import agree
-from dpverify.step.witness.trial import FILLINGS, Trial
+from dpverify.step.witness.execution import FILLINGS, Execution
 
 AT = Position("random", 1, 1)
 SCOPE = smt.Scope(Range.between(1, 4), Range.between(1, 3))
@@ -152,7 +153,7 @@ def fails(program, claim, sizes):
     """True or False; None if the run faults and so leaves no memory to speak of."""
     sums = isinstance(claim, Holds) and claim.value.data == "running sum"
     try:
-        trials = [Trial(program, sizes, filling) for filling in FILLINGS[: 1 + sums]]
+        trials = [Execution(program, sizes, filling) for filling in FILLINGS[: 1 + sums]]
     except ProgramFault:
         return True if isinstance(claim, Safe) else None
     if isinstance(claim, Safe):
@@ -182,7 +183,7 @@ def hold_against_execution(program, claim):
         return sizes if sizes in failing else None
 
     outcome = verdict(program, claim, run)
-    if isinstance(outcome, smt.Proved):
+    if isinstance(outcome, smt.ProvedInScope):
         covered = [s for s in failing if s["k"] in outcome.scope.k and s["owners"] in outcome.scope.owners]
         assert not covered, f"a false proof: it fails at {covered[0]}"
     elif outcome is not None and outcome.smallest:
@@ -191,9 +192,14 @@ def hold_against_execution(program, claim):
     disagreement = agree.paths(program, sizes, "awkward", 0)
     with contextlib.suppress(Unmodelled, ProgramFault):
         reading = agree.Reading(lower(program), REGIONS, thorough=True)
-        disagreement = disagreement or reading.against(Trial(program, sizes))
+        disagreement = disagreement or reading.against(Execution(program, sizes))
     assert disagreement is None, disagreement
-    return type(outcome).__name__.lower() if outcome else "undecided"
+    return type(outcome).__name__.removesuffix("InScope").lower() if outcome else "undecided"
+
+
+def skip_races(monkeypatch):
+    """The planted bug: a round is taken to read memory as it was before the loop."""
+    monkeypatch.setattr(summary.Summary, "round_start", lambda self, loop, rounds, j, before: before)
 
 
 def unless_huge(context, script, *rest, solve=decide._solve):

@@ -1,4 +1,4 @@
-"""The gate on listings written for these tests: a correct step, and wrong ones with their smallest counterexamples."""
+"""A check of listings written for these tests: a correct step, and wrong ones with their smallest counterexamples."""
 
 import pytest
 
@@ -6,7 +6,7 @@ import dpverify as dv
 from dpverify import smt
 from dpverify.base.results import name_of
 from dpverify.solver import decide
-from dpverify.step import verdicts as settle
+from dpverify.step import verdicts
 
 WIDE = {"k": "1..", "owners": "1.."}
 LEAST = {"k": 1, "owners": 1, "role": 0, "q": 0, "shared": 0, "s": 0, "samples": 0, "g": 0, "p": 0}
@@ -18,7 +18,7 @@ def one(path, name, **options):
     return result
 
 
-@pytest.mark.parametrize("own", [False, True])
+@pytest.mark.parametrize("own", [False, True], ids=["built-in model", "listing"])
 def test_a_correct_step_is_proved_for_all_sizes(listing, own):
     report = dv.check(listing() if own else None, k="1..64", owners="1..16")
     assert {(r.verdict, r.method) for r in report.results} == {("proved", "symbolic")}
@@ -115,6 +115,16 @@ def test_k_may_be_zero():
             "the integer 2",
         ),
     ],
+    ids=[
+        "padding not cleared",
+        "guard too wide",
+        "mass read from a slot",
+        "sample stride dropped",
+        "mass not cleared",
+        "row stride dropped",
+        "retired without p",
+        "wrong ownership word",
+    ],
 )
 def test_a_wrong_cell_is_found_at_the_smallest_sizes(listing, old, new, name, sizes, line, cell, expected, found):
     example = one(listing(old, new), name).counterexample
@@ -135,6 +145,7 @@ def test_a_wrong_cell_is_found_at_the_smallest_sizes(listing, old, new, name, si
         ("(dpoGradientAt layout owner)", "(dpoGradientAt layout (succ owner))", {"g": 1}, "the list has 1 entry"),
         ("(fill theirs per", "(fill theirs (naturalDivideUnchecked per owner)", {"g": 1}, "divides by zero"),
     ],
+    ids=["past the end", "unaligned", "two bases", "no base", "half a word", "past the list", "division by zero"],
 )
 def test_a_fault_refutes_every_property_of_its_routine(listing, old, new, sizes, message):
     results = dv.check(listing(old, new), only="dpoProject").results
@@ -203,7 +214,7 @@ def test_a_model_that_runs_correctly_is_not_a_refutation(monkeypatch):
 
 
 def test_a_solver_that_overruns_is_killed(monkeypatch, command):
-    monkeypatch.setattr(settle, "goals", lambda *_: [None for _ in iter(int, 1) if False])
+    monkeypatch.setattr(verdicts, "goals", lambda *_: [None for _ in iter(int, 1) if False])
     code, printed = command("check", "--only", "dpoMeans/in-bounds", "--timeout", "0.2")
     assert code == 3
     assert "stopped after 0.2 s" in printed

@@ -15,7 +15,7 @@ from dpverify.step.listing import limits
 from dpverify.step.listing.reader import read_definitions
 from dpverify.step.listing.source import Source, load
 
-TEXT = (Path(__file__).parents[1] / "listings" / "step.txt").read_text()
+TEXT = (Path(__file__).parents[2] / "listings" / "step.txt").read_text()
 SIZES = {"k": 5, "owners": 3, "role": 1, "q": 2, "shared": 1, "s": 2, "samples": 2, "g": 1, "p": 1}
 TOKEN_A_LINE = re.sub(r"(?<=[\w)]) (?=\d)", "\n ", TEXT)  # so that some lines start with a numeral
 
