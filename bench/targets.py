@@ -20,24 +20,24 @@ def green_sources(setup):
 
 def speed(setup):
     """the speed-ups over one Z3 query a size, and the cost of an open range"""
+    source = (setup.listings,) if setup.listings else ()
     ways = {"grid": ranges(*GRID), "two": (*ranges(*GRID), *TWO_ROUTINES), "open": ()}
-    sources = green_sources(setup)
-    commands = {(source, way): check(*sources[source], *ways[way]) for source in sources for way in ways}
     per_size = setup.contenders.commands(*GRID)[Z3]
-    baselines = {"Z3 with one solver": per_size, "Z3 with a solver a size": [*per_size, "fresh"]}
+    commands = {way: check(*source, *options) for way, options in ways.items()}
+    commands |= {"one solver": per_size, "a solver a size": [*per_size, "fresh"]}
     repeats = 1 if setup.quick else 15  # with five, a quarter-second check varies by a tenth from run to run
-    runs, rows = setup.stage.race(baselines | commands, repeats), []
-    for source in sources:
-        grid, two, unbounded = (runs[source, way].expect(PASSED) for way in ways)
-        for what, run, least in (("everything", grid, 6), ("`--only 'dpo[PM]*'`", two, 20)):
-            for name in baselines:
-                ratio = runs[name].expect(PASSED).seconds / run.seconds
-                figures = seconds(run), f"{name}, {seconds(runs[name])}", f"{ratio:.1f} times faster"
-                rows.append((source, what, *figures, judged(f"at least {least}", ratio >= least)))
-        ratio = unbounded.seconds / grid.seconds
-        figures = seconds(unbounded), f"the grid, {seconds(grid)}", f"{ratio:.2f} times the cost"
-        rows.append((source, "everything, no ranges", *figures, judged("at most 1.2", ratio <= 1.2)))
-    return table(("source", "check", "time", "against", "ratio", "target"), rows)
+    grid, two, unbounded, *solvers = (run.expect(PASSED) for run in setup.stage.race(commands, repeats).values())
+    z3, rows = min(solvers, key=lambda run: run.seconds), []
+    for what, run, least in (("everything", grid, 6), ("the two routines", two, 20)):
+        ratio = z3.seconds / run.seconds
+        verdict = judged(f"at least {least}", ratio >= least)
+        rows.append((what, seconds(run), f"Z3, {seconds(z3)}", f"{ratio:.1f} times faster", verdict))
+    ratio = unbounded.seconds / grid.seconds
+    figures = seconds(unbounded), f"the grid, {seconds(grid)}", f"{ratio:.2f} times the cost"
+    rows.append(("everything, no ranges", *figures, judged("at most 1.2", ratio <= 1.2)))
+    return table(
+        (f"check of the {'listings' if source else 'built-in model'}", "time", "against", "ratio", "target"), rows
+    )
 
 
 def release(setup):

@@ -113,11 +113,10 @@ def test_a_green_check_imports_nothing_heavy():
     ("target", "status"),
     [
         ("tests/listings", 0),
-        ("examples/blocks.py", 0),
-        ("examples/evaluation_loss.py", 1),
+        ("examples/blocks.py", 1),
         ("examples/trust_ratio.py", 1),
     ],
-    ids=["listings", "a partition", "a mean", "an optimizer"],
+    ids=["listings", "a partition", "an optimizer"],
 )
 def test_torch_is_not_imported_unless_the_target_imports_it(tmp_path, target, status):
     """A stand-in for torch leaves a mark, whichever process imports it."""

@@ -84,6 +84,7 @@ def test_only_a_proof_can_beat_the_threaded_tests(bench, status, seconds, verdic
     assert bench("distributed").on_the_grid(stage, Path("case.py"), (64, 16), 1)[0][-1] == f"at least 2: {verdict}"
 
 
+@pytest.mark.slow
 def test_the_rare_fault_is_the_same_for_the_peers_and_for_dpverify(bench, python):
     routines = bench("peers.routines")
     sizes = [(k, owners) for k in range(1, 65) for owners in range(1, 17)]

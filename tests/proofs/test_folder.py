@@ -9,6 +9,7 @@ from dpverify.ir import functions
 from dpverify.proofs import arithmetic, folder
 from dpverify.proofs.document import Document, by_file, queries_in
 from dpverify.solver.lemmas import LEMMAS
+from dpverify.solver.smtlib import symbol
 
 
 @pytest.fixture(params=[False, True], ids=["z3", "cvc5"])
@@ -78,4 +79,4 @@ def test_a_false_lemma_is_not_proved(monkeypatch):
 def test_each_function_with_facts_has_a_lemma():
     names = {value for name, value in vars(functions).items() if name.isupper() and not name.startswith("_")}
     (lemmas,) = (document.text for document in arithmetic.documents() if document.name == "arithmetic/functions")
-    assert names and [name for name in names if name not in lemmas] == []
+    assert names and [name for name in names if symbol(name) not in lemmas] == []

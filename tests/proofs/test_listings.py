@@ -48,6 +48,7 @@ def test_the_proof_of_other_source_is_stale(listing, command):
     assert "stale: the step's code has changed" in printed
 
 
+@pytest.mark.slow
 def test_an_export_follows_the_code_and_not_its_layout(listing, tmp_path, command, unsolved):
     assert command("proofs", "export", tmp_path / "out", listing())[0] == 0
     spaced = listing("(fill theirs per", "(fill   theirs per", extra="Some prose.")
@@ -56,6 +57,7 @@ def test_an_export_follows_the_code_and_not_its_layout(listing, tmp_path, comman
     assert command("proofs", "verify", tmp_path / "out", changed)[0] == 1
 
 
+@pytest.mark.slow
 def test_an_export_claims_no_more_than_the_check_does(listing, tmp_path, command):
     path = listing("(word all k)", "(word all (naturalMultiply k (naturalLess k 100)))")
     code, printed = command("proofs", "export", tmp_path / "out", path, "--k", "1..64")

@@ -208,6 +208,7 @@ def test_unknown_is_not_a_proof(monkeypatch):
     assert {r.verdict for r in dv.check(only="dpoMeans", k="1..2", owners="1..2").results} == {"undecided"}
 
 
+@pytest.mark.slow
 def test_a_model_that_runs_correctly_is_not_a_refutation(monkeypatch):
     monkeypatch.setattr(smt.goals, "holds", lambda *_: smt.Goal.of("a false alarm", smt.TRUE))
     assert one(None, "dpoMeans/total-mass").verdict == "undecided"

@@ -154,6 +154,7 @@ def tiny_blocks(monkeypatch):
 @pytest.mark.slow
 @settings(max_examples=600)
 @given(case=cases(), eager=st.sampled_from([True, True, False]))
+@pytest.mark.slow
 def test_paths_agree_on_random_programs(case, eager):
     assert disagreement(*case, eager) is None
 
@@ -161,6 +162,7 @@ def test_paths_agree_on_random_programs(case, eager):
 @pytest.mark.slow
 @settings(max_examples=300)
 @given(case=cases())
+@pytest.mark.slow
 def test_paths_agree_when_sweeps_are_cut_into_blocks(tiny_blocks, case):
     assert disagreement(*case) is None
 

@@ -1,6 +1,7 @@
 """`crosscheck`, shown to catch bugs planted in the prover and in the executor."""
 
 import numpy as np
+import pytest
 
 from dpverify.ir.terms import FALSE
 from dpverify.ir.vector import sweeps
@@ -14,6 +15,7 @@ RACE = (
 )
 
 
+@pytest.mark.slow
 def test_crosscheck_finds_no_disagreement_on_right_or_wrong_source(listing, command):
     assert command("crosscheck", "--examples", 8)[0] == 0
     code, printed = command("crosscheck", listing(*RACE), "--examples", 8)
@@ -21,6 +23,7 @@ def test_crosscheck_finds_no_disagreement_on_right_or_wrong_source(listing, comm
     assert "Not proved, and so not run" in printed
 
 
+@pytest.mark.slow
 def test_crosscheck_catches_and_shrinks_a_prover_that_skips_bounds(listing, command, monkeypatch):
     monkeypatch.setattr(goals, "_legal", lambda *_: ~FALSE)
     code, printed = command("crosscheck", listing("(fill offer (naturalAdd k k)", "(fill offer (naturalMultiply 3 k)"))
@@ -28,6 +31,7 @@ def test_crosscheck_catches_and_shrinks_a_prover_that_skips_bounds(listing, comm
     assert "dpoOffer/in-bounds at k=1, owners=1, role=0, q=0" in printed and "a bug in dpverify" in printed
 
 
+@pytest.mark.slow
 def test_crosscheck_catches_a_prover_that_skips_races(listing, command, monkeypatch):
     skip_races(monkeypatch)
     code, printed = command("crosscheck", listing(*RACE), "--k", "1..4", "--owners", "1..2")

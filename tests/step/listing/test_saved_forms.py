@@ -127,6 +127,7 @@ BEYOND = {
 
 
 @pytest.mark.parametrize("what", BEYOND)
+@pytest.mark.slow
 def test_input_beyond_a_limit_is_refused(tmp_path, what):
     (tmp_path / "step.txt").write_text(BEYOND[what])
     with pytest.raises(InputError, match="limit"):

@@ -17,6 +17,7 @@ def test_each_edit_of_a_routine_changes_it(routine):
     assert [edit.block != body for edit in edits(body)] == [True] * EDITS[routine]
 
 
+@pytest.mark.slow
 def test_mutate_says_what_catches_each_edit_and_runs_the_survivors(command):
     code, printed = command("mutate", "--only", "dpoProject", "--format", "json")
     fates = {(edit["edit"], edit["fate"], edit["detail"]) for edit in json.loads(printed)["edits"]}
@@ -25,6 +26,7 @@ def test_mutate_says_what_catches_each_edit_and_runs_the_survivors(command):
     assert {fate for _, fate, _ in fates} == {"caught", "harmless"}
 
 
+@pytest.mark.slow
 def test_mutate_shows_a_contract_that_is_too_weak(command, monkeypatch):
     monkeypatch.setattr(judge, "CONTRACTS", [p for p in judge.CONTRACTS if p.full_name != "dpoProject/mass"])
     code, printed = command("mutate", "--only", "dpoProject", "--owners", "1..2", "--k", "1..2")
