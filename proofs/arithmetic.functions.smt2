@@ -47,10 +47,19 @@
 (check-sat)
 (pop 1)
 
-; The failure of each of these simplifies to false:
 ; a shuffle and its inverse each permute 0..size - 1
 (push 1)
-(assert false)
+(declare-fun x () Int)
+(declare-fun size () Int)
+(declare-fun state () Int)
+(declare-fun shuffle.forward (Int Int Int) Int)
+(define-fun $t4 () Int (shuffle.forward state size x))
+(declare-fun shuffle.back (Int Int Int) Int)
+(declare-fun y () Int)
+(define-fun $t7 () Int (shuffle.back state size y))
+(assert (not (and (or (not (and (>= x 0) (>= size (+ x 1)))) (and (>= $t4 0) (>= size (+ $t4 1)) (= (shuffle.back state size $t4) x))) (or (not (and (>= y 0) (>= size (+ y 1)))) (and (>= $t7 0) (>= size (+ $t7 1)) (= (shuffle.forward state size $t7) y))))))
+(assert (forall ((i Int)) (=> (and (<= 0 i) (< i size)) (let ((j (shuffle.forward state size i))) (and (<= 0 j) (< j size) (= (shuffle.back state size j) i))))))
+(assert (forall ((i Int)) (=> (and (<= 0 i) (< i size)) (let ((j (shuffle.back state size i))) (and (<= 0 j) (< j size) (= (shuffle.forward state size j) i))))))
 (set-info :status unsat)
 (check-sat)
 (pop 1)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import permutations
+
 from dpverify.base.queries import Query
 from dpverify.ir import functions
 from dpverify.ir.rewrite import subterms
-from dpverify.ir.terms import Sort, Term, all_of, app, below, eq, implies, ite, lift, var
+from dpverify.ir.terms import Sort, Term, app, eq, implies, ite, lift, var
 from dpverify.proofs.document import Document
 from dpverify.solver.lemmas import LEMMAS, Instance, crossing
 from dpverify.solver.smtlib import Encoding, division_facts, encode, native_division
@@ -73,17 +75,21 @@ def _crossings() -> Document:
     )
 
 
-def _functions() -> Document:
+def _shuffles() -> Query:
     state, size = var("state"), var("size")
+    known = functions.facts([functions.shuffled(state, size, x), functions.unshuffled(state, size, y)])
+    query = valid("a shuffle and its inverse each permute 0..size - 1", known)
+    permutes = "".join(
+        f"(assert (forall ((i Int)) (=> (and (<= 0 i) (< i size)) (let ((j ({one} state size i)))"
+        f" (and (<= 0 j) (< j size) (= ({other} state size j) i))))))\n"
+        for one, other in permutations((functions.SHUFFLED, functions.UNSHUFFLED))
+    )
+    return query._replace(script=query.script + permutes)
+
+
+def _functions() -> Document:
     power, half = functions.power_above(x), var("half")
     least_power = (power >= x) & (eq(power, 1) | (eq(power, 2 * half) & (half >= 1) & (half < x)))
-    there, back = functions.shuffled(state, size, x), functions.unshuffled(state, size, y)
-    inverses = all_of(
-        (
-            implies(below(x, size), below(there, size) & eq(functions.unshuffled(state, size, there), x)),
-            implies(below(y, size), below(back, size) & eq(functions.shuffled(state, size, back), y)),
-        )
-    )
     lower, higher = functions.power_of_two(x), functions.power_of_two(x + 1)
     return Document(
         "arithmetic/functions",
@@ -101,9 +107,7 @@ def _functions() -> Document:
                 "and from there on it doubles",
                 implies((x >= 0) & eq(higher, 2 * lower) & functions.facts([lower]), functions.facts([higher])),
             ),
-            valid(
-                "a shuffle and its inverse each permute 0..size - 1", implies(inverses, functions.facts([there, back]))
-            ),
+            _shuffles(),
         ],
     )
 
