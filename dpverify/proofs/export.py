@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dpverify.base.results import Result, Verdict, name_of
 from dpverify.base.suite import Options
-from dpverify.proofs import arithmetic, step_lemmas
+from dpverify.proofs import arithmetic, reals, step_lemmas
 from dpverify.proofs.document import INDEX, Document, by_file, index
 from dpverify.proofs.manifest import MANIFEST, Manifest
 from dpverify.properties import SAFETY
@@ -30,10 +30,14 @@ def export(listings: Sequence[Result], python: Sequence[Result], options: Option
     unexported = {name_of(result): why for result in results if (why := _why_not(result))}
     documents = [_document(result, _of_step(result)) for result in listings if not _why_not(result)]
     documents += [_document(result, _of_python(result)) for result in python if not _why_not(result)]
-    lemmas = [*(step_lemmas.documents() if listings else ()), *(arithmetic.documents() if documents else ())]
+    lemmas = [*(step_lemmas.documents() if listings else ()), *(_lemmas() if documents else ())]
     named = by_file([*documents, *lemmas])
     files = {**{name: document.text for name, document in named.items()}, INDEX: index(named, unexported)}
     return Export(files, Manifest.of(files, results, options), unexported)
+
+
+def _lemmas() -> list[Document]:
+    return [*arithmetic.documents(), *reals.documents()]
 
 
 def _why_not(result: Result) -> str | None:

@@ -6,10 +6,11 @@ from dpverify.base.errors import InputError
 from dpverify.base.queries import Query
 from dpverify.base.suite import Options
 from dpverify.ir import functions
-from dpverify.proofs import arithmetic, folder
+from dpverify.proofs import arithmetic, folder, reals
 from dpverify.proofs.document import Document, by_file, queries_in
 from dpverify.solver.lemmas import LEMMAS
 from dpverify.solver.smtlib import symbol
+from dpverify.tensors.algebra import polynomials
 
 
 @pytest.fixture(params=[False, True], ids=["z3", "cvc5"])
@@ -64,7 +65,7 @@ def test_a_query_that_is_not_unsat_is_reported(use_cvc5, script, opposite):
 
 
 def test_every_lemma_is_proved(use_cvc5):
-    files = texts(*arithmetic.documents())
+    files = texts(*arithmetic.documents(), *reals.documents())
     assert set(LEMMAS) <= {query.says for document in arithmetic.documents() for query in document.queries}
     assert all(map(queries_in, files.values()))
     assert list(folder.solve(files, Options(), use_cvc5)) == []
@@ -80,3 +81,10 @@ def test_each_function_with_facts_has_a_lemma():
     names = {value for name, value in vars(functions).items() if name.isupper() and not name.startswith("_")}
     (lemmas,) = (document.text for document in arithmetic.documents() if document.name == "arithmetic/functions")
     assert names and [name for name in names if symbol(name) not in lemmas] == []
+
+
+def test_a_false_fact_about_reals_is_not_proved(monkeypatch):
+    monkeypatch.setattr(reals, "function_facts", lambda op, own, args: [f"(>= {own} 0.0)"])
+    monkeypatch.setattr(polynomials, "_product_sign", lambda a, b: a & b or a)
+    doubts = folder.solve(texts(*reals.documents()), Options(), use_cvc5=False)
+    assert [doubt.opposite for doubt in doubts] == [True, True]

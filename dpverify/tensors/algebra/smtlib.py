@@ -107,16 +107,20 @@ class Script:
             return []
         if atom.op not in ("group", "positive", "zero", "abs", "floor", "max", "inverse", "sqrt", "root"):
             return []
-        args = [self._sum(arg) for arg in atom.args]
-        x = args[0]
-        return {
-            "group": [f"(= {own} {x})"],
-            "positive": [f"(= {own} (> {x} 0.0))"],
-            "zero": [f"(= {own} (= {x} 0.0))"],
-            "abs": [f"(= {own} (ite (>= {x} 0.0) {x} (- {x})))"],
-            "floor": [f"(<= {own} {x})", f"(< {x} (+ {own} 1.0))"],
-            "max": [*(f"(>= {own} {arg})" for arg in args), _joined("or", [f"(= {own} {arg})" for arg in args], "")],
-            "inverse": [f"(ite (= {x} 0.0) (= {own} 0.0) (= (* {own} {x}) 1.0))"],
-            "sqrt": [f"(= (* {own} {own}) {x})"],
-            "root": [f"(=> (>= {x} 0.0) (= (* {own} {own}) {x}))"],
-        }[atom.op]
+        return function_facts(atom.op, own, [self._sum(arg) for arg in atom.args])
+
+
+def function_facts(op: str, own: str, args: list[str]) -> list[str]:
+    """What is true of `own`, the value of a function at these arguments. `proofs/reals.py` proves it."""
+    x = args[0]
+    return {
+        "group": [f"(= {own} {x})"],
+        "positive": [f"(= {own} (> {x} 0.0))"],
+        "zero": [f"(= {own} (= {x} 0.0))"],
+        "abs": [f"(= {own} (ite (>= {x} 0.0) {x} (- {x})))"],
+        "floor": [f"(<= {own} {x})", f"(< {x} (+ {own} 1.0))"],
+        "max": [*(f"(>= {own} {arg})" for arg in args), _joined("or", [f"(= {own} {arg})" for arg in args], "")],
+        "inverse": [f"(ite (= {x} 0.0) (= {own} 0.0) (= (* {own} {x}) 1.0))"],
+        "sqrt": [f"(= (* {own} {own}) {x})"],
+        "root": [f"(=> (>= {x} 0.0) (= (* {own} {own}) {x}))"],
+    }[op]
