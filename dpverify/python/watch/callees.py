@@ -25,7 +25,8 @@ TORCH_DRAWS = {
 
 def reads_of(called: Any) -> Iterator[tuple[str, str | None]]:
     """Each thing that it may read, with the name if that is an environment variable. A global generator is a module."""
-    waiting, seen = [(function, owner, 1) for function, owner in _functions(called, None)], set()
+    waiting = [(function, owner, 1) for function, owner in _functions(called, None)]
+    seen: set[FunctionType] = set()
     while waiting and len(seen) < _MOST_FUNCTIONS:
         function, owner, depth = waiting.pop(0)
         file = function.__code__.co_filename
