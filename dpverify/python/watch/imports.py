@@ -119,8 +119,9 @@ class ImportWatch:
         return self._analyses[key].reads_of(places)
 
     def _analyse(self, earlier: Mapping[str, Module]) -> _Analysis:
-        reads = [*self._reads.varying, *self._reads.by_imports, *self._reads.settings]
-        files = {read.statement[0] for read in self._reads.by_imports if read.statement}
+        by_imports = [*self._reads.by_imports, *unwatched.launcher_reads_of_libraries({**earlier, **self._modules})]
+        reads = [*self._reads.varying, *by_imports, *self._reads.settings]
+        files = {read.statement[0] for read in by_imports if read.statement}
         libraries = {file: Module("".join(linecache.getlines(file)), {}) for file in files}
         graph = Dependencies({**libraries, **earlier, **self._modules} if reads or earlier else {})
         reads += unwatched.reads_in(graph, earlier, {*self._modules, *libraries} - set(earlier))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from dpverify.python.core.discover import is_own
+from dpverify.python.core.discover import is_library, is_ours, is_own, is_standard
 from dpverify.python.watch import sources, spellings
 from dpverify.python.watch.dependencies import Dependencies
 from dpverify.python.watch.environment import set_by_launcher
@@ -36,7 +37,30 @@ def modules_behind(files: Iterable[str], namespaces: Iterable[Mapping[str, Any]]
     return found
 
 
-def _imported(source: str, package: str) -> Iterator[str]:
+def launcher_reads_of_libraries(modules: Mapping[str, Module]) -> Iterator[Read]:
+    """Where a library that these modules import, or take a name from, reads a launcher's variable at its top level."""
+    names = {name for module in modules.values() for name in _imported(module.source, "")}
+    for holder, _, member in [name.rpartition(".") for name in names]:
+        value = getattr(sys.modules.get(holder), "__dict__", {}).get(member)
+        names |= {value.__module__} if isinstance(value, FunctionType | type) else set()
+    for namespace in (getattr(sys.modules.get(name), "__dict__", {}) for name in sorted(filter(None, names))):
+        file = namespace.get("__file__") or ""
+        if file.endswith(".py") and is_library(file) and not is_standard(file) and not is_ours(file):
+            source = "".join(linecache.getlines(file))
+            if any(map(set_by_launcher, re.findall(r"""["']([A-Z_]+)["']""", source))):
+                yield from _launcher_reads(file, source, namespace)
+
+
+def _launcher_reads(file: str, source: str, namespace: Mapping[str, Any]) -> Iterator[Read]:
+    for top in (top for top in ast.parse(source).body if not isinstance(top, (*FUNCTIONS, ast.ClassDef))):
+        mentions = Mentions(top, namespace, set())
+        for node in (node for node in ast.walk(top) if isinstance(node, ast.expr)):
+            what, variable = mentions.read(node, True) or ("", None)
+            if variable and set_by_launcher(variable):
+                yield Read(what, (file, node.lineno), (file, node.lineno), variable, unset=True)
+
+
+def _imported(source: bytes | str, package: str) -> Iterator[str]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):

@@ -275,19 +275,23 @@ def test_a_library_is_looked_into_when_its_caller_was_imported_before(write, che
 
         def double(number):
             return 2 * number
+
+        ME = rank()
+        SIZE = 1
     """
     write(library, "site-packages/launching_state.py", header="")
     cases = {
         "function": "import launching_state as launching\nSHIFT_ = launching.rank()",
         "method": "SHIFT_ = launching.State().index",
-        "pure": "SHIFT_ = launching.double(2)",
+        "constant": "SHIFT_ = launching.ME",
+        "pure": "SHIFT_ = launching.double(launching.SIZE)",
     }
     write(module_of(cases), "calls_a_library.py")
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     monkeypatch.syspath_prepend(tmp_path)
     found = by_case(check(importlib.import_module("calls_a_library"), **OPTIONS))
     del sys.modules["calls_a_library"], sys.modules["launching_state"]
-    assert [found[name].verdict for name in cases] == ["undecided", "undecided", "proved"]
+    assert [found[name].verdict for name in cases] == ["undecided", "undecided", "undecided", "proved"]
 
 
 def test_a_table_with_an_entry_that_was_never_set_is_not_taken_for_zeros(write, check):
