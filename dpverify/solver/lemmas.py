@@ -11,7 +11,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from dpverify.ir.rewrite import rebuild, substitute, subterms
-from dpverify.ir.terms import ZERO, Monomial, Term, all_of, below, cofactor, eq, implies, ite, polynomial
+from dpverify.ir.terms import ZERO, Monomial, Sort, Term, all_of, below, cofactor, eq, implies, ite, polynomial
 
 _MOST_LIFTED = 600  # subterms; lifting choices can double a formula for each one
 
@@ -62,7 +62,7 @@ class Instance(NamedTuple):
 
 def instances(formula: Term) -> list[Instance]:
     """Those that the encoder's own, which order products by one variable at a time, do not give."""
-    return list(dict.fromkeys((*_of_products(formula), *_of_quotients(formula))))
+    return list(dict.fromkeys((*_of_products(formula), *_of_quotients(formula), *_of_equations(formula))))
 
 
 def _of_products(formula: Term) -> Iterator[Instance]:
@@ -87,6 +87,16 @@ def _of_products(formula: Term) -> Iterator[Instance]:
     for f, multipliers in factors.items():
         for a, b in combinations([*multipliers, ZERO], 2):
             yield _instance("ordered-products", a, b, f)
+
+
+def _of_equations(formula: Term) -> Iterator[Instance]:
+    """Multiplies an equation that has a product in it by each variable that gives only products that are there."""
+    terms = list(subterms([formula]))
+    monomials = {m for term in terms if term.op == "poly" for m in term.poly}
+    for side in (term.args[0] for term in terms if term.op == "zero" and max(map(len, term.args[0].poly)) > 1):
+        for f in (term for term in terms if term.op == "var" and term.sort is Sort.INT):
+            if all(len(m) < 2 or m in monomials for m in (side * f).poly):
+                yield _instance("ordered-products", side, ZERO, f)
 
 
 def _of_quotients(formula: Term) -> Iterator[Instance]:

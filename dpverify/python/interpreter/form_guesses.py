@@ -12,7 +12,7 @@ from itertools import islice
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute, subterms
-from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, implies, ite
+from dpverify.ir.terms import FALSE, ZERO, Term, below, eq, implies, ite
 from dpverify.python.interpreter.forms import (
     Form,
     Growing,
@@ -26,6 +26,7 @@ from dpverify.python.interpreter.forms import (
     length_if_known,
     lost,
     same,
+    ways,
     with_integers,
 )
 from dpverify.python.interpreter.guesses import closed_sum, recurrences, roots, solutions, turning_points
@@ -37,7 +38,6 @@ from dpverify.python.interpreter.simplifying import simplified
 from dpverify.python.interpreter.values import (
     Array,
     Cell,
-    Choice,
     Earlier,
     Hidden,
     Loop,
@@ -62,6 +62,7 @@ class FormGuesser:
         self.run, self.index, self.count, self.clock = run, index, count, run.heap.clock
         self.inside = index >= 0 if count is None else below(index, count)
         self.held: set[Cell] = set()  # variables that the body reads, and that have no stand-in
+        self.measured: dict[Cell, bool] = {}  # whether a list's length is followed, which may be slow
         self.starts: dict[Term, Term] = {}  # each stand-in, and its first value
         self.ready: dict[Cell, list[Form]] = {}  # for the cells whose trial value is already a form
 
@@ -71,7 +72,13 @@ class FormGuesser:
         self.held |= new
         return bool(new)
 
-    def stand_in(self, cell: Cell, after: Value) -> Value:
+    def measure(self, cells: Iterable[Cell]) -> bool:
+        """Gives these lists a length in later trials, and says whether any had none."""
+        new = [cell for cell in cells if self.measured.get(cell) is False]
+        self.measured |= dict.fromkeys(new, True)
+        return bool(new)
+
+    def stand_in(self, cell: Cell, after: Value, *, is_read: bool) -> Value:
         """A cell's value for trial runs, going by what one iteration made of it."""
         run, before = self.run, cell.value
         self.ready.pop(cell, None)
@@ -82,7 +89,8 @@ class FormGuesser:
             return self._carried(before, integers_in(before) or [])
         if not (isinstance(before, tuple) and isinstance(after, tuple)):
             return lost(cell)
-        if (size := None if family else length_if_known(run, before)) is None:
+        self.measured[cell] = self.measured.get(cell) or is_read or not extends(after, before)
+        if (size := length_if_known(run, before) if self.measured[cell] and not family else None) is None:
             return (Hidden(object(), None, lost(cell)),)
         if not extends(after, before) and (new_size := length_if_known(run, after)) is not None:
             if new_size is size:
@@ -265,7 +273,7 @@ class FormGuesser:
         made = run.heap.allocate(lost(cell), cell.name, (run.fresh(),))
         made.frozen = Unmodelled(made.value.why)
         written: dict[Value, Term] = {}
-        for when, value in _ways(after):
+        for when, value in ways(after):
             if value != cell.value and not any(isinstance(part, Unknown | Real) for part in parts(value)):
                 value = Ref(list, made, (index,)) if is_list(value) and value.cell.born > self.clock else value
                 written[value] = written.get(value, FALSE) | when
@@ -291,17 +299,9 @@ def _last_writes(when: Term, index: Term) -> Iterator[tuple[Term, Term]]:
     yield from ((index > point, point) for point in turning_points(when, index))
 
 
-def _ways(value: Value, when: Term = TRUE) -> Iterator[tuple[Term, Value]]:
-    if isinstance(value, Choice):
-        yield from _ways(value.yes, when & value.condition)
-        yield from _ways(value.no, when & ~value.condition)
-    else:
-        yield when, value
-
-
 def _hidden(value: Value) -> Hidden | None:
     return value[0] if isinstance(value, tuple) and value and isinstance(value[0], Hidden) else None
 
 
 def _is_scalar(value: Value) -> bool:
-    return all(leaf is None or isinstance(leaf, Term | NumpyScalar) for _, leaf in _ways(value))
+    return all(leaf is None or isinstance(leaf, Term | NumpyScalar) for _, leaf in ways(value))

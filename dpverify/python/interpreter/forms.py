@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import islice, repeat
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
-from dpverify.ir.terms import FALSE, ZERO, Term, all_of, any_of, below, eq, implies, ite, truth
+from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, eq, implies, ite, truth
 from dpverify.python.interpreter.guesses import phases, roots
-from dpverify.python.interpreter.merging import merge
+from dpverify.python.interpreter.merging import guarded, merge
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import element, length, sites, unrolled
 from dpverify.python.interpreter.simplifying import simplified
@@ -104,21 +104,30 @@ class Growing(Form):
         return self.cell.value + (self._appended(after[1:], done) if after[1:] else ())
 
     def _appended(self, body: Seq, done: Term) -> Seq:
-        """The body for each iteration, or for each period if only one iteration of a period adds anything."""
+        """The body for each iteration or, if just one in each period or one in all adds anything, for those."""
         run, index = self.run, self.index
         if any(isinstance(part, Hidden) for part in parts(body)):
             return (Loop(index, done, body),)
         adds = any_of(site.guard for site in sites(body))
+        inner = {own for site in sites(body) for own in site.indices}
         for phase, turn in phases(adds, index):
             period = phase.args[1]
-            if {*turn.free, *period.free} & {own for site in sites(body) for own in site.indices}:
+            if {*turn.free, *period.free} & inner:
                 continue
+            with run.assuming(below(index, done)):
+                if run.holds(done <= period):
+                    break
             with run.assuming(below(index, done)):
                 is_periodic = run.holds(below(turn, period) & implies(adds, eq(phase, turn)), thorough=True)
             if is_periodic:
                 count = run.pick(done > 0, (done - turn + period - 1) // period, 0)
                 body = put(put(body, {phase: turn}), {index: index * period + turn})
                 return tuple(simplified(run, (Loop(index, count, body),)))
+        for only in islice((root for root in roots(adds, index) if root.free.isdisjoint(inner)), 2):
+            with run.assuming(below(index, done)):
+                is_once = run.holds(implies(adds, eq(index, only)), thorough=True)
+            if is_once:
+                return tuple(simplified(run, guarded(below(only, done), put(body, {index: only}))))
         return (Loop(index, done, body),)
 
 
@@ -174,18 +183,22 @@ class LastWritten(Form):
 
     def is_kept(self, after: Value, done: Term) -> bool:
         """The last iteration may break the pattern, as a short last batch does: `result` does not rely on it."""
+        return self._is_kept_where(self.index + 1 < done, after)
 
+    def _is_kept_where(self, condition: Term, after: Value) -> bool:
         def named(value: Value) -> Value:
             is_new = is_list(value) and value.cell.born > self.clock and value.cell is not self.made
             return Ref(list, self.made, (self.index,)) if is_new else value
 
-        with self.run.assuming(self.index + 1 < done):
-            return super().is_kept(each_way(after, named), done)
+        with self.run.assuming(condition):
+            return self.describes(self.index + 1, each_way(after, named))
 
     def result(self, after: Value, done: Term) -> Value:
         def real(value: Value) -> Value:
             return put(after, {self.index: value.at[0]}) if is_list(value) and value.cell is self.made else value
 
+        if self._is_kept_where(below(self.index, done), after):
+            return pruned(self.run, each_way(super().result(after, done), real))
         last = each_way(put(after, {self.index: done - 1}), real)
         return pruned(self.run, merge(done > 0, last, self.cell.value))
 
@@ -207,6 +220,14 @@ def length_if_known(run: Run, items: Seq) -> Term | None:
         return length(run, items)
     except Unmodelled:
         return None
+
+
+def ways(value: Value, when: Term = TRUE) -> Iterator[tuple[Term, Value]]:
+    if isinstance(value, Choice):
+        yield from ways(value.yes, when & value.condition)
+        yield from ways(value.no, when & ~value.condition)
+    else:
+        yield when, value
 
 
 def each_way(value: Value, change: Callable[[Value], Value]) -> Value:

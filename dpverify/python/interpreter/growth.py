@@ -10,11 +10,13 @@ from collections.abc import Callable
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.functions import power_above
-from dpverify.ir.terms import Term, any_of, below, eq
+from dpverify.ir.terms import Term, any_of, below, eq, ite
 from dpverify.python.interpreter.forms import extends, lost, same
 from dpverify.python.interpreter.guesses import turning_points
+from dpverify.python.interpreter.merging import merge
 from dpverify.python.interpreter.run import Branch, Run, merged
 from dpverify.python.interpreter.sequences import element, length
+from dpverify.python.interpreter.simplifying import simplified
 from dpverify.python.interpreter.values import Cell, Loop, Seq, Value, listed
 
 
@@ -29,11 +31,14 @@ def grow(run: Run, iteration: Callable[[], None]) -> bool:
             size = _final_length(run, iteration, lists[0], {cell: lost(cell) for cell in onward.writes})
     except Unmodelled:
         return False
-    if size is not None and not run.decide(exits):
-        final = {cell: lost(cell) for cell in onward.writes} | {lists[0]: _cycled(run, lists[0].value, size)}
-        for cell, value in final.items():
-            run.store(cell, value)
-    return size is not None
+    if size is None:
+        return False
+    lap = lists[0].value
+    final = {cell: merge(exits, cell.value, lost(cell)) for cell in onward.writes}
+    final[lists[0]] = simplified(run, _cycled(run, lap, ite(exits, length(run, lap), size)))
+    for cell, value in final.items():
+        run.store(cell, value)
+    return True
 
 
 def _explored(run: Run, iteration: Callable[[], None], state: dict[Cell, Value]) -> tuple[Branch, Term]:

@@ -14,12 +14,14 @@ from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, ZERO, Term, all_of, any_of, below, implies, ite
 from dpverify.python.interpreter.form_guesses import FormGuesser
-from dpverify.python.interpreter.forms import Form, Growing, LastWritten, Lost, is_list, lost
+from dpverify.python.interpreter.forms import Form, Growing, LastWritten, Lost, extends, is_list, lost
 from dpverify.python.interpreter.guesses import roots, turning_points
+from dpverify.python.interpreter.heap import YIELDED
 from dpverify.python.interpreter.rebinding import Rebinding
 from dpverify.python.interpreter.run import Run, merged
+from dpverify.python.interpreter.sequences import STILL_BUILDING
 from dpverify.python.interpreter.simplifying import simplified
-from dpverify.python.interpreter.values import Cell, Unknown, Value, parts
+from dpverify.python.interpreter.values import Cell, Choice, Unknown, Value, parts
 
 UNTOLD = "a loop whose last iteration cannot be told"
 
@@ -74,19 +76,19 @@ class Summary:
             afters = {
                 cell: self._simplified(forms[cell], after) for cell, after in final.after.items() if cell in forms
             }
-        results = {cell: forms[cell].result(after, done) for cell, after in afters.items()}
+        results = {cell: _tidied(run, forms[cell].result(after, done)) for cell, after in afters.items()}
         for cell in sorted(results, key=lambda cell: cell not in run.heap.generators):  # what was yielded is sealed
             run.store(cell, results[cell])
         self.rebinding.hand_out()
         return done
 
     def _simplified(self, form: Form, after: Value) -> Value:
-        """What an iteration adds to a list, and the lists that it made for that, in their simplest terms."""
-        if not isinstance(form, Growing):
+        """What an iteration adds to a list, and the lists that it made and left behind, in their simplest terms."""
+        if not isinstance(form, Growing | LastWritten):
             return after
-        for cell in {part.cell: None for part in parts(after[1:]) if is_list(part) and self.index in part.cell.indices}:
+        for cell in {part.cell: None for part in parts(after) if is_list(part) and self.index in part.cell.indices}:
             cell.value = simplified(self.run, cell.value)
-        return after[:1] + simplified(self.run, after[1:])
+        return after[:1] + simplified(self.run, after[1:]) if isinstance(form, Growing) else after
 
     def undo(self) -> None:
         """Takes back what a summary that failed has done."""
@@ -97,7 +99,7 @@ class Summary:
 
     def is_to_blame(self, error: Unmodelled) -> bool:
         """Whether the error may come from a poor guess, and not from the body itself."""
-        return bool(self._lost_in(error) or self.lenient or error.cause.startswith(UNTOLD))
+        return bool(self._lost_in(error) or self.lenient or error.cause.startswith((UNTOLD, YIELDED)))
 
     def _lost_in(self, error: Unmodelled) -> list[Cell]:
         return [cell for cell, value in self.state.items() if isinstance(value, Unknown) and value.why == error.cause]
@@ -118,14 +120,20 @@ class Summary:
                     raise
                 state, self.sealed = {}, len(self.run.heap.sealed)
                 continue
-            if not (written := [c for c, after in trial.after.items() if c not in state and after is not c.value]):
+            written = [c for c, after in trial.after.items() if c not in state and after is not c.value]
+            lists = {c: trial.after.get(c, value) for c, value in state.items() if isinstance(value, tuple)}
+            used = [c for c, after in lists.items() if c in trial.reads or not extends(after, state[c])]
+            if self.guesser.measure(used):
+                state = {}
+            elif not written:
                 return trial
-            state = state | {cell: self.guesser.stand_in(cell, trial.after[cell]) for cell in written}
+            else:
+                state = state | {c: self.guesser.stand_in(c, trial.after[c], is_read=c in trial.reads) for c in written}
 
     def _adapts_to(self, error: Unmodelled) -> bool:
         """Changes how trials are run, if that may get them past this error."""
         needed, was_lenient = self._lost_in(error), self.lenient
-        if self.rebinding.take_over(needed):
+        if self.rebinding.take_over(needed) or (STILL_BUILDING in error.cause and self.guesser.measure(self.state)):
             return True
         holds_more = self.guesser.hold(needed)
         self.lenient |= holds_more or "NoneType" in error.cause  # a variable that starts as None may be set by now
@@ -144,7 +152,8 @@ class Summary:
     def _trial(self, state: Mapping[Cell, Value]) -> Pass:
         """A pass to guess from. A variable may have a value that it never has there, and derail some of the ways."""
         overlooked: list[Unmodelled] = []
-        trial = self._pass(state, self.count, overlooked if self.lenient else None)
+        with self.run.within(self.run.context._replace(guessing=True)):
+            trial = self._pass(state, self.count, overlooked if self.lenient else None)
         for error in filter(self._lost_in, overlooked):
             raise error
         return trial
@@ -197,6 +206,11 @@ class Summary:
             yield run.pick(point >= 0, point, 0) if count is None else ite(hit & (point < count), point, count)
         if count is not None:
             yield count
+
+
+def _tidied(run: Run, value: Value) -> Value:
+    """What a variable holds after a loop, with as few choices as will do: each would split the path."""
+    return simplified(run, value) if isinstance(value, Choice) else value
 
 
 def _state(forms: Mapping[Cell, Form]) -> dict[Cell, Value]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Term, all_of
+from dpverify.python.interpreter.trying import Tries
 from dpverify.solver.decide import GLANCE, THOROUGH, impossible
 
 Decisions = list[tuple[Term, bool]]
@@ -28,6 +30,10 @@ class Path:
         self.conditions: list[Term] = []  # of the branches taken
         self.facts: list[Term] = []  # what holds because nothing has raised
         self.script = Script([], [])
+
+    @cached_property
+    def _tries(self) -> Tries:
+        return Tries(self.given)
 
     @contextmanager
     def assuming(self, condition: Term) -> Iterator[None]:
@@ -53,6 +59,8 @@ class Path:
         """True only if the claim follows from what is known here."""
         if claim is TRUE or claim in self.conditions:
             return True
+        if self._tries.satisfy((~claim, *self.conditions, *self.facts)):
+            return False
         effort = THOROUGH.scaled(1 / 3) if thorough else GLANCE
         return impossible(all_of((self.given, *self.conditions, *self.facts, ~claim)), effort, "a claim about a path")
 

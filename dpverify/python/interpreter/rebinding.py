@@ -11,9 +11,10 @@ from collections.abc import Iterable
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE
+from dpverify.python.interpreter.forms import each_way, is_list, ways
 from dpverify.python.interpreter.heap import reaches
 from dpverify.python.interpreter.run import Run
-from dpverify.python.interpreter.values import UNBOUND, Cell, Ref, Tuple, Unknown
+from dpverify.python.interpreter.values import UNBOUND, Cell, Ref, Tuple, Unknown, Value
 
 
 class Rebinding:
@@ -27,23 +28,26 @@ class Rebinding:
         run, before = self.run, len(self.holders)
         for variable in written:
             first = variable.value
-            if isinstance(first, Tuple) and first.kind is tuple and set(variable.indices) <= set(run.context.indices):
+            if not set(variable.indices) <= set(run.context.indices):
+                continue
+            if isinstance(first, Tuple) and first.kind is tuple:
                 self.holders[variable] = run.cell(first.items, variable.name)
                 self.tuples.add(variable)
                 run.store(variable, UNBOUND)
-            if (
-                not isinstance(first, Ref)
-                or first.kind is not list
-                or first.cell.frozen
-                or first.cell in run.context.pinned
-            ):
-                continue
-            if set(variable.indices) <= set(run.context.indices) and isinstance(items := run.read(first), tuple):
-                self.holders[variable] = run.cell(items, variable.name)
-                run.write(first, Unknown(_shared(variable)))
-                run.heap.seal(first.cell, Unmodelled(_shared(variable)))
+            elif all(self._is_free(way) for _, way in ways(first)):
+                self.holders[variable] = run.cell(each_way(first, run.read), variable.name)
+                for _, way in ways(first):
+                    run.write(way, Unknown(_shared(variable)))
+                for _, way in ways(first):
+                    run.heap.seal(way.cell, Unmodelled(_shared(variable)))
                 run.store(variable, UNBOUND)
         return len(self.holders) > before
+
+    def _is_free(self, value: Value) -> bool:
+        """Whether it is a list that may be read and changed."""
+        run = self.run
+        may_change = is_list(value) and not value.cell.frozen and value.cell not in run.context.pinned
+        return may_change and isinstance(run.read(value), tuple)
 
     def hand_out(self) -> None:
         for variable, holder in self.holders.items():

@@ -82,7 +82,8 @@ class Context(NamedTuple):
     may_stop: bool = False  # called by an iterator, which takes StopIteration for its own end
     in_generator: bool = False  # in an iterator's code, all of which is run ahead of whatever consumes it
     skipped: frozenset[object] = frozenset()  # statements that are not modelled, while further ones are looked for
-    overlooked: list[Unmodelled] | None = None  # in a run that only serves a guess, what ended the ways that it drops
+    guessing: bool = False  # in a run that only serves a guess, so that nothing rests on its values
+    overlooked: list[Unmodelled] | None = None  # in such a run, what ended the ways that it drops
 
 
 class Rank(NamedTuple):

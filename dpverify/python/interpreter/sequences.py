@@ -33,7 +33,7 @@ from dpverify.python.interpreter.values import (
 )
 
 UNROLLED = 64  # a sequence of known length up to this is spelled out
-_EARLIER = "reading a list that the same loop is still building"
+STILL_BUILDING = "reading a list that the same loop is still building"
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def sites(items: Seq, outer: Site | None = None) -> Iterator[Site]:
         elif isinstance(node, Sorted):
             yield from sites(node.body, replace(outer, position=position))
         else:
-            raise Unmodelled(f"{_EARLIER} is not modelled")
+            raise Unmodelled(f"{STILL_BUILDING} is not modelled")
 
 
 def renamed(loop: Loop, index: Term) -> Loop:
@@ -131,7 +131,7 @@ def total(run: Run, items: Seq, weight: Callable[[Value], Term] | None) -> Term:
                 raise Unmodelled(f"the {what} of this sequence has no closed form that is modelled")
             result += substitute(offset, {node.index: node.count})
         elif node.length is None or weight:
-            raise Unmodelled(f"{_EARLIER} is not modelled")
+            raise Unmodelled(f"{STILL_BUILDING} is not modelled")
         else:
             result += node.length
     return result
@@ -191,8 +191,10 @@ def _element_of(run: Run, node: One | Loop | Hidden | Sorted, position: Term) ->
     if isinstance(node, Hidden):
         if node.first and run.holds(position < length(run, node.first)):
             return element(run, node.first, position)
+        if run.context.guessing and is_int(node.last):  # for a guess, any int will do
+            return ite(eq(position, length(run, (node,)) - 1), node.last, run.fresh())
         last = eq(position, length(run, (node,)) - 1)
-        return merge(last, node.last, Unknown(f"{_EARLIER} is not modelled"))
+        return merge(last, node.last, Unknown(f"{STILL_BUILDING} is not modelled"))
     index = run.fresh()
     body = put(node.body, {node.index: index})
     with run.assuming(below(index, node.count)):
@@ -297,7 +299,7 @@ def mapped(items: Seq, change: Callable[[Value], Value]) -> Seq:
 
     def visit(node: One | Loop | Hidden | Sorted) -> One | Loop | Sorted:
         if isinstance(node, Hidden):
-            raise Unmodelled(f"{_EARLIER} is not modelled")
+            raise Unmodelled(f"{STILL_BUILDING} is not modelled")
         if isinstance(node, One):
             return One(node.guard, inside(node.value))
         body = mapped(node.body, change)

@@ -219,7 +219,7 @@ def _digits(value: Term, indices: tuple[Term, ...]) -> Iterator[Assignment]:
             (form, COORDINATE),
             (substitute(form, {p: p.args[0] - p.args[1] * (p.args[0] // p.args[1]) for p in wraps}), COORDINATE),
             (unwrapped, COORDINATE),
-            *[(unwrapped, COORDINATE + p.args[1]) for p in wraps[:1]],
+            *[(unwrapped, COORDINATE + laps * p.args[1]) for p in wraps[:1] for laps in (1, -1)],
         ]
         for term, target in variants:
             if (term, target) not in seen:
