@@ -90,12 +90,12 @@ def _of_products(formula: Term) -> Iterator[Instance]:
 
 
 def _of_equations(formula: Term) -> Iterator[Instance]:
-    """Multiplies an equation that has a product in it by each variable that gives only products that are there."""
+    """Multiplies an equation that has a product in it by each variable that gives at most one new product."""
     terms = list(subterms([formula]))
     monomials = {m for term in terms if term.op == "poly" for m in term.poly}
     for side in (term.args[0] for term in terms if term.op == "zero" and max(map(len, term.args[0].poly)) > 1):
         for f in (term for term in terms if term.op == "var" and term.sort is Sort.INT):
-            if all(len(m) < 2 or m in monomials for m in (side * f).poly):
+            if sum(len(m) > 1 and m not in monomials for m in (side * f).poly) <= 1:
                 yield _instance("ordered-products", side, ZERO, f)
 
 

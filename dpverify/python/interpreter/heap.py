@@ -15,6 +15,7 @@ class Heap:
     def __init__(self) -> None:
         self.clock = 0  # counts the cells made
         self.trail: list[tuple[Cell, Value]] = []  # each write, with the value that it replaced
+        self.members: list[tuple[Cell, tuple[Term, ...] | None]] = []  # for each write to a family, at which indices
         self.sealed: list[Cell] = []  # frozen during the run
         self.generators: set[Cell] = set()  # what each generator that Python may still resume has yielded
         self._fixed: set[int] = set()  # when the cells were made that were sealed for another reason than a yield

@@ -243,6 +243,8 @@ class Run:
             return
         if cell in self.context.pinned:
             raise Unmodelled(f"changing {cell.name} while a loop reads from it is not modelled")
+        if cell.indices:
+            self.heap.members.append((cell, at))
         self.heap.put(cell, value)
 
     def explore(self, code: Callable[[], Value]) -> list[Branch]:

@@ -139,6 +139,11 @@ def transposed(longest: bool, run: Run, rows: Tuple, /, fillvalue: Value = None)
     return run.iterator(columns)
 
 
+def _zip_any_number(run: Run, rows: Tuple, /, strict: Value = FALSE) -> Ref:
+    run.insist(~is_true(run, strict), "a strict zip() of any number of sequences")
+    return transposed(False, run, rows)
+
+
 def each_of(run: Run, iterable: Value, visit: Callable[[Value, Emit], object]) -> Ref:
     source = stream(run, iterable)
 
@@ -202,5 +207,5 @@ MODELS: Models = {
     "builtins.filter": _filter,
     "builtins.next": _next,
     "builtins.reversed": _reversed,
-    "builtins.zip*": lambda run, rows, /: transposed(False, run, rows),
+    "builtins.zip*": _zip_any_number,
 }
