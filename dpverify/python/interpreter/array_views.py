@@ -58,7 +58,7 @@ def axis_of(run: Run, value: Value, ndim: int) -> int:
     return axis % ndim
 
 
-def _with(values: Index, axis: int, *new: Term) -> Index:
+def replaced(values: Index, axis: int, *new: Term) -> Index:
     return (*values[:axis], *new, *values[axis + 1 :])
 
 
@@ -66,14 +66,17 @@ def narrowed(array: Array, axis: int, start: Term, count: Term, step: Term = ONE
     """The part along one axis that has this start, length and step, all known to be in range."""
     if start is ZERO and step is ONE and count is array.shape[axis]:
         return array
-    offset, strides = array.offset + start * array.strides[axis], _with(array.strides, axis, array.strides[axis] * step)
-    return replace(array, offset=offset, sizes=_with(array.shape, axis, count), strides=strides, whole=False)
+    offset, strides = (
+        array.offset + start * array.strides[axis],
+        replaced(array.strides, axis, array.strides[axis] * step),
+    )
+    return replace(array, offset=offset, sizes=replaced(array.shape, axis, count), strides=strides, whole=False)
 
 
 def selected(array: Array, axis: int, position: Term) -> Array:
     """Without one axis, along which this position is taken."""
     offset, whole = array.offset + position * array.strides[axis], array.whole and array.shape[axis] is ONE
-    sizes, strides = _with(array.shape, axis), _with(array.strides, axis)
+    sizes, strides = replaced(array.shape, axis), replaced(array.strides, axis)
     return replace(array, offset=array.offset if whole else offset, sizes=sizes, strides=strides, whole=whole)
 
 
@@ -170,9 +173,9 @@ def reshaped(run: Run, array: Array, shape: Index, *, may_copy: bool = True) -> 
 def _completed(run: Run, total: Term, shape: Index, error: type[Exception]) -> Index:
     run.insist(all_of(size >= -1 for size in shape), "reshape() to a size that may be below -1")
     if (open_axis := next((axis for axis, size in enumerate(shape) if run.decide(size < 0)), None)) is not None:
-        others = _with(shape, open_axis)
+        others = replaced(shape, open_axis)
         run.require(all_of(size > 0 for size in others), error)
-        shape = _with(shape, open_axis, total // prod(others, start=ONE))
+        shape = replaced(shape, open_axis, total // prod(others, start=ONE))
     arrays.limit_shape(run, shape)
     run.require(eq(prod(shape, start=ONE), total), error)
     return shape

@@ -133,7 +133,8 @@ def reader(run: Run, array: Array) -> Callable[[Index], Value]:
 
 def elements(run: Run, array: Array) -> Seq:
     """All of them, row by row."""
-    return stored(run, array) if array.whole else table(run, array.shape, reader(run, array))
+    items = stored(run, array)
+    return items if array.whole or not items else table(run, array.shape, reader(run, array))
 
 
 def changed(run: Run, items: Seq, change: Callable[[Value], Value]) -> Seq:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, TRUE, ZERO, Term, below, eq, lift, truth
-from dpverify.python.interpreter import array_math, array_views, attributes, constants, sequences
+from dpverify.python.interpreter import array_indexing, array_views, attributes, constants, sequences
 from dpverify.python.interpreter.equality import check_key, is_true, lookup, same_key, same_or_equal
 from dpverify.python.interpreter.iteration import (
     held,
@@ -102,7 +102,7 @@ def subscript(run: Run, value: Value, key: Value) -> Value:
     if value is None or isinstance(value, Term):
         run.fail(TypeError)
     if isinstance(value, Array):
-        return array_math.subscript(run, value, key)
+        return array_indexing.subscript(run, value, key)
     if isinstance(value, RangeValue | Tuple) or is_a(value, list):
         key = as_number(array_views.plain(run, key))
     if isinstance(value, RangeValue):
@@ -178,7 +178,7 @@ def store(run: Run, target: Value, key: Value, value: Value) -> None:
     """target[key] = value"""
     key = run.force(key)
     if isinstance(target, Array):
-        array_math.store(run, target, key, value)
+        array_indexing.store(run, target, key, value)
     elif isinstance(target, InstanceDict):
         attributes.set_entry(run, target, key, value)
     elif is_a(target, dict):

@@ -14,7 +14,7 @@ from typing import cast
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, Sort, Term, all_of, eq, lift, truth
-from dpverify.python.interpreter import array_math, attributes, constants, numbers
+from dpverify.python.interpreter import array_conversions, attributes, constants, numbers
 from dpverify.python.interpreter.iteration import (
     contained,
     held,
@@ -62,7 +62,7 @@ def is_true(run: Run, value: Value) -> Term:
     if (result := constants.fold(run, bool, value) if isinstance(value, External) else MISSING) is not MISSING:
         return is_true(run, result)
     if isinstance(value, Number | Array):
-        return numbers.nonzero(array_math.number(run, value))
+        return numbers.nonzero(array_conversions.number(run, value))
     if value is None or isinstance(value, str):
         return truth(bool(value))
     if isinstance(value, RangeValue):

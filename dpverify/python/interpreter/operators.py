@@ -8,7 +8,7 @@ from types import UnionType
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term, lift
-from dpverify.python.interpreter import array_math, constants, floats, numbers, sequences, sets, strings
+from dpverify.python.interpreter import array_indexing, array_math, constants, floats, numbers, sequences, sets, strings
 from dpverify.python.interpreter.containers import as_table, like
 from dpverify.python.interpreter.equality import fields_of, is_true, same_or_equal
 from dpverify.python.interpreter.iteration import extend, held, is_a, is_set, pairs_of
@@ -168,7 +168,7 @@ def in_place(run: Run, op: type[ast.operator], target: Value, value: Value) -> V
         run.write(target, sets.operate(run, op, target, value))
         return target
     if isinstance(target, Array):
-        return array_math.in_place(run, op, target, value)
+        return array_indexing.in_place(run, op, target, value)
     if is_a(target, list) and isinstance(value, Array | NumpyScalar):
         raise Unmodelled("an augmented assignment with an array is not modelled")
     if method := special(run, target, name := f"__i{_METHODS[op]}__"):

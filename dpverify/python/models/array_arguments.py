@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import TRUE, ZERO, Term, any_of, eq
-from dpverify.python.interpreter import array_math, array_views, arrays
+from dpverify.python.interpreter import array_conversions, array_moves, array_views, arrays
 from dpverify.python.interpreter.arrays import BITS, NUMPY, Index
 from dpverify.python.interpreter.iteration import collect, held, is_a
 from dpverify.python.interpreter.numbers import WORDS
@@ -59,9 +59,9 @@ def converted(run: Run, array: Array, dtype: str | None) -> Array:
 def filled(run: Run, library: str, shape: Index, value: Value, dtype: str) -> Array:
     """Outside a mean, an array of floats is modelled only if it is empty."""
     if dtype != "real" or run.reals:
-        return array_math.filled(run, library, dtype, shape, value)
+        return array_conversions.filled(run, library, dtype, shape, value)
     run.insist(any_of(eq(size, 0) for size in shape), "an array of floats")
-    return replace(array_math.filled(run, library, "int64", shape, ZERO), of_floats=TRUE)
+    return replace(array_conversions.filled(run, library, "int64", shape, ZERO), of_floats=TRUE)
 
 
 def filled_like(run: Run, model: Array, shape: Index, value: Value, dtype: str | None) -> Array:
@@ -72,7 +72,7 @@ def filled_like(run: Run, model: Array, shape: Index, value: Value, dtype: str |
 
 def sequence(run: Run, value: Value) -> Seq:
     """The arrays in a list or tuple."""
-    if (items := array_math.sequence_in(run, value)) is None:
+    if (items := array_conversions.sequence_in(run, value)) is None:
         raise Unmodelled(f"joining {describe(value)} is not modelled")
     return items
 
@@ -81,7 +81,7 @@ def few_arrays(run: Run, library: str, value: Value) -> list[Array]:
     parts = [run.force(part) for part in unrolled(sequence(run, value)) or ()]
     if not parts or (library != NUMPY and not all(isinstance(part, Array) for part in parts)):
         raise Unmodelled("stacking any number of arrays, or what is not an array, is not modelled")
-    found = [array_math.as_array(run, part, library) for part in parts]
+    found = [array_conversions.as_array(run, part, library) for part in parts]
     if any(part.ndim != found[0].ndim for part in found):
         raise Unmodelled("joining arrays with different numbers of dimensions is not modelled")
     return found
@@ -102,7 +102,7 @@ def rolled(run: Run, array: Array, shift: Value) -> Array:
     if array.ndim != 1:
         raise Unmodelled("roll() of anything but a vector is not modelled")
     count, steps = array.shape[0], array_views.index_of(run, shift, array.library)
-    return array_math.rearranged(run, array, count, lambda row: (row - steps) % count)
+    return array_moves.rearranged(run, array, count, lambda row: (row - steps) % count)
 
 
 def repeated(run: Run, array: Array, times: Value, *, each: bool) -> Array:
@@ -121,4 +121,4 @@ def padded(run: Run, array: Array, axis: int, before: Term, after: Term, value: 
     def margin(width: Term) -> Array:
         return filled_like(run, array, (*array.shape[:axis], width, *array.shape[axis + 1 :]), value, None)
 
-    return array_math.concatenated(run, array.library, listed(margin(before), array, margin(after)), ZERO + axis)
+    return array_conversions.concatenated(run, array.library, listed(margin(before), array, margin(after)), ZERO + axis)

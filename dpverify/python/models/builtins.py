@@ -9,7 +9,15 @@ from functools import partial, reduce
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, ONE, ZERO, Term, any_of, eq, lift
-from dpverify.python.interpreter import array_math, array_views, constants, numbers, operators, sequences, sets
+from dpverify.python.interpreter import (
+    array_conversions,
+    array_views,
+    constants,
+    numbers,
+    operators,
+    sequences,
+    sets,
+)
 from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.iteration import (
     copied,
@@ -55,7 +63,7 @@ _EMPTY = Tuple(())
 def _float(run: Run, value: Value, /) -> Value:
     if isinstance(value, str):
         return constants.fold(run, float, value)
-    return numbers.to_float(run, value.number if isinstance(value, Numeral) else array_math.number(run, value))
+    return numbers.to_float(run, value.number if isinstance(value, Numeral) else array_conversions.number(run, value))
 
 
 def _range(run: Run, first: Value, stop: Value = MISSING, step: Value = ONE, /) -> RangeValue:
@@ -179,7 +187,11 @@ def _int(run: Run, value: Value, /) -> Value:
         return constants.fold(run, int, value)
     if (method := special(run, value, "__int__")) and is_int(result := run.call(method)):
         return result
-    return value.number if isinstance(value, Numeral) else numbers.rounded(run, "trunc", array_math.number(run, value))
+    return (
+        value.number
+        if isinstance(value, Numeral)
+        else numbers.rounded(run, "trunc", array_conversions.number(run, value))
+    )
 
 
 def _round(run: Run, value: Value, digits: Value = None, /) -> Value:

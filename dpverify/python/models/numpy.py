@@ -9,7 +9,7 @@ from functools import partial
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import ONE, ZERO, Term, eq, lift
-from dpverify.python.interpreter import array_math, arrays, numbers, sequences
+from dpverify.python.interpreter import array_conversions, array_math, array_moves, arrays, numbers, sequences
 from dpverify.python.interpreter import array_views as views
 from dpverify.python.interpreter.arrays import NUMPY
 from dpverify.python.interpreter.iteration import held
@@ -33,7 +33,7 @@ from dpverify.python.models import array_arguments as given
 
 
 def array_of(run: Run, values: Value) -> Array:
-    array = array_math.as_array(run, values, NUMPY)
+    array = array_conversions.as_array(run, values, NUMPY)
     if array.ndim == 0:
         raise Unmodelled("a NumPy array of no dimensions is not modelled")
     return array
@@ -77,13 +77,13 @@ def _astype(run: Run, array: Array, /, dtype: Value) -> Value:
 
 
 def _full(run: Run, shape: Value, fill_value: Value, dtype: Value = None) -> Array:
-    value = array_math.as_array(run, fill_value, NUMPY)
+    value = array_conversions.as_array(run, fill_value, NUMPY)
     if value.ndim:
         raise Unmodelled("full() with anything but a number is not modelled")
     sides, name = given.shape_of(run, NUMPY, [shape]), given.dtype_named(NUMPY, dtype)
     if name is None:
-        return given.filled_like(run, value, sides, array_math.item(run, value), None)
-    return given.filled(run, NUMPY, sides, array_math.item(run, value), name)
+        return given.filled_like(run, value, sides, array_conversions.item(run, value), None)
+    return given.filled(run, NUMPY, sides, array_conversions.item(run, value), name)
 
 
 def _constant(value: Term, run: Run, shape: Value, dtype: Value = None) -> Array:
@@ -104,7 +104,9 @@ def _split(even: bool, run: Run, values: Value, sections: Value, /, axis: Value 
             raise Unmodelled(f"this split of a {describe(values)} is not modelled")
         if run.reals:
             arrays.forbid_writes(run, array)
-    if (cuts := held(run, sections) if isinstance(sections, Array) else array_math.sequence_in(run, sections)) is None:
+    if (
+        cuts := held(run, sections) if isinstance(sections, Array) else array_conversions.sequence_in(run, sections)
+    ) is None:
         count = integer(sections)
         run.insist(count > 0, "splitting an array into what may be no parts")
         if even:
@@ -115,12 +117,12 @@ def _split(even: bool, run: Run, values: Value, sections: Value, /, axis: Value 
 
 def _concatenate(run: Run, parts: Value, /, axis: Value = ZERO) -> Array:
     items = views.rows(run, parts) if isinstance(parts, Array) and parts.ndim > 1 else given.sequence(run, parts)
-    return array_math.concatenated(run, NUMPY, items, axis)
+    return array_conversions.concatenated(run, NUMPY, items, axis)
 
 
 def _stack(run: Run, parts: Value, /, axis: Value = ZERO) -> Array:
     found = given.few_arrays(run, NUMPY, parts)
-    return array_math.stacked(run, found, views.axis_of(run, axis, found[0].ndim + 1))
+    return array_moves.stacked(run, found, views.axis_of(run, axis, found[0].ndim + 1))
 
 
 def _pad(run: Run, values: Value, widths: Value, /, *, constant_values: Value = ZERO) -> Array:
@@ -148,7 +150,7 @@ def _copy(run: Run, array: Array, /) -> Array:
 
 
 def _flatnonzero(run: Run, values: Value, /) -> Array:
-    return array_math.nonzero(run, array_of(run, values))
+    return array_moves.nonzero(run, array_of(run, values))
 
 
 def _where(run: Run, mask: Value, yes: Value = MISSING, no: Value = MISSING, /) -> Value:
@@ -258,6 +260,6 @@ MODELS: Models = {
     "ndarray:mean": partial(_reduced, True),
     "ndarray:dot": _dot,
     "ndarray:cumsum": _cumsum,
-    "ndarray:item": array_math.item,
-    "ndarray:tolist": array_math.to_list,
+    "ndarray:item": array_conversions.item,
+    "ndarray:tolist": array_conversions.to_list,
 }

@@ -15,7 +15,7 @@ from typing import Any
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.functions import generator_state, shuffled
 from dpverify.ir.terms import Term, all_of, below
-from dpverify.python.interpreter import array_math, arrays
+from dpverify.python.interpreter import array_indexing, array_moves, arrays
 from dpverify.python.interpreter.arrays import NUMPY, TORCH
 from dpverify.python.interpreter.iteration import held, is_a
 from dpverify.python.interpreter.numbers import WORDS
@@ -34,7 +34,7 @@ from dpverify.python.interpreter.values import (
     describe,
     is_int,
 )
-from dpverify.python.models import numpy, torch_tensors
+from dpverify.python.models import numpy, torch_arguments, torch_creation
 
 PYTHON, LEGACY, MODERN, TENSOR = "random.Random", "numpy.RandomState", "numpy.Generator", "torch.Generator"
 _NAME = "a random generator"
@@ -99,7 +99,7 @@ def _shuffle(kind: str, run: Run, generator: Value, target: Value, /) -> None:
         run.write(target, tabulate(run, size, lambda position: element(run, items, order(position))))
     elif isinstance(target, Array) and target.library == NUMPY and target.ndim == 1:
         order = _draw(run, generator, "shuffle", target.shape[0])
-        array_math.assign(run, target, array_math.rearranged(run, target, target.shape[0], order))
+        array_indexing.assign(run, target, array_moves.rearranged(run, target, target.shape[0], order))
     else:
         raise Unmodelled(f"shuffling {describe(target)} is not modelled")
 
@@ -119,21 +119,21 @@ def _permutation(kind: str, run: Run, generator: Value, values: Value, /) -> Arr
     if array.ndim != 1:
         raise Unmodelled("permutation() of anything but a vector is not modelled")
     order = _draw(run, _generator(kind, run, generator), "permutation", array.shape[0])
-    return array_math.rearranged(run, array, array.shape[0], order)
+    return array_moves.rearranged(run, array, array.shape[0], order)
 
 
 def _randperm(run: Run, n: Value, /, *, generator: Value = None, dtype: Value = None, device: Value = None) -> Array:
     source = _generator(TENSOR, run, generator or External(sys.modules[TORCH].default_generator))
-    size = torch_tensors.whole_number(run, n)
+    size = torch_arguments.whole_number(run, n)
     run.require(size >= 0, RuntimeError)
     if dtype not in (None, External(sys.modules[TORCH].int64)):
         raise Unmodelled("randperm() of anything but int64 is not modelled")
     items = tabulate(run, size, _draw(run, source, "randperm", size))
-    return torch_tensors.created(run, arrays.new(run, TORCH, "int64", items, (size,)), None, device)
+    return torch_creation.created(run, arrays.new(run, TORCH, "int64", items, (size,)), None, device)
 
 
 def _torch_generator(run: Run, /, device: Value = None) -> Generator:
-    torch_tensors.on_cpu(device or "cpu")
+    torch_arguments.on_cpu(device or "cpu")
     return _new(TENSOR, run)
 
 

@@ -29,8 +29,10 @@ from dpverify.python.models import (
     random,
     statistics,
     torch,
+    torch_creation,
+    torch_math,
     torch_state,
-    torch_tensors,
+    torch_views,
 )
 
 MODELS: Models = MappingProxyType(
@@ -54,6 +56,8 @@ MODELS: Models = MappingProxyType(
         **statistics.MODELS,
         **torch_state.MODELS,
         **torch.MODELS,
-        **torch_tensors.MODELS,
+        **torch_creation.MODELS,
+        **torch_math.MODELS,
+        **torch_views.MODELS,
     }
 )

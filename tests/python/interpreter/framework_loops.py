@@ -121,12 +121,12 @@ def list_doubles(k, owners, rank):
     return order[rank:wanted:owners]
 
 
-@dv.partition(over={"size": "1..4"})
+@dv.partition(over={"size": "1.."})
 def batches_are_dealt(k, owners, rank, size):
     return [c for n, batch in enumerate(batches(range(k), size)) if n % owners == rank for c in batch]
 
 
-@dv.partition(over={"size": "1..4"})
+@dv.partition(over={"size": "1.."})
 def flushed_batches_are_dealt(k, owners, rank, size):
     return [c for n, batch in enumerate(batches_with_a_flush(range(k), size)) if n % owners == rank for c in batch]
 
@@ -143,7 +143,7 @@ def batch_waits_for_the_round_to_end(k, owners, rank, size):
     return mine + (waiting or [])
 
 
-@dv.partition(over={"size": "1..4"}, equal_lengths=True, allow_repeats=True)
+@dv.partition(over={"size": "1.."}, equal_lengths=True, allow_repeats=True)
 def last_round_is_filled_from_the_first(k, owners, rank, size):
     mine, first, current = [], None, []
     for c in range(k):
@@ -159,6 +159,57 @@ def last_round_is_filled_from_the_first(k, owners, rank, size):
             current += first
         mine += current[rank * size : (rank + 1) * size]
     return mine
+
+
+def evened_batches(k, owners, rank, size):
+    """Each rank gets as many full batches as the others. What is missing is taken from the first round."""
+    head, waiting = [], None
+    for n, batch in enumerate(batches(range(k), size)):
+        if n < owners:
+            head += batch
+        if n % owners == rank:
+            waiting = batch
+        if n % owners == owners - 1 and len(batch) == size:
+            yield waiting
+            waiting = None
+    if waiting and len(waiting) == size:
+        yield waiting
+    while len(head) < owners * size:
+        head += head
+    if len(batch) == size:
+        batch, n = [], n + 1
+    taken = 0
+    while n % owners or batch:
+        stop = taken + size - len(batch)
+        batch += head[taken:stop]
+        if n % owners == rank:
+            yield batch
+        taken, batch, n = stop, [], n + 1
+
+
+@dv.partition(over={"size": "1..4"}, equal_lengths=True, allow_repeats=True)
+def batches_are_evened_from_the_first_round(k, owners, rank, size):
+    return [c for batch in evened_batches(k, owners, rank, size) for c in batch]
+
+
+@dv.partition(over={"size": "1..4"}, equal_lengths=True, allow_repeats=True)
+def batches_are_split_and_the_first_doubles(k, owners, rank, size):
+    mine, first = [], []
+    for n, batch in enumerate(batches(range(k), size * owners)):
+        if n == 0:
+            first = batch
+        if len(batch) == size * owners:
+            mine += batch[rank * size : (rank + 1) * size]
+    if len(batch) < size * owners:
+        while len(first) < size * owners:
+            first += first
+        mine += (batch + first)[rank * size : (rank + 1) * size]
+    return mine
+
+
+@dv.partition(over={"size": "1.."}, must_cover=lambda k, size: range(k - k % size))
+def short_last_batch_is_dropped(k, owners, rank, size):
+    return [c for n, row in enumerate(zip(*[iter(range(k))] * size, strict=False)) if n % owners == rank for c in row]
 
 
 @dv.partition(over={"saved": "1.."}, balanced=True)

@@ -37,6 +37,10 @@ CASES = {
         return t.new_zeros([a]), t.new_ones(1, b), t.new_empty(0), t.new_full((c,), 4)
     """,
     "casts": "t = torch.arange(a); return (t > b).long(), t.to(torch.bool), (t % 4).int().to(dtype=torch.int64)",
+    "index_select": """
+        t, order = torch.arange(2 * abs(a) + 4).view(2, -1), torch.tensor([1, 0, 1])
+        return t.index_select(1, order), torch.index_select(t, 0, order), t[0].index_select(-1, torch.arange(abs(a)))
+    """,
     "cat": "t = torch.arange(a); return torch.cat([t, t[b:]]), torch.cat([t[None], t[None, c:]], dim=-1)",
     "cat_any_number": "return torch.cat([torch.arange(i) for i in range(a)])",
     "stack": "t = torch.arange(a); return torch.stack([t, t + b], 1), torch.stack([t[0], t[c]])",

@@ -11,7 +11,7 @@ from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, any_of, below, eq, implies, lift, truth, var
 from dpverify.python.core.declarations import Function
 from dpverify.python.decide.symbolic import Ranges, SymbolicSizes
-from dpverify.python.interpreter import array_math, arrays
+from dpverify.python.interpreter import array_conversions, arrays
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.guesses import turning_points
 from dpverify.python.interpreter.iteration import copied
@@ -71,7 +71,7 @@ class Layout(SymbolicSizes):
                 rank = lift(next((r for r in range(last) if run.decide(eq(RANK, r))), last))
             result = run.call(from_python(run, function), self.k, self.owners, rank, **self._named(run, extras))
             if isinstance(result, Array) and result.ndim and not declaration.gather:
-                result = array_math.to_list(run, result)
+                result = array_conversions.to_list(run, result)
             is_array = isinstance(result, Array)
             if is_array and (result.library, result.dtype, result.ndim) != (arrays.NUMPY, "int64", 1):
                 raise Unmodelled(f"this {describe(result)} as a shard is not modelled", *run.place)
