@@ -11,11 +11,13 @@ from dpverify.python.interpreter import array_views as views
 from dpverify.python.interpreter import arrays
 from dpverify.python.interpreter.array_moves import joined, promoted, stacked
 from dpverify.python.interpreter.arrays import TORCH, Index, cast, known, reader
+from dpverify.python.interpreter.forms import ways
 from dpverify.python.interpreter.iteration import collect, held
 from dpverify.python.interpreter.loops import each
 from dpverify.python.interpreter.reals import Real
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import length, unrolled
+from dpverify.python.interpreter.simplifying import simplified
 from dpverify.python.interpreter.values import (
     Array,
     NumpyScalar,
@@ -85,7 +87,7 @@ def element_of(value: Value) -> Value:
 def concatenated(run: Run, library: str, parts: Seq, axis: Value) -> Array:
     run.require(length(run, parts) > 0, ValueError)
     if (plain := unrolled(parts)) is not None:
-        return joined(run, [arrays.typed(run, _part(run, run.force(part), library)) for part in plain], axis)
+        return joined(run, [_one_part(run, part, library) for part in plain], axis)
     out, seen = run.new(list, ()), []
 
     def add(part: Value) -> None:
@@ -97,6 +99,16 @@ def concatenated(run: Run, library: str, parts: Seq, axis: Value) -> Array:
     views.axis_of(run, axis, 1)
     each(run, parts, add)
     return arrays.new(run, library, seen[0].dtype if seen else "int64", held(run, out) or ())
+
+
+def _one_part(run: Run, value: Value, library: str) -> Array:
+    """One of several vectors becomes one vector. Else the ways through a join would multiply with each part."""
+    options = [way for _, way in ways(value)]
+    sorts = {(way.library, way.dtype, way.ndim) if isinstance(way, Array) else None for way in options}
+    if len(options) > 1 and sorts == {(library, "int64", 1)}:
+        items = run.joined(lambda: Tuple(arrays.elements(run, arrays.typed(run, run.force(value))))).items
+        return arrays.new(run, library, "int64", simplified(run, items))
+    return arrays.typed(run, _part(run, run.force(value), library))
 
 
 def _part(run: Run, value: Value, library: str) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.evaluate import evaluate
@@ -12,7 +13,7 @@ from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, any_of, below, co
 from dpverify.python.decide.proving import Violation
 from dpverify.python.interpreter.sequences import UNROLLED, length, sites, twins
 from dpverify.python.interpreter.values import Choice, Loop, One, Seq, Sorted, Value, is_int
-from dpverify.python.kinds.partition.cover import COORDINATE, fewest, some_guards, witnesses
+from dpverify.python.kinds.partition.cover import COORDINATE, Witness, fewest, some_guards, witnesses
 from dpverify.python.kinds.partition.layout import RANK, Layout
 from dpverify.solver.decide import HARD, decide
 
@@ -71,10 +72,14 @@ def missing(layout: Layout, items: Seq, wanted: Term, *, in_rank: bool = False) 
     """
     inputs = (COORDINATE, *layout.terms.values(), *[RANK] * in_rank)
     every = witnesses(items)
-    points = _points(layout, _with_ranks(layout) if in_rank else layout.samples, wanted)
+    samples = _with_ranks(layout) if in_rank else layout.samples
+    points = _points(layout, samples, wanted)
     held = any_of(site.guard & eq(site.value, COORDINATE) for site in sites(items) if is_int(site.value))
     own = {v: var(f"held.{v.data}") for v in held.free.difference(inputs)}
     chosen = fewest(every, points)
+    if unlucky := _missed(chosen, _points(layout, samples, wanted, every_one=True)):
+        points += unlucky
+        chosen = fewest(every, points)
     for _ in range(_MOST_ROUNDS):
         returns = all_return(layout, *[witness.indices[RANK] for witness in chosen if RANK in witness.indices])
         missed = wanted & (TRUE if in_rank else returns) & all_of(witness.misses() for witness in chosen)
@@ -100,14 +105,20 @@ def _with_ranks(layout: Layout) -> list[dict[str, int]]:
     return [{**sizes, RANK.data: rank} for sizes, count in counts for rank in sorted({0, count // 2, count - 1})]
 
 
-def _points(layout: Layout, samples: list[dict[str, int]], wanted: Term) -> list[dict[str, int]]:
-    """Some wanted coordinates at each of these sizes."""
+def _missed(chosen: list[Witness], points: list[dict[str, int]]) -> list[dict[str, int]]:
+    return list(islice((point for point in points if not any(witness.hits_at(point) for witness in chosen)), 24))
+
+
+def _points(
+    layout: Layout, samples: list[dict[str, int]], wanted: Term, *, every_one: bool = False
+) -> list[dict[str, int]]:
+    """Some wanted coordinates at each of these sizes, or every one of the first few dozen."""
     known = wanted if wanted.free <= {COORDINATE, *layout.terms.values()} else below(COORDINATE, layout.k)
     points = [
         {**sizes, COORDINATE.data: c}
         for sizes in samples
         for k in [sizes[layout.k.data]]
-        for c in sorted({0, 1, k // 3, k // 2, 2 * k // 3, k - 2, k - 1})
+        for c in (range(min(k, UNROLLED)) if every_one else sorted({0, 1, k // 3, k // 2, 2 * k // 3, k - 2, k - 1}))
     ]
     return [point for point in points if evaluate(layout.admitted & known, point)]
 
