@@ -17,7 +17,7 @@ from dpverify.ir.rewrite import substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, any_of, eq, ite, lift, var
 from dpverify.python.core.attempt import NOTHING_ADMITTED, Attempt, Candidate, Proof, Undecided
 from dpverify.python.core.declarations import by_name
-from dpverify.python.interpreter.array_math import item
+from dpverify.python.interpreter.array_conversions import item
 from dpverify.python.interpreter.calls import new_run
 from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.numbers import real
