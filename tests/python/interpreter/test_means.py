@@ -71,7 +71,7 @@ WRONG = {
     "numpy_where": ("return np.where(np.array(N) > 1, S, 0).sum() / sum(N)", "", "total-mass"),
     "masks_added": ("m = np.array(N) >= 0|return np.dot(S, m + m) / sum(N) / 2", "", None),
     "item_of_a_bool": ("m = np.concatenate([np.array(N) >= 0, S])|return [0, sum(S)][m[0].item()] / sum(N)", "", None),
-    "array_changed_in_place": ("a = b = np.array(sums)|b *= 2|return a.sum() / sum(N)", "", None),
+    "array_changed_in_place": ("a = b = np.array(sums)|b *= 2|return a.sum() / sum(N)", "", "total-mass"),
     "absolute_value": ("return abs(sum(S)) / sum(N)", "", None),
     "floor_division": ("return sum(S) // sum(N)", "", None),
 }
