@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -12,6 +14,7 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows(tmp_path):
     for language, text in blocks("tutorial.md"):
         first, *shown = text.splitlines()
@@ -20,7 +23,8 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
             continue
         argv = [sys.executable, "-m", *shlex.split(first.removeprefix("$ "))]
         done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == bool(re.search("refuted|breaks", text)), done.stdout + done.stderr
+        status = 1 if re.search("refuted|breaks", text) else 3 if "undecided" in text else 0
+        assert done.returncode == status, done.stdout + done.stderr
         printed = iter(done.stdout.splitlines())
         assert [line for line in shown if line != "..." and line not in printed] == [], done.stdout
 
