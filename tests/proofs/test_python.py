@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -164,3 +166,26 @@ def test_a_manifest_that_cannot_be_read_is_an_input_error(proofs, project, text,
     (project / "out" / "manifest.json").write_text(text)
     code, printed = proofs("verify")
     assert (code, message in printed) == (2, True)
+
+
+SUMS = """
+import torch.distributed as dist
+import dpverify as dv
+
+@dv.distributed(lambda x: x.sum(0), inputs={"x": dv.reals("owners", "k")})
+def total(x, rank):
+    dist.all_reduce(x[rank])
+    return x[rank]
+"""
+
+
+@pytest.mark.slow
+def test_a_proof_of_code_with_collectives_is_exported_and_confirmed(project):
+    pytest.importorskip("torch")
+    (project / "sums.py").write_text(SUMS)
+    for action in ("export", "verify"):
+        command = [sys.executable, "-m", "dpverify", "proofs", action, "out", "sums.py"]
+        run = subprocess.run(command, capture_output=True, text=True)
+        assert run.returncode == 0, run.stdout + run.stderr
+    assert scripts("out/total.equals-reference.smt2") and "confirms all" in run.stdout
+    assert "sums.py" in [source["name"] for source in json.loads(Path("out/manifest.json").read_text())["sources"]]
