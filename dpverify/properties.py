@@ -6,7 +6,7 @@ from dpverify import model
 from dpverify.ir.claims import (
     CALL,
     PLUS_ZERO,
-    Calls,
+    CallCount,
     Claim,
     Holds,
     Law,
@@ -155,7 +155,7 @@ CONTRIBUTE = (
     _property(
         "dpContribute/frame-holds-sample",
         "`contribution` runs once a sample, in order, with the parameters and that sample in its frame",
-        Calls("contribution", samples),
+        CallCount("contribution", samples),
         Holds(
             "contribution",
             c,
@@ -263,7 +263,7 @@ UPDATE = (
     _property(
         "dpoUpdate/frame-holds-inputs",
         "`update` runs once, with each owned coordinate's words and mean, the shared words and the rate in its frame",
-        Calls("update"),
+        CallCount("update"),
         _mean._replace(where=mine, when="update"),
         *(
             home._replace(region="update", word=word, value=old(home.region, home.word), when="update")

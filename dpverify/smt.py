@@ -18,7 +18,7 @@ from dpverify.base.queries import Query
 from dpverify.base.ranges import EVERY, Range
 from dpverify.base.results import Method
 from dpverify.ir import claims
-from dpverify.ir.claims import Calls, Holds, Law, Property
+from dpverify.ir.claims import CallCount, Holds, Law, Property
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Program, specialise, terms_in
 from dpverify.ir.rewrite import substitute, subterms
@@ -128,7 +128,7 @@ def goals_of(
             if isinstance(claim, Holds):
                 steps = variant.live_steps if pruned and claim.when is None else variant.steps
                 more = [goals.holds(claim, steps, fixing(variant.mode))]
-            elif isinstance(claim, Calls):
+            elif isinstance(claim, CallCount):
                 more = [goals.calls(claim, variant.program)]
             elif isinstance(claim, Law):
                 more = [goals.law(claim, meaning)]
@@ -174,7 +174,7 @@ def decide_goals(
     wanted: Sequence[Goal], scope: Scope, run: Callable[[Model], Failure | None], plan: Iterable[Stage]
 ) -> ProvedInScope | Refuted[Failure] | Undecided:
     """A proof, for the widest scope if there is one, or the least sizes at which `run` fails."""
-    widest, rest = scope.widest, engine.Unknown(wanted, ())
+    widest, rest = scope.widest, engine.Unproved(wanted, ())
     if scope != widest:
         found = _prove_widely(wanted, widest, LINEAR_STAGES[:1])
         if isinstance(found, engine.Proved):
@@ -183,7 +183,7 @@ def decide_goals(
     outcome = engine.solve(_problem(rest.open, scope, run), plan)
     if isinstance(outcome, Refuted):
         return outcome
-    if isinstance(outcome, engine.Unknown):
+    if isinstance(outcome, engine.Unproved):
         return Undecided("the solver could neither prove it nor find sizes at which it fails when run")
     if scope == widest:
         return ProvedInScope(scope, outcome.queries)
@@ -207,7 +207,7 @@ def refute_quickly(wanted: Sequence[Goal], scope: Scope, run: Callable[[Model], 
     return outcome.failure if isinstance(outcome, Refuted) else None
 
 
-def _prove_widely(wanted: Sequence[Goal], widest: Scope, plan: Sequence[Stage]) -> engine.Proved | engine.Unknown:
+def _prove_widely(wanted: Sequence[Goal], widest: Scope, plan: Sequence[Stage]) -> engine.Proved | engine.Unproved:
     outcome = engine.solve(Problem[None](wanted, widest.condition), [stage._replace(search=None) for stage in plan])
     assert not isinstance(outcome, Refuted)
     return outcome

@@ -50,7 +50,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SlotTable:
     """Owners by slots. At large sizes it is a window around the fault, at most ROWS by SLOTS."""
 
     ROWS = 8
@@ -125,7 +125,7 @@ class Counterexample:
     cell: str | None = None
     expected: str | None = None
     found: str | None = None
-    layout: Layout | None = None
+    layout: SlotTable | None = None
     commands: tuple[str, ...] = ()  # those that led to the bad cell, in order
     call: str | None = None  # code or a command line that shows the failure again
     data: Mapping[str, Any] = field(default_factory=dict)  # JSON values that a replay needs beyond the sizes

@@ -76,7 +76,7 @@ class Holds(NamedTuple):
         return self._replace(word=word, copy=copy, value=value, where=where, each=each)
 
 
-class Calls(NamedTuple):
+class CallCount(NamedTuple):
     """A callback runs exactly so many times."""
 
     callback: str
@@ -97,7 +97,7 @@ class Safe:
     """Every access is aligned and within its region, and no other fault is reached."""
 
 
-Claim: TypeAlias = Holds | Calls | Law | Safe
+Claim: TypeAlias = Holds | CallCount | Law | Safe
 
 
 class Property(NamedTuple):

@@ -8,7 +8,7 @@ from functools import cache
 from dpverify import model
 from dpverify.ir import claims
 from dpverify.ir import program as ir
-from dpverify.ir.claims import CALL, PLUS_ZERO, Calls, Holds, Law
+from dpverify.ir.claims import CALL, PLUS_ZERO, CallCount, Holds, Law
 from dpverify.ir.rewrite import substitute, substitution, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Sort, Term, all_of, app, below, eq, implies, var
 from dpverify.prover.lower import ForEach, Steps, Visit, times_called, writes
@@ -62,7 +62,7 @@ def law(claim: Law, meaning: Callable[[Term], Term]) -> Goal:
     return Goal.of(f"it is never so that {_plain(claim.failure)}", violation)
 
 
-def calls(claim: Calls, program: ir.Program) -> Goal:
+def calls(claim: CallCount, program: ir.Program) -> Goal:
     times = times_called(program.body, claim.callback)
     return Goal.of(f"`{claim.callback}` runs {claim.times!r} times", ~eq(times, claim.times))
 

@@ -12,7 +12,7 @@ from functools import cache
 
 from dpverify import model
 from dpverify.ir import claims
-from dpverify.ir.claims import CALL, OLD, OUT, Calls, Claim, Holds, Property
+from dpverify.ir.claims import CALL, OLD, OUT, CallCount, Claim, Holds, Property
 from dpverify.ir.rewrite import interpret, rebuild, substitute, substitution
 from dpverify.ir.terms import FALSE, Sort, Term, all_of, app, below, eq, implies, var
 from dpverify.prover import theorem
@@ -49,7 +49,7 @@ class Derivation:
 
     def _learn(self, stage: int, given: Sequence[Claim]) -> None:
         # A claim about a callback's frame says something only of the calls that are known to happen.
-        calls = {claim.callback: {CALL: claim.times} for claim in given if isinstance(claim, Calls)}
+        calls = {claim.callback: {CALL: claim.times} for claim in given if isinstance(claim, CallCount)}
         held = [claim for claim in given if isinstance(claim, Holds) and claim.when is None]
         for callback, each_call in calls.items():
             inputs = [c for c in given if isinstance(c, Holds) and c.when == callback]

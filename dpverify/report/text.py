@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
-from dpverify.base.results import Layout, Report, Result, Slot, Timeline, Verdict, name_of
+from dpverify.base.results import Report, Result, Slot, SlotTable, Timeline, Verdict, name_of
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
 
@@ -112,7 +112,7 @@ def side_by_side(timeline: Timeline, paint: Paint = _plain) -> list[str]:
     return [*lines, *hidden, paint("! at fault   ? never completed", _DIM)]
 
 
-def draw(layout: Layout, paint: Paint = _plain) -> list[str]:
+def draw(layout: SlotTable, paint: Paint = _plain) -> list[str]:
     """Owners by slots, as found. Under a row that differs stands what was expected."""
     slots = [slot for row in layout.rows for slot in row.slots]
     columns = layout.columns

@@ -80,17 +80,17 @@ class Refuted(NamedTuple, Generic[Failure]):
     smallest: bool  # False if some smaller model could not be ruled out
 
 
-class Unknown(NamedTuple):
+class Unproved(NamedTuple):
     open: Sequence[Goal]
     queries: Sequence[Query]  # of the other goals
 
 
-def prove(says: str, violation: Term, order: Order = ()) -> Proved | Refuted[Model] | Unknown:
+def prove(says: str, violation: Term, order: Order = ()) -> Proved | Refuted[Model] | Unproved:
     """One named obligation: its proof, or its least model."""
     return solve(Problem([Goal.of(says, violation)], order=order))
 
 
-def solve(problem: Problem[Failure], stages: Iterable[Stage] = STAGES) -> Proved | Refuted[Failure] | Unknown:
+def solve(problem: Problem[Failure], stages: Iterable[Stage] = STAGES) -> Proved | Refuted[Failure] | Unproved:
     """The next stage is asked for only once it is needed."""
     prover = _Prover(problem.given)
     still_open = problem.goals
@@ -102,7 +102,7 @@ def solve(problem: Problem[Failure], stages: Iterable[Stage] = STAGES) -> Proved
             violated = any_of(prover.violation(goal, stage) for goal in still_open)
             if refuted := _refute(problem, violated, stage):
                 return refuted
-    return Unknown(still_open, prover.queries)
+    return Unproved(still_open, prover.queries)
 
 
 _Shown = list[tuple[Mapping[Term, int], str]]  # how a formula was shown to have no solution: a script for each case

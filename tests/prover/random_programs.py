@@ -17,7 +17,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import Range
 from dpverify.ir import claims
 from dpverify.ir.build import word
-from dpverify.ir.claims import CALL, Calls, Holds, Property, Safe
+from dpverify.ir.claims import CALL, CallCount, Holds, Property, Safe
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Arithmetic, Call, Copy, If, Loop, Position, Program, Region, Store
 from dpverify.ir.rewrite import substitute
@@ -104,7 +104,7 @@ def plausible_claims(block, each=None, where=TRUE):
             yield from plausible_claims(s.then, each, where & s.condition)
             yield from plausible_claims(s.otherwise, each, where & ~s.condition)
         elif isinstance(s, Call):
-            yield Calls("update", next(iter(each.values()), ONE))
+            yield CallCount("update", next(iter(each.values()), ONE))
             yield Holds("b", ONE, claims.old("b", 1), "", when="update")
             yield Holds(
                 "b", ZERO, ite(eq(CALL, 0), claims.old("b"), claims.out("update", CALL - 1, 0)), "", when="update"
@@ -158,7 +158,7 @@ def fails(program, claim, sizes):
         return True if isinstance(claim, Safe) else None
     if isinstance(claim, Safe):
         return False
-    if isinstance(claim, Calls):
+    if isinstance(claim, CallCount):
         return len(trials[0].inputs["update"]) != evaluate(claim.times, sizes)
     return any(c.wrong.any() for trial in trials for c in trial.compare(claim))
 

@@ -5,7 +5,7 @@ import pytest
 import dpverify as dv
 from dpverify import model, smt
 from dpverify.base.ranges import EVERY
-from dpverify.ir.claims import PLUS_ZERO, Calls, Holds
+from dpverify.ir.claims import PLUS_ZERO, CallCount, Holds
 from dpverify.properties import CONTRACTS
 from dpverify.solver.decide import QUICK, decide
 from dpverify.solver.engine import Problem, Proved, Stage, solve
@@ -47,7 +47,7 @@ def test_it_does_not_follow_from_a_wrong_contract():
 
 
 def test_it_does_not_follow_if_the_update_may_not_run():
-    change = lambda claim: Calls("update", model.p) if not isinstance(claim, Holds) else claim  # noqa: E731
+    change = lambda claim: CallCount("update", model.p) if not isinstance(claim, Holds) else claim  # noqa: E731
     assert not follows(with_claims("dpoUpdate/frame-holds-inputs", change))
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from dpverify.base.results import Counterexample, Layout, Report, Result, Row, Slot, Survey, Verdict
+from dpverify.base.results import Counterexample, Report, Result, Row, Slot, SlotTable, Survey, Verdict
 
 EVERY = {"k": "1..", "owners": "1.."}
 LISTING = """Copies a row (and pads it).
@@ -49,7 +49,7 @@ def red(green, tmp_path, monkeypatch):
         cell="row[1]",
         expected="+0",
         found="the mass",
-        layout=Layout("The rows", rows),
+        layout=SlotTable("The rows", rows),
         commands=("copy row[0] <- leaf[1]", "copy row[1] <- leaf[3]"),
         call="dpverify trace spread\n  --k 3",
     )
@@ -76,7 +76,7 @@ def hostile(awkward, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     file = awkward.replace("\x00", "")
     (tmp_path / file).write_text("</td><script>alert(1)</script> ``` \x07\n")
-    layout = Layout(awkward, (Row(awkward, (Slot(awkward, awkward + "!", "wrong"),)),))
+    layout = SlotTable(awkward, (Row(awkward, (Slot(awkward, awkward + "!", "wrong"),)),))
     texts = dict.fromkeys(("cell", "expected", "found", "call"), awkward)
     example = Counterexample({"k": 1, "owners": 2}, file, 1, awkward, layout=layout, commands=(awkward,), **texts)
     results = (

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from dpverify.base.results import Layout, Row, Slot
+from dpverify.base.results import Row, Slot, SlotTable
 from dpverify.report import render
 from dpverify.report.escape import visible
 
@@ -88,8 +88,8 @@ def test_all_text_can_be_read(show, red, scheme, dark):
 
 
 def test_a_window_of_large_sizes_fits_a_phone(show, red):
-    slots = tuple(Slot(str(2**40 + index), str(2**40 + index)) for index in range(Layout.SLOTS))
-    layout = Layout("Large", tuple(Row(f"owner {n}", slots, 10**9, True) for n in range(Layout.ROWS)), 4088)
+    slots = tuple(Slot(str(2**40 + index), str(2**40 + index)) for index in range(SlotTable.SLOTS))
+    layout = SlotTable("Large", tuple(Row(f"owner {n}", slots, 10**9, True) for n in range(SlotTable.ROWS)), 4088)
     result = replace(red.results[1], counterexample=replace(red.results[1].counterexample, layout=layout))
     page = show(replace(red, results=(result,)))
     page.set_viewport_size({"width": 375, "height": 700})

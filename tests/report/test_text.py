@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from dpverify.base.results import Layout, Report, Row, Slot, Verdict, name_of
+from dpverify.base.results import Report, Row, Slot, SlotTable, Verdict, name_of
 from dpverify.report import FORMATS, render, text
 
 RED = """\
@@ -81,7 +81,7 @@ def test_a_call_over_several_lines_is_quoted_whole(red, tmp_path):
 
 def test_a_window_says_what_it_leaves_out():
     rows = (Row("owner 9", (Slot("70", "70"), Slot("99", "80", "wrong")), first=7, more=True),)
-    assert text.draw(Layout("Slots", rows, hidden_rows=9))[1:5] == [
+    assert text.draw(SlotTable("Slots", rows, hidden_rows=9))[1:5] == [
         "    slot        7   8",
         " owner 9  ...  70 [99] ...",
         "expected           80",
@@ -91,7 +91,7 @@ def test_a_window_says_what_it_leaves_out():
 
 def test_windows_that_start_apart_each_say_where():
     rows = (Row("a", (Slot("1", "1"),)), Row("b", (Slot("9", "9"),), first=5), Row("c", ()))
-    drawn = "\n".join(text.draw(Layout("Slots", rows)))
+    drawn = "\n".join(text.draw(SlotTable("Slots", rows)))
     assert "(from slot 5)" in drawn
     assert "(nothing)" in drawn
     assert "    slot  " not in drawn

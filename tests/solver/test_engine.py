@@ -8,7 +8,7 @@ from dpverify.base.ranges import Range
 from dpverify.ir.terms import TRUE, below, eq, var
 from dpverify.solver import recheck
 from dpverify.solver.decide import QUICK, impossible
-from dpverify.solver.engine import Goal, Obligation, Problem, Proved, Refuted, Stage, Unknown, prove, solve
+from dpverify.solver.engine import Goal, Obligation, Problem, Proved, Refuted, Stage, Unproved, prove, solve
 from dpverify.solver.record import recording
 from dpverify.solver.scripts import decide_script
 from dpverify.solver.shrink import least
@@ -34,11 +34,11 @@ def test_a_goal_needs_every_obligation_of_one_proof():
 
 
 def test_a_goal_with_no_proof_is_not_proved():
-    assert isinstance(solve(Problem([Goal(lambda _: [])]), [Stage(QUICK)]), Unknown)
+    assert isinstance(solve(Problem([Goal(lambda _: [])]), [Stage(QUICK)]), Unproved)
 
 
 def test_a_model_that_is_not_confirmed_is_no_refutation():
-    assert isinstance(solve(Problem([Goal.of("", TRUE)], confirm=lambda _: None)), Unknown)
+    assert isinstance(solve(Problem([Goal.of("", TRUE)], confirm=lambda _: None)), Unproved)
 
 
 def test_a_failure_after_a_false_alarm_is_not_called_the_smallest():
@@ -51,7 +51,7 @@ def test_a_failure_after_a_false_alarm_is_not_called_the_smallest():
     assert solve(problem, [Stage(QUICK, search=least, models=3)]) == Refuted(3, smallest=False)
 
 
-@pytest.mark.parametrize(("target", "outcome"), [(7919, Proved), (7917, Unknown)], ids=["prime", "multiple-of-7"])
+@pytest.mark.parametrize(("target", "outcome"), [(7919, Proved), (7917, Unproved)], ids=["prime", "multiple-of-7"])
 def test_a_split_tries_every_value(target, outcome):
     problem = Problem([Goal.of("no factor", eq(x * y, target))], below(y - 4, 4))
     found = solve(problem, [Stage(QUICK, split=[(y, Range.between(4, 7))])])
@@ -61,7 +61,7 @@ def test_a_split_tries_every_value(target, outcome):
 
 def test_a_split_that_leaves_out_a_value_proves_nothing():
     problem = Problem([Goal.of("no factor", eq(x * y, 7917))], below(y - 4, 4))
-    assert isinstance(solve(problem, [Stage(QUICK, split=[(y, Range.between(4, 6))])]), Unknown)
+    assert isinstance(solve(problem, [Stage(QUICK, split=[(y, Range.between(4, 6))])]), Unproved)
 
 
 def test_a_recording_has_each_unsat_even_if_it_was_remembered():

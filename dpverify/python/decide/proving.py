@@ -23,7 +23,7 @@ from dpverify.python.core.declarations import Declaration
 from dpverify.python.decide.symbolic import Ranges, SymbolicSizes
 from dpverify.python.interpreter.values import Impure
 from dpverify.solver.decide import GLANCE, HARD, THOROUGH, decide
-from dpverify.solver.engine import Goal, Model, Obligation, Problem, Refuted, Stage, Unknown, solve
+from dpverify.solver.engine import Goal, Model, Obligation, Problem, Refuted, Stage, Unproved, solve
 from dpverify.solver.shrink import least
 
 _MOST_OWNERS = 256  # taken in turn
@@ -223,7 +223,7 @@ def _judge(sizes: SymbolicSizes, given: Term, prop: str, violations: Iterator[Vi
     if isinstance(outcome, Refuted):
         return Candidate(outcome.failure.values, outcome.smallest, outcome.failure.data)
     unknown = Undecided("the solver found neither a proof nor a counterexample")
-    return _Shown(doubt=unknown) if isinstance(outcome, Unknown) else None
+    return _Shown(doubt=unknown) if isinstance(outcome, Unproved) else None
 
 
 def _candidate(sizes: SymbolicSizes, violation: Violation, found: Model) -> Candidate | None:

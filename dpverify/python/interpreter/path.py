@@ -16,7 +16,7 @@ Decisions = list[tuple[Term, bool]]
 
 
 @dataclass
-class Script:
+class BranchLog:
     """The decisions that this way must repeat, the ways still to take, and the decisions made so far."""
 
     given: Decisions
@@ -29,7 +29,7 @@ class Path:
         self.given = given
         self.conditions: list[Term] = []  # of the branches taken
         self.facts: list[Term] = []  # what holds because nothing has raised
-        self.script = Script([], [])
+        self.script = BranchLog([], [])
 
     @cached_property
     def _tries(self) -> Tries:
@@ -45,7 +45,7 @@ class Path:
             self.conditions, self.facts = before
 
     @contextmanager
-    def following(self, script: Script) -> Iterator[None]:
+    def following(self, script: BranchLog) -> Iterator[None]:
         """Takes the way that the script gives, and afterwards forgets what was learnt on it."""
         outer, depth, known = self.script, len(self.conditions), len(self.facts)
         self.script = script

@@ -16,7 +16,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, IntLike, Term, all_of, any_of, eq, implies, ite, lift, var
 from dpverify.python.interpreter.heap import Heap
 from dpverify.python.interpreter.merging import merge
-from dpverify.python.interpreter.path import Decisions, Path, Script
+from dpverify.python.interpreter.path import BranchLog, Decisions, Path
 from dpverify.python.interpreter.values import Cell, Choice, Ref, Seq, Stream, Unknown, Value, put
 
 Model = Callable[..., Value]  # takes the run, then Python's arguments
@@ -58,7 +58,7 @@ class Hazard:
 
 
 @dataclass
-class Findings:
+class Observations:
     """What a run has found out besides its value. No way through the code takes any of it back."""
 
     hazards: list[Hazard] = field(default_factory=list)
@@ -102,7 +102,7 @@ class Run:
         self.reals = reals  # floats are real numbers, and ways are not pruned: a mean has too many
         self.path = Path(given)
         self.heap = Heap()
-        self.findings = Findings()
+        self.findings = Observations()
         self.context = Context(reads=set())
         self._names = self._steps = 0
 
@@ -259,7 +259,7 @@ class Run:
             self.step()
             self._names = names  # the same names give the same queries, whose answers are remembered
             try:
-                with path.following(Script(pending.pop(), pending)):
+                with path.following(BranchLog(pending.pop(), pending)):
                     jump, value = self._outcome(code)
                     condition = all_of(path.conditions[depth:])
                     facts = FALSE if jump == "failed" else all_of(path.facts[known:])

@@ -16,7 +16,7 @@ from dpverify import model
 from dpverify.base.errors import Unmodelled
 from dpverify.base.results import Counterexample
 from dpverify.ir import claims
-from dpverify.ir.claims import Calls, Holds, Law, Property
+from dpverify.ir.claims import CallCount, Holds, Law, Property
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Arithmetic, Call, Copy, Position, Program, Store, statements
 from dpverify.ir.rewrite import subterms
@@ -67,7 +67,7 @@ def _in_memory(
     for filling in fillings:
         execution = Execution(program, sizes, filling, seed)
         for claim in prop.claims:
-            if isinstance(claim, Calls) and len(execution.inputs[claim.callback]) != evaluate(claim.times, sizes):
+            if isinstance(claim, CallCount) and len(execution.inputs[claim.callback]) != evaluate(claim.times, sizes):
                 return partial(_miscount, execution, claim, home)
             for comparison in execution.compare(claim) if isinstance(claim, Holds) else ():
                 if comparison.wrong.any():
@@ -145,7 +145,7 @@ def _fault(program: Program, sizes: Mapping[str, int], fault: ProgramFault) -> C
     )
 
 
-def _miscount(execution: Execution, claim: Calls, home: Position) -> Counterexample:
+def _miscount(execution: Execution, claim: CallCount, home: Position) -> Counterexample:
     at = next((s.at for s in statements(execution.program.body) if isinstance(s, Call)), home)
     found, expected = len(execution.inputs[claim.callback]), evaluate(claim.times, execution.values)
     message = f"the number of times that `{claim.callback}` runs should be {expected}, but is {found}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpverify.base.results import Layout, Row, Slot, window
+from dpverify.base.results import Row, Slot, SlotTable, window
 from dpverify.ir.program import region_label
 from dpverify.ir.unroll import Cell
 from dpverify.step.witness.execution import Comparison, Execution
@@ -31,25 +31,25 @@ def slots(
     marked: Mapping[Where, Slot] | None = None,
     title: str = _COORDINATES,
     width: int | None = None,
-) -> Layout:
+) -> SlotTable:
     def slot(owner: int, index: int) -> Slot:
         label = _label(sizes, owner, index)
         return (marked or {}).get((owner, index)) or Slot(label, label, "padding" if label == "pad" else "ok")
 
     width = _per(sizes) if width is None else width
-    shown, indices = window(centre[0], sizes["owners"], Layout.ROWS - 1), window(centre[1], width, Layout.SLOTS)
+    shown, indices = window(centre[0], sizes["owners"], SlotTable.ROWS - 1), window(centre[1], width, SlotTable.SLOTS)
     rows = (Row(f"owner {o}", tuple(slot(o, i) for i in indices), indices.start, indices.stop < width) for o in shown)
-    return Layout(title, tuple(rows), sizes["owners"] - len(shown))
+    return SlotTable(title, tuple(rows), sizes["owners"] - len(shown))
 
 
-def with_slot(sizes: Mapping[str, int], where: Where) -> Layout:
+def with_slot(sizes: Mapping[str, int], where: Where) -> SlotTable:
     label = _label(sizes, *where)
     return slots(sizes, where, {where: Slot(label, label, "wrong")}, width=max(_per(sizes), where[1] + 1))
 
 
-def with_cell(sizes: Mapping[str, int], cell: Cell, words: int) -> Layout:
+def with_cell(sizes: Mapping[str, int], cell: Cell, words: int) -> SlotTable:
     """For a cell that is no slot: a row for its region, which has so many words, under the owners' rows."""
-    shown = window(max(cell.word, 0), max(words, cell.word + 1), Layout.SLOTS)
+    shown = window(max(cell.word, 0), max(words, cell.word + 1), SlotTable.SLOTS)
     inside = (Slot(".", ".") if i < words else Slot("", "") for i in shown)
     bad = Slot("bad", ".", "wrong") if cell.word < words else Slot("out", "", "wrong")
     cells = tuple(bad if i == cell.word else slot for i, slot in zip(shown, inside, strict=True))
@@ -58,7 +58,7 @@ def with_cell(sizes: Mapping[str, int], cell: Cell, words: int) -> Layout:
     return replace(layout, rows=(*layout.rows, row))
 
 
-def with_contents(execution: Execution, bad: Comparison, number: int, related: Sequence[Comparison]) -> Layout:
+def with_contents(execution: Execution, bad: Comparison, number: int, related: Sequence[Comparison]) -> SlotTable:
     """What the slots hold, where `related` is all that the routine should leave in them, around one bad instance."""
     sizes = execution.values
     in_slots = [(c, c.of(c.claim.slot[0]), c.of(c.claim.slot[1])) for c in (bad, *related) if c.claim.slot]
@@ -81,7 +81,7 @@ def with_contents(execution: Execution, bad: Comparison, number: int, related: S
 
     marked = {centre: slot(bad, number, centre)}
     for comparison, owner, index in in_slots:
-        near = (abs(owner - centre[0]) < Layout.ROWS) & (abs(index - centre[1]) < Layout.SLOTS)
+        near = (abs(owner - centre[0]) < SlotTable.ROWS) & (abs(index - centre[1]) < SlotTable.SLOTS)
         for n in map(int, np.flatnonzero(comparison.wrong & near)):
             if (where := (int(owner[n]), int(index[n]))) not in marked:
                 marked[where] = slot(comparison, n, where)

@@ -20,7 +20,7 @@ _MOST_CONSTANTS = 6
 
 
 @dataclass(frozen=True)
-class Position:
+class Element:
     """An element, as a style sees it."""
 
     row: int  # its first index, which tends to be a rank
@@ -32,14 +32,14 @@ class Position:
 
 
 # A style gives a real, and an integer or a boolean as a share of the way from the least to the greatest.
-Rule = Callable[[Position], float]
+Rule = Callable[[Element], float]
 
 
 @dataclass(frozen=True)
 class Style:
     real: Rule = lambda at: at.real
     share: Rule = lambda at: at.choice
-    integer: Callable[[Position], int | None] = lambda at: None  # in place of the share
+    integer: Callable[[Element], int | None] = lambda at: None  # in place of the share
     junk: float = math.nan  # what unwritten memory holds
 
 
@@ -90,15 +90,15 @@ def make(inputs: Mapping[str, Input], sizes: Point, style: Style = _STYLES[0], s
     return made
 
 
-def _positions(shape: Sequence[int], rng: random.Random) -> Iterator[Position]:
+def _positions(shape: Sequence[int], rng: random.Random) -> Iterator[Element]:
     rows, columns = (shape[0] if shape else 1), math.prod(shape[1:])
     pool: list[float] = []
     for n in range(rows * columns):
         pool = pool or [size / 4 * rng.choice((1, 1, -1)) for size in rng.sample(range(1, 13), 12)]
-        yield Position(n // columns, rows, n % columns, columns, pool.pop(), rng.random())
+        yield Element(n // columns, rows, n % columns, columns, pool.pop(), rng.random())
 
 
-def _value(each: Input, low: Any, high: Any, style: Style, at: Position) -> float:
+def _value(each: Input, low: Any, high: Any, style: Style, at: Element) -> float:
     if each.kind == "booleans":
         return style.share(at) >= 0.4
     if each.kind == "integers":

@@ -28,7 +28,7 @@ from dpverify.python.interpreter.values import Array, Impure, Ref, Value, listed
 from dpverify.python.kinds.mean.declaration import Mean
 from dpverify.python.models.table import MODELS
 from dpverify.solver.decide import HARD, decide, impossible
-from dpverify.solver.engine import Goal, Model, Problem, Refuted, Unknown, solve
+from dpverify.solver.engine import Goal, Model, Problem, Refuted, Unproved, solve
 
 
 class _Shape:
@@ -101,7 +101,7 @@ class _Shape:
                 counts = tuple(tuple(outcome.failure[count.data] for count in row) for row in self.rows)
                 sums = tuple(tuple(Fraction(count is shown_by) for count in row) for row in self.rows)
                 return Candidate(self.sizes, data={"counts": counts, "sums": sums})
-            if isinstance(outcome, Unknown):
+            if isinstance(outcome, Unproved):
                 doubt = Undecided("the solver found neither a proof nor a counterexample")
         return doubt
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from dpverify.base.ranges import Range
-from dpverify.base.results import Counterexample, Layout, Row, Slot, window
+from dpverify.base.results import Counterexample, Row, Slot, SlotTable, window
 from dpverify.base.suite import Options
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt, Candidate
@@ -177,11 +177,11 @@ def _rows(point: Point, flat: Sequence[T]) -> list[list[T]]:
     return [list(flat[start : start + width]) for start in range(0, len(flat), width)]
 
 
-def _layout(sums: list[list[float]], counts: list[list[int]]) -> Layout:
+def _layout(sums: list[list[float]], counts: list[list[int]]) -> SlotTable:
     odd = next((rank for rank, row in enumerate(counts) if row != counts[0]), 0)
     rows = []
-    for rank in window(odd, len(counts), Layout.ROWS):
+    for rank in window(odd, len(counts), SlotTable.ROWS):
         texts = [f"{total:g}/{count}" for total, count in zip(sums[rank], counts[rank], strict=True)]
-        slots = tuple(Slot(text, text) for text in texts[: Layout.SLOTS])
-        rows.append(Row(f"rank {rank}", slots, more=len(texts) > Layout.SLOTS))
-    return Layout("sum/count of each microbatch", tuple(rows), len(counts) - len(rows))
+        slots = tuple(Slot(text, text) for text in texts[: SlotTable.SLOTS])
+        rows.append(Row(f"rank {rank}", slots, more=len(texts) > SlotTable.SLOTS))
+    return SlotTable("sum/count of each microbatch", tuple(rows), len(counts) - len(rows))

@@ -12,10 +12,10 @@ LENGTH = 1009  # of the axis of coordinates. What each boolean mask selects gets
 FIXED = 900  # no other axis is longer
 _DEPTH = 48
 
-_CURRENT: ContextVar[Path] = ContextVar("path")  # Python's operators give a stand-in no other way to find it
+_CURRENT: ContextVar[TracedPath] = ContextVar("path")  # Python's operators give a stand-in no other way to find it
 
 
-class Path(contextlib.ExitStack):
+class TracedPath(contextlib.ExitStack):
     def __init__(self, forced: list[bool], tested: set[str]) -> None:
         super().__init__()
         self.taken, self._at = list(forced), 0
@@ -47,7 +47,7 @@ class Path(contextlib.ExitStack):
         self._masks.clear()
 
 
-def current() -> Path:
+def current() -> TracedPath:
     return _CURRENT.get()
 
 

@@ -15,7 +15,7 @@ from dpverify.python.core.limits import blame, describe, is_deliberate, places
 from dpverify.python.kinds.optimizer.arrays import Traced, shape_of
 from dpverify.python.kinds.optimizer.declaration import Optimizer
 from dpverify.python.kinds.optimizer.guard import Guard
-from dpverify.python.kinds.optimizer.paths import LENGTH, Path, refuse
+from dpverify.python.kinds.optimizer.paths import LENGTH, TracedPath, refuse
 
 _PATHS = 4096
 _ASSUMED = (
@@ -32,7 +32,7 @@ def attempt(declaration: Optimizer, scope: Mapping[str, str]) -> Proof | Undecid
     returned = False
     try:
         for _ in range(_PATHS):
-            with Path(forced, tested) as path:
+            with TracedPath(forced, tested) as path:
                 guard = Guard(declaration.file)  # a new one, so that no path sees what another has left
                 returned |= _returns(guard.admit(declaration.function, declaration.name), declaration)
             if path.refusal:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dpverify.base.results import Counterexample, Layout, Row, Slot, window
+from dpverify.base.results import Counterexample, Row, Slot, SlotTable, window
 from dpverify.python.core import boxes
 from dpverify.python.core.attempt import Attempt, Undecided
 from dpverify.python.core.boxes import Box, Point
@@ -237,12 +237,12 @@ def _stored(inputs: Inputs) -> dict[str, Any]:
     return {name: [*map(repr, v)] if isinstance(v, tuple) else repr(v) for name, v in asdict(inputs).items()}
 
 
-def _layout(name: str, pairs: list[tuple[Array, Array]], owner: int, slot: int, exact: bool) -> Layout:
+def _layout(name: str, pairs: list[tuple[Array, Array]], owner: int, slot: int, exact: bool) -> SlotTable:
     rows = []
-    for at in window(owner, len(pairs), Layout.ROWS):
+    for at in window(owner, len(pairs), SlotTable.ROWS):
         expected, found = pairs[at]
         wrong = _differs(expected, found, exact)
-        shown = window(slot, len(found), Layout.SLOTS // 2)
+        shown = window(slot, len(found), SlotTable.SLOTS // 2)
         slots = tuple(Slot(f"{found[i]:.6g}", f"{expected[i]:.6g}", "wrong" if wrong[i] else "ok") for i in shown)
         rows.append(Row(f"owner {at}", slots, shown.start, shown.stop < len(found)))
-    return Layout(f"the new {name}, as each owner computes it", tuple(rows), len(pairs) - len(rows))
+    return SlotTable(f"the new {name}, as each owner computes it", tuple(rows), len(pairs) - len(rows))

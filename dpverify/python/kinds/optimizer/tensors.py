@@ -24,7 +24,7 @@ from dpverify.python.core.functions import among, closed_over, code_of
 from dpverify.python.kinds.optimizer import arrays
 from dpverify.python.kinds.optimizer.arrays import Traced
 from dpverify.python.kinds.optimizer.opaque import Length, Modelled, Opaque
-from dpverify.python.kinds.optimizer.paths import FIXED, Path, current, long_axes, refuse
+from dpverify.python.kinds.optimizer.paths import FIXED, TracedPath, current, long_axes, refuse
 from dpverify.python.kinds.optimizer.positions import Sample, mapped, require_same_everywhere
 
 _SPELLINGS = {
@@ -96,7 +96,7 @@ def admit(value: Any, name: str, declaring: str, admit_own: Callable[[Any, str],
 
 
 class TensorMode(TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, path: Path, declaring: str) -> None:
+    def __init__(self, path: TracedPath, declaring: str) -> None:
         super().__init__()
         self._path, self._declaring = path, declaring
         self._watching = True

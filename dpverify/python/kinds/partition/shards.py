@@ -11,7 +11,7 @@ from itertools import chain, islice
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
-from dpverify.base.results import Layout, Mark, Row, Slot, window
+from dpverify.base.results import Mark, Row, Slot, SlotTable, window
 from dpverify.python.kinds.partition.comparing import repeats
 from dpverify.python.kinds.partition.runs import SHORT, Repeat, Runs, compressed, gathered, thinned
 
@@ -79,7 +79,7 @@ class Shards:
 
     def __init__(self, k: int, owners: int, shards: Mapping[int, Shard], wanted: Shard, call: Call) -> None:
         self.k, self.owners, self.shards, self.call = k, owners, shards, call
-        *held, self.wanted = thinned([*shards.values(), wanted], Layout.SLOTS + 1)
+        *held, self.wanted = thinned([*shards.values(), wanted], SlotTable.SLOTS + 1)
         self.held = dict(zip(shards, held, strict=True))
         self.all = [slot for slot in chain.from_iterable(held) if slot is not None]
         self.seen = set(self.all)
@@ -172,16 +172,16 @@ class Shards:
             return None
         return Fault(f"rank {rank} holds no coordinate", (rank,), f"assert {self._counting(rank)} > 0")
 
-    def layout(self, fault: Fault, prop: str, raised: Iterable[int], mark_repeats: bool = True) -> Layout:
+    def layout(self, fault: Fault, prop: str, raised: Iterable[int], mark_repeats: bool = True) -> SlotTable:
         """Ranks by slots, around the fault."""
         known = sorted({*self.shards, *raised})
-        room = Layout.ROWS - bool(self.lost)
+        room = SlotTable.ROWS - bool(self.lost)
         near = window(known.index(fault.ranks[0]) if fault.ranks else 0, len(known), room)
         ranks = sorted([*dict.fromkeys([*fault.ranks, *(known[at] for at in near)])][:room])
         centres = {rank: self._centre(self.shards[rank], fault, prop) for rank in ranks if rank in self.shards}
         common = next((centres[rank] for rank in fault.ranks if centres.get(rank) is not None), 0) or 0
         longest = max((size_of(self.shards[rank]) for rank in centres), default=0)
-        width = max(3, min(Layout.SLOTS, 72 // (len(str(self.k)) + 2)))  # to fit a terminal
+        width = max(3, min(SlotTable.SLOTS, 72 // (len(str(self.k)) + 2)))  # to fit a terminal
         rows = []
         for rank in ranks:
             if rank not in self.shards:
@@ -196,7 +196,7 @@ class Shards:
         if self.lost:
             missing = tuple(Slot(str(c), str(c), "lost") for c in self.lost[:width])
             rows.append(Row("no rank", missing, more=len(self.lost) > width))
-        return Layout("the coordinates that each rank holds", tuple(rows), self.owners - len(ranks))
+        return SlotTable("the coordinates that each rank holds", tuple(rows), self.owners - len(ranks))
 
     def _centre(self, shard: Shard, fault: Fault, prop: str) -> int | None:
         c = fault.coordinate
