@@ -12,7 +12,7 @@ from itertools import islice, pairwise, permutations
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.functions import is_shuffle, unshuffled
 from dpverify.ir.rewrite import substitute, subterms
-from dpverify.ir.terms import FALSE, ONE, ZERO, Term, all_of, constant, eq, lift, var
+from dpverify.ir.terms import FALSE, ONE, ZERO, Term, all_of, constant, eq, lift, minimum, var
 from dpverify.python.interpreter.guesses import exact_quotient, falling, leaves, linear, quotient, roots, solutions
 from dpverify.python.interpreter.sequences import UNROLLED, Site, sites
 from dpverify.python.interpreter.values import Seq, is_int, put, variables
@@ -174,6 +174,7 @@ def _guesses(site: Site) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
         return
     for digits in _digits(site.value, site.indices):
         yield from _completed(site, digits)
+        yield from _with_a_longer_last(site, digits)
         for index in digits if len(digits) > 1 else ():  # as in a snake, one index may run either way
             others = {other: term for other, term in digits.items() if other is not index}
             if len(ways := list(solutions(substitute(site.value, others), COORDINATE, index))) > 1:
@@ -189,6 +190,18 @@ def _guesses(site: Site) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
         rest: Site = put(Site(inner, site.counts[1:], site.guard, site.value, ()), {index: value})
         for guess, crossings in _guesses(rest) if rest.guard is not FALSE else ():
             yield {index: value, **guess}, outer + crossings
+
+
+def _with_a_longer_last(site: Site, digits: Assignment) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
+    """Where the last part takes what is left, the digit that numbers the parts stops at it."""
+    *outer, inner = site.indices
+    for index, count in zip(outer, site.counts, strict=False):
+        is_special = (count - 1) in roots(site.counts[-1], index)
+        if is_special and {index, inner} <= digits.keys() and count.free.isdisjoint(site.indices):
+            others = {other: term for other, term in digits.items() if other is not inner}
+            others[index] = minimum(digits[index], count - 1)
+            for way in islice(solutions(substitute(site.value, others), COORDINATE, inner), 1):
+                yield from _completed(site, {**others, inner: way})
 
 
 def _completed(site: Site, solved: Assignment) -> Iterator[tuple[Assignment, tuple[Crossing, ...]]]:
