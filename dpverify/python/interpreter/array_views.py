@@ -7,9 +7,9 @@ from dataclasses import replace
 from math import prod
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.terms import ONE, TRUE, ZERO, Term, all_of, constant, eq, minimum
+from dpverify.ir.terms import ONE, TRUE, ZERO, Term, all_of, constant, eq, lift, minimum
 from dpverify.python.interpreter import arrays, numbers
-from dpverify.python.interpreter.arrays import NUMPY, TORCH, Index
+from dpverify.python.interpreter.arrays import NUMPY, TORCH, Index, layout_of
 from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import position_of, positions, tabulate
 from dpverify.python.interpreter.values import (
@@ -24,6 +24,7 @@ from dpverify.python.interpreter.values import (
     describe,
     is_int,
 )
+from dpverify.tensors.meanings.strides import Strided
 
 WHOLE = Slice(None, None, None)
 SIZES = "torch's sizes stop being exact"
@@ -62,35 +63,30 @@ def replaced(values: Index, axis: int, *new: Term) -> Index:
     return (*values[:axis], *new, *values[axis + 1 :])
 
 
+def _viewed(array: Array, layout: Strided, *, whole: bool) -> Array:
+    sizes, strides = tuple(map(lift, layout.shape)), tuple(map(lift, layout.strides))
+    return replace(array, offset=lift(layout.offset), sizes=sizes, strides=strides, whole=whole)
+
+
 def narrowed(array: Array, axis: int, start: Term, count: Term, step: Term = ONE) -> Array:
     """The part along one axis that has this start, length and step, all known to be in range."""
     if start is ZERO and step is ONE and count is array.shape[axis]:
         return array
-    offset, strides = (
-        array.offset + start * array.strides[axis],
-        replaced(array.strides, axis, array.strides[axis] * step),
-    )
-    return replace(array, offset=offset, sizes=replaced(array.shape, axis, count), strides=strides, whole=False)
+    return _viewed(array, layout_of(array).part(axis, start, count, step), whole=False)
 
 
 def selected(array: Array, axis: int, position: Term) -> Array:
-    """Without one axis, along which this position is taken."""
-    offset, whole = array.offset + position * array.strides[axis], array.whole and array.shape[axis] is ONE
-    sizes, strides = replaced(array.shape, axis), replaced(array.strides, axis)
-    return replace(array, offset=array.offset if whole else offset, sizes=sizes, strides=strides, whole=whole)
+    whole = array.whole and array.shape[axis] is ONE
+    return _viewed(array, layout_of(array).selected(axis, ZERO if whole else position), whole=whole)
 
 
 def unsqueezed(array: Array, axis: int) -> Array:
-    stride = array.shape[axis] * array.strides[axis] if axis < array.ndim else ONE
-    sizes = (*array.shape[:axis], ONE, *array.shape[axis:])
-    return replace(array, sizes=sizes, strides=(*array.strides[:axis], stride, *array.strides[axis:]))
+    return _viewed(array, layout_of(array).unsqueezed(axis), whole=array.whole)
 
 
 def permuted(array: Array, axes: Sequence[int]) -> Array:
-    if list(axes) == list(range(array.ndim)):
-        return array
-    sizes, strides = (tuple(values[axis] for axis in axes) for values in (array.shape, array.strides))
-    return replace(array, sizes=sizes, strides=strides, whole=False)
+    is_same = list(axes) == list(range(array.ndim))
+    return array if is_same else _viewed(array, layout_of(array).permuted(axes), whole=False)
 
 
 def sliced(run: Run, array: Array, axis: int, key: Slice) -> Array:

@@ -35,6 +35,7 @@ from dpverify.python.interpreter.values import (
     listed,
     parts,
 )
+from dpverify.tensors.meanings.strides import Strided
 
 Index = tuple[Term, ...]
 NUMPY, TORCH = "numpy", "torch"
@@ -49,7 +50,11 @@ def class_of(array: Array) -> type | None:
 
 
 def dense_strides(shape: Index) -> Index:
-    return tuple(prod(shape[axis + 1 :], start=ONE) for axis in range(len(shape)))
+    return tuple(map(lift, Strided.dense(shape).strides))
+
+
+def layout_of(array: Array) -> Strided:
+    return Strided(array.shape, array.strides, array.offset)
 
 
 def size_of(array: Array) -> Term:
@@ -122,7 +127,7 @@ def known(value: Value) -> Value:
 
 
 def address(array: Array, index: Index) -> Term:
-    return sum((at * stride for at, stride in zip(index, array.strides, strict=True)), array.offset)
+    return lift(Strided(array.sizes or (), array.strides, array.offset).address(index))
 
 
 def reader(run: Run, array: Array) -> Callable[[Index], Value]:

@@ -5,7 +5,6 @@ A size is an int or a term, and so is an index. A meaning that uses only what is
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -20,14 +19,11 @@ from dpverify.ir.terms import Term
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index, Sort, known
 from dpverify.tensors.algebra.scopes import multiples
+from dpverify.tensors.meanings.strides import plain
 
 Shape: TypeAlias = tuple[Index, ...]
 Position: TypeAlias = tuple[Index, ...]
 Condition: TypeAlias = "bool | Term"
-
-
-def plain(size: Index) -> Index:
-    return size if isinstance(size, int) or size.op != "const" else size.data
 
 
 def same(a: Index, b: Index) -> Condition:
@@ -44,10 +40,6 @@ def concrete(size: Index, what: str) -> int:
     if (value := known(size)) is None:
         raise Unmodelled(f"{what} is modelled only at fixed sizes")
     return value
-
-
-def count(shape: Sequence[Index]) -> Index:
-    return plain(math.prod(shape))
 
 
 def quotient(size: Index, divisor: Index) -> Index:
@@ -149,11 +141,6 @@ class Array:
 
     def axis(self, dim: int, extra: int = 0) -> int:
         return dim % max(len(self.shape) + extra, 1)
-
-
-def replaced(index: Sequence[Index], dim: int, *parts: Index) -> Position:
-    """The index with these parts in place of one."""
-    return (*index[:dim], *map(plain, parts), *index[dim + 1 :])
 
 
 def sort_of(dtype: Any) -> Sort:

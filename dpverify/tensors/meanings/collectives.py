@@ -9,7 +9,8 @@ from functools import partial
 from dpverify.base.errors import Unmodelled
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index, Sort
-from dpverify.tensors.meanings.arrays import Array, Shape, concrete, count, plain, ravel, select
+from dpverify.tensors.meanings.arrays import Array, Shape, concrete, ravel, select
+from dpverify.tensors.meanings.strides import count, plain
 from dpverify.tensors.ranks.observer import RECEIVES_BLOCKS, SENDS_BLOCKS
 
 Part = Callable[[Index], Expr]

@@ -7,10 +7,11 @@ from typing import Any
 
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index
-from dpverify.tensors.meanings.arrays import Array, Meaning, Position, Step, count, everywhere
+from dpverify.tensors.meanings.arrays import Array, Meaning, Position, Step, everywhere
 from dpverify.tensors.meanings.elementwise import exp, log, sqrt
 from dpverify.tensors.meanings.movement import pick
 from dpverify.tensors.meanings.reductions import mean, reduced, total
+from dpverify.tensors.meanings.strides import count
 
 _NONE, _MEAN = 0, 1  # values of a loss's `reduction`
 

@@ -24,13 +24,12 @@ from dpverify.tensors.meanings.arrays import (
     concrete,
     everywhere,
     fold,
-    plain,
     positions,
-    replaced,
     same,
     select,
 )
 from dpverify.tensors.meanings.elementwise import converted
+from dpverify.tensors.meanings.strides import plain, replaced
 from dpverify.tensors.meanings.views import sliced, wrapped
 
 _MASKS = (torch.bool, torch.uint8)

@@ -12,19 +12,9 @@ import torch
 from dpverify.base.errors import Unmodelled
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, known
-from dpverify.tensors.meanings.arrays import (
-    Array,
-    Meaning,
-    Position,
-    Step,
-    concrete,
-    count,
-    everywhere,
-    fold,
-    replaced,
-    same,
-)
+from dpverify.tensors.meanings.arrays import Array, Meaning, Position, Step, concrete, everywhere, fold, same
 from dpverify.tensors.meanings.elementwise import absolute, converted, exp, log, power, sqrt
+from dpverify.tensors.meanings.strides import count, replaced
 
 Dims: TypeAlias = int | Sequence[int] | None
 

@@ -4,70 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
-from typing import NamedTuple, cast
+from typing import cast
 
 from dpverify.base.errors import Unmodelled
 from dpverify.tensors.algebra.expressions import Index, known
-from dpverify.tensors.meanings.arrays import (
-    Condition,
-    Position,
-    Shape,
-    Step,
-    both,
-    count,
-    plain,
-    quotient,
-    replaced,
-    same,
-)
+from dpverify.tensors.meanings.arrays import Condition, Position, Step, both, quotient, same
+from dpverify.tensors.meanings.strides import Strided, count, plain
 
 _UNBOUNDED = 2**63 - 1  # the end that torch gives a slice that has none
 
 
-class Strided(NamedTuple):
-    shape: Shape
-    strides: Shape
-    offset: Index = 0
-
-    @staticmethod
-    def dense(shape: Sequence[Index], offset: Index = 0, order: Sequence[int] | None = None) -> Strided:
-        """Row-major, or with the dimensions in this order from the outermost."""
-        order = range(len(shape)) if order is None else order
-        strides = {at: count([shape[inner] for inner in order[n + 1 :]]) for n, at in enumerate(order)}
-        return Strided(tuple(map(plain, shape)), tuple(strides[at] for at in range(len(shape))), offset)
-
-    @property
-    def is_dense(self) -> bool:
-        """Whether it is row-major at every size."""
-        pairs = zip(self.shape, self.strides, Strided.dense(self.shape).strides, strict=True)
-        return all(known(size) == 1 or plain(stride) == wanted for size, stride, wanted in pairs)
-
-    def dense_order(self) -> list[int] | None:
-        """If it has no gaps at any size, its dimensions from the outermost, but for those of length 1."""
-        rest = [at for at, size in enumerate(self.shape) if known(size) != 1]
-        order: list[int] = []
-        while rest:
-            stride = count([self.shape[at] for at in order])
-            if (inner := next((at for at in reversed(rest) if plain(self.strides[at]) == stride), None)) is None:
-                return None
-            rest.remove(inner)
-            order.insert(0, inner)
-        return order
-
-    def contiguous(self, step: Step) -> bool:
-        pairs = zip(self.shape, self.strides, Strided.dense(self.shape).strides, strict=True)
-        fits = (step.holds(same(stride, wanted)) or step.holds(same(size, 1)) for size, stride, wanted in pairs)
-        return self.is_dense or all(fits) or step.holds(same(count(self.shape), 0))
-
-    def address(self, index: Sequence[Index]) -> Index:
-        return plain(sum([part * stride for part, stride in zip(index, self.strides, strict=True)], self.offset))
-
-    def end(self) -> Index:
-        """The address after the last, unless it is empty."""
-        return self.address([size - 1 for size in self.shape]) + 1
-
-    def axis(self, dim: int, extra: int = 0) -> int:
-        return dim % max(len(self.shape) + extra, 1)
+def contiguous(step: Step, x: Strided) -> bool:
+    pairs = zip(x.shape, x.strides, Strided.dense(x.shape).strides, strict=True)
+    fits = (step.holds(same(stride, wanted)) or step.holds(same(size, 1)) for size, stride, wanted in pairs)
+    return x.is_dense or all(fits) or step.holds(same(count(x.shape), 0))
 
 
 def locator(step: Step, layout: Strided) -> Callable[[Index], tuple[Condition, Position]]:
@@ -122,22 +72,16 @@ def _slice(
     step: Step, x: Strided, dim: int = 0, start: Index | None = None, end: Index | None = None, stride: Index = 1
 ) -> Strided:
     at = x.axis(dim)
-    return _part(x, at, *sliced(step, x.shape[at], start, end, stride), stride)
-
-
-def _part(x: Strided, at: int, first: Index, length: Index, stride: Index = 1) -> Strided:
-    offset = plain(x.offset + first * x.strides[at])
-    return Strided(replaced(x.shape, at, length), replaced(x.strides, at, x.strides[at] * stride), offset)
+    return x.part(at, *sliced(step, x.shape[at], start, end, stride), stride)
 
 
 def _select(step: Step, x: Strided, dim: int, index: Index) -> Strided:
     at = x.axis(dim)
-    offset = x.offset + wrapped(step, index, x.shape[at]) * x.strides[at]
-    return Strided(replaced(x.shape, at), replaced(x.strides, at), plain(offset))
+    return x.selected(at, wrapped(step, index, x.shape[at]))
 
 
 def _permute(step: Step, x: Strided, dims: Sequence[int]) -> Strided:
-    return Strided(tuple(x.shape[at] for at in dims), tuple(x.strides[at] for at in dims), x.offset)
+    return x.permuted(dims)
 
 
 def _transpose(step: Step, x: Strided, first: int = 0, second: int = -1) -> Strided:
@@ -155,9 +99,7 @@ def _squeeze(step: Step, x: Strided, dims: int | Sequence[int] | None = None) ->
 
 
 def _unsqueeze(step: Step, x: Strided, dim: int) -> Strided:
-    at = x.axis(dim, 1)
-    stride = plain(x.shape[at] * x.strides[at]) if at < len(x.shape) else 1
-    return Strided((*x.shape[:at], 1, *x.shape[at:]), (*x.strides[:at], stride, *x.strides[at:]), x.offset)
+    return x.unsqueezed(x.axis(dim, 1))
 
 
 def _expand(step: Step, x: Strided, size: Sequence[Index], *, implicit: bool = False) -> Strided:
@@ -182,7 +124,7 @@ def _view(step: Step, x: Strided, size: Sequence[Index]) -> Strided:
         step.need(others > 0)
         shape[shape.index(-1)] = quotient(elements, others)
     step.need(same(count(shape), elements))
-    if x.contiguous(step):
+    if contiguous(step, x):
         return Strided.dense(shape, x.offset)
     # Each run of dimensions that lie end to end is cut into some of the new ones.
     runs: list[tuple[Index, Index]] = []
@@ -207,7 +149,7 @@ def _split_with_sizes(step: Step, x: Strided, sizes: Sequence[Index], dim: int =
     step.need(same(starts[-1], x.shape[at]))
     for size in sizes:
         step.need(size >= 0)
-    return [_part(x, at, start, size) for start, size in zip(starts, sizes, strict=False)]
+    return [x.part(at, start, size) for start, size in zip(starts, sizes, strict=False)]
 
 
 def _split(step: Step, x: Strided, size: Index, dim: int = 0) -> list[Strided]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.terms import Term
 from dpverify.tensors.algebra.expressions import Expr, Index, Place
-from dpverify.tensors.meanings.views import Strided
+from dpverify.tensors.meanings.strides import Strided
 from dpverify.tensors.ranks.observer import Collective
 from dpverify.tensors.ranks.outcome import Remark
 

@@ -20,7 +20,8 @@ from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index
 from dpverify.tensors.meanings import elementwise
 from dpverify.tensors.meanings.arrays import quotient
-from dpverify.tensors.meanings.views import Strided
+from dpverify.tensors.meanings.strides import Strided
+from dpverify.tensors.meanings.views import contiguous
 from dpverify.tensors.recording import printing
 from dpverify.tensors.recording.tape import Tape
 
@@ -183,7 +184,7 @@ class Node:
 
     def is_contiguous(self, sizes: Sequence[Node], strides: Sequence[Node]) -> Node:
         shape, steps = (tuple(node.size() for node in side) for side in (sizes, strides))
-        return self.of(Strided(shape, steps).contiguous(self.tape))
+        return self.of(contiguous(self.tape, Strided(shape, steps)))
 
     def is_non_overlapping_and_dense(self, sizes: Sequence[Node], strides: Sequence[Node]) -> Node:
         order = sorted(range(len(sizes)), key=lambda at: (-strides[at].value, -sizes[at].value))

@@ -14,8 +14,8 @@ from dpverify.ir import terms
 from dpverify.ir.terms import Term
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index, Place
-from dpverify.tensors.meanings.arrays import Array, Condition, Step, plain, sort_of
-from dpverify.tensors.meanings.views import Strided
+from dpverify.tensors.meanings.arrays import Array, Condition, Step, sort_of
+from dpverify.tensors.meanings.strides import Strided, plain
 from dpverify.tensors.ranks import memory
 from dpverify.tensors.ranks.outcome import Remark
 from dpverify.tensors.recording.events import Branch, Filled, Pin, Read, Record, Values, View

@@ -12,7 +12,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Sort
 from dpverify.tensors.meanings.arrays import Array
-from dpverify.tensors.meanings.views import Strided
+from dpverify.tensors.meanings.strides import Strided
 from dpverify.tensors.recording.events import View
 
 

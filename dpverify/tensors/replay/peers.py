@@ -12,7 +12,8 @@ from dpverify.ir.terms import Term
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index
 from dpverify.tensors.meanings import collectives
-from dpverify.tensors.meanings.arrays import Array, branch, count, quotient, same, select
+from dpverify.tensors.meanings.arrays import Array, branch, quotient, same, select
+from dpverify.tensors.meanings.strides import count
 from dpverify.tensors.ranks.observer import RECEIVES_BLOCKS, SENDS_BLOCKS, Collective
 from dpverify.tensors.recording.events import View
 from dpverify.tensors.replay.process import Offer, Peers, Replay

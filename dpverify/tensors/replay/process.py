@@ -16,7 +16,8 @@ from dpverify.ir.terms import Term
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.evaluate import sample
 from dpverify.tensors.algebra.expressions import Expr, Index, Place, Sort, Source
-from dpverify.tensors.meanings.arrays import Array, Condition, Refused, Step, cast, plain, positions, sort_of
+from dpverify.tensors.meanings.arrays import Array, Condition, Refused, Step, cast, positions, sort_of
+from dpverify.tensors.meanings.strides import plain
 from dpverify.tensors.meanings.table import MEANINGS
 from dpverify.tensors.ranks.observer import Collective
 from dpverify.tensors.ranks.values import map_leaves

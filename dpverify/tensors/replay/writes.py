@@ -8,8 +8,9 @@ from typing import Any
 from dpverify.base.errors import Unmodelled
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index, known
-from dpverify.tensors.meanings.arrays import Array, Position, Step, branch, count, plain
-from dpverify.tensors.meanings.views import Strided, locator
+from dpverify.tensors.meanings.arrays import Array, Position, Step, branch
+from dpverify.tensors.meanings.strides import Strided, count, plain
+from dpverify.tensors.meanings.views import locator
 from dpverify.tensors.recording.events import View
 
 _LISTED = 256  # an array of fixed shape and at most so many elements is worked out element by element

@@ -14,7 +14,7 @@ import torch
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term
 from dpverify.tensors.algebra.expressions import Expr, Sort, known
-from dpverify.tensors.meanings.views import Strided
+from dpverify.tensors.meanings.strides import Strided
 from dpverify.tensors.recording.events import Record, View, each, items_of
 from dpverify.tensors.recording.tape import Tape
 

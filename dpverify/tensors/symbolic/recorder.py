@@ -15,9 +15,10 @@ from dpverify.ir.rewrite import subterms
 from dpverify.ir.terms import Term
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Index
-from dpverify.tensors.meanings.arrays import Array, Refused, count, same
+from dpverify.tensors.meanings.arrays import Array, Refused, same
+from dpverify.tensors.meanings.strides import Strided, count
 from dpverify.tensors.meanings.table import MEANINGS, form_of, row_in
-from dpverify.tensors.meanings.views import VIEWS, Strided, locator
+from dpverify.tensors.meanings.views import VIEWS, contiguous, locator
 from dpverify.tensors.ranks.observer import RECEIVES_BLOCKS, SENDS_BLOCKS, Collective, Place, Role
 from dpverify.tensors.recording import conversions, numbers
 from dpverify.tensors.recording.errors import watch_errors
@@ -202,7 +203,7 @@ class SymbolicRecorder(Recorder):
             any_rank.settle(tape, call, rank, owners)
             members = owners
         with self._unless_unmodelled():
-            if not all(view.layout.contiguous(tape) for view in (*sent, *received)):
+            if not all(contiguous(tape, view.layout) for view in (*sent, *received)):
                 raise Unmodelled("a collective on a tensor that is not contiguous is modelled only at fixed sizes")
             for view in received:
                 locator(tape, view.layout)

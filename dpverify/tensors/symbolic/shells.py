@@ -10,7 +10,7 @@ import torch
 
 from dpverify.ir import terms
 from dpverify.tensors.algebra.expressions import Index
-from dpverify.tensors.meanings.views import Strided
+from dpverify.tensors.meanings.strides import Strided
 from dpverify.tensors.ranks.patching import OURS
 from dpverify.tensors.recording.exits import is_plain, replace
 from dpverify.tensors.recording.numbers import Integer, Node, number

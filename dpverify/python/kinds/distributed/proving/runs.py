@@ -15,7 +15,8 @@ from dpverify.python.kinds.distributed.trial import Inputs, Trial
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.evaluate import Cells
 from dpverify.tensors.algebra.expressions import Expr, Index, Source
-from dpverify.tensors.meanings.arrays import Array, count, plain, sort_of
+from dpverify.tensors.meanings.arrays import Array, sort_of
+from dpverify.tensors.meanings.strides import count, plain
 from dpverify.tensors.ranks.values import leaves
 from dpverify.tensors.recording.events import Record
 from dpverify.tensors.replay.peers import EachRank, run_together

@@ -26,7 +26,8 @@ from dpverify.solver.shrink import least
 from dpverify.tensors.algebra.expressions import Expr, Index, known
 from dpverify.tensors.algebra.prove import Claim, Doubt, Elements, prove
 from dpverify.tensors.algebra.scopes import Scope
-from dpverify.tensors.meanings.arrays import Array, count, plain
+from dpverify.tensors.meanings.arrays import Array
+from dpverify.tensors.meanings.strides import count, plain
 from dpverify.tensors.ranks.memory import dtype_name
 from dpverify.tensors.ranks.outcome import Ending, Remark
 from dpverify.tensors.replay.process import Replay
