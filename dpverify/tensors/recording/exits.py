@@ -17,7 +17,7 @@ import torch
 import torch.distributed.distributed_c10d as c10d
 
 from dpverify.tensors.ranks import memory
-from dpverify.tensors.ranks.patching import TORCH
+from dpverify.tensors.ranks.patching import OURS, TORCH
 from dpverify.tensors.recording import printing
 from dpverify.tensors.recording.events import Resized
 from dpverify.tensors.recording.numbers import Node, Number, number
@@ -121,7 +121,7 @@ class Exits:
     def _address(self, original: Callable[..., Any], owner: Any) -> Any:
         """An address mostly serves to tell tensors apart. A module that can follow one may read or write there."""
         frame = sys._getframe(2)
-        if not frame.f_code.co_filename.startswith(TORCH):
+        if not frame.f_code.co_filename.startswith((TORCH, OURS)):
             values = [*frame.f_globals.values(), *frame.f_locals.values()]
             homes = {v.__name__ if isinstance(v, ModuleType) else type(v).__module__ for v in values}
             homes |= {v.__module__ for v in values if isinstance(v, type) or type(v).__name__ == "function"}

@@ -22,6 +22,7 @@ from dpverify.tensors.recording import conversions, numbers
 from dpverify.tensors.recording.errors import watch_errors
 from dpverify.tensors.recording.events import Completed, Drawn, Filled, Given, Issued, Operation, Record, each, items_of
 from dpverify.tensors.recording.exits import Exits, is_plain, is_unseeded
+from dpverify.tensors.recording.extensions import watch_extensions
 from dpverify.tensors.recording.numbers import Node, Number
 from dpverify.tensors.recording.tape import BASE, Tape
 
@@ -96,6 +97,7 @@ class Recorder(Observer):
         self.tape.place, self._mode = place, _get_current_dispatch_mode()
         numbers.install()
         Exits(self.tape, self.hand_out).install()
+        watch_extensions(self.tape)
         for name in {*self._own, *self._converters} & sys.modules.keys():
             conversions.stand_in(vars(sys.modules[name]), name in self._converters)
         yield
@@ -222,6 +224,8 @@ class Recorder(Observer):
         tape.add(Operation(row, described[0], described[1], views, contents, tape.place()))
         for tensor in tensors_of(list(outputs)):
             tape.written(tape.storage(tensor), varies, tensor)
+            if row == "empty" and not tensor.is_floating_point():
+                tape.storage(tensor).blank = tensor
 
     def _answered(self, row: str, described: Sequence[Any], answer: bool) -> bool:
         """An operation that gives Python a truth value."""

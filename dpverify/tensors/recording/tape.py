@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +19,12 @@ from dpverify.tensors.meanings.arrays import Array, Condition, Step, sort_of
 from dpverify.tensors.meanings.strides import Strided, plain
 from dpverify.tensors.ranks import memory
 from dpverify.tensors.ranks.outcome import Remark
+from dpverify.tensors.ranks.patching import TORCH, caller
 from dpverify.tensors.recording.events import Branch, Filled, Pin, Read, Record, Values, View
 
 BASE = torch._C.TensorBase
+# DDP's C++ writes shapes and the order of its buckets straight into new tensors.
+_FILL_IN_CPP = tuple(os.path.join(TORCH, *path) for path in (("distributed", "utils.py"), ("nn", "parallel", "")))
 _MOST_ELEMENTS, _MOST_EVENTS, _MOST_GUARDS = 400_000, 400_000, 200
 
 
@@ -31,6 +35,7 @@ class Storage:
     varies: bool = False  # its contents may depend on data or sizes
     hollow: bool = False  # it holds no data
     exposed: bool = False  # something that is not torch can read it at any time
+    blank: Any = None  # the tensor, if it is of integers and nothing has been written since it was allocated
     contents: bytes = b""  # as the last recorded write left them
 
 
@@ -130,7 +135,7 @@ class Tape(Step):
     def written(self, storage: Storage, varies: bool, tensor: Any = None) -> None:
         """After a recorded write, of `tensor` if it may have been of a part of the storage."""
         whole = tensor is None or (not storage.hollow and self.sizes is None and _fills(tensor, storage))
-        storage.varies = varies or (storage.varies and not whole)
+        storage.varies, storage.blank = varies or (storage.varies and not whole), None
         if not storage.hollow:
             storage.contents = _contents(storage)
             if varies and tensor is not None and (storage.exposed or not storage.real.resizable()):
@@ -138,7 +143,12 @@ class Tape(Step):
 
     def verify(self, storages: Iterable[Storage]) -> None:
         for storage in storages:
-            if not storage.hollow and storage.contents != _contents(storage):
+            if storage.hollow or storage.contents == _contents(storage):
+                continue
+            if storage.blank is not None and caller().f_code.co_filename.startswith(_FILL_IN_CPP):
+                self.add(Filled(self.view(storage.blank), self.values(storage.blank) or ()))
+                self.written(storage, False)
+            else:
                 self.obstacle("a tensor was changed by something other than torch's operations")
 
     def varies(self, tensor: Any) -> bool:

@@ -21,6 +21,7 @@ from dpverify.python.kinds.distributed.proving.ladder import Ladder
 from dpverify.python.kinds.distributed.search import Search
 from dpverify.python.kinds.distributed.trial import Trials
 from dpverify.python.kinds.distributed.verdicts import result_of
+from dpverify.tensors.recording import extensions
 
 _PROBED_OWNERS, _CHEAP = 2, 100_000  # elements of the inputs
 _MOST_POINTS = 400
@@ -33,6 +34,7 @@ class DistributedChecker(WholeChecker[Distributed]):
         ladder = Ladder(setup, space, properties, options)
         self._probe(ladder)
         setup.trials.prepare_to_prove()
+        extensions.prepare()
         ladder.climb()
         unsettled = [prop for prop, status in ladder.statuses.items() if status.left and not status.fault]
         if unsettled and not boxes.inside(space, ladder.near) and not ladder.refuted:
