@@ -52,6 +52,15 @@ class ImportWatch:
         return bool(self._monitor.generators.users)
 
     @property
+    def allocates(self) -> bool:
+        """Whether some module may have asked for unwritten memory."""
+        return self._monitor.allocates
+
+    def leave_memory_unwritten(self) -> None:
+        """For a process whose operations are recorded. A proof would take any filling for a constant."""
+        self._monitor.fills = False
+
+    @property
     def launcher_reads(self) -> list[Read]:
         """Each read of a launcher's variable, or of the process group, by any module: the user's or a library's."""
         return [read for read in (*self._reads.varying, *self._reads.by_imports) if read.unset]

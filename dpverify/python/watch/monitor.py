@@ -21,7 +21,8 @@ ORDER_FREE = {function.__name__: function for function in (sorted, min, max, sum
 
 class Monitor:
     def __init__(self, reads: Reads, generators: GlobalGenerators | None = None, *, fills: bool = False) -> None:
-        self._fills = fills  # whether memory that is not set gets other contents
+        self.fills = fills  # whether memory that is not set gets other contents
+        self.allocates = False  # whether such memory may have been asked for
         self._reads = reads
         self.generators = generators or GlobalGenerators(reads, ())
         self.made_sets = False
@@ -110,7 +111,8 @@ class Monitor:
 
     def allocator(self, function: Any) -> Any:
         """For what is called by one of the names in memory.ALLOCATORS."""
-        return functools.partial(memory.allocate, function) if self._fills else function
+        self.allocates = True
+        return functools.partial(memory.allocate, function) if self.fills else function
 
     def _function(self, function: Any) -> Any:
         if function is hash or function is id:

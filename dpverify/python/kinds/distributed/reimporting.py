@@ -46,7 +46,7 @@ class Reimport:
         source = "\n".join("".join(linecache.getlines(file)) for file in files or [declaring])
         # Each rank's own seed would replace one that was set at import.
         self.seeds = imports.uses_generators or (not watched and bool(_SEEDS.search(source)))
-        self.allocates = bool(_ALLOCATES.search(source))
+        self.allocates = imports.allocates or bool(_ALLOCATES.search(source))
         self._needed = bool(checker.import_reads().varying or imports.needs_launcher or self.seeds)
         # A module that the caller imported may have been changed since, and importing it again would undo that.
         wanted = self._needed or (watched and bool(self.tensors or self.allocates))
@@ -60,6 +60,7 @@ class Reimport:
             return self._made
         before = {name: sys.modules.pop(name) for name in self._specs if name in sys.modules}
         sys.meta_path.insert(0, _Finder(self._specs))
+        self._imports.leave_memory_unwritten()
         pretend = self._imports.needs_launcher and rank.role.owners is None
         try:
             with as_only_rank() if pretend else contextlib.nullcontext(), self._imports.watching():
