@@ -16,7 +16,7 @@ from functools import partial
 import torch
 
 from dpverify.base.processes import Process, ready
-from dpverify.tensors.ranks import process
+from dpverify.tensors.ranks import dynamo, process
 from dpverify.tensors.ranks.hub import Hub
 from dpverify.tensors.ranks.observer import Role
 from dpverify.tensors.ranks.outcome import Call, Ending, Outcome, Remark
@@ -84,7 +84,7 @@ def _run(program: Program, roles: Sequence[Role], settings: Settings) -> Outcome
 def _import_shared(names: Iterable[str]) -> None:
     """Imports here what the ranks had to import, so that later ones inherit it."""
     for name in sorted(names):
-        if name.partition(".")[0] in _SHARED_LIBRARIES and name not in sys.modules:
+        if name.partition(".")[0] in _SHARED_LIBRARIES and name not in sys.modules and name != dynamo.NAME:
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
 

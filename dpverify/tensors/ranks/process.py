@@ -21,7 +21,7 @@ import torch
 
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.processes import Channel
-from dpverify.tensors.ranks import devices, memory, values, work
+from dpverify.tensors.ranks import devices, dynamo, memory, values, work
 from dpverify.tensors.ranks.mode import RankMode
 from dpverify.tensors.ranks.observer import Observer, Place, Role
 from dpverify.tensors.ranks.outcome import Remark
@@ -33,7 +33,6 @@ _ROUNDING = {  # the constants of fenv.h
     for machine, up, down in (("x86_64", 0x800, 0x400), ("aarch64", 0x400000, 0x800000), ("arm64", 0x400000, 0x800000))
     for name, value in (("up", up), ("down", down))
 }
-_SLOW_IMPORT = "torch._dynamo"  # takes seconds, and torch.optim asks for it
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
     rank = Rank(role, settings, observer, hub)
     mode = RankMode(rank)
     work.install(rank)
-    sys.meta_path.insert(0, _SlowImports(rank))
+    sys.meta_path.insert(0, dynamo.Finder(rank.restart_with))
     signal.signal(signal.SIGALRM, lambda *_: rank.talking or rank.stop(overran(settings)))
     signal.setitimer(signal.ITIMER_REAL, max(settings.seconds, 0.01), 0.1)
     try:
@@ -113,15 +112,6 @@ def _misuse(rank: Rank) -> Any:
     except InputError as error:
         rank.ending.misuse = Remark(error.cause, rank.settings.place)
         rank.finish()
-
-
-class _SlowImports:
-    def __init__(self, rank: Rank) -> None:
-        self._rank = rank
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == _SLOW_IMPORT:
-            self._rank.restart_with(name)
 
 
 def _set_environment(role: Role, settings: Settings) -> None:

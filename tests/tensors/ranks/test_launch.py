@@ -4,6 +4,7 @@ import ctypes
 import math
 import os
 import random
+import sys
 import threading
 
 import pytest
@@ -322,6 +323,22 @@ def test_a_rank_runs_alone():
     program = Program(lambda arguments, _: functional_sum(arguments["rank"]), {}, {}, alone)
     ending = launch.run_one(program, 5, 512, settings_for(functional_sum))
     assert ending.returned and ending.record[-3:] == ["issued all_reduce", "completed []", "neg"]
+
+
+@pytest.mark.slow
+def test_the_compiler_is_imported_only_for_code_that_uses_it(project):
+    code = """
+import sys, torch
+from tests.tensors.ranks.running import results
+def steps(rank):
+    (x := torch.ones(1, requires_grad=True)).sum().backward()
+    torch.optim.SGD([x], lr=0.5).step()
+    return x.item()
+print(results(steps, 1), "torch._dynamo" in sys.modules)
+print(results(lambda rank: torch._dynamo.config.disable, 1), "torch._dynamo" in sys.modules)
+"""
+    root = os.path.abspath(os.path.join(__file__, *[".."] * 4))
+    assert project.run(sys.executable, "-c", code, PYTHONPATH=root).out == "[0.5] False\n[False] True\n"
 
 
 def test_a_wide_run_computes_in_float64_and_rounds_as_asked():

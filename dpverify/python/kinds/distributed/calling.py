@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from dpverify.python.kinds.distributed.declaration import Distributed
 from dpverify.python.kinds.distributed.reimporting import Reimport
 from dpverify.python.watch import calls, outside, sources
 from dpverify.python.watch.environment import variable_assumed
+from dpverify.python.watch.imports import ImportWatch
 from dpverify.python.watch.reads import Read, Reads
 from dpverify.tensors.ranks import inherited
 from dpverify.tensors.ranks.outcome import NOWHERE, Remark
@@ -30,16 +32,21 @@ _BY_RANK = ("RANK", "WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE", *_OF_NODE)
 _OF_JOB = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")  # made up for the run
 
 
+@lru_cache(maxsize=8)
+def _watch_of(_: ImportWatch, file: str) -> calls.OwnCodeWatch:
+    """The declarations of one file share it."""
+    return calls.OwnCodeWatch(file)
+
+
 class Calls:
     def __init__(self, checker: Checker[Distributed]) -> None:
         self._checker, self._made = checker, checker.declaration
         self._at_import, self._reimport = checker.import_reads(), Reimport(checker)
         self._began = time.time()
 
-    @cached_property
     def watch(self) -> calls.OwnCodeWatch:
         """Slow to make, so the parent asks for it before the first run that is to prove something."""
-        return calls.OwnCodeWatch(self._made.file)
+        return _watch_of(self._checker.imports, self._made.file)
 
     def call(self, part: str, proving: bool, arguments: Mapping[str, Any], rank: Rank) -> Any:
         outside.watch(rank, self._made.file, self._began)
@@ -51,13 +58,11 @@ class Calls:
         if not proving:
             recording = calls.recording(made.file)
         else:
-            recording = (self.watch if made is self._made else calls.OwnCodeWatch(made.file)).recording()
+            recording = (self.watch() if made is self._made else calls.OwnCodeWatch(made.file)).recording()
         # A rank that hangs never returns here, but closes these all the same.
         with rank.closing:
             found: list[Reads] = []
-            rank.closing.callback(
-                lambda: self._report([*found[0].varying, *found[0].settings, *found[0].by_imports], rank)
-            )
+            rank.closing.callback(lambda: self._report(_all_of(found[0]), rank))
             found.append(rank.closing.enter_context(recording))
             try:
                 result = function(**by_name(function, arguments))
@@ -101,3 +106,7 @@ class Calls:
                 rank.ending.assumptions.append(Remark(text, NOWHERE))
             else:
                 rank.obstacle(f"it {read.reason}", unreal=read.unset, place=read.place)
+
+
+def _all_of(reads: Reads) -> list[Read]:
+    return [*reads.varying, *reads.settings, *(replace(read, direct=False) for read in reads.by_imports)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import Any
 
 from dpverify.python.core.declarations import by_name
@@ -95,7 +96,8 @@ def script(trials: Trials, found: Confirmed, *, poisons: bool) -> str:
         lines += ["", "unwaited = {}"] * races
         lines += _IN_FLIGHT.format(methods=methods, watch=_WATCH * races, check=_CHECK * races).splitlines()
     root, parts = locate(origins(made)[-1][0] if origins(made) else made.file)
-    lines += ["", f"sys.path.insert(0, {trials.checker.shown(root) or '.'!r})"]
+    folder = os.path.dirname(trials.checker.shown(os.path.join(root, parts[0])))
+    lines += ["", f"sys.path.insert(0, {folder or '.'!r})"]
     lines.append(f"module = importlib.import_module({'.'.join(parts)!r})")
     arguments = by_name(made.function, {**trial.inputs, **trial.sizes, "rank": "rank"})
     lines.append(f"result = module.{trials.checker.name}(")

@@ -97,7 +97,7 @@ class Trials:
 
     def prepare_to_prove(self) -> None:
         """Does, once, what each process that starts a recorded run would otherwise do for itself."""
-        assert self._calls.watch
+        self._calls.watch()
 
     def assumed(self, remarks: Iterable[Remark]) -> tuple[str, ...]:
         """The assumptions of some trials, as a result lists them."""
@@ -181,7 +181,8 @@ class Trials:
         return launch.run_one(self._program(part, sizes, inputs, observer), rank, owners, settings)
 
     def _program(self, part: str, sizes: Point, inputs: Inputs, observer: Observers | None) -> Program:
-        proving = observer is not None and self._calls.watch is not None
+        if proving := observer is not None:
+            self.prepare_to_prove()
         return Program(partial(self._calls.call, part, proving), inputs, sizes, observer, part)
 
     def settings(self, sizes: Point | None, seconds: float | None = None) -> Settings:
