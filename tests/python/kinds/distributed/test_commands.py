@@ -1,11 +1,15 @@
 """Whole commands: modules that expect torchrun, each format's account of a hang, replay, and the torchrun script."""
 
 import json
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
-pytest.importorskip("torch")
+from dpverify.cli import main
+
+pytest.importorskip("torch.distributed")
 pytestmark = pytest.mark.slow
 
 HEAD = """\
@@ -19,9 +23,8 @@ SIZES = ("--k", "2", "--owners", "2", "--jobs", "1")
 
 
 def refuted(project, *targets):
-    done = project.dpverify("check", *targets, *SIZES, "--format", "json")
-    assert done.status != 2, done.err
-    results = json.loads(done.out)["results"]
+    assert main(["check", *targets, *SIZES, "--report", "json=found.json"]) in (0, 1, 3)
+    results = json.loads((project.root / "found.json").read_text())["results"]
     return {
         f"{each['subject']}/{each['property']}": each["counterexample"] for each in results if "counterexample" in each
     }
@@ -61,10 +64,11 @@ def test_ranks_draw_alike_at_import_only_after_a_seed(project, seed, expected):
     assert list(refuted(project, "job.py")) == expected
 
 
-def test_each_rank_makes_the_tensors_of_its_modules_itself(project):
-    project.write(
-        "job.py", HEAD + "W = torch.Tensor(2)\n@dv.distributed(lambda: torch.zeros(2))\ndef f(): return W * 0"
-    )
+@pytest.mark.parametrize("made", ["torch.Tensor(2)", "torch.empty(2)", "unwritten().tolist()"])
+def test_memory_that_a_module_leaves_unwritten_holds_anything(project, made):
+    body = f"def unwritten():\n    return torch.Tensor(2)\nW = {made}\n"
+    declared = "@dv.distributed(lambda: [0, 0])\ndef f(): return [W[0] * 0, W[1] * 0]"
+    project.write("job.py", HEAD + body + declared)
     assert refuted(project, "job.py")["f/equals-reference"]["found"] == "nan"
 
 
@@ -99,16 +103,24 @@ def writes_early(x, rank):
 """
 
 
-def test_every_format_shows_a_hang_and_replay_runs_it_again(project, command):
+@pytest.fixture
+def in_process(capsys):
+    """Runs the command line here, where torch is already imported, and gives its exit code and its output."""
+    return lambda *arguments: (main(arguments), capsys.readouterr().out)
+
+
+def test_every_format_shows_a_hang_and_replay_runs_it_again(project, in_process):
     project.write("job.py", HEAD + FAULTS)
-    shown = {name: command("check", "job.py::hangs", *SIZES, "--format", name)[1] for name in FORMATS}
+    reports = [f"--report={name}=report.{name}" for name in FORMATS]
+    assert in_process("check", "job.py::hangs", *SIZES, *reports)[0] == 1
+    shown = {name: (project.root / f"report.{name}").read_text("utf-8") for name in FORMATS}
     for name, text in shown.items():
-        assert "broadcast of 2 float32 from rank 0" in text and "job.py:11" in text and "job.py:12" in text, name
+        assert "broadcast of 2 float32 from rank 0" in text, name
+        assert name == "sarif" or ("job.py:11" in text and "job.py:12" in text), name  # an alert has one place
     assert any(line.count("!") == 2 and "all_reduce" in line for line in shown["text"].splitlines())
-    project.write("report.json", shown["json"])
-    assert command("replay", "report.json")[0] == 1
+    assert in_process("replay", "report.json")[0] == 1
     project.write("job.py", HEAD + FAULTS.replace("if rank:", "if False:"))
-    assert command("replay", "report.json")[0] == 0
+    assert in_process("replay", "report.json")[0] == 0
 
 
 FORMATS = ("text", "json", "html", "markdown", "junit", "sarif", "github")
@@ -121,8 +133,12 @@ for script in sys.argv[1:]:
             os.dup2(os.open(f"{script}.{rank}", os.O_WRONLY | os.O_CREAT), 2)
             init = functools.partial(dist.init_process_group, init_method=f"file://{os.getcwd()}/{script}.store")
             dist.init_process_group = functools.partial(init, rank=rank, world_size=2)
-            runpy.run_path(script)
-            sys.exit()
+            try:
+                runpy.run_path(script)
+            except BaseException:
+                sys.excepthook(*sys.exc_info())
+                os._exit(1)
+            os._exit(0)
     print(any([os.wait()[1], os.wait()[1]]))
 """
 
@@ -132,6 +148,7 @@ def test_the_script_shows_the_fault_on_gloo_and_passes_once_it_is_mended(project
     scripts = {name.partition("/")[0]: example["call"] for name, example in refuted(project, "job.py").items()}
     assert ["poisoned" in text for text in scripts.values()] == [False, True, True, True]
     for name, text in scripts.items():
+        assert str(project.root) not in text
         project.write(f"{name}.py", text)
     loopback = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     project.run(sys.executable, "-c", FORKED, "hangs.py", "reads_early.py", "writes_early.py", **loopback)
@@ -143,3 +160,22 @@ def test_the_script_shows_the_fault_on_gloo_and_passes_once_it_is_mended(project
     assert done.status and "AssertionError: tensor([nan, nan])" in done.err
     project.write("job.py", HEAD + FAULTS.replace("torch.empty", "torch.zeros"))
     assert project.run(sys.executable, "-c", FORKED, "unwritten.py", **loopback).out == "False\n"
+
+
+def test_the_tutorial_shows_what_is_printed(project, in_process):
+    page = (Path(__file__).parents[4] / "docs" / "distributed.md").read_text("utf-8")
+    steps = re.findall(r"```python\n(# gradients.*?)```.*?```console\n\$ dpverify (.*?)\n(.*?)```", page, re.DOTALL)
+    assert len(steps) == 2
+    for code, arguments, shown in steps:
+        project.write("gradients.py", code)
+        status, out = in_process(*arguments.split(), "--jobs", "1")
+        assert status == 1 and re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), out, re.DOTALL), out
+    project.write("gradients.py", code.replace("    if tokens > 0:\n    ", ""))
+    assert in_process("check", "gradients.py", "--jobs", "1")[0] == 0
+
+
+def test_the_pytest_plugin_makes_a_test_of_each_property(project):
+    project.write("job.py", HEAD + "RANK = int(os.environ['RANK'])" + USES_RANK)
+    project.configure('targets = ["job.py"]', 'k = "2"', 'owners = "2"')
+    done = project.run(sys.executable, "-m", "pytest", "--dpverify", "-q", "-p", "no:cacheprovider")
+    assert "1 failed, 5 passed" in done.out and "torchrun --standalone" in done.out, done.out + done.err
