@@ -71,18 +71,18 @@ def _steps(equations: Sequence[Term], unknowns: Sequence[Term]) -> Iterator[tupl
 
 def determined(scope: Scope, guard: Term, variable: Term) -> Term | None:
     """The one value that the guard leaves the variable, as with the rank that owns a coordinate."""
-    guesses = dict.fromkeys(_guesses(guard, variable))
+    guesses = dict.fromkeys(_guesses(scope, guard, variable))
     return next((guess for guess in guesses if scope.implies(implies(guard, eq(variable, guess)))), None)
 
 
-def _guesses(guard: Term, variable: Term) -> Iterator[Term]:
+def _guesses(scope: Scope, guard: Term, variable: Term) -> Iterator[Term]:
     for term in subterms([guard]):
         if term.op in ("div", "mod") and variable not in term.args[1].free:
             if (value := root(term.args[0], variable)) is not None:
                 yield value % term.args[1]
         elif term.op in ("nonneg", "zero") and (parts := linear(term.args[0], variable)):
             factor, offset = parts
-            if offset.free and (term.op == "zero" or all(c < 0 for c in factor.poly.values())):
+            if (offset.free or factor.free) and (term.op == "zero" or scope.implies(factor < 0)):
                 yield offset // -factor
 
 

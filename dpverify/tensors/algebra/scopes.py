@@ -5,20 +5,22 @@ Level 0 has the sizes and the index of the element under proof. Each enclosing s
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from itertools import product
 from typing import TypeVar
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir.evaluate import evaluate
+from dpverify.ir.evaluate import evaluate, evaluator
 from dpverify.ir.rewrite import rebuild, substitute
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, below, constant, eq, lift, polynomial, var, without
-from dpverify.solver.decide import THOROUGH, decide
+from dpverify.solver.decide import QUICK, THOROUGH, decide, impossible
 
 T = TypeVar("T")
 Model = Mapping[str, int]
 
 _EFFORT = THOROUGH.scaled(0.25)
 _MOST_CASES = 400
+_TRIES, _KEPT, _EXTENDED = 1300, 12, 4  # in the search for small models
 _SAYS = "A condition on indices holds in one case of an element's value."
 
 
@@ -47,11 +49,24 @@ class Scope:
         self.models = [_Total(model) for model in models if evaluate(self.known, _Total(model))]
         self.fixed: dict[Term, int] = parent.fixed if parent else {}  # the sizes that have only one value
         self._implied: dict[Term, bool] = dict.fromkeys(_conjuncts(given), True)
+        self._tried = False
         self._simplified: dict[Term, Term] = {}
         self._representatives: dict[Term, Term] = {}
 
     def is_empty(self) -> bool:
+        if not self._tried:
+            self._tried = True
+            self.models += self._small_models()
         return self.implies(FALSE)
+
+    def _small_models(self) -> list[_Total]:
+        """Where sizes are multiplied, trying values finds a model more surely than the solver does, and sooner."""
+        if self.parent:
+            tries = (each for outer in self.parent.models[-_KEPT:] for each in _extensions(outer, self.indices, _KEPT))
+        else:
+            tries = _extensions({}, self.given.free, _TRIES)
+        found = list(filter(evaluator(self.given), tries))
+        return found[:: 1 + len(found) // _KEPT]
 
     def fix_sizes(self) -> None:
         sizes = self.known.free.difference(self.indices)
@@ -68,13 +83,27 @@ class Scope:
         if condition is TRUE:
             return True
         if condition not in self._implied:
-            if any(not evaluate(condition, model) for model in self.models):
+            if not all(map(evaluator(condition), self._examples(condition))):
                 return False
-            answer = decide(self.known & ~condition, _EFFORT, _SAYS)
-            if answer.status != "unsat" and evaluate(self.known, _Total(answer.model)):
-                self.models.append(_Total(answer.model))
-            self._implied[condition] = answer.status == "unsat"
+            self._implied[condition] = self._follows(condition)
         return self._implied[condition]
+
+    def _examples(self, condition: Term) -> Iterator[_Total]:
+        """The models, and then some of them with small values for the variables that the scope does not have."""
+        yield from self.models
+        if others := condition.free - self.known.free:
+            for model in self.models[-_EXTENDED:]:
+                yield from _extensions(model, others, _TRIES // 40)
+
+    def _follows(self, condition: Term) -> bool:
+        """First from what is known of its own variables alone, which is an easier query, and one that scopes share."""
+        near = all_of(part for part in _conjuncts(self.known) if part.free <= condition.free)
+        if near is not self.known and condition is not FALSE and impossible(near & ~condition, QUICK, _SAYS):
+            return True
+        answer = decide(self.known & ~condition, _EFFORT, _SAYS)
+        if answer.status != "unsat" and evaluate(self.known, _Total(answer.model)):
+            self.models.append(_Total(answer.model))
+        return answer.status == "unsat"
 
     def only_value(self, term: Term) -> int | None:
         if not self.models:
@@ -146,13 +175,22 @@ class Scope:
         count = None if length is None else constant(self.simplify(lift(length)))
         if term.op != "const" and count is not None and count <= 64:
             likely = [evaluate(term, model) for model in scope.models[:1]]
-            term = next((lift(value) for value in (*likely, *range(count)) if scope.decide(eq(term, value))), term)
+            term = next((lift(value) for value in (*likely, *range(count)) if scope._has_value(term, value)), term)
         if (value := constant(term)) is not None:
             return value
         if term not in scope._representatives:
             others = dict.fromkeys(scope._representatives.values())
             scope._representatives[term] = next((other for other in others if scope.implies(eq(term, other))), term)
         return scope._representatives[term]
+
+    def _has_value(self, term: Term, value: int) -> bool:
+        """Of a quotient this is asked as a range of its dividend, which keeps products out of the cases' guards."""
+        varying = [atom for monomial in term.poly for atom in monomial]
+        if len(varying) == 1 and varying[0].op == "div" and (offset := constant(term - varying[0])) is not None:
+            dividend, divisor = varying[0].args
+            if self.implies(divisor > 0):
+                return self.decide(below(dividend - (value - offset) * divisor, divisor))
+        return self.decide(eq(term, value))
 
     def cases(self, work: Callable[[Scope], T]) -> Iterator[tuple[Scope, T]]:
         """Splits this scope until the work has a result in each part."""
@@ -183,6 +221,13 @@ class Scope:
         """The scope of a sum's body."""
         variable = var(f"inner.{self.level + 1}")
         return Scope(below(variable, length), [variable], self, [{**m, variable.data: 0} for m in self.models])
+
+
+def _extensions(model: Model, variables: Iterable[Term], most: int) -> Generator[_Total, None, None]:
+    """The model with each choice of small values for these variables; at most so many."""
+    names = sorted(variable.data for variable in variables)
+    for values in product(range(min(_KEPT, int(most ** (1 / max(len(names), 1))))), repeat=len(names)):
+        yield _Total({**model, **dict(zip(names, values, strict=True))})
 
 
 def _conjuncts(condition: Term) -> tuple[Term, ...]:

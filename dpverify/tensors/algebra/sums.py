@@ -47,10 +47,26 @@ class Sums:
         """The sum over the variable, given the body under each of some guards that exclude each other."""
         guards: dict[tuple[Monomial, Rational], list[Term]] = defaultdict(list)
         for guard, body in pieces:
-            for term in body.terms.items():
+            for term in add(self._unclamped(m).scaled(c) for m, c in body.terms.items()).terms.items():
                 guards[term].append(guard)
         parts = (self._sum(scope, Domain((variable,), any_of(where)), Poly({m: c})) for (m, c), where in guards.items())
         return self.merged(scope, add(parts))
+
+    def _unclamped(self, monomial: Monomial) -> Poly:
+        """A count n cancels against max(1, n) beside a sum that is 0 where n is, as in a masked mean times its weight.
+
+        At the top of a proof a split on n = 0 would show this, but the body of a sum is not split on data.
+        """
+        ring, powers = self.ring, dict(monomial)
+        for clamp in (ring.atoms[at] for at, p in monomial if p == -1):
+            parts = [part for part in clamp.args if part != ONE] if clamp.op == "max" and ONE in clamp.args else []
+            count = ring.lone(parts[0]) if len(parts) == 1 else None
+            if count and count.sort is Sort.INT and powers.get(count.number) == 1:
+                rest = tuple(item for item in monomial if item[0] not in (clamp.number, count.number))
+                sums = [ring.atoms[at] for at, p in rest if p > 0 and ring.atoms[at].op == "sum"]
+                if any(self._is_factor(count, each.data, each.args[0]) for each in sums):
+                    return self._unclamped(rest)
+        return Poly({monomial: 1})
 
     def _sum(self, scope: Scope, domain: Domain, body: Poly) -> Poly:
         ring, parts = self.ring, []
@@ -81,7 +97,9 @@ class Sums:
         domain, body = self._reindexed(scope, domain, body)
         count = ONE
         for variable in [v for v in domain.variables if all(v not in a.free for a in ring.atoms_of([body]))]:
-            if found := reindex.counted(scope, domain.guard, variable, domain.variables):
+            if (value := reindex.determined(scope, domain.guard, variable)) is not None:
+                domain = domain.without(variable, substitute(domain.guard, {variable: value}))
+            elif found := reindex.counted(scope, domain.guard, variable, domain.variables):
                 count, domain = ring.times(count, self.number(scope, found[0])), domain.without(variable, found[1])
         if not domain.variables:
             return ring.times(count, body) if scope.decide(domain.guard) else ZERO
@@ -239,7 +257,7 @@ class Sums:
         return made.poly
 
     def _is_factor(self, nothing: Atom, domain: Domain, body: Poly) -> bool:
-        """Whether a sum that is known to be 0, of terms that are never negative, has a factor of this body."""
+        """Whether the sum of this body is 0 where `nothing` is, since that sums a factor that is never negative."""
         if nothing.op != "sum" or nothing.data != domain or self.ring.sign(nothing.args[0]) & NEGATIVE:
             return False
         return all(set(factor) <= set(monomial) for factor in nothing.args[0].terms for monomial in body.terms)
