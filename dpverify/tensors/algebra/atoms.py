@@ -34,6 +34,10 @@ _FEW_VALUES = 64
 class Algebra(Ring):
     def positive(self, value: Poly) -> Poly:
         """value > 0"""
+        below = [at for monomial in value.terms for at, p in monomial if p == -1 and self.atoms[at].sign == POSITIVE]
+        if below and len(value.terms) == 2:  # so that 1/n < 1 is the same condition as 1 < n
+            divisor = self.value_of(self.atoms[below[0]])
+            value = add(self.times(Poly({m: c}), divisor) for m, c in value.terms.items())
         sign = self.sign(value)
         if sign == POSITIVE or not sign & POSITIVE:
             return number(int(sign == POSITIVE))

@@ -18,7 +18,7 @@ from dpverify.tensors.algebra.assumptions import Assumptions
 from dpverify.tensors.algebra.atoms import Algebra
 from dpverify.tensors.algebra.expressions import Expr, Source, all_of
 from dpverify.tensors.algebra.normalise import Normaliser
-from dpverify.tensors.algebra.polynomials import ONE, ZERO, Poly, TooLarge
+from dpverify.tensors.algebra.polynomials import ONE, ZERO, Atom, Poly, TooLarge
 from dpverify.tensors.algebra.scopes import Scope
 from dpverify.tensors.algebra.smtlib import Script
 
@@ -53,6 +53,7 @@ class _Open:
     conditions: list[Poly]
     faults: dict[Poly, int] = field(default_factory=dict)
     differs: bool = False
+    sides: tuple[list[Poly], list[Poly]] = field(default_factory=lambda: ([], []))  # of the pairs that differ
 
 
 def prove(claim: Claim, scope: Scope | None = None, splits: int = _MOST_SPLITS) -> Doubt | None:
@@ -63,12 +64,14 @@ def prove(claim: Claim, scope: Scope | None = None, splits: int = _MOST_SPLITS) 
         return Doubt()
     if _ruled_out(claim, left, linear=True) is None:
         return None
-    if left.differs:
+    choices, one_sided = _choices(left)
+    if 0 < len(one_sided) <= splits:  # as where each side clips in its own way
+        choices = one_sided
+    elif left.differs:
         with contextlib.suppress(TooLarge):
             expanded = _normalised(claim, scope, expands=True)
             if not expanded.differs and _ruled_out(claim, expanded, linear=True) is None:
                 return None
-    choices = _choices(left)
     if 0 < len(choices) <= splits:
         cases = (replace(claim, given=(*claim.given, side)) for side in (choices[0], ~choices[0]))
         return next(filter(None, (prove(case, scope, splits - 1) for case in cases)), None)
@@ -94,6 +97,8 @@ def _normalised(claim: Claim, scope: Scope | None, expands: bool) -> _Open:
             and (left.differs or not _vanishes(normal.ring, difference))
         ):
             left.faults[difference], left.differs = at, True
+            left.sides[0].append(ours.poly)
+            left.sides[1].append(theirs.poly)
     return left
 
 
@@ -104,16 +109,17 @@ def _vanishes(ring: Algebra, difference: Poly) -> bool:
         return False
 
 
-def _choices(left: _Open) -> list[Expr]:
-    """Conditions that are hidden in what differs, the innermost first."""
+def _choices(left: _Open) -> tuple[list[Expr], list[Expr]]:
+    """Conditions that are hidden in what differs, the innermost first; and those of them that only one side has."""
     ring = left.normal.ring
     present = set(ring.atoms_of(left.faults))
+    shared = set(ring.reachable(left.sides[0])).intersection(ring.reachable(left.sides[1]))
     hidden = ("max", "abs", "inverse", "positive", "zero", "all")
-    found: dict[frozenset[object], Expr] = {}
+    found: dict[frozenset[Atom], Expr] = {}
     for value, condition in left.normal.choices:
         if atoms := frozenset(atom for atom in ring.atoms_of([value]) if atom in present and atom.op in hidden):
             found.setdefault(atoms, condition)
-    return list(found.values())
+    return list(found.values()), [condition for atoms, condition in found.items() if not atoms <= shared]
 
 
 def _ruled_out(claim: Claim, left: _Open, linear: bool) -> Doubt | None:
