@@ -71,7 +71,8 @@ def _steps(equations: Sequence[Term], unknowns: Sequence[Term]) -> Iterator[tupl
 
 def determined(scope: Scope, guard: Term, variable: Term) -> Term | None:
     """The one value that the guard leaves the variable, as with the rank that owns a coordinate."""
-    guesses = dict.fromkeys(_guesses(scope, guard, variable))
+    guesses = list(dict.fromkeys(_guesses(scope, guard, variable)))
+    guesses.sort(key=lambda guess: guess.free <= scope.known.free)  # "the last rank" may be right only by chance
     return next((guess for guess in guesses if scope.implies(implies(guard, eq(variable, guess)))), None)
 
 

@@ -6,12 +6,12 @@ Level 0 has the sizes and the index of the element under proof. Each enclosing s
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from itertools import product
+from random import Random
 from typing import TypeVar
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.evaluate import evaluate, evaluator
-from dpverify.ir.rewrite import rebuild, substitute
+from dpverify.ir.rewrite import rebuild, substitute, subterms
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, all_of, below, constant, eq, lift, polynomial, var, without
 from dpverify.solver.decide import QUICK, THOROUGH, decide, impossible
 
@@ -20,7 +20,7 @@ Model = Mapping[str, int]
 
 _EFFORT = THOROUGH.scaled(0.25)
 _MOST_CASES = 400
-_TRIES, _KEPT, _EXTENDED = 1300, 12, 4  # in the search for small models
+_TRIES, _KEPT, _EXTENDED = 800, 10, 4  # in the search for small models
 _SAYS = "A condition on indices holds in one case of an element's value."
 
 
@@ -69,8 +69,12 @@ class Scope:
         return found[:: 1 + len(found) // _KEPT]
 
     def fix_sizes(self) -> None:
-        sizes = self.known.free.difference(self.indices)
-        self.fixed = {size: value for size in sorted(sizes, key=str) if (value := self.only_value(size)) is not None}
+        """Finds the sizes, and the quotients of sizes, that have only one value here."""
+        self.fixed = {}
+        for term in subterms([self.known]):
+            if term.op in ("var", "div") and term.free.isdisjoint(self.indices):
+                if (value := self.only_value(term)) is not None:
+                    self.fixed[term] = value
 
     def level_of(self, term: Term) -> int:
         return max([self.levels.get(variable, 0) for variable in term.free], default=0)
@@ -93,7 +97,7 @@ class Scope:
         yield from self.models
         if others := condition.free - self.known.free:
             for model in self.models[-_EXTENDED:]:
-                yield from _extensions(model, others, _TRIES // 40)
+                yield from _extensions(model, others, _TRIES // 25)
 
     def _follows(self, condition: Term) -> bool:
         """First from what is known of its own variables alone, which is an easier query, and one that scopes share."""
@@ -224,10 +228,11 @@ class Scope:
 
 
 def _extensions(model: Model, variables: Iterable[Term], most: int) -> Generator[_Total, None, None]:
-    """The model with each choice of small values for these variables; at most so many."""
+    """The model with small values for these variables: each choice of them, or so many seeded ones."""
     names = sorted(variable.data for variable in variables)
-    for values in product(range(min(_KEPT, int(most ** (1 / max(len(names), 1))))), repeat=len(names)):
-        yield _Total({**model, **dict(zip(names, values, strict=True))})
+    count = _KEPT ** len(names)
+    for choice in range(count) if count <= most else map(Random(0).randrange, [count] * most):
+        yield _Total({**model, **{name: choice // _KEPT**at % _KEPT for at, name in enumerate(names)}})
 
 
 def _conjuncts(condition: Term) -> tuple[Term, ...]:

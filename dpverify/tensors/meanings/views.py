@@ -11,7 +11,7 @@ from dpverify.tensors.algebra.expressions import Index, known
 from dpverify.tensors.meanings.arrays import Condition, Position, Step, both, quotient, same
 from dpverify.tensors.meanings.strides import Strided, count, plain
 
-_UNBOUNDED = 2**63 - 1  # the end that torch gives a slice that has none
+UNBOUNDED = 2**63 - 1  # the end that torch gives a slice that has none
 
 
 def contiguous(step: Step, x: Strided) -> bool:
@@ -64,7 +64,7 @@ def sliced(step: Step, size: Index, start: Index | None, end: Index | None, stri
 
     step.need(stride > 0)
     first = 0 if start is None or known(start) == 0 else clamped(start, 0)
-    last = size if end is None or known(end) == _UNBOUNDED else clamped(end, first)
+    last = size if end is None or known(end) == UNBOUNDED else clamped(end, first)
     return plain(first), plain((last - first + stride - 1) // stride)
 
 

@@ -21,7 +21,7 @@ from dpverify.tensors.algebra.expressions import Expr, Index
 from dpverify.tensors.meanings import elementwise
 from dpverify.tensors.meanings.arrays import quotient
 from dpverify.tensors.meanings.strides import Strided
-from dpverify.tensors.meanings.views import contiguous
+from dpverify.tensors.meanings.views import UNBOUNDED, contiguous
 from dpverify.tensors.recording import printing
 from dpverify.tensors.recording.tape import Tape
 
@@ -83,7 +83,13 @@ class Node:
             return bool(self.value)
         return self.tape.branch(self.meaning, bool(self.value))
 
-    bool_ = expect_true = guard_size_oblivious = guard_or_false = guard_or_true = statically_known_true = guard_bool
+    bool_ = expect_true = guard_size_oblivious = guard_or_false = guard_or_true = guard_bool
+
+    def statically_known_true(self, *_place: object) -> bool:
+        """Indexing asks whether a dimension is no longer than the greatest int64, which each is."""
+        term = self.meaning
+        unbounded = isinstance(term, Term) and term.op == "nonneg" and term.args[0].poly.get(()) == UNBOUNDED
+        return (unbounded and bool(self.value)) or self.guard_bool()
 
     def guard_int(self, *_place: object) -> Any:
         frame = sys._getframe(1)

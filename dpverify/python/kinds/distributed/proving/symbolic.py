@@ -39,6 +39,8 @@ _MOST_RECORDS = 64  # of one process
 _FEW_VALUES = 16  # a size that is pinned may have so many, each with a record of its own
 _LISTED = 16  # so many elements along the fixed dimensions of a result are proved one by one
 _MOST_RANKS = 2**20
+_INSTEAD_OF_RANKS = "use one tensor with a row for each rank, not a list or a loop over ranks"
+_INSTEAD_OF_SIZES = "use slices, views and operations on whole tensors, not a list or a loop of that length"
 _BEYOND_PRACTICE = {"k": 2**40, "owners": 2**12}  # a size that went through a double must be exact up to these
 
 
@@ -125,8 +127,8 @@ class Symbolic:
             by_rank = any(variable.data in ("rank", "owners") for variable in size.free)
             if by_rank or decide(reach & spread).status != "unsat":
                 names = sorted({"owners" if v is RANK else v.data for v in size.free}, key=lambda name: name != "k")
-                advice = "a collective on one tensor" if by_rank else "slices, views and whole-tensor operations"
-                cause = f"{pin.text} needs {' and '.join(names)} as a plain number, which {advice} would not"
+                advice = _INSTEAD_OF_RANKS if by_rank else _INSTEAD_OF_SIZES
+                cause = f"{pin.text} pins {' and '.join(names)} to one value (to avoid that, {advice})"
                 raise Unmodelled(cause, *pin.place)
         if record.limits:
             usual = all_of(size <= _BEYOND_PRACTICE.get(name, 2**12) for name, size in self.variables.items())
