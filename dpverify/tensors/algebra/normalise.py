@@ -91,6 +91,8 @@ class Normaliser:
             return self._sum(node, bindings, scope)
         if op in ("max", "greatest"):
             return self._maximum(node, bindings, scope)
+        if op in ("less", "equal"):
+            return Value(self._compared(op, [(arg, bindings) for arg in node.args], scope), unsigned=True)
         args = [self.value(arg, bindings, scope) for arg in node.args]
         match op:
             case "add":
@@ -113,26 +115,31 @@ class Normaliser:
                 return arithmetic.choose(args[0].poly, args[1], args[2])
             case "wrap":
                 return Value(self._wrapped(args[0].poly, node.data[0], node.data[1], scope))
-        return Value(self._condition(op, args, scope), unsigned=True)
+        return Value(self._condition(op, args), unsigned=True)
 
     def _offer(self, value: Value, condition: Expr, bindings: Bindings, scope: Scope) -> Value:
         if scope.level == 0:
             self.choices.append((value.poly, expressions.let(condition, bindings)))
         return value
 
-    def _condition(self, op: str, args: list[Value], scope: Scope) -> Poly:
+    def _compared(self, op: str, sides: list[tuple[Expr, Bindings]], scope: Scope) -> Poly:
+        """A choice between a constant and a value, such as a masked label, is compared one way at a time."""
+        for at, side in enumerate(sides):
+            node, bindings = self.resolve(*side, scope)
+            if node.op == "if" and any(self.resolve(way, bindings, scope)[0].op == "const" for way in node.args[1:]):
+                ways = ([*sides[:at], (way, bindings), *sides[at + 1 :]] for way in node.args[1:])
+                condition = self._offer(self.value(node.args[0], bindings, scope), node.args[0], bindings, scope)
+                return self.ring.choose(condition.poly, *(self._compared(op, way, scope) for way in ways))
+        a, b = (self.value(*side, scope) for side in sides)
+        if scope.known is not TRUE and a.finite and b.finite:
+            sign, wanted = sizes.sign_from_sizes(self.ring, scope, b.poly - a.poly), POSITIVE if op == "less" else NIL
+            if sign == wanted or not sign & wanted:
+                return ONE if sign == wanted else ZERO
+        return self.arithmetic.less(a, b) if op == "less" else self.arithmetic.equal(a, b)
+
+    def _condition(self, op: str, args: list[Value]) -> Poly:
         ring, arithmetic = self.ring, self.arithmetic
         match op:
-            case "less" | "equal":
-                a, b = args
-                if scope.known is not TRUE and a.finite and b.finite:
-                    sign, wanted = (
-                        sizes.sign_from_sizes(ring, scope, b.poly - a.poly),
-                        POSITIVE if op == "less" else NIL,
-                    )
-                    if sign == wanted or not sign & wanted:
-                        return ONE if sign == wanted else ZERO
-                return arithmetic.less(a, b) if op == "less" else arithmetic.equal(a, b)
             case "all":
                 return ring.all_of(arg.poly for arg in args)
             case "not":

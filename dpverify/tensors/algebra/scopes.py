@@ -70,11 +70,8 @@ class Scope:
 
     def fix_sizes(self) -> None:
         """Finds the sizes, and the quotients of sizes, that have only one value here."""
-        self.fixed = {}
-        for term in subterms([self.known]):
-            if term.op in ("var", "div") and term.free.isdisjoint(self.indices):
-                if (value := self.only_value(term)) is not None:
-                    self.fixed[term] = value
+        sizes = (t for t in subterms([self.known]) if t.op in ("var", "div") and t.free.isdisjoint(self.indices))
+        self.fixed = {size: value for size in sizes if (value := self.only_value(size)) is not None}
 
     def level_of(self, term: Term) -> int:
         return max([self.levels.get(variable, 0) for variable in term.free], default=0)
