@@ -15,6 +15,7 @@ from dpverify.python.interpreter.sequences import UNROLLED, length, sites, twins
 from dpverify.python.interpreter.values import Choice, Loop, One, Seq, Sorted, Value, is_int
 from dpverify.python.kinds.partition.cover import COORDINATE, Witness, fewest, some_guards, witnesses
 from dpverify.python.kinds.partition.layout import RANK, Layout
+from dpverify.python.kinds.partition.mesh import COLUMN, ROW, Mesh, mesh_of
 from dpverify.solver.decide import HARD, decide
 
 _MOST_ROUNDS = 4
@@ -59,7 +60,20 @@ def in_bounds(layout: Layout) -> Iterator[Violation]:
     yield of_ranks(layout, _outside(layout, layout.slots), RANK)
 
 
+def _shared_in(mesh: Mesh) -> Iterator[Term]:
+    """Two slots hold COORDINATE: in different rows, in different columns of one row, or in one rank."""
+    for a, b in twins(mesh.everything):
+        row, column = b.indices[:2]
+        ranks = eq(RANK, mesh.rank) & eq(OTHER, substitute(mesh.rank, {ROW: row, COLUMN: column}))
+        case = ranks & a.guard & b.guard & eq(a.value, b.value) & eq(COORDINATE, a.value)
+        yield case & (row > ROW)
+        yield substitute(case & (column > COLUMN), {row: ROW}) & eq(row, ROW)
+        yield substitute(case, {row: ROW, column: COLUMN}) & eq(row, ROW) & eq(column, COLUMN)
+
+
 def exclusive(layout: Layout) -> Iterator[Violation]:
+    if mesh := mesh_of(layout):
+        yield of_ranks(layout, list(_shared_in(mesh)), RANK, OTHER)
     pairs = twins(layout.everything)
     cases = [a.guard & b.guard & eq(a.value, b.value) & eq(COORDINATE, a.value) for a, b in pairs]
     yield of_ranks(layout, cases, RANK, OTHER)
@@ -128,7 +142,9 @@ def covered(layout: Layout) -> Iterator[Violation]:
     wanted = below(COORDINATE, k - k % layout.owners if declaration.allow_remainder else k)
     if declaration.must_cover:
         wanted = any_of(site.guard & eq(site.value, COORDINATE) for site in sites(layout.wanted))
-    return missing(layout, layout.everything, wanted)
+    if mesh := mesh_of(layout):
+        yield from missing(layout, mesh.everything, wanted)
+    yield from missing(layout, layout.everything, wanted)
 
 
 def _gap(layout: Layout, items: Seq, most: int) -> Violation:

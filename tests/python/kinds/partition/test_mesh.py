@@ -1,0 +1,49 @@
+"""Layouts that split the coordinates over the rows of a mesh, and each row's share over its columns."""
+
+import pytest
+
+from dpverify.base.ranges import EVERY
+from dpverify.python.core.attempt import Candidate, Proof
+from dpverify.python.core.registry import declared_on
+from dpverify.python.kinds.partition.proof import attempt
+from tests.python.interpreter.oracle import broken, define
+
+SOURCE = """
+def chunk(items, count, number):
+    size = -(-len(items) // count)
+    return items[number * size : (number + 1) * size]
+
+@dv.partition(requires=lambda owners: {requires})
+def f(k, owners, rank):
+    row, column = divmod(rank, 3)
+    return {shard}
+"""
+FULL = "owners % 3 == 0"
+RIGHT = "chunk(chunk(range(k), owners // 3, row), 3, column)"
+WRONG = {
+    "rows_overlap": (FULL, "chunk(range(k), 3, column) if row < 2 else []", "exclusive"),
+    "columns_overlap": (FULL, "chunk(chunk(range(k), owners // 3, row), 2, column % 2)", "exclusive"),
+    "one_rank_repeats": (FULL, f"[*{RIGHT}] * (1 + (row == 1 and column == 2))", "exclusive"),
+    "a_column_is_missing": (FULL, "chunk(chunk(range(k), owners // 3, row), 4, column)", "covered"),
+    "last_row_is_short": ("owners > 3", "chunk(chunk(range(k), -(-owners // 3), row), 3, column)", "covered"),
+    "short_row_repeats": ("3 < owners < 6", "chunk(range(k), 3, column) if row < 2 else []", "exclusive"),
+}
+
+
+def declared(requires, shard):
+    return declared_on(define(SOURCE.format(requires=requires, shard=shard)))[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prop", ["covered", "exclusive"])
+def test_chunks_of_chunks_are_proved_for_every_number_of_rows(prop):
+    found = attempt(declared(FULL, RIGHT), prop, EVERY, EVERY)
+    assert isinstance(found, Proof) and found.method == "symbolic"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WRONG)
+def test_a_fault_in_a_mesh_is_found(name):
+    requires, shard, prop = WRONG[name]
+    found = attempt(declaration := declared(requires, shard), prop, EVERY, EVERY)
+    assert isinstance(found, Candidate) and prop in broken(declaration, found.values)
