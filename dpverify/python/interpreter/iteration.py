@@ -281,7 +281,7 @@ def visit_all(run: Run, source: Stream, visit: Callable[[Value], None], *, partl
         if source.endless:
             count_up(run, None, lambda position: visit(nth_of_endless(run, source, items, position)))
         else:
-            each(run, items, visit)
+            each(run, sequences.spelt_out(run, items), visit)
 
 
 def generate(

@@ -59,6 +59,10 @@ def merge(condition: Term, yes: Value, no: Value) -> Value:
             )
             offset = choose(condition, yes.offset, no.offset)
             return replace(yes, offset=offset, sizes=sizes, strides=strides, whole=yes.whole and no.whole)
+        case Array(), Array() if empty := _as_empty_view(no, yes):
+            return merge(condition, yes, empty)
+        case Array(), Array() if empty := _as_empty_view(yes, no):
+            return merge(condition, empty, no)
         case RangeValue(), RangeValue():
             return RangeValue(*[choose(condition, a, vars(no)[name]) for name, a in vars(yes).items()])
         case (Real(), _) | (_, Real()) if all(isinstance(side, Real) or is_int(side) for side in (yes, no)):
@@ -69,6 +73,14 @@ def merge(condition: Term, yes: Value, no: Value) -> Value:
 def _frame(array: Array) -> tuple[int, Array]:
     """What two views of one storage have in common."""
     return array.ndim, replace(array, offset=ZERO, sizes=None, strides=(), whole=False)
+
+
+def _as_empty_view(empty: Array, view: Array) -> Array | None:
+    """An array with no elements may as well lie in another's storage, since nothing can be read or written there."""
+    if not (empty.sizes and ZERO in empty.sizes and view.sizes and not view.whole and view.order <= empty.order):
+        return None
+    moved = replace(empty, storage=view.storage, offset=ZERO, whole=False, order=view.order)
+    return moved if _frame(moved) == _frame(view) else None
 
 
 def _merge_items(condition: Term, yes: Seq, no: Seq) -> Seq:

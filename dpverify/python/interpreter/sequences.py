@@ -32,6 +32,7 @@ from dpverify.python.interpreter.values import (
     variables,
 )
 
+_FEW = 8
 UNROLLED = 64  # a sequence of known length up to this is spelled out
 STILL_BUILDING = "reading a list that the same loop is still building"
 
@@ -106,6 +107,16 @@ def repeat(run: Run, items: Seq, times: Term) -> Seq:
 def unrolled(items: Seq) -> list[Value] | None:
     plain = [node.value for node in items if isinstance(node, One) and node.guard is TRUE]
     return plain if len(plain) == len(items) else None
+
+
+def spelt_out(run: Run, items: Seq) -> Seq:
+    """The elements one by one, if parts of varying lengths always add up to the same few. Else the items as given."""
+    loops = [node for node in items if isinstance(node, Loop)]
+    is_plain = all(isinstance(node, One | Loop) for node in items) and all(unrolled(loop.body) for loop in loops)
+    if len(loops) < 2 or not is_plain or not run.holds((count := length(run, items)) <= _FEW):
+        return items
+    known = next((number for number in range(1, _FEW + 1) if run.holds(eq(count, number))), None)
+    return items if known is None else listed(*[element(run, items, lift(at)) for at in range(known)])
 
 
 def length(run: Run, items: Seq) -> Term:

@@ -173,6 +173,20 @@ def _comparison(run: Run, comparison: Term) -> Term:
     return next((other for other in plain if run.holds(eq(other, comparison))), comparison)
 
 
+def _multiplied_out(run: Run, condition: Term) -> Term:
+    """Writes a // w >= n as a >= n * w, which agrees with it if w > 0. Only for a w that is a quotient, as widths are."""
+    for comparison in dict.fromkeys(_comparisons(condition)):
+        (side,) = comparison.args
+        for monomial, sign in side.poly.items() if comparison.op == "nonneg" else ():
+            if abs(sign) == 1 and len(monomial) == 1 and monomial[0].op == "div" and monomial[0].args[1].op == "div":
+                (dividend, width), rest = monomial[0].args, side - sign * monomial[0]
+                plain = dividend >= -rest * width if sign > 0 else dividend < (rest + 1) * width
+                other = substitute(condition, {comparison: plain})
+                condition = other if run.holds((width > 0) | eq(other, condition)) else condition
+                break
+    return condition
+
+
 def _comparisons(condition: Term) -> Iterator[Term]:
     if condition.op in ("nonneg", "zero"):
         yield condition
@@ -183,6 +197,7 @@ def _comparisons(condition: Term) -> Iterator[Term]:
 
 def _choice(run: Run, choice: Term, depth: int) -> Term:
     condition, *sides = choice.args
+    condition = _multiplied_out(run, condition)
     if sides[1].op == "ite" and sides[1].args[1] is sides[0]:
         condition, sides[1] = condition | sides[1].args[0], sides[1].args[2]
     for number, side in enumerate((condition, ~condition)):

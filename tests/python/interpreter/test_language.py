@@ -280,6 +280,12 @@ BODIES = {
             x[(i + 1) % 3] += v
         return x
     """,
+    "parts_that_add_up_to_three": """
+        total = 0
+        for x in [b] * (a % 4) + list(range(3 - a % 4)):
+            total = total * 2 + x
+        return total
+    """,
     "equal_dicts": 'return {"x": a, "y": b} == {"y": c, "x": 1}, {a: 0} != {b: 0}, {} == {1: a}',
     "shifts_by_a_variable": "return a << b % 5, a >> c % 20, 2 ** (b % 3), 1 << min(c, 3)",
     "constant_strings": """

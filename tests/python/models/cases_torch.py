@@ -1,6 +1,13 @@
 """Bodies of f(a, b, c) that use the models of torch."""
 
 CASES = {
+    "chunks_filled_up_with_empty_tensors": """
+        whole = torch.arange(max(a, 0))
+        pieces = list(whole.chunk(3))
+        pieces += [whole.new_zeros([0])] * (3 - len(pieces))
+        pieces[b % 3].fill_(c)
+        return [piece.tolist() for piece in pieces], [len(piece) for piece in pieces], whole
+    """,
     "arange": "return torch.arange(a, b, c), torch.arange(5, dtype=torch.int32, device='cpu')",
     "slices": "t = torch.arange(a); return t[b:c:2], t[::c], t[b], t[None, 1:], t.numel(), torch.numel(t), len(t)",
     "chunk": "t = torch.arange(a); return t.chunk(b), torch.chunk(t[None], b, dim=1)[c]",

@@ -24,8 +24,8 @@ WRONG = {
     "rows_overlap": (FULL, "chunk(range(k), 3, column) if row < 2 else []", "exclusive"),
     "columns_overlap": (FULL, "chunk(chunk(range(k), owners // 3, row), 2, column % 2)", "exclusive"),
     "one_rank_repeats": (FULL, f"[*{RIGHT}] * (1 + (row == 1 and column == 2))", "exclusive"),
-    "a_column_is_missing": (FULL, "chunk(chunk(range(k), owners // 3, row), 4, column)", "covered"),
-    "last_row_is_short": ("owners > 3", "chunk(chunk(range(k), -(-owners // 3), row), 3, column)", "covered"),
+    "a_column_is_missing": (FULL, "range(4 * row + column, k, owners // 3 * 4)", "covered"),
+    "last_row_is_short": ("owners > 3", "range(3 * row + column, k, -(-owners // 3) * 3)", "covered"),
     "short_row_repeats": ("3 < owners < 6", "chunk(range(k), 3, column) if row < 2 else []", "exclusive"),
 }
 
@@ -47,3 +47,19 @@ def test_a_fault_in_a_mesh_is_found(name):
     requires, shard, prop = WRONG[name]
     found = attempt(declaration := declared(requires, shard), prop, EVERY, EVERY)
     assert isinstance(found, Candidate) and prop in broken(declaration, found.values)
+
+
+@pytest.mark.slow
+def test_strided_shards_of_dtensor_cover_every_size():
+    pytest.importorskip("torch")
+    source = """
+        import torch
+        from torch.distributed.tensor.placement_types import _StridedShard
+
+        @dv.partition
+        def f(k, owners, rank):
+            shards, _ = _StridedShard(0, split_factor=3)._split_tensor(torch.arange(k), owners, with_padding=False)
+            return shards[rank].tolist()
+    """
+    found = attempt(declared_on(define(source))[0], "covered", EVERY, EVERY)
+    assert isinstance(found, Proof) and found.method == "symbolic"
