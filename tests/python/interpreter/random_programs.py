@@ -108,7 +108,7 @@ class OrdinaryWriter(Writer):
 
     def statement(self, names, depth):
         n, x, t = self.number(names), self.number(names, 0), self.pick("st")
-        kind = self.pick(["usual", "simple"] + ["try", "with", "generator"] * (depth > 0))
+        kind = self.pick(["usual", "simple"] + ["try", "with", "generator", "match"] * (depth > 0))
         if kind == "usual":
             return super().statement(names, depth)
         if kind == "simple":
@@ -128,6 +128,12 @@ class OrdinaryWriter(Writer):
 
         if kind == "generator":
             return [f"for v in o.counting({self.pick(['2', x])}):", *indented()]
+        if kind == "match":
+            cases = ["[0, _] | [_, 1]", f"[{t}, 2]", f"[_, {t}] if {t} > 1", "[int(), None]", "_"]
+            lines = [
+                line for case in sorted({self.pick(cases), self.pick(cases)}) for line in (f"case {case}:", *indented())
+            ]
+            return [f"match ({x}, {n}):", *[f"  {line}" for line in lines]]
         if kind == "with":
             manager = self.pick(["noting(box)", "Noting(box, False)", f"Noting(box, {x} > 0)"])
             return [f"with {manager} as {t}:", *indented()]
@@ -142,7 +148,61 @@ class OrdinaryWriter(Writer):
         return f"{CLASSES}def f(a, b, c):\n" + "".join(f"  {line}\n" for line in lines)
 
 
-WRITERS = {"loops": Writer, "ordinary": OrdinaryWriter}
+class NumpyWriter(Writer):
+    """Views of vectors and of a matrix, writes through them, and seeded shuffles. x, y and m often share memory."""
+
+    HEADER, LIBRARY = "import random\n", "np"
+    SEEDING = "g = np.random.{how}(abs(c))"
+    VECTORS = (
+        *("{v}.copy()", "{v}[::-1]", "np.concatenate([{v}, {w}])", "np.roll({v}, {n})", "m.ravel()", "m.flatten()"),
+        *("np.array_split({v}, 2)[{n} % 2]", "np.asarray({v})", "np.pad({v}, (0, {n}))", "g.permutation({v})"),
+    )
+    STATEMENTS = ("g.shuffle({v})", "g.shuffle(p)", "m = m.copy()", "m = np.stack([{v}, {v} + 1])")
+
+    def number(self, names, depth=1):
+        x = super().number(names, 0)
+        return self.pick([x, x, x, f"{x} + 1", f"len({self.pick('xym')})"]) if depth else x
+
+    def statement(self, names, depth):
+        n, o, v, w = self.number(names), self.number(names), self.pick("xy"), self.pick("xy")
+        kind = self.pick(["view", "view", "write", "write", "other"] + ["if", "for"] * (depth > 0))
+        if kind in ("if", "for"):
+            first = f"if {self.condition(names)}:" if kind == "if" else f"for i in range({n}):"
+            return [first, *[f"  {line}" for line in self.statement([*names, *"i" * (kind == "for")], 0)]]
+        if kind == "view":
+            forms = ["{v}[{n} :]", "{v}[: {n}]", "{v}[{n} : {o} : 2]", "{v}", "{v} + {n}", "m[{n}]", "m[:, {n}]"]
+            forms += ["m.reshape(-1)", "{v}[{v} % 2 == 0]", "m.sum(0)"]
+            line = f"{self.pick('xy')} = {self.pick([*forms, *self.VECTORS])}"
+        elif kind == "write":
+            forms = ["{v}[{n}] = {o}", "{v}[{n} :] = {o}", "{v} += {n}", "{v}[::2] *= 2", "{v}[{v} > {n}] = {o}"]
+            line = self.pick([*forms, "m[{n}] = {o}", "m[:, : {n}] += 1", "m[{n}, {o}] = 9", "{v}[:] = {w}"])
+        else:
+            forms = ["m = m.T", "m = m[{n} :, : {o}]", "m = {v}.reshape(-1, 2)", "m = {v}[None]", "s = int({v}[{n}])"]
+            forms += ["p = {v}.tolist()", "random.Random({n}).shuffle(p)", "p = p[{n} :: 2]"]
+            line = self.pick([*forms, *self.STATEMENTS])
+        return [line.format(n=n, o=o, v=v, w=w)]
+
+    def program(self):
+        arange = f"{self.LIBRARY}.arange"
+        lines = [f"s, p, x, m = 1, list(range(b)), {arange}(abs(a) + 2), {arange}(3 * abs(a) + 6).reshape(3, -1)"]
+        lines += [f"y = {self.pick(['x[1:]', 'm[1]', 'x * 2'])}"]
+        lines += [self.SEEDING.format(how=self.pick(["RandomState", "default_rng"]))]
+        lines += [line for _ in range(self.pick([2, 3, 4])) for line in self.statement([*"sabc"], 1)]
+        return f"{self.HEADER}def f(a, b, c):\n" + "".join(f"  {line}\n" for line in [*lines, "return s, p, x, y, m"])
+
+
+class TorchWriter(NumpyWriter):
+    HEADER, LIBRARY = "import random, torch\n", "torch"
+    SEEDING = "g = torch.Generator().manual_seed(abs(c))"
+    VECTORS = (
+        *("{v}.clone()", "{v}.flip([0])", "torch.cat([{v}, {w}])", "{v}.roll({n})", "m.view(-1)", "m.flatten()"),
+        *("{v}.chunk(2)[{n} % 2]", "{v}.split(2)[{n}]", "{v}.narrow(0, {n}, {o})", "{v}.contiguous()", "{v}.long()"),
+        *("torch.nn.functional.pad({v}, (0, {n}))", "{v}[torch.randperm(len({v}), generator=g)]", "{v}.new_zeros(0)"),
+    )
+    STATEMENTS = ("{v}.fill_({n})", "{v}.add_({w})", "m = m.contiguous()", "m = m.clone()", "m = m.chunk(2, 1)[{n}]")
+
+
+WRITERS = {"loops": Writer, "ordinary": OrdinaryWriter, "numpy": NumpyWriter, "torch": TorchWriter}
 
 
 def agreeing_runs(writer, seed):

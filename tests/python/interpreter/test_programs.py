@@ -12,6 +12,8 @@ PROGRAMS = 30
 @pytest.mark.slow
 @pytest.mark.parametrize("writer", WRITERS)
 def test_random_programs_mean_what_python_does(writer):
+    if writer == "torch":
+        pytest.importorskip("torch")
     compared = []
 
     @settings(max_examples=PROGRAMS, phases=[Phase.generate])  # a smaller seed gives no smaller program
