@@ -50,7 +50,8 @@ def register(made: Declaration, caller: FrameType) -> None:
     _records[record] = None
     if not _is_module_level(frames):
         with contextlib.suppress(TypeError):  # an object with __slots__ has no weak references
-            record.function = weakref.ref(function, lambda _: _forget(record))
+            record.function = weakref.ref(function)
+            weakref.finalize(function, _forget, record).atexit = False
 
 
 def _is_module_level(frames: list[FrameType]) -> bool:

@@ -20,6 +20,7 @@ from dpverify.python.kinds.distributed.confirm import Explanation, confirm
 from dpverify.python.kinds.distributed.counterexample import counterexample, replay
 from dpverify.python.kinds.distributed.search import Search
 from dpverify.python.kinds.distributed.trial import Trials
+from dpverify.python.watch.imports import ImportReads
 from dpverify.tensors.ranks.observer import Observer
 
 ROWS = {"x": dv.reals("owners", "k")}
@@ -36,9 +37,16 @@ def summed(x):
     return x
 
 
+class Imported(Checker):
+    """Nothing watched this module's import, so its tables of lambdas would be taken to have made collectives."""
+
+    def import_reads(self):
+        return ImportReads()
+
+
 def trials_of(function, reference=total, inputs=ROWS, **keywords):
     dv.distributed(reference, inputs=inputs, **keywords)(function)
-    return Trials(Checker(declared_on(function)[0], "f"))
+    return Trials(Imported(declared_on(function)[0], "f"))
 
 
 def faults(function, *args, **keywords):
