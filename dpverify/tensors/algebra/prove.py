@@ -13,13 +13,14 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
+from dpverify.base.errors import Unmodelled
 from dpverify.solver.scripts import decide_script
 from dpverify.tensors.algebra.assumptions import Assumptions
 from dpverify.tensors.algebra.atoms import Algebra
 from dpverify.tensors.algebra.expressions import Expr, Source, all_of
 from dpverify.tensors.algebra.normalise import Normaliser
 from dpverify.tensors.algebra.polynomials import ONE, ZERO, Atom, Poly, TooLarge
-from dpverify.tensors.algebra.scopes import Scope
+from dpverify.tensors.algebra.scopes import Scope, Split
 from dpverify.tensors.algebra.smtlib import Script
 
 Elements: TypeAlias = Mapping[tuple[str, tuple[int, ...]], Fraction | float]  # values, by an input's name and an index
@@ -76,6 +77,14 @@ def prove(claim: Claim, scope: Scope | None = None, splits: int = _MOST_SPLITS) 
         cases = (replace(claim, given=(*claim.given, side)) for side in (choices[0], ~choices[0]))
         return next(filter(None, (prove(case, scope, splits - 1) for case in cases)), None)
     return _ruled_out(claim, left, linear=False)
+
+
+def is_evident(claim: Claim, scope: Scope) -> bool:
+    """Whether the first and cheapest step of `prove` shows it, with no split of the scope."""
+    try:
+        return _ruled_out(claim, _normalised(claim, scope, expands=False), linear=True) is None
+    except (Split, TooLarge, Unmodelled):
+        return False
 
 
 def _normalised(claim: Claim, scope: Scope | None, expands: bool) -> _Open:

@@ -61,17 +61,23 @@ class Scope:
 
     def _small_models(self) -> list[_Total]:
         """Where sizes are multiplied, trying values finds a model more surely than the solver does, and sooner."""
-        if self.parent:
-            tries = (each for outer in self.parent.models[-_KEPT:] for each in _extensions(outer, self.indices, _KEPT))
-        else:
-            tries = _extensions({}, self.given.free, _TRIES)
-        found = list(filter(evaluator(self.given), tries))
-        return found[:: 1 + len(found) // _KEPT]
+        holds = evaluator(self.given)
+        if not self.parent:
+            found = list(filter(holds, _extensions({}, self.given.free, _TRIES)))
+            return found[:: 1 + len(found) // _KEPT]
+        runs = (list(filter(holds, _extensions(outer, self.indices, _KEPT))) for outer in self.parent.models[-_KEPT:])
+        return [model for run in runs for model in run[:1] + run[1:][-1:]]  # most conditions fail at an end
 
     def fix_sizes(self) -> None:
         """Finds the sizes, and the quotients of sizes, that have only one value here."""
         sizes = (t for t in subterms([self.known]) if t.op in ("var", "div") and t.free.isdisjoint(self.indices))
         self.fixed = {size: value for size in sizes if (value := self.only_value(size)) is not None}
+
+    def unfixed(self) -> Scope:
+        """The same, but that a size with only one value stays a variable, so no sum over it is written out."""
+        made = self._narrowed(TRUE)
+        made.fixed, made._tried = {}, True
+        return made
 
     def level_of(self, term: Term) -> int:
         return max([self.levels.get(variable, 0) for variable in term.free], default=0)

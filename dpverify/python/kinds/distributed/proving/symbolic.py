@@ -24,7 +24,7 @@ from dpverify.python.kinds.distributed.trial import Inputs
 from dpverify.solver.decide import HARD, decide
 from dpverify.solver.shrink import least
 from dpverify.tensors.algebra.expressions import Expr, Index, known
-from dpverify.tensors.algebra.prove import Claim, Doubt, Elements, prove
+from dpverify.tensors.algebra.prove import Claim, Doubt, Elements, is_evident, prove
 from dpverify.tensors.algebra.scopes import Scope
 from dpverify.tensors.meanings.arrays import Array
 from dpverify.tensors.meanings.strides import count, plain
@@ -192,6 +192,10 @@ class Symbolic:
         def work(case: Scope) -> Doubt | None:
             self.attempt.seconds_left()
             case.fix_sizes()
+            # Each term of a sum that is written out has its own owner, which is slow to find among any number of ranks.
+            any_owners = "owners" in self.variables and self.variables["owners"] not in case.fixed
+            if case.fixed and any_owners and is_evident(claim, case.unfixed()):
+                return None
             return prove(claim, case)
 
         scope = Scope(region, [*indices, *([RANK] if RANK in region.free else [])])
