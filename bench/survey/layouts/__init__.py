@@ -1,0 +1,1 @@
+"""Wrappers of layout code, one file for each package. A wrapper's docstring is its claim on the page."""
