@@ -29,6 +29,7 @@ from dpverify.python.interpreter.values import (
     Tuple,
     Value,
     describe,
+    parts,
 )
 
 
@@ -36,6 +37,8 @@ def _index_array(run: Run, array: Array, key: Value) -> Array | None:
     """The key as a mask or a vector of positions, if it is one."""
     if not (is_a(key, list) or (isinstance(key, Array) and key.ndim)):
         return None
+    if array.library == TORCH and is_a(key, list) and any(isinstance(part, Array) for part in parts(run.read(key))):
+        raise Unmodelled("a list of tensors as an index, which torch may take for a tuple, is not modelled")
     found = as_array(run, key, array.library)
     if found.ndim != 1 or array.ndim == 0 or found.dtype not in ("bool", "int32", "int64"):
         raise Unmodelled("this index into an array is not modelled")

@@ -13,12 +13,12 @@ from dpverify.ir.terms import Term
 from dpverify.python.interpreter import attributes, constants, instances, modelled, objects, processes, source
 from dpverify.python.interpreter.equality import check_key
 from dpverify.python.interpreter.functions import make_function
-from dpverify.python.interpreter.iteration import seal
+from dpverify.python.interpreter.iteration import contained, seal
 from dpverify.python.interpreter.objects import MISSING, from_python, inherited, qualified_name
 from dpverify.python.interpreter.run import Models, Rank, Run
 from dpverify.python.interpreter.sequences import unrolled
 from dpverify.python.interpreter.statements import execute
-from dpverify.python.interpreter.values import Bound, Closure, External, Tuple, Value, describe, known
+from dpverify.python.interpreter.values import Bound, Closure, External, Ref, Tuple, Value, describe, known, parts
 
 _MOST_CALLS = 32  # nested
 
@@ -56,6 +56,7 @@ def _callable(run: Run, function: Value, args: tuple[Value, ...]) -> Callable[..
     if has_model:
         return functools.partial(modelled.apply, run, name)
     processes.check_call(obj, name, args)
+    run.findings.assumptions.update(processes.assumed(name))
     if isinstance(obj, FunctionType):
         defaults = [from_python(run, value) for value in obj.__defaults__ or ()]
         named = {name: from_python(run, value) for name, value in (obj.__kwdefaults__ or {}).items()}
@@ -90,7 +91,10 @@ def _pure(run: Run, function: Any, model: str | None, /, *args: Value, **keyword
 
 
 def _cached(run: Run, wrapper: Any, /, *args: Value, **keywords: Value) -> Value:
-    result = run.call(from_python(run, wrapper.__wrapped__), *args, **keywords)
+    with contained(run, "a cached function"):
+        result = run.call(from_python(run, wrapper.__wrapped__), *args, **keywords)
+    if not (args or keywords) and wrapper.cache_info().currsize and any(isinstance(p, Ref) for p in parts(result)):
+        raise Unmodelled("an object that was cached before the call, and may have been changed since, is not modelled")
     kinds = {place: _kind_of_key(run, arg) for place, arg in (*enumerate(args), *keywords.items())}
     for place, kind in kinds.items():  # to the cache 1 is True, although the function may tell them apart
         if kind is not None and run.findings.cached.setdefault((wrapper, place), kind) != kind:

@@ -16,7 +16,7 @@ from dpverify.python.interpreter.run import Run
 from dpverify.python.interpreter.sequences import element, length, tabulate, unrolled
 from dpverify.python.interpreter.values import Array, External, Seq, Slice, Tuple, Value, describe, listed
 
-_FLOATS = ("float16", "bfloat16", "float32", "float64")
+_FLOATS = ("bfloat16", "float32", "float64")  # not float16, which overflows at counts that real jobs reach
 _HOMES = ("builtins", "numpy")  # of the classes that NumPy takes for dtypes
 
 
@@ -45,7 +45,7 @@ def dtype_named(library: str, value: Value) -> str | None:
     else:
         name = str(given).removeprefix("torch.") if isinstance(given, module.dtype) else ""
     if name not in ("bool", *BITS, *_FLOATS):
-        raise Unmodelled("an array of anything but bools, signed ints or floats is not modelled")
+        raise Unmodelled("an array of anything but bools, signed ints or floats of wide range is not modelled")
     return "real" if name in _FLOATS else name
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import FALSE, TRUE, ZERO, Term, below, eq, lift
-from dpverify.python.interpreter import equivalents
+from dpverify.python.interpreter import arrays, equivalents
 from dpverify.python.interpreter.equality import is_true
 from dpverify.python.interpreter.iteration import (
     advance,
@@ -31,6 +31,7 @@ from dpverify.python.interpreter.objects import MISSING, special
 from dpverify.python.interpreter.run import Models, Run
 from dpverify.python.interpreter.sequences import element, length, tabulate
 from dpverify.python.interpreter.values import (
+    Array,
     External,
     Loop,
     One,
@@ -194,10 +195,15 @@ def _reversed(run: Run, value: Value, /) -> Ref:
     if is_a(value, dict) or is_a(value, View):
         source = stream(run, value)
         return run.iterator(lambda: backwards(run, source.produce()))
+    if isinstance(value, Array) and value.library == arrays.TORCH:  # it is flipped, which copies it
+        value = arrays.copied(run, value)
     if (items := held(run, value)) is None:
         raise Unmodelled(f"reversed() of {describe(value)} is not modelled")
-    result = backwards(run, items)
-    return run.iterator(lambda: unchanged(run, value, items, result) if is_a(value, list) else result)
+    result, home = backwards(run, items), value.storage if isinstance(value, Array) else value
+    if not isinstance(home, Ref):
+        return run.iterator(lambda: result)
+    before = run.force(run.read(home))
+    return run.iterator(lambda: unchanged(run, home, before, result))
 
 
 MODELS: Models = {

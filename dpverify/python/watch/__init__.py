@@ -11,5 +11,6 @@ instrument.py    rewrites source so that its values pass through monitor.py; swa
 purity.py        state that outlives a call
 calls.py         the watch on calls
 imports.py       the watch on imports; dependencies.py says which functions a read at import can reach
+variables.py     the state that a statement reads or changes without naming it as a global
 unwatched.py     modules that were imported before the check, judged by mentions.py and callees.py from their code
 """

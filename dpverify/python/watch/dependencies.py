@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from dpverify.python.watch.reads import Place
-from dpverify.python.watch.statements import IMPORTED, MODULE, Module, Statement, Variable, statements_of, stem
+from dpverify.python.watch.statements import Module, Statement, statements_of, stem
+from dpverify.python.watch.variables import IMPORTED, MODULE, Variable
 
 T = TypeVar("T")
 

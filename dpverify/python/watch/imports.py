@@ -20,8 +20,9 @@ from dpverify.python.watch.dependencies import Dependencies
 from dpverify.python.watch.environment import Environment, set_by_launcher
 from dpverify.python.watch.monitor import Monitor
 from dpverify.python.watch.reads import Place, Read, Reads, patched
-from dpverify.python.watch.statements import ENVIRONMENT, GENERATOR, Module, Statement
+from dpverify.python.watch.statements import Module, Statement
 from dpverify.python.watch.swapping import CodePairs, replacements
+from dpverify.python.watch.variables import ENVIRONMENT, GENERATOR
 
 
 @dataclass(frozen=True)

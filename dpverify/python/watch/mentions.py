@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
-import inspect
 import os
 import random
 import sys
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from types import ClassMethodDescriptorType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any, TypeAlias
 
-from dpverify.python.watch import callees, generators, sources, spellings
+from dpverify.python.watch import callees, generators, sources, spellings, variables
 from dpverify.python.watch.monitor import ORDER_FREE
 from dpverify.python.watch.sets import GIVE_SETS, ORDER_FREE_METHODS, is_unordered
 from dpverify.python.watch.statements import FUNCTIONS
@@ -25,7 +23,6 @@ _SEEDABLE = {"Random", "default_rng", "RandomState", "SeedSequence", "PCG64", "M
 _TAKE_ANY_ORDER = {*ORDER_FREE, *ORDER_FREE_METHODS, "len", "isinstance", "set", "frozenset", "bool", "type", "print"}
 _SET_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub)
 _SCOPES = (*FUNCTIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_METHODS = (FunctionType, MethodDescriptorType, ClassMethodDescriptorType, classmethod, staticmethod)
 
 
 class Mentions:
@@ -65,6 +62,13 @@ class Mentions:
             case ast.Subscript(holder, key, ast.Store()) | ast.Call(ast.Attribute(holder, "setdefault"), [key, *_]):
                 return self._variable(key)[1] if self._value(holder) is os.environ else None
         return None
+
+    def generators_used(self, node: ast.expr) -> list[str]:
+        """The modules whose global generators a call may seed or draw from."""
+        if not isinstance(node, ast.Call) or any(word.arg == "generator" for word in node.keywords):
+            return []
+        within = (what for what, _ in callees.reads_of(self._value(node.func)) if what in generators.MODULES)
+        return [*variables.generators_named(node, self._names), *within]
 
     def _call(self, node: ast.Call, runs: bool) -> Found | None:
         called, name = self._value(node.func), spellings.name_of(node.func)
@@ -170,15 +174,7 @@ class Mentions:
         return isinstance(node, ast.Name) and node.id in bound
 
     def _value(self, node: ast.expr) -> Any:
-        """What a name or a dotted name stands for now, if that can be told without running any code. Else None."""
-        if isinstance(node, ast.Name):
-            return self._names.get(node.id)
-        if not isinstance(node, ast.Attribute) or (holder := self._value(node.value)) is None:
-            return None
-        if issubclass(type(holder), ModuleType):
-            return vars(holder).get(node.attr)
-        found = inspect.getattr_static(holder, node.attr, None)
-        return getattr(holder, node.attr) if type(found) in _METHODS else found
+        return variables.value_of(node, self._names)
 
 
 def _import_bindings(top: ast.stmt) -> Iterator[tuple[str, Any]]:

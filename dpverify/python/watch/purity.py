@@ -12,6 +12,7 @@ import cProfile
 import dis
 import functools
 import gc
+import inspect
 import io
 import operator
 import pickle
@@ -206,7 +207,9 @@ class Watch:
                 yield from self._namespace(vars(value), None)
                 yield from ((what, base) for base in (value.__bases__ if isinstance(value, type) else ()))
         elif isinstance(value, FunctionType) or hasattr(type(value), "cache_clear"):
-            self._caches += [value] * hasattr(value, "cache_clear")
+            if hasattr(value, "cache_clear"):
+                self._caches.append(value)
+                self._check_cached(what, value)
             yield what, getattr(value, "__wrapped__", None)
         elif isinstance(value, _HOLDERS):
             yield from ((what, part) for part in gc.get_referents(value))
@@ -219,6 +222,15 @@ class Watch:
                 raise Impure(f"it can draw from {what}, which outlives the call")
             if not pickled or self._is_own(type(value)) or isinstance(value, _CONTAINERS):
                 yield from ((what, part) for part in self._watch(what, lambda: _contents(value)))
+
+    def _check_cached(self, what: str, cache: Any) -> None:
+        """A cached function of no arguments often holds settings that others change, which emptying it would undo."""
+        code = getattr(getattr(cache, "__wrapped__", None), "__code__", None)
+        if type(cache) is not functools._lru_cache_wrapper or not code or not is_own(code.co_filename, self._file):
+            return
+        if cache.cache_info().currsize and not inspect.signature(cache).parameters:
+            if not isinstance(held := cache(), _ATOMS) and _pickled(held) != _pickled(cache.__wrapped__()):
+                raise Impure(f"it uses {what}, whose cached result is not what it would now give")
 
     def _global_parts(self, code: CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         """The globals that own code names, and what it names in any module that it may mean."""

@@ -26,6 +26,7 @@ HASH = "reads the hash of a string or an object"
 ADDRESS = "reads an object's address"
 LISTING = "reads the unsorted names in a folder"
 FOREIGN = "calls C through ctypes, and so may read anything"
+DEVICES = "reads how many processors or devices the host has"
 _THREAD = "asks which thread it is in"
 _PROCESS = "reads a process id"
 INCIDENTAL = (_THREAD, _PROCESS)  # libraries name these for their locks, and to notice a fork
@@ -48,8 +49,14 @@ _TABLE: dict[str, dict[str | None, str]] = {
         "platform": "node",
         "uuid": "getnode",
     },
-    "reads how many processors or devices the host has": {
+    "reads the host's load or free space": {
+        "posix": "getloadavg statvfs",
+        "psutil": "virtual_memory cpu_percent disk_usage",
+        "torch.cuda.memory": "mem_get_info",
+    },
+    DEVICES: {
         "posix": "cpu_count sched_getaffinity",
+        "psutil": "cpu_count",
         "torch": "get_num_threads",
         "torch.cuda": "device_count current_device",
         "torch.accelerator": "device_count current_device_index",

@@ -9,18 +9,12 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 from dpverify.python.core.discover import is_library
 from dpverify.python.core.functions import closed_over
-
-# A variable is (scope, name). A scope is a file, for one of its globals, or else one of these.
-Variable: TypeAlias = tuple[str, str]
-IMPORTED = "imported"  # a global of that name in any module
-MODULE = "module"  # all the globals of a module of that name
-LIBRARY = "library"  # an attribute of that name in any library
-ENVIRONMENT = "environment"
-GENERATOR = "generator"  # the global generator of that module
+from dpverify.python.watch import variables
+from dpverify.python.watch.variables import ENVIRONMENT, IMPORTED, LIBRARY, MODULE, Variable
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -50,7 +44,7 @@ def statements_of(modules: Mapping[str, Module]) -> list[Statement]:
     own = {part for file in modules for part in file.removesuffix(".py").split(os.sep)}
     trees = {file: _parsed(module) for file, module in modules.items()}
     nodes = [node for tree in trees.values() for top in tree for node in ast.walk(top)]
-    assigned = {name for holder, name in map(_assignment, nodes) if holder and _root(holder) != "self"}
+    assigned = {name for holder, name in map(_assignment, nodes) if holder and ast.unparse(holder) != "self"}
     return [
         statement
         for file, tree in trees.items()
@@ -105,6 +99,8 @@ def _statements(
             elif isinstance(node, ast.alias) and node.asname and isinstance(top, ast.ImportFrom):
                 alias = {(file, node.asname)}
                 yield Statement(file, ast.Pass(), range(0), {(IMPORTED, node.name)}, alias, False, set(), set())
+            reads.update(variables.read_by(node, namespace))
+            writes.update(variables.written_by(node, file, namespace))
             holder, name = _assignment(node)
             if holder and (root := _root(holder)) in (*imported, *libraries):
                 writes.add((file, name) if root in imported else (LIBRARY, name))

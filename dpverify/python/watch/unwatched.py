@@ -16,7 +16,8 @@ from dpverify.python.watch.dependencies import Dependencies
 from dpverify.python.watch.environment import set_by_launcher
 from dpverify.python.watch.mentions import Mentions
 from dpverify.python.watch.reads import Read
-from dpverify.python.watch.statements import ENVIRONMENT, FUNCTIONS, Module, Statement
+from dpverify.python.watch.statements import FUNCTIONS, Module, Statement
+from dpverify.python.watch.variables import ENVIRONMENT, GENERATOR
 
 
 def modules_behind(files: Iterable[str], namespaces: Iterable[Mapping[str, Any]], declaring: str) -> dict[str, Module]:
@@ -97,6 +98,8 @@ def reads_in(graph: Dependencies, modules: Mapping[str, Module], watched: Collec
                     yield Read(what, (statement.file, node.lineno), place, variable, unset)
                 if name := source.variable_set(node):
                     graph.add_effect(place, (ENVIRONMENT, name))
+                for module in source.generators_used(node):
+                    graph.add_effect(place, (GENERATOR, module), reads=True)
 
 
 def _deferred(top: ast.stmt) -> Iterator[ast.AST]:

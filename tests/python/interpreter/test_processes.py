@@ -13,9 +13,9 @@ from tests.python.interpreter.oracle import define
 def covered(start, step="owners", options=""):
     """The verdict on range(start, k, step)."""
     source = "import getpass, multiprocessing, platform, socket, sys, time\n"
-    if "dist." in start + step:
+    if "dist." in start + step or "torch." in start:
         pytest.importorskip("torch")
-        source += "import torch.distributed as dist\n"
+        source += "import torch, torch.distributed as dist\n"
     source += f"@dv.partition({options})\ndef f(k, owners, rank):\n    return range({start}, k, {step})"
     return attempt(declared_on(define(source))[0], "covered", EVERY, EVERY)
 
@@ -61,6 +61,7 @@ UNKNOWN = {
     "host_name": "(socket.gethostname() == 'node-1')",
     "platform_node": "(platform.node() == 'node-1')",
     "process_name": "(multiprocessing.current_process().name != 'MainProcess')",
+    "devices": "torch.cuda.device_count()",
     "record_of_groups": "len(dist.distributed_c10d._pg_map)",
     "default_group": "(dist.distributed_c10d._world.default_pg is not None)",
     "another_group": "dist.get_rank(object())",
@@ -70,6 +71,14 @@ UNKNOWN = {
 @pytest.mark.parametrize("extra", UNKNOWN.values(), ids=UNKNOWN)
 def test_what_else_differs_between_ranks_is_no_constant(extra):
     assert isinstance(covered(f"rank + {extra}"), Undecided)
+
+
+@pytest.mark.parametrize(
+    ("question", "word"), [("torch.cuda.is_available()", "cuda"), ("torch.utils.data.get_worker_info()", "DataLoader")]
+)
+def test_an_answer_that_a_real_job_may_not_get_is_listed(question, word):
+    outcome = covered(f"rank if {question} else rank")
+    assert isinstance(outcome, Undecided) or word in str(outcome.assumptions)  # with CUDA built in, it asks C
 
 
 def test_another_variable_has_its_present_value_and_its_name_is_listed(monkeypatch):

@@ -27,6 +27,10 @@ TRAPS = {
     "cached_list_changed": (
         f"@functools.cache|def every(k): return list(range(k))|{HEAD} x = every(k)| x.reverse()| return x[rank::owners]"
     ),
+    "cached_settings_changed": (
+        f"@functools.cache|def skip(): return [0]|skip()[0] = 1|{HEAD} return range(rank + skip()[0], k, owners)"
+    ),
+    "array_changed_under_reversed": (f"{HEAD} x = np.arange(k)[rank::owners]| y = reversed(x)| x += 1| return y"),
     "alias_changed": (f"{HEAD} x = list({MINE})| y = x| y.append(0)| return x"),
     "iterator_used_up": (f"{HEAD} x = iter({MINE})| sum(x)| return x"),
     "generator_partly_used": (f"{HEAD} x = (c for c in {MINE})| any(x)| return x"),
@@ -151,6 +155,24 @@ def test_what_fails_when_run_is_not_proved(source):
 )
 def test_outside_state_is_called_impure(source):
     assert attempt(declare(source), "covered", EVERY, EVERY).impure
+
+
+REFUSED = {
+    "a cached function that changes a random generator": (
+        "import random|@functools.cache|def order(k): return tuple(random.sample(range(k), k))|"
+        f"{HEAD} random.seed(rank)| order(k)| random.seed(0)| return order(k)[rank::owners]"
+    ),
+    "a list of tensors as an index": (
+        f"import torch|{HEAD} torch.arange(2)[[torch.tensor(0), torch.tensor(1)]]| return {MINE}"
+    ),
+}
+
+
+@pytest.mark.parametrize("words", REFUSED)
+def test_what_a_model_would_get_wrong_is_refused(words):
+    if "torch" in REFUSED[words]:
+        pytest.importorskip("torch")
+    assert words in attempt(declare(REFUSED[words]), "no-error", EVERY, EVERY).reason
 
 
 def test_a_loop_that_never_ends_is_not_proved():

@@ -84,6 +84,12 @@ CASES = {
         return torch.randperm(a, generator=g), torch.randperm(c, generator=g)
     """,
     "global_generator": "torch.manual_seed(b); return torch.randperm(a), torch.arange(9)[torch.randperm(3)]",
+    "reversed_copies": """
+        t = torch.arange(3)
+        rows = reversed(t)
+        t += a
+        return [row.item() for row in rows]
+    """,
     "sym_min_max": "return torch.sym_min(a, b), torch.sym_max(b, c)",
     "guards": """
         from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_or_true

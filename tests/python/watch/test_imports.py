@@ -74,6 +74,12 @@ VARYING = {
     "order_of_a_dict": 'SHIFT_ = len(next(iter({name: 0 for name in {"a", "bc"}})))',
     "order_of_keys": 'SHIFT_ = len([*{"a": 0, "bc": 0}.keys() - {"d"}][0])',
     "order_of_a_local": 'def first_():\n    names = {"a", "bc"}\n    return names.pop()\nSHIFT_ = len(first_())',
+    "load": "SHIFT_ = int(os.getloadavg()[0])",
+    "class_set_through_self": "class C_:\n    me_ = 0\n    def __init__(self):\n"
+    "        self.__class__.me_ = os.getpid()\nC_()\nSHIFT_ = C_.me_",
+    "own_module": "ME_ = 0\nsys.modules[__name__].ME_ = os.getpid()\nSHIFT_ = ME_",
+    "set_on_other_ranks": 'if getenv("RANK"):\n    environ["SKIP_"] = "1"\nSHIFT_ = int(getenv("SKIP_", 0))',
+    "level_of_a_logger": 'log.setLevel(40 if getenv("RANK") else 0)\nSHIFT_ = log.isEnabledFor(20)',
     "order_of_a_pickle": 'SHIFT_ = pickle.dumps({"a", "bc"}).index(b"bc")',
 }
 VARYING_IF_WATCHED = {
@@ -170,18 +176,32 @@ def test_a_proof_lists_the_variables_that_reach_it(watched, imported_before):
         assert [name for name, result in results.items() if "SHARD_SHIFT" in str(result.assumptions)] == ["setting"]
 
 
-@pytest.mark.parametrize(
-    ("seeding", "verdict"),
-    [
-        pytest.param("random.seed(0)", "proved", id="constant"),
-        pytest.param("random.seed()", "undecided", id="nothing"),
-        pytest.param("random.seed(os.getpid())", "undecided", id="process id"),
-        pytest.param("np.random.seed(0)", "undecided", id="another generator"),
-    ],
-)
-def test_a_global_generator_is_as_constant_as_its_seed(write, check, seeding, verdict):
-    source = _case("drawn", f"{seeding}\nSHIFT_ = random.randrange(9)")
-    assert check(write(source, header=HEADER), **OPTIONS).verdict == verdict
+DRAW = "\nSHIFT_ = random.randrange(9)"
+# Each changes what all of a module's statements share, so each has a module of its own.
+SHARED = {
+    "constant_seed": ("random.seed(0)" + DRAW, "proved"),
+    "constant_seed_beside_a_branch": ('random.seed(0)\nif getenv("RANK"):\n    log.info("")' + DRAW, "proved"),
+    "no_seed": ("random.seed()" + DRAW, "undecided"),
+    "process_id_as_seed": ("random.seed(os.getpid())" + DRAW, "undecided"),
+    "another_generator": ("np.random.seed(0)" + DRAW, "undecided"),
+    "seeded_again_on_other_ranks": ('random.seed(0)\nif getenv("RANK"):\n    random.seed(1)' + DRAW, "undecided"),
+    "drawn_from_on_other_ranks": ('random.seed(0)\nif getenv("RANK"):\n    random.random()' + DRAW, "undecided"),
+    "globals_updated": ('SHIFT_ = 0\nnew = {"SHIFT_": os.getpid()}\nglobals().update(new)', "undecided"),
+    "settings_executed": ('SHIFT_ = 0\nexec(f"SHIFT_ = {os.getpid()}")', "undecided"),
+}
+
+
+@pytest.mark.parametrize("is_watched", [True, False], ids=["watched", "imported_before"])
+@pytest.mark.parametrize("name", SHARED)
+def test_shared_state_is_as_constant_as_what_changes_it(write, check, monkeypatch, tmp_path, name, is_watched):
+    source, verdict = SHARED[name]
+    target = write(_case("drawn", source), f"{name}.py", header=HEADER)
+    if not is_watched:
+        monkeypatch.syspath_prepend(tmp_path)
+        target = importlib.import_module(name)
+    found = check(target, **OPTIONS).verdict
+    sys.modules.pop(name, None)
+    assert found == verdict
 
 
 def test_a_read_is_followed_into_other_modules_and_out_of_libraries(write, check, monkeypatch, tmp_path):

@@ -164,7 +164,10 @@ class TensorMode(TorchFunctionMode):  # type: ignore[misc]
         if len(lengths) > 1 or (lengths and stem in _SUMS):
             refuse(f"{label} reads across coordinates, or adds in an order that depends on the length")
         _vet_arguments(stem, label, args, keywords)
+        targets = [(out, out.shape) for out in _leaves(keywords.get("out")) if isinstance(out, torch.Tensor)]
         result = function(*mapped(args, _shadow), **mapped(keywords, _shadow))
+        if any(out.shape != shape and 0 not in shape for out, shape in targets):
+            refuse(f"{label} resizes its output, whose earlier views then hold some one coordinate")
         outputs = _leaves(args[0] if result is None else result)
         for output in outputs:
             axes = long_axes(_shape(output))

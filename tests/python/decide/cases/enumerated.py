@@ -48,6 +48,19 @@ def pure_seeded_numpy(k, owners, rank):
 
 
 @functools.cache
+def settings():
+    return {"salt": b"default"}
+
+
+settings()["salt"] = b"chosen"
+
+
+@dv.partition
+def impure_cached_settings(k, owners, rank):
+    return hashed(k, owners, rank, settings()["salt"])
+
+
+@functools.cache
 def cached(k, owners, rank):
     return tuple(hashed(k, owners, rank))
 

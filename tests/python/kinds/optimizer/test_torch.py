@@ -79,6 +79,7 @@ NEVER_PROVED = {
     "reshaped": ("m, v = rows.reshape(-1, 2).T", "reshape moves"),
     "squeezed": ("p = p.squeeze()", "another shape"),
     "copied_only_when_long": ("torch.stack([p, g], 1)[:, 0].contiguous().zero_()", "copies or not"),
+    "output_resized": ("out = torch.zeros(1); first = out[0]; torch.neg(g.float(), out=out); p += first", "resizes"),
     "sum_of_rows": ("p = rows.sum(0)", "order"),
     "computed_axis": ("p = rows.amax(step.long().item() - 1)", "computed axis"),
     "noise": ("p += torch.randn_like(p)", "not known"),
