@@ -5,6 +5,7 @@ A size is an int or a term, and so is an index. A meaning that uses only what is
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -260,6 +261,19 @@ def everywhere(array: Array, condition: Callable[[Expr], Expr]) -> Expr:
     if all(isinstance(size, int) for size in array.shape):
         return ex.all_of(map(condition, array.cells()))
     return ex.equal(fold(array.shape, lambda index: ~condition(array[index])), 0)
+
+
+def or_nan(step: Step, array: Array) -> Array:
+    """For a kernel whose order of operations may make NaN of an infinity."""
+    spoilt = step.unknown(array.shape, torch.bool)
+    return step.elementwise(
+        lambda x, flag: x + ex.choose(ex.is_infinite(x), ex.choose(flag, math.nan, 0), 0), array, spoilt
+    )
+
+
+def where_finite(step: Step, array: Array) -> Array:
+    """For a kernel that computes the same real function in another way. Where that is not finite, it gives anything."""
+    return step.elementwise(lambda x, junk: ex.choose(ex.is_finite(x), x, junk), array, step.unknown(array.shape))
 
 
 Meaning: TypeAlias = Callable[..., "Array | Sequence[Array | None]"]  # takes a Step, and then the operation's arguments

@@ -13,7 +13,7 @@ import torch
 from dpverify.base.errors import Unmodelled
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Operand, Sort, apply, choose, lift
-from dpverify.tensors.meanings.arrays import Array, Meaning, Step, cast, everywhere, sort_of
+from dpverify.tensors.meanings.arrays import Array, Meaning, Step, cast, everywhere, or_nan, sort_of
 
 sqrt, exp, log, tanh, erf, absolute, floor = (
     partial(apply, name) for name in ("sqrt", "exp", "log", "tanh", "erf", "abs", "floor")
@@ -21,13 +21,17 @@ sqrt, exp, log, tanh, erf, absolute, floor = (
 _NARROW = (torch.int8, torch.uint8, torch.int16, torch.int32)
 
 
-def power(base: Expr, exponent: Expr) -> Expr:
+def power(base: Expr, exponent: Expr, roots: bool = True) -> Expr:
+    """As C's pow, to which -inf is as +inf unless the exponent is whole. With `roots`, ±1/2 takes a square root."""
     if not ex.is_rational(exponent):
         if ex.is_rational(base) and base.data > 0:
-            return exp(exponent * log(base))
+            return ex.ONE if base.data == 1 else exp(exponent * log(base))
         raise Unmodelled("a power whose exponent depends on data or sizes is not modelled")
     if (halves := Fraction(2 * exponent.data)).denominator == 1 and abs(halves) <= 128:
-        return ex.power(sqrt(base), int(halves)) if halves % 2 else ex.power(base, int(halves / 2))
+        if not halves % 2:
+            return ex.power(base, int(halves / 2))
+        radicand = base if roots and abs(halves) == 1 else choose(ex.equal(base, -math.inf), math.inf, base)
+        return ex.power(sqrt(radicand), int(halves))
     if halves.denominator == 1:
         raise Unmodelled("so large an exponent is not modelled")
     return choose(ex.is_infinite(base), math.inf if halves > 0 else 0, exp(exponent * log(base)))
@@ -56,6 +60,12 @@ def _clamp(x: Expr, low: Expr | None = None, high: Expr | None = None) -> Expr:
     return x if high is None else ex.minimum((x, high))
 
 
+def _lerp(start: Expr, end: Expr, weight: Expr) -> Expr:
+    """Torch goes from the nearer end, which shows where one is infinite."""
+    gap = end - start
+    return choose(absolute(weight) < Fraction(1, 2), start + weight * gap, end + (weight - 1) * gap)
+
+
 def _normal_share(x: Expr) -> Expr:
     return (1 + erf(x * math.sqrt(0.5))) / 2
 
@@ -74,9 +84,17 @@ def _gelu_backward(grad: Expr, x: Expr, *, approximate: str = "none") -> Expr:
     return grad * ((1 + inner) + x * (1 - inner * inner) * scale * (1 + 3 * lift(0.044715) * x * x)) / 2
 
 
-def _nan_to_num(x: Expr, nan: Expr | None = None, high: Expr | None = None, low: Expr | None = None) -> Expr:
-    largest = ex.cell(ex.Source("the largest float", (), Sort.REAL, low=1), ())
-    largest.sample = math.nan
+def _constant(name: str, sort: Sort, low: int | None = None) -> Expr:
+    """A number that is not known, but is the same wherever it has this name."""
+    made = ex.cell(ex.Source(name, (), sort, low=low), ())
+    made.sample = math.nan
+    return made
+
+
+def _nan_to_num(
+    dtype: Any, x: Expr, nan: Expr | None = None, high: Expr | None = None, low: Expr | None = None
+) -> Expr:
+    largest = _constant(f"the largest {dtype}", Sort.REAL, low=1)
     infinite = choose(x > 0, largest if high is None else high, -largest if low is None else low)
     return choose(ex.is_nan(x), 0 if nan is None else nan, choose(ex.is_infinite(x), infinite, x))
 
@@ -105,7 +123,7 @@ SCALARS: Mapping[str, Callable[..., Expr]] = {
     "reciprocal": lambda x: 1 / x,
     "addcmul": lambda x, a, b, *, value=1: x + _scale(value, a) * b,
     "addcdiv": lambda x, a, b, *, value=1: x + _scale(value, a) / b,
-    "lerp": lambda start, end, weight: start + weight * (end - start),
+    "lerp": _lerp,
     "sqrt": sqrt,
     "rsqrt": lambda x: 1 / sqrt(x),
     "exp": exp,
@@ -127,6 +145,8 @@ SCALARS: Mapping[str, Callable[..., Expr]] = {
     "round.default": lambda x: x if x.sort < Sort.REAL else _rounded(x),
     "maximum": lambda a, b: ex.maximum((a, b)),
     "minimum": lambda a, b: ex.minimum((a, b)),
+    "fmax": lambda a, b: choose(ex.is_nan(a), b, choose(ex.is_nan(b), a, ex.maximum((a, b)))),
+    "fmin": lambda a, b: choose(ex.is_nan(a), b, choose(ex.is_nan(b), a, ex.minimum((a, b)))),
     "clamp": _clamp,
     "clamp_min": _clamp,
     "clamp_max": lambda x, high: _clamp(x, None, high),
@@ -139,9 +159,7 @@ SCALARS: Mapping[str, Callable[..., Expr]] = {
     "tanh_backward": lambda grad, y: grad * (1 - y * y),
     "silu": lambda x: x * sigmoid(x),
     "silu_backward": lambda grad, x: grad * sigmoid(x) * (1 + x * (1 - sigmoid(x))),
-    "gelu": _gelu,
     "gelu_backward": _gelu_backward,
-    "nan_to_num": _nan_to_num,
     "isnan": ex.is_nan,
     "isinf": ex.is_infinite,
     "eq": ex.equal,
@@ -160,23 +178,36 @@ SCALARS: Mapping[str, Callable[..., Expr]] = {
 }
 
 
-def _promoted(operands: list[Any]) -> list[Any]:
-    """Torch casts a number, or a tensor of no dimensions, to the narrow integer type of the other operand."""
+def _is_float(operand: Any) -> bool:
+    if isinstance(operand, Array):
+        return bool(operand.dtype.is_floating_point)
+    return isinstance(operand, float) or (isinstance(operand, Expr) and operand.sort is Sort.REAL)
+
+
+def _narrow_type(operands: list[Any]) -> Any:
+    """The type that torch computes in, if it is bool or an integer type that wraps. An `out=` tensor has no say."""
     arrays = [operand for operand in operands if isinstance(operand, Array)]
-    leading = [array.dtype for array in arrays if array.shape] or [array.dtype for array in arrays]
-    if (
-        not any(dtype in _NARROW for dtype in leading)
-        or (common := reduce(torch.promote_types, leading)) not in _NARROW
-    ):
-        return operands
-    if any(isinstance(o, float) or (isinstance(o, Expr) and o.sort is Sort.REAL) for o in operands) or any(
-        array.dtype.is_floating_point for array in arrays
-    ):
+    if not arrays or any(map(_is_float, operands)):
+        return None
+    for group in ([array for array in arrays if array.shape], arrays):
+        common = reduce(torch.promote_types, [array.dtype for array in group], torch.bool)
+        if common is not torch.bool:
+            return common if common in _NARROW else None
+    return torch.bool if all(isinstance(operand, Array | bool) for operand in operands) else None
+
+
+def _promoted(operands: list[Any], common: Any) -> list[Any]:
+    """Torch casts a number, or a tensor of no dimensions, to the narrow integer type of the other operand."""
+    if common not in _NARROW:
         return operands
     return [
         o if isinstance(o, Array) and o.dtype is common else Array.of(o).map(partial(cast, dtype=common))
         for o in operands
     ]
+
+
+def _within(common: Any, result: Array) -> Array:
+    return result.map(lambda value: cast(value, common) if value.sort is Sort.INT else value) if common else result
 
 
 def _elementwise(function: Callable[..., Expr], step: Step, *args: Any, **options: Any) -> Array:
@@ -186,10 +217,9 @@ def _elementwise(function: Callable[..., Expr], step: Step, *args: Any, **option
     def element(*values: Expr) -> Expr:
         return function(*map(dict(zip(given, values, strict=True)).get, range(len(args))), **options)
 
-    whole = not step.dtype.is_floating_point
-    return step.elementwise(
-        element if len(given) < len(args) or options else function, *(_promoted(operands) if whole else operands)
-    )
+    common = _narrow_type(operands)
+    direct = len(given) == len(args) and not options
+    return _within(common, step.elementwise(function if direct else element, *_promoted(operands, common)))
 
 
 def _quotient(step: Step, a: Any, b: Any, rounding_mode: str | None = None) -> Array:
@@ -197,40 +227,49 @@ def _quotient(step: Step, a: Any, b: Any, rounding_mode: str | None = None) -> A
         return step.elementwise(lambda x, y: x / y, a, b)
     if step.dtype.is_floating_point:
         raise Unmodelled("a rounded quotient of floats is not modelled")
-    a, b = _promoted([a, b])
+    common = _narrow_type([a, b])
+    a, b = _promoted([a, b], common)
     step.require(lambda: everywhere(step.elementwise(lambda _, y: y, a, b), ex.truth))
     if rounding_mode == "floor":
-        return step.elementwise(ex.floor_divide, a, b)
-    return step.elementwise(lambda x, y: choose(x * y < 0, -ex.floor_divide(-x, y), ex.floor_divide(x, y)), a, b)
+        return _within(common, step.elementwise(ex.floor_divide, a, b))
+    toward_zero = step.elementwise(lambda x, y: choose(x * y < 0, -ex.floor_divide(-x, y), ex.floor_divide(x, y)), a, b)
+    return _within(common, toward_zero)
 
 
 def _remainder(rounding_mode: str, step: Step, a: Any, b: Any) -> Array:
-    return step.elementwise(lambda x, y, q: x - y * q, *_promoted([a, b]), _quotient(step, a, b, rounding_mode))
+    common, quotient = _narrow_type([a, b]), _quotient(step, a, b, rounding_mode)
+    return _within(common, step.elementwise(lambda x, y, q: x - y * q, *_promoted([a, b], common), quotient))
 
 
 def _power(step: Step, base: Any, exponent: Any) -> Array:
     def element(x: Expr, y: Expr) -> Expr:
-        if not step.dtype.is_floating_point and not (ex.is_rational(y) and y.data >= 0):
+        if not any(map(_is_float, (base, exponent))) and not (ex.is_rational(y) and y.data >= 0):
             raise Unmodelled("a power of integers whose exponent may be negative is not modelled")
-        return power(x, y)
+        return power(x, y, roots=not isinstance(exponent, Array))
 
-    return step.elementwise(element, base, exponent)
+    return _within(_narrow_type([base, exponent]), step.elementwise(element, base, exponent))
 
 
 def _bitwise_not(step: Step, x: Array) -> Array:
     return x.map(lambda value: ~value if x.dtype is torch.bool else -1 - value)
 
 
+def _integer(x: Expr, dtype: Any) -> Expr:
+    """What a float becomes. Beyond 32 bits, processors differ in what a narrow type gets, and it does not wrap."""
+    whole = cast(ex.truncate(x), dtype)
+    if dtype is torch.int64:
+        return whole
+    nan, high, low = (_constant(f"what {kind} becomes as {dtype}", Sort.INT) for kind in ("NaN", "+inf", "-inf"))
+    return choose(absolute(x) < 2**31, whole, choose(ex.is_nan(x), nan, choose(x > 0, high, low)))
+
+
 def converted(value: Any, dtype: Any) -> Array:
     """A tensor or a number, as `to` makes it another type."""
     array = Array.of(value)
-    floats = isinstance(value, float) or (isinstance(value, Array) and value.dtype.is_floating_point)
     if sort_of(dtype) is Sort.INT:
-        return array.map(lambda x: cast(ex.truncate(x) if floats or x.sort is Sort.REAL else x, dtype))
-    if dtype.is_floating_point and array.dtype not in (
-        dtype,
-        None,
-    ):  # a node of its own, for the value that torch rounded
+        return array.map(lambda x: _integer(x, dtype) if _is_float(value) or x.sort is Sort.REAL else cast(x, dtype))
+    if dtype.is_floating_point and array.dtype not in (dtype, None):
+        # A node of its own, for the value that torch rounded.
         return array.map(lambda x: x if x.op == "const" else Expr("copy", x.sort, (x,)))
     return array.map(partial(cast, dtype=dtype))
 
@@ -249,6 +288,8 @@ def _masked_fill(step: Step, x: Array, mask: Array, value: Any) -> Array:
 
 MEANINGS: Mapping[str, Meaning] = {
     **{name: partial(_elementwise, function) for name, function in SCALARS.items()},
+    "gelu": lambda step, x, **options: or_nan(step, _elementwise(_gelu, step, x, **options)),
+    "nan_to_num": lambda step, x, *args: _elementwise(partial(_nan_to_num, x.dtype), step, x, *args),
     "div": _quotient,
     "floor_divide": partial(_quotient, rounding_mode="floor"),
     "remainder": partial(_remainder, "floor"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, Index
-from dpverify.tensors.meanings.arrays import Array, Meaning, Position, Step, everywhere
+from dpverify.tensors.meanings.arrays import Array, Meaning, Position, Step, everywhere, or_nan, where_finite
 from dpverify.tensors.meanings.elementwise import exp, log, sqrt
 from dpverify.tensors.meanings.movement import pick
 from dpverify.tensors.meanings.reductions import mean, reduced, total
@@ -110,7 +110,7 @@ def _layer_norm(
     centre = reduced(x, dims, True, mean)
     offsets = step.elementwise(Expr.__sub__, x, centre)
     scale = reduced(offsets.map(lambda v: ex.power(v, 2)), dims, True, mean).map(lambda v: 1 / sqrt(v + eps))
-    return [_affine(step, step.elementwise(Expr.__mul__, offsets, scale), weight, bias), centre, scale]
+    return [_affine(step, step.elementwise(Expr.__mul__, offsets, scale), weight, bias), or_nan(step, centre), scale]
 
 
 def _layer_norm_backward(
@@ -133,7 +133,7 @@ def _layer_norm_backward(
     sums = [
         reduced(each, range(outer), False, total) if outer else each for each in (_affine(step, grad, normal), grad)
     ]
-    return [each if want else None for each, want in zip((through, *sums), wanted, strict=True)]
+    return [where_finite(step, each) if want else None for each, want in zip((through, *sums), wanted, strict=True)]
 
 
 MEANINGS: Mapping[str, Meaning] = {

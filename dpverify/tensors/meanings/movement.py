@@ -29,7 +29,7 @@ from dpverify.tensors.meanings.arrays import (
     select,
 )
 from dpverify.tensors.meanings.elementwise import converted
-from dpverify.tensors.meanings.strides import plain, replaced
+from dpverify.tensors.meanings.strides import count, plain, replaced
 from dpverify.tensors.meanings.views import sliced, wrapped
 
 _MASKS = (torch.bool, torch.uint8)
@@ -281,6 +281,12 @@ def _scatter(add: bool, step: Step, x: Array, dim: int, index: Array, source: An
     values = (
         _as_vector(source) if isinstance(source, Array) else step.expanded(converted(source, step.dtype), index.shape)
     )
+    if not step.holds(same(count(index.shape), 0)):
+        for size, limit in (
+            *zip(replaced(index.shape, at), replaced(x.shape, at), strict=False),
+            *zip(index.shape, values.shape, strict=False),
+        ):
+            step.need(size <= limit)
     index = checked(step, index, x.shape[at])
     writes = [([*i[:at], index[i], *i[at + 1 :]], values[i]) for i in positions(index.shape, "scatter")]
     result = _written(step, x, writes, add)
@@ -289,14 +295,18 @@ def _scatter(add: bool, step: Step, x: Array, dim: int, index: Array, source: An
 
 def _index_write(add: bool, step: Step, x: Array, dim: int, index: Array, source: Array, *, alpha: Any = 1) -> Array:
     at, index, source = x.axis(dim), _as_vector(index), _as_vector(source)
+    step.need_shape(source.shape, replaced(x.shape, at, index.shape[0]))
+    if step.holds(same(count(x.shape), 0)) and not step.holds(same(index.shape[0], 0)):
+        raise Unmodelled("whether torch checks indices into an empty tensor is not modelled")
     spread = Array(source.shape, lambda i: index[(i[at],)])
     return _scatter(add, step, x, at, spread, source.map(lambda value: ex.lift(alpha) * value))
 
 
-def _by_values(step: Step, *args: Any, **_: Any) -> list[Array]:
+def _by_values(step: Step, *args: Any, **options: Any) -> list[Array]:
     """For an operation on integers whose outputs are integers: what torch gave, on a path that has these values."""
-    for array in (arg for arg in args if isinstance(arg, Array)):
-        step.fixed(array)
+    for arg in (*args, *options.values()):
+        if isinstance(arg, Array | Expr):
+            step.fixed(Array.of(arg))
     return [step.observed(at) for at in range(step.outputs)]
 
 

@@ -12,7 +12,18 @@ import torch
 from dpverify.base.errors import Unmodelled
 from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.algebra.expressions import Expr, known
-from dpverify.tensors.meanings.arrays import Array, Meaning, Position, Step, concrete, everywhere, fold, same
+from dpverify.tensors.meanings.arrays import (
+    Array,
+    Meaning,
+    Position,
+    Step,
+    concrete,
+    everywhere,
+    fold,
+    or_nan,
+    same,
+    where_finite,
+)
 from dpverify.tensors.meanings.elementwise import absolute, converted, exp, log, power, sqrt
 from dpverify.tensors.meanings.strides import count, replaced
 
@@ -108,17 +119,19 @@ def _norm(step: Step, x: Array, order: Any = 2, dim: Dims = None, keepdim: bool 
         return _extreme(greatest if order > 0 else least, step, x.map(absolute), dim, keepdim)
     if order < 0:
         raise Unmodelled("a norm of negative order is not modelled")
+    if order == 0:
+        return reduced(x.map(ex.truth), dim, keepdim, total)
     parts = _power_sums(step, x, order, dim, keepdim)
-    return parts if order in (0, 1) else parts.map(lambda value: power(value, 1 / ex.lift(order)))
+    return parts if order == 1 else parts.map(lambda value: power(value, 1 / ex.lift(order)))
 
 
 def _power_sums(
     step: Step, x: Array, order: Any = 2, dim: Dims = None, keepdim: bool = False, dtype: Any = None
 ) -> Array:
-    def part(value: Expr) -> Expr:
-        return ex.truth(value) if order == 0 else power(value if order % 2 == 0 else absolute(value), ex.lift(order))
-
-    return reduced(x.map(part), dim, keepdim, total)
+    if not isinstance(order, int | float) or not 0 < abs(order) < math.inf:
+        raise Unmodelled("a sum of powers is modelled for a constant order that is finite and not 0")
+    powers = x.map(lambda value: power(value if order % 2 == 0 else absolute(value), ex.lift(order)))
+    return reduced(powers, dim, keepdim, total)
 
 
 def _variance(step: Step, x: Array, dim: Dims = None, *, correction: Any = None, keepdim: bool = False) -> Array:
@@ -134,7 +147,7 @@ def _deviation(*args: Any, **options: Any) -> Array:
 
 
 def _with_mean(spread: Callable[..., Array], step: Step, x: Array, dim: Dims = None, **options: Any) -> list[Array]:
-    return [spread(step, x, dim, **options), reduced(x, dim, options.get("keepdim", False), mean)]
+    return [spread(step, x, dim, **options), or_nan(step, reduced(x, dim, options.get("keepdim", False), mean))]
 
 
 def _running_sum(step: Step, x: Array, dim: int, dtype: Any = None) -> Array:
@@ -156,12 +169,16 @@ def _product_of_matrices(step: Step, a: Array, b: Array) -> Array:
 
 
 def _added_product(step: Step, x: Array, a: Array, b: Array, *, beta: Any = 1, alpha: Any = 1) -> Array:
-    """With beta = 0, a NaN in x is left out."""
+    """With beta = 0, a NaN in x is left out. With alpha = 0, one in the product may be."""
     if step.dtype.is_floating_point is False and not (isinstance(alpha, int) and isinstance(beta, int)):
         raise Unmodelled("a product of integer matrices with a factor that is no constant integer is not modelled")
     result, beta, alpha = _product_of_matrices(step, a, b), ex.lift(beta), ex.lift(alpha)
-    x = step.expanded(x, result.shape)
-    return Array(result.shape, lambda at: ex.choose(ex.equal(beta, 0), 0, beta * x[at]) + alpha * result[at])
+    x, scaled = step.expanded(x, result.shape), result.map(alpha.__mul__)
+    loose = where_finite(step, scaled)
+    return Array(
+        result.shape,
+        lambda at: ex.choose(ex.equal(beta, 0), 0, beta * x[at]) + ex.choose(ex.equal(alpha, 0), loose[at], scaled[at]),
+    )
 
 
 def log_sum_exp(part: Array) -> Expr:

@@ -68,42 +68,57 @@ def sliced(step: Step, size: Index, start: Index | None, end: Index | None, stri
     return plain(first), plain((last - first + stride - 1) // stride)
 
 
+def _axis(step: Step, x: Strided, dim: int, extra: int = 0) -> int:
+    dimensions = max(len(x.shape) + extra, 1)
+    step.need(-dimensions <= dim < dimensions)
+    return x.axis(dim, extra)
+
+
 def _slice(
     step: Step, x: Strided, dim: int = 0, start: Index | None = None, end: Index | None = None, stride: Index = 1
 ) -> Strided:
-    at = x.axis(dim)
+    at = _axis(step, x, dim)
     return x.part(at, *sliced(step, x.shape[at], start, end, stride), stride)
 
 
 def _select(step: Step, x: Strided, dim: int, index: Index) -> Strided:
-    at = x.axis(dim)
+    at = _axis(step, x, dim)
     return x.selected(at, wrapped(step, index, x.shape[at]))
 
 
 def _permute(step: Step, x: Strided, dims: Sequence[int]) -> Strided:
-    return x.permuted(dims)
+    order = [_axis(step, x, dim) for dim in dims]
+    step.need(sorted(order) == list(range(len(x.shape))))
+    return x.permuted(order)
 
 
-def _transpose(step: Step, x: Strided, first: int = 0, second: int = -1) -> Strided:
-    swap = {x.axis(first): x.axis(second), x.axis(second): x.axis(first)}
+def _matrix_transpose(step: Step, x: Strided) -> Strided:
+    step.need(len(x.shape) <= 2)
+    return _transpose(step, x, 0, -1)
+
+
+def _transpose(step: Step, x: Strided, first: int, second: int) -> Strided:
+    swap = {_axis(step, x, first): _axis(step, x, second), _axis(step, x, second): _axis(step, x, first)}
     return _permute(step, x, [swap.get(at, at) for at in range(len(x.shape))])
 
 
 def _squeeze(step: Step, x: Strided, dims: int | Sequence[int] | None = None) -> Strided:
     asked = (
-        range(len(x.shape)) if dims is None else [x.axis(dim) for dim in ([dims] if isinstance(dims, int) else dims)]
+        range(len(x.shape))
+        if dims is None
+        else [_axis(step, x, dim) for dim in ([dims] if isinstance(dims, int) else dims)]
     )
-    return _permute(
-        step, x, [at for at, size in enumerate(x.shape) if at not in asked or not step.holds(same(size, 1))]
-    )
+    step.need(len(set(asked)) == len(asked))
+    return x.permuted([at for at, size in enumerate(x.shape) if at not in asked or not step.holds(same(size, 1))])
 
 
 def _unsqueeze(step: Step, x: Strided, dim: int) -> Strided:
-    return x.unsqueezed(x.axis(dim, 1))
+    return x.unsqueezed(_axis(step, x, dim, 1))
 
 
 def _expand(step: Step, x: Strided, size: Sequence[Index], *, implicit: bool = False) -> Strided:
     new = len(size) - len(x.shape)
+    step.need(new >= 0)
     shape, strides = list(size), [0] * new + list(x.strides)
     for at, wanted in enumerate(size):
         if at >= new and (known(wanted) == -1 or step.holds(same(wanted, x.shape[at - new]))):
@@ -120,6 +135,7 @@ def _view(step: Step, x: Strided, size: Sequence[Index]) -> Strided:
     for each in shape:
         step.need(known(each) == -1 or each >= 0)
     if -1 in shape:
+        step.need(shape.count(-1) == 1)
         others = count([each for each in shape if each != -1])
         step.need(others > 0)
         shape[shape.index(-1)] = quotient(elements, others)
@@ -145,7 +161,7 @@ def _view(step: Step, x: Strided, size: Sequence[Index]) -> Strided:
 
 
 def _split_with_sizes(step: Step, x: Strided, sizes: Sequence[Index], dim: int = 0) -> list[Strided]:
-    at, starts = x.axis(dim), [0, *accumulate(sizes)]
+    at, starts = _axis(step, x, dim), [0, *accumulate(sizes)]
     step.need(same(starts[-1], x.shape[at]))
     for size in sizes:
         step.need(size >= 0)
@@ -153,7 +169,7 @@ def _split_with_sizes(step: Step, x: Strided, sizes: Sequence[Index], dim: int =
 
 
 def _split(step: Step, x: Strided, size: Index, dim: int = 0) -> list[Strided]:
-    length = x.shape[x.axis(dim)]
+    length = x.shape[_axis(step, x, dim)]
     if not step.holds(size > 0):
         raise Unmodelled("a split into empty pieces is modelled only at fixed sizes")
     whole = step.pin((length - 1) // size) if step.holds(length > 0) else 0
@@ -161,13 +177,14 @@ def _split(step: Step, x: Strided, size: Index, dim: int = 0) -> list[Strided]:
 
 
 def _unbind(step: Step, x: Strided, dim: int = 0) -> list[Strided]:
-    return [_select(step, x, dim, at) for at in range(step.pin(x.shape[x.axis(dim)]))]
+    return [_select(step, x, dim, at) for at in range(step.pin(x.shape[_axis(step, x, dim)]))]
 
 
 VIEWS: Mapping[str, Callable[..., Strided | list[Strided]]] = {
     **dict.fromkeys(("alias", "detach", "lift_fresh"), lambda step, x: x),
     **dict.fromkeys(("view.default", "_unsafe_view"), _view),
-    **dict.fromkeys(("t", "transpose"), _transpose),
+    "t": _matrix_transpose,
+    "transpose": _transpose,
     **dict.fromkeys(("split.Tensor", "unsafe_split"), _split),
     "permute": _permute,
     "slice": _slice,

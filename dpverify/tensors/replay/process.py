@@ -216,6 +216,8 @@ class Replay(Step):
         def argument(value: Any) -> Any:
             if isinstance(value, View):
                 return self._memory.read(value)
+            if isinstance(value, Expr) and value.sort is Sort.REAL and (bound := self._bind(value)).sort < Sort.REAL:
+                return float(bound.data) if bound.op == "const" else Expr("copy", Sort.REAL, (bound,))  # still a float
             if isinstance(value, Expr | Term):
                 self._fitting(ex.lift(value) if isinstance(value, Term) else self._bind(value), self.dtype)
             return self._bind(value) if isinstance(value, Expr) else plain(value) if isinstance(value, Term) else value

@@ -54,11 +54,12 @@ def _excused(cell: Expr, real: Any, dtype: Any, tolerance: float) -> bool:
 
 
 def _parts(cell: Expr) -> Iterator[Expr]:
-    """Those that this operation made, and its operands."""
+    """Those that this operation made, and its operands. Of a choice, only the side that was chosen."""
     waiting, seen = [cell], {cell}
     while waiting:
         yield (part := waiting.pop())
         if part.place is None:
-            new = [arg for arg in dict.fromkeys(part.args) if arg not in seen]
+            args = (part.args[0], part.args[1 if sample(part.args[0]) else 2]) if part.op == "if" else part.args
+            new = [arg for arg in dict.fromkeys(args) if arg not in seen]
             seen.update(new)
             waiting += new

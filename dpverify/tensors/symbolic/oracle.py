@@ -14,7 +14,8 @@ import torch
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.terms import Term
 from dpverify.tensors.algebra.expressions import Expr, Sort, known
-from dpverify.tensors.meanings.strides import Strided
+from dpverify.tensors.meanings.arrays import same
+from dpverify.tensors.meanings.strides import Strided, count
 from dpverify.tensors.recording.events import Record, View, each, items_of
 from dpverify.tensors.recording.tape import Tape
 
@@ -90,6 +91,16 @@ def layout_of(tape: Tape, operation: Any, inputs: Sequence[View], shape: Sequenc
             for second in long:
                 tape.holds(layout.strides[first] < layout.strides[second])
     return Strided.dense(shape, order=sorted(range(len(shape)), key=lambda at: -found.stride(at)))
+
+
+def check_order(tape: Tape, row: str, args: Sequence[Any], options: Mapping[str, Any], outputs: Sequence[Any]) -> None:
+    """Refuses an order in memory that the call asks for, unless it is the one that its output was given."""
+    if options.get("memory_format") in (torch.channels_last, torch.channels_last_3d):
+        raise Unmodelled("channels_last is modelled only at fixed sizes")
+    if row.endswith("empty_strided"):
+        for size, stride, wanted in zip(*outputs[0].layout[:2], args[-1], strict=True):
+            if not (tape.holds(same(stride, wanted)) or tape.holds(size <= 1) or tape.holds(same(count(args[-2]), 0))):
+                raise Unmodelled(f"{row} with such strides is modelled only at fixed sizes")
 
 
 def _in_order(tape: Tape, layout: Strided) -> bool:
