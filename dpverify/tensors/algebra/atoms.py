@@ -44,6 +44,8 @@ class Algebra(Ring):
         coefficient, shared, rest = self.factors(value)
         unsure = tuple((at, p) for at, p in shared if self.atoms[at].sign != POSITIVE)
         value = self._distribute(Poly({unsure: 1 if coefficient > 0 else -1}), rest)
+        if (known := value.constant) is not None:
+            return number(int(known > 0))
         if (whole := self._whole(value)) is not None:  # n > c, with the least coefficients and the leading one positive
             varying, offset = whole
             if varying.terms[max(varying.terms)] < 0:
@@ -67,8 +69,8 @@ class Algebra(Ring):
         return self.any_of([*parts, self._zero(rest)])
 
     def _zero(self, value: Poly) -> Poly:
-        if not self.sign(value) & NIL:
-            return ZERO
+        if not value.terms or not self.sign(value) & NIL:  # an assumption may have made an atom a constant
+            return ZERO if value.terms else ONE
         if (whole := self._whole(value)) is None:
             return self.atom("zero", (value,), sort=Sort.BOOL).poly
         varying, offset = whole

@@ -35,6 +35,7 @@ _NEAR_EXTRAS = 4
 _MOST_OWNERS, _MOST_POINTS = 256, 4096  # that are gone through in turn
 _AFTER_A_FAULT = 48  # sizes that are still gone through for the other properties
 _FEW_PATHS, _MANY_PATHS = 12, 2000
+_SECONDS_A_POINT = 0.5  # roughly what a proof at one size takes
 _DEEPEST = 20_000  # Python's frames; a value may be the end of a long chain of operations
 
 
@@ -101,7 +102,7 @@ class Ladder:
             parts = [{**self.space, "owners": Range.between(size, size)} for size in batch]
             if any(boxes.volume(part) != 1 for part in parts):
                 self._run("per-owners", parts, partial(self._symbolically, PerOwners, int(n < 2)), share=1 / 2)
-            if n and all("per-owners" in self.statuses[prop].doubts for prop in self._wanted(self.space)):
+            if set(self._wanted(self.space)) <= set(self._wanted(parts[-1])):  # more owners will not be easier
                 return
 
     def _each_size(self) -> None:
@@ -153,7 +154,10 @@ class Ladder:
                 doubts = attempt.outcome.doubts
                 doubts |= {prop: Remark(f"at {at(point)}, {doubt.text}", doubt.place) for prop, doubt in doubts.items()}
 
-        done = self._run("enumerated", list(map(boxes.around, points)), work, keep_doubts=most_paths == _MANY_PATHS)
+        last = most_paths == _MANY_PATHS
+        where = f"at {at(points[0])}, the time ran out{' among the many paths that its branches on data give' * last}"
+        parts = list(map(boxes.around, points))
+        done = self._run("enumerated", parts, work, keep_doubts=last, late=f"{where}; raise --timeout")
         return [({name: sizes.low for name, sizes in box.items()}, outcome) for box, outcome in done]
 
     def _symbolically(self, kind: type[AllOwners | PerOwners], cross_checks: int, attempt: Attempt, box: Box) -> None:
@@ -168,10 +172,13 @@ class Ladder:
         work: Callable[[Attempt, Box], None],
         share: float = 1,
         keep_doubts: bool = True,
+        late: str = "the time ran out",
     ) -> list[tuple[Box, Outcome]]:
         """Does the work on each box in a worker, within a share of the time that is left."""
         asked = [(box, wanted) for box in parts if (wanted := self._wanted(box))]
         seconds = (self.setup.deadline - time.monotonic()) * share
+        if method != "enumerated" and (points := boxes.volume(self.space)):  # then each size in turn is a proof too
+            seconds = min(seconds, max(self._options.timeout / 4, points * _SECONDS_A_POINT))
         tasks = [partial(self._attempt, work, box, wanted) for box, wanted in asked]
         results = (
             run_tasks(tasks, jobs=self._options.jobs, timeout=seconds)
@@ -182,7 +189,7 @@ class Ladder:
         for (box, wanted), result in zip(asked, results, strict=True):
             outcome = result
             if isinstance(outcome, Stopped):
-                reason = "the time ran out; raise --timeout" if outcome.timed_out else outcome.reason
+                reason = late if outcome.timed_out else outcome.reason
                 outcome = Outcome(dict.fromkeys(wanted, Remark(reason, self.setup.place)))
             self.claimed |= outcome.claimed
             self.found(outcome.faults.values())
