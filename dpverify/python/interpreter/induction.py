@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
+from typing import cast
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.rewrite import substitute
@@ -194,7 +195,7 @@ class Summary:
                         break
         else:
             raise Unmodelled(f"{UNTOLD} is not modelled")
-        return simplified(run, done)
+        return cast(Term, simplified(run, done))
 
     def _ends(self, exits: Term) -> Iterator[Term]:
         """Guesses at the first iteration that jumps out. None is negative, or above the count."""

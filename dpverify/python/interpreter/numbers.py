@@ -253,7 +253,7 @@ def rounded(run: Run, how: str, value: Value) -> Term:
     a, b = (value.top, value.bottom) if run.decide(value.bottom > 0) else (-value.top, -value.bottom)
     if how == "round":  # ties go to even; what is not a tie lies at least 1/2b from one
         run.limit(a, 2**52, FLOATS)
-        up = (2 * a + b) // (2 * b)
+        up: Term = (2 * a + b) // (2 * b)
         return up - ite(eq((2 * a + b) % (2 * b), 0) & eq(up % 2, 1), 1, 0)
     floor, ceiling = a // b, (a + b - 1) // b
     return floor if how == "floor" else ceiling if how == "ceil" else run.pick(a >= 0, floor, ceiling)

@@ -174,7 +174,7 @@ def _comparison(run: Run, comparison: Term) -> Term:
 
 
 def _multiplied_out(run: Run, condition: Term) -> Term:
-    """Writes a // w >= n as a >= n * w, which agrees with it if w > 0. Only for a w that is a quotient, as widths are."""
+    """Writes a // w >= n as a >= n * w, which agrees with it if w > 0. Only for a w that is itself a quotient."""
     for comparison in dict.fromkeys(_comparisons(condition)):
         (side,) = comparison.args
         for monomial, sign in side.poly.items() if comparison.op == "nonneg" else ():

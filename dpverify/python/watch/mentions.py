@@ -67,7 +67,9 @@ class Mentions:
         """The modules whose global generators a call may seed or draw from."""
         if not isinstance(node, ast.Call) or any(word.arg == "generator" for word in node.keywords):
             return []
-        within = (what for what, _ in callees.reads_of(self._value(node.func)) if what in generators.MODULES)
+        if _makes_generator(called := self._value(node.func)):
+            return []
+        within = (what for what, _ in callees.reads_of(called) if what in generators.MODULES)
         return [*variables.generators_named(node, self._names), *within]
 
     def _call(self, node: ast.Call, runs: bool) -> Found | None:
@@ -81,7 +83,7 @@ class Mentions:
             return None
         if name in ("parse_args", "parse_known_args") and isinstance(node.func, ast.Attribute):
             return (sources.PARSES_RANK, None) if sources.takes_rank(self._value(node.func.value)) else None
-        if getattr(called, "__name__", None) in _SEEDABLE and "random" in (home or ""):
+        if _makes_generator(called):
             return (sources.UNSEEDED, None) if bare else None
         if (name == "seed" and bare) or called is random.SystemRandom:
             return sources.UNSEEDED, None
@@ -175,6 +177,11 @@ class Mentions:
 
     def _value(self, node: ast.expr) -> Any:
         return variables.value_of(node, self._names)
+
+
+def _makes_generator(called: Any) -> bool:
+    home = getattr(called, "__module__", None) if callable(called) else None
+    return "random" in (home or "") and getattr(called, "__name__", None) in _SEEDABLE
 
 
 def _import_bindings(top: ast.stmt) -> Iterator[tuple[str, Any]]:

@@ -228,9 +228,10 @@ class Watch:
         code = getattr(getattr(cache, "__wrapped__", None), "__code__", None)
         if type(cache) is not functools._lru_cache_wrapper or not code or not is_own(code.co_filename, self._file):
             return
-        if cache.cache_info().currsize and not inspect.signature(cache).parameters:
-            if not isinstance(held := cache(), _ATOMS) and _pickled(held) != _pickled(cache.__wrapped__()):
-                raise Impure(f"it uses {what}, whose cached result is not what it would now give")
+        if not cache.cache_info().currsize or inspect.signature(cache).parameters:
+            return
+        if not isinstance(held := cache(), _ATOMS) and _pickled(held) != _pickled(cache.__wrapped__()):
+            raise Impure(f"it uses {what}, whose cached result is not what it would now give")
 
     def _global_parts(self, code: CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         """The globals that own code names, and what it names in any module that it may mean."""

@@ -2,6 +2,7 @@
 
 import datetime
 import logging
+import multiprocessing
 import os
 import random
 import socket
@@ -11,7 +12,6 @@ from time import perf_counter
 import numpy as np
 import pytest
 
-from dpverify.base.workers import run_tasks
 from dpverify.python.watch.calls import OwnCodeWatch
 
 NAMES = {"weight", "bias"}
@@ -44,16 +44,19 @@ CASES = {
 }
 
 
+def record():
+    watch, found = OwnCodeWatch(__file__), {}
+    for name, (function, _) in CASES.items():
+        with watch.recording() as found[name]:
+            function()
+    return found, type(NAMES)
+
+
 @pytest.fixture(scope="module")
 def recorded():
-    def record():
-        watch, found = OwnCodeWatch(__file__), {}
-        for name, (function, _) in CASES.items():
-            with watch.recording() as found[name]:
-                function()
-        return found, type(NAMES)
-
-    ((found, kind),) = run_tasks([record], jobs=1, timeout=600)
+    """In a fresh interpreter, where the other test files do not count as the user's code."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        found, kind = pool.apply(record)
     assert kind is set
     return found
 

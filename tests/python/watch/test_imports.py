@@ -163,7 +163,9 @@ def test_nor_is_it_in_a_module_that_was_imported_before_the_check(imported_befor
 
 @pytest.mark.parametrize("name", CONSTANT)
 def test_a_function_that_uses_none_of_it_is_proved(watched, imported_before, name):
-    assert (watched[name].verdict, imported_before[name].verdict) == ("proved", "proved"), watched[name].reason
+    assert (watched[name].verdict, imported_before[name].verdict) == ("proved", "proved"), (
+        watched[name].reason or imported_before[name].reason
+    )
 
 
 def test_the_reason_has_the_line_of_the_read(watched, file):

@@ -2,7 +2,9 @@
 
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
+
+import torch
 
 from dpverify.tensors.meanings.table import MEANINGS
 from dpverify.tensors.meanings.views import VIEWS

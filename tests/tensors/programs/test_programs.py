@@ -9,8 +9,7 @@ import pytest
 
 pytest.importorskip("torch")
 
-from dpverify.tensors.meanings.table import MEANINGS
-from tests.tensors.programs.generating import Program, generate
+from tests.tensors.programs.generating import generate
 from tests.tensors.programs.judging import Report, judge
 
 pytestmark = pytest.mark.slow

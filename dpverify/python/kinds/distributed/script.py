@@ -65,10 +65,13 @@ _METHODS = {  # of a process group, for each kind of collective
 }
 
 
-def script(trials: Trials, found: Confirmed, *, poisons: bool) -> str:
-    """`poisons` says whether the fault depends on what unwritten memory holds."""
+def script(trials: Trials, found: Confirmed, *, poisons: bool) -> str | None:
+    """`poisons` says whether the fault depends on what unwritten memory holds. None if the code is in no file."""
     trial, made = found.trial, trials.declaration
     assert trial.outcome
+    file = next(filter(os.path.isfile, (*(file for file, _ in origins(made)[-1:]), made.file)), None)
+    if file is None:
+        return None
     ranks = trial.outcome.ranks
     races = any(ending.race for ending in ranks)
     kinds = sorted({kind for ending in ranks for kind in ending.exposed}) if poisons or races else []
@@ -95,7 +98,7 @@ def script(trials: Trials, found: Confirmed, *, poisons: bool) -> str:
         methods = " ".join(_METHODS[kind] for kind in kinds if kind in _METHODS)
         lines += ["", "unwaited = {}"] * races
         lines += _IN_FLIGHT.format(methods=methods, watch=_WATCH * races, check=_CHECK * races).splitlines()
-    root, parts = locate(origins(made)[-1][0] if origins(made) else made.file)
+    root, parts = locate(file)
     folder = os.path.dirname(trials.checker.shown(os.path.join(root, parts[0])))
     lines += ["", f"sys.path.insert(0, {folder or '.'!r})"]
     lines.append(f"module = importlib.import_module({'.'.join(parts)!r})")
