@@ -32,18 +32,28 @@ def shell(script, folder):
     )
 
 
-@pytest.mark.parametrize("number", [0, 1])
-def test_the_readme_shows_what_is_printed(tmp_path, number):
-    shutil.copytree(ROOT / "tests" / "listings", tmp_path / "tests" / "listings")
-    lines = blocks("README.md", "console")[number].splitlines(keepends=True)
-    run = shell("".join(line[2:] for line in lines if line.startswith("$ ")), tmp_path)
+def prints_what_is_shown(session, folder):
+    """Gives the exit code."""
+    lines = session.splitlines(keepends=True)
+    run = shell("".join(line[2:] for line in lines if line.startswith("$ ")), folder)
     shown = "".join(".*" if line == "...\n" else re.escape(line) for line in lines if not line.startswith("$ "))
-    assert run.returncode == number
-    assert re.fullmatch(shown, run.stdout, re.DOTALL), run.stdout
+    assert re.fullmatch(shown, run.stdout, re.DOTALL), run.stdout + run.stderr
+    return run.returncode
 
 
-def test_the_readmes_python(tmp_path):
-    (tmp_path / "example.py").write_text(*blocks("README.md", "python"))
+@pytest.mark.slow
+def test_the_readmes_fault_is_refuted_and_then_proved(tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "norm.py").write_text(blocks("README.md", "python")[0])
+    assert [prints_what_is_shown(session, tmp_path) for session in blocks("README.md", "console")[:2]] == [1, 0]
+
+
+def test_the_readmes_listings():
+    assert prints_what_is_shown(blocks("README.md", "console")[2], ROOT) == 0
+
+
+def test_the_readmes_layout(tmp_path):
+    (tmp_path / "example.py").write_text(blocks("README.md", "python")[1])
     assert shell("python example.py", tmp_path).returncode == 0
 
 

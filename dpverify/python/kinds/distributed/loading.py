@@ -16,24 +16,25 @@ from dpverify.python.watch.imports import ImportWatch
 T = TypeVar("T")
 
 OLDEST_TORCH = (2, 13)
-INSTALL = "install the `torch` extra: pip install 'dpverify[torch]'"
 
 
 def checker(declaration: Distributed, *args: Any) -> Any:
     if problem := _torch_problem():
-        raise InputError(f"@dv.distributed needs {problem}; {INSTALL}", declaration.file, declaration.line)
+        raise InputError(f"@dv.distributed needs {problem}", declaration.file, declaration.line)
     from dpverify.python.kinds.distributed.strategy import DistributedChecker
 
     return DistributedChecker(declaration, *args)
 
 
 def _torch_problem() -> str | None:
+    """What is needed, and how to get it."""
     if not importlib.util.find_spec("torch"):
-        return "PyTorch, which is not installed"
+        return "PyTorch, which is not installed; install the `torch` extra: pip install 'dpverify[torch]'"
     import torch
 
     if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < OLDEST_TORCH:
-        return f"PyTorch {'.'.join(map(str, OLDEST_TORCH))} or later, but {torch.__version__} is installed"
+        oldest = ".".join(map(str, OLDEST_TORCH))
+        return f"PyTorch {oldest} or later, but {torch.__version__} is installed; pip install 'torch>={oldest}'"
     return None if torch.distributed.is_available() else "a build of PyTorch that has torch.distributed"
 
 
@@ -47,7 +48,7 @@ def import_for_ranks(load: Callable[[], list[T]], file: str | None, imports: Imp
     except InputError as error:
         declares = re.search(rb"\bdistributed\s*\(", source_of(file)) if file else "torch" in sys.modules
         if declares and (problem := _torch_problem()) and "torch" in error.cause:
-            raise InputError(f"@dv.distributed needs {problem}; {INSTALL}", error.file, error.line) from None
+            raise InputError(f"@dv.distributed needs {problem}", error.file, error.line) from None
         if not declares or problem:
             raise
         from dpverify.tensors.ranks.devices import needs_cuda
