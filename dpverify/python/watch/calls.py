@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import linecache
 from collections.abc import Collection, Iterator
-from types import CodeType
+from functools import lru_cache
+from types import CodeType, FunctionType
 
 from dpverify.python.core.discover import is_ours, is_own, is_standard
 from dpverify.python.watch import sets, sources
@@ -30,15 +32,21 @@ def recording(declaring: str) -> Iterator[Reads]:
 class OwnCodeWatch:
     """Records what the user's own code reads that differs between real processes. Libraries run at full speed.
 
-    Making one goes through the whole heap, so make it once, before forking. `recording` is cheap.
+    Making one goes through the whole heap, so make it once, before forking. `recording` is cheap. After importing more,
+    make another with the first as `before`, whose work is then not done again.
     """
 
-    def __init__(self, declaring: str) -> None:
+    def __init__(self, declaring: str, before: OwnCodeWatch | None = None) -> None:
         self._declaring = declaring
         found = live_functions(lambda code: is_own(code.co_filename, declaring))
-        self._functions = [function for function in found if sets.is_own_function(function, declaring)]
-        files = {function.__code__.co_filename for function in self._functions}
-        self._codes = replacements(self._functions, {file: CodePairs.of_file(file, Instrumenter()) for file in files})
+        self._functions: set[FunctionType] = {
+            function for function in found if sets.is_own_function(function, declaring)
+        }
+        new = self._functions - before._functions if before else self._functions
+        pairs = {file: _instrumented(file, _source(file)) for file in {each.__code__.co_filename for each in new}}
+        self._codes: dict[FunctionType, CodeType] = {**(before._codes if before else {}), **replacements(new, pairs)}
+        holders = [*(before._holders if before else ()), *sets.convert_all(new, lambda same: same, declaring)]
+        self._holders: list[object] = list({id(holder): holder for holder in holders}.values())
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[Reads]:
@@ -48,12 +56,21 @@ class OwnCodeWatch:
         with (
             monitor.installed(),
             swapped(self._codes),
-            _sets_watched(self._functions, self._declaring),
+            _sets_watched(self._holders, self._declaring, deep=False),
             Environment(reads),
             sources.watching_entropy(reads),
         ):
             yield reads
             monitor.generators.compare()
+
+
+def _source(file: str) -> str:
+    return "".join(linecache.getlines(file))
+
+
+@lru_cache(maxsize=4096)
+def _instrumented(file: str, _source: str) -> CodePairs:
+    return CodePairs.of_file(file, Instrumenter())
 
 
 @contextlib.contextmanager
@@ -88,9 +105,9 @@ def hashing_refused(ran: Collection[CodeType], declaring: str) -> Iterator[None]
 
 
 @contextlib.contextmanager
-def _sets_watched(functions: Collection[object], declaring: str) -> Iterator[None]:
-    sets.convert_all(functions, sets.watched, declaring)
+def _sets_watched(roots: Collection[object], declaring: str, deep: bool = True) -> Iterator[None]:
+    sets.convert_all(roots, sets.watched, declaring, deep)
     try:
         yield
     finally:
-        sets.convert_all(functions, sets.plain, declaring)
+        sets.convert_all(roots, sets.plain, declaring, deep)

@@ -100,36 +100,41 @@ class WatchedFrozenset(Watched, frozenset[Any]):
     PLAIN = frozenset
 
 
-def convert_all(roots: Iterable[object], convert: Callable[[Any], Any], declaring: str) -> None:
+def convert_all(roots: Iterable[object], convert: Callable[[Any], Any], declaring: str, deep: bool = True) -> list[Any]:
     """Replaces each set in the user's own data by `convert` of it, one copy for all of its aliases.
 
-    It goes through containers, and the user's own functions, classes and objects, but not into other modules.
+    It goes through containers, and the user's own functions, classes and objects, but not into other modules. It gives
+    those that hold a set themselves or in a tuple. With these as `roots`, it need not be `deep` to find the same sets.
     """
-    done: dict[int, tuple[object, Any]] = {}
-    waiting: list[Any] = []
+    done: dict[int, tuple[object, Any, bool]] = {}  # each with what it becomes, and whether it is or holds a set
+    waiting: list[Any] = [*roots]
+    done.update({id(root): (root, root, False) for root in waiting})
+    holders: list[Any] = []
+    met = 0
 
     def new(value: Any) -> Any:
-        kind = type(value)
+        nonlocal met
+        kind, before = type(value), met
         if kind in _ATOMS:
             return value
         if id(value) not in done:
             if issubclass(kind, (set, frozenset)):
-                result = convert(value)
+                result, met = convert(value), met + 1
             elif issubclass(kind, tuple) and (kind is tuple or hasattr(kind, "_make")):
                 result = tuple.__new__(kind, items) if (items := changed(value)) else value
             else:
                 result = value
-                waiting.append(value)
-            done[id(value)] = value, result
+                waiting.extend([value] * deep)
+            done[id(value)] = value, result, met > before
+        met += done[id(value)][2]
         return done[id(value)][1]
 
     def changed(old: Iterable[Any]) -> list[Any] | None:
         items = [*map(new, old)]
         return items if any(a is not b for a, b in zip(items, old, strict=True)) else None
 
-    changed([*roots])
     while waiting:
-        kind = type(holder := waiting.pop())
+        kind, earlier = type(holder := waiting.pop()), met
         if issubclass(kind, dict):
             keys, values = [*dict.keys(holder)], [*dict.values(holder)]
             if "__builtins__" in dict.keys(holder):  # a module's globals, whose own machinery is left alone
@@ -156,6 +161,8 @@ def convert_all(roots: Iterable[object], convert: Callable[[Any], Any], declarin
                     type.__setattr__(holder, name, new(value))
         if kind is SimpleNamespace or (_is_own_class(kind, declaring) and not issubclass(kind, type)):
             changed([kind, getattr(holder, "__dict__", None) if kind.__dictoffset__ else None])
+        holders += [holder] * (met > earlier)
+    return holders
 
 
 def is_own_function(function: FunctionType, declaring: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -18,7 +17,6 @@ from dpverify.python.kinds.distributed.declaration import Distributed
 from dpverify.python.kinds.distributed.reimporting import Reimport
 from dpverify.python.watch import calls, outside, sources
 from dpverify.python.watch.environment import variable_assumed
-from dpverify.python.watch.imports import ImportWatch
 from dpverify.python.watch.reads import Read, Reads
 from dpverify.tensors.ranks import inherited
 from dpverify.tensors.ranks.outcome import NOWHERE, Remark
@@ -32,21 +30,17 @@ _BY_RANK = ("RANK", "WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE", *_OF_NODE)
 _OF_JOB = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")  # made up for the run
 
 
-@lru_cache(maxsize=8)
-def _watch_of(_: ImportWatch, file: str) -> calls.OwnCodeWatch:
-    """The declarations of one file share it."""
-    return calls.OwnCodeWatch(file)
-
-
 class Calls:
     def __init__(self, checker: Checker[Distributed]) -> None:
         self._checker, self._made = checker, checker.declaration
         self._at_import, self._reimport = checker.import_reads(), Reimport(checker)
         self._began = time.time()
+        self._watch: calls.OwnCodeWatch | None = None
 
     def watch(self) -> calls.OwnCodeWatch:
         """Slow to make, so the parent asks for it before the first run that is to prove something."""
-        return _watch_of(self._checker.imports, self._made.file)
+        self._watch = self._watch or calls.OwnCodeWatch(self._made.file)
+        return self._watch
 
     def call(self, part: str, proving: bool, arguments: Mapping[str, Any], rank: Rank) -> Any:
         outside.watch(rank, self._made.file, self._began)
@@ -58,7 +52,7 @@ class Calls:
         if not proving:
             recording = calls.recording(made.file)
         else:
-            recording = (self.watch() if made is self._made else calls.OwnCodeWatch(made.file)).recording()
+            recording = (self.watch() if made is self._made else calls.OwnCodeWatch(made.file, self._watch)).recording()
         # A rank that hangs never returns here, but closes these all the same.
         with rank.closing:
             found: list[Reads] = []
