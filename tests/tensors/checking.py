@@ -4,9 +4,16 @@ import pytest
 import torch.distributed as dist
 
 import dpverify as dv
+from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import Range
 from dpverify.base.suite import Options
+from dpverify.ir import terms
+from dpverify.python.core import boxes
 from dpverify.python.core.registry import declared_on
+from dpverify.python.kinds.distributed.proving.all_owners import AllOwners
+from dpverify.python.kinds.distributed.proving.attempt import Attempt
+from dpverify.python.kinds.distributed.proving.fixed import AtOneSize
+from dpverify.python.kinds.distributed.proving.per_owners import PerOwners
 from dpverify.python.kinds.distributed.strategy import DistributedChecker
 
 ERROR, MATCH, EQUAL = "no-error", "collectives-match", "equals-reference"
@@ -45,3 +52,32 @@ def checked(function, prop, k="1..", owners="1..", timeout=120):
     options = Options(Range.parse(k, "k"), Range.parse(owners, "owners"), jobs=1, timeout=timeout)
     (result,) = DistributedChecker(declared_on(function)[0], function.__name__).check([prop], options)
     return result
+
+
+def rare():
+    """760,761, which no search guesses, since it is in no source."""
+    return sum(range(1234))
+
+
+def attempted(function, prop):
+    """The verdict of one prover and its reason, with no search beside it to hide a false proof.
+
+    The declared ranges choose the prover: one size, one number of owners, or any.
+    """
+    checker = DistributedChecker(declared_on(function)[0], function.__name__)
+    space = checker.space(Options(Range.parse("1..", "k"), Range.parse("1..", "owners"), jobs=1))
+    attempt = Attempt(checker._setup(120), space, [prop])
+    sizes = {name: terms.var(name) for name in space}
+    try:
+        if boxes.volume(space) == 1:
+            AtOneSize(attempt, {name: each.low for name, each in space.items()}, 3).prove()
+        elif space["owners"].count == 1:
+            PerOwners(attempt, {**sizes, "owners": space["owners"].low}, {}).prove(0)
+        else:
+            AllOwners(attempt, sizes, {}).prove(0)
+    except Unmodelled as obstacle:
+        attempt.doubt(obstacle)
+    if fault := attempt.outcome.faults.get(prop):
+        return "refuted", str(fault.trial.sizes)
+    doubt = attempt.outcome.doubts.get(prop)
+    return ("undecided", doubt.text) if doubt else ("proved", "")

@@ -26,6 +26,7 @@ _BITWISE = ("band", "bor", "bxor")
 _UNSUPPORTED = ("int16", "uint16", "uint32", "uint64")  # by gloo and by NCCL
 # A backend takes these calls' buffers as plain memory. For the others, it copies to and from a buffer of its own.
 _IN_PLACE = ("all_reduce", "reduce", "broadcast", "scatter", "send", "recv")
+_ONE_AND_MANY = ("all_gather", "gather", "reduce_scatter", "scatter")  # one side has a block for each member
 
 
 class Collectives:
@@ -66,10 +67,17 @@ class Collectives:
         views = {key: self.operate(aten.alias.default, tensor) for key, tensor in views.items()}
         if not self.rank.observer.alone:
             self._check_sizes(kind, group, sent, received)
+            self._check_overlap(kind, group, sent, received)
             for side in (sent, received):
                 for tensor in side:
                     if not views[id(tensor)].is_contiguous():
                         views[id(tensor)] = self._as_backend_sees(kind, tensor, len(side) > 1)
+        elif kind in _ONE_AND_MANY and sent and received:
+            (one,), many = (sent, received) if kind.endswith("gather") else (received, sent)
+            own = many[group.position if len(many) > 1 else 0]
+            self._assume_unless(
+                kind, own.dim() == one.dim() and own.shape[len(many) == 1 :] == one.shape[len(many) == 1 :]
+            )
         sent, received = (tuple(views[id(tensor)] for tensor in side) for side in (sent, received))
         call = Collective(0, kind, group.name, group.members, sent, received, reduction, root, tag, detail=detail)
         return self.rank.issue(call)
@@ -94,7 +102,7 @@ class Collectives:
             self.rank.obstacle("an average of integers is not modelled")
 
     def _check_sizes(self, kind: Kind, group: Group, sent: Tensors, received: Tensors) -> None:
-        if kind not in ("all_gather", "gather", "reduce_scatter", "scatter") or not (sent and received):
+        if kind not in _ONE_AND_MANY or not (sent and received):
             return
         (one,), many = (sent, received) if kind.endswith("gather") else (received, sent)
         size = len(group.members)
@@ -109,6 +117,23 @@ class Collectives:
                     shapes = f"expected {tuple(one.shape)}, got {tuple(many[position].shape)}"
                     raise ValueError(f"{kind}: invalid tensor size at index {position} ({shapes})")
             alike = many[group.position].shape == one.shape
+        self._assume_unless(kind, alike)
+
+    def _check_overlap(self, kind: Kind, group: Group, sent: Tensors, received: Tensors) -> None:
+        """A call is in place, and safe, only if the smaller side is the rank's own block of the other."""
+        if kind not in (*_ONE_AND_MANY, "all_to_all") or len(group.members) == 1:
+            return
+        with memory.unseen():
+            shared = [(a, b) for a in sent for b in received if memory.overlap(a, b)]
+        if shared and kind != "all_to_all":
+            (one,), many = (sent, received) if kind.endswith("gather") else (received, sent)
+            whole, blocks = (many[0], group.position) if len(many) == 1 else (many[group.position], 0)
+            if len(shared) == 1 and one.storage_offset() == whole.storage_offset() + blocks * one.numel():
+                return
+        if shared:
+            self.rank.obstacle(f"{kind} writes to memory that it also sends, so its result depends on timing")
+
+    def _assume_unless(self, kind: Kind, alike: bool) -> None:
         if not alike and not self._is_nccl():
             self.rank.assume(f"The backend compares only the numbers of elements in {kind}, as NCCL but not gloo does")
 

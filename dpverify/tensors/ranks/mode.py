@@ -19,6 +19,7 @@ from dpverify.tensors.ranks.collectives import Collectives
 from dpverify.tensors.ranks.devices import Devices
 from dpverify.tensors.ranks.functional import Functional
 from dpverify.tensors.ranks.groups import Groups
+from dpverify.tensors.ranks.patching import TORCH
 from dpverify.tensors.ranks.rank import Rank
 
 aten = torch.ops.aten
@@ -62,6 +63,8 @@ class RankMode(_Mode):
             return operation(*args, **kwargs)
         types = [kind for kind in types if kind.__torch_dispatch__ is not _PLAIN]
         if not all(issubclass(kind, rank.observer.tensor_types) for kind in types):
+            if any(map(_bypasses_modes, types)):
+                rank.obstacle("a tensor subclass runs operations through super(), where they cannot be recorded")
             return NotImplemented  # the subclass turns it into operations on plain tensors, which come back here
         if operation.namespace in _DISTRIBUTED:
             return self._communicate(operation, args, kwargs)
@@ -182,6 +185,14 @@ def _gives_meta(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         return bool(device.type == "meta")
     first = args[0][0] if args and isinstance(args[0], list) and args[0] else args[0] if args else None
     return isinstance(first, torch.Tensor) and first.is_meta
+
+
+@cache
+def _bypasses_modes(kind: type) -> bool:
+    """Whether it may call Tensor.__torch_dispatch__, which turns every mode off."""
+    methods = (getattr(vars(base).get("__torch_dispatch__"), "__func__", None) for base in kind.__mro__)
+    codes = [method.__code__ for method in methods if hasattr(method, "__code__")]  # type: ignore[union-attr]
+    return bool(codes) and "__torch_dispatch__" in codes[-1].co_names and not codes[-1].co_filename.startswith(TORCH)
 
 
 @cache

@@ -97,6 +97,9 @@ class Observer:
         It may be called after `watching` has ended, but is before `record`. A group's rank() and size() do not count.
         """
 
+    def revealed_node(self) -> None:
+        """The code was given a plain number that follows from how many ranks share a node."""
+
     def issued(self, call: Collective) -> Any:
         """Called before the buffers are poisoned. What it returns goes to each peer's `completed`."""
 

@@ -90,6 +90,7 @@ class Rank:
             self.ending.assumptions.append(remark)
 
     def assume_one_node(self) -> None:
+        self.observer.revealed_node()
         if self.settings.per_node is None and (self.role.owners or 1) > 1:
             self.ending.assumptions.append(Remark("All ranks share one node; per_node= says otherwise.", NOWHERE))
 

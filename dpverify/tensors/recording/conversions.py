@@ -5,17 +5,26 @@ A module gets the first two only once they have pinned a number there, since the
 
 from __future__ import annotations
 
+import ast
 import builtins
+import inspect
 import math
+import os
 import types
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
+from types import FrameType
 from typing import Any
 
 import torch
 
 from dpverify.tensors.algebra import expressions as ex
-from dpverify.tensors.recording.numbers import Node, Number, number
+from dpverify.tensors.ranks.patching import OURS, TORCH
+from dpverify.tensors.recording import printing
+from dpverify.tensors.recording.numbers import Node, Number, holds_number, number
+
+_ASKING = frozenset(("type", "SymInt", "SymFloat"))
+_STANDARD = os.path.dirname(os.__file__) + os.sep
 
 
 def _scalar(value: Any) -> Any:
@@ -27,6 +36,11 @@ class _Like(type):
 
     real: type
     call: Callable[..., Any]
+
+    def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> Any:
+        if bases:  # a class that derives from a stand-in gets the built-in one
+            return type(name, tuple(base.real if isinstance(base, _Like) else base for base in bases), members)
+        return super().__new__(cls, name, bases, members)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         return cls.call(args[0]) if len(args) == 1 and not kwargs else cls.real(*args, **kwargs)
@@ -89,16 +103,57 @@ _MATH: Mapping[str, Callable[..., Any]] = {
 }
 
 
+def _isinstance(value: Any, kinds: Any) -> bool:
+    return isinstance(value.node.value if issubclass(type(value), Number) else value, kinds)
+
+
+@cache
+def _only_called(file: str | None) -> list[type]:
+    """Which of float and int the file's functions never keep or pass on, where `is` could tell a stand-in apart."""
+    tree = printing.tree_of(file or "")
+    harmless: set[ast.AST] = set()
+    for node in ast.walk(tree):
+        parts = [getattr(node, name, None) for name in ("annotation", "returns", "cls")]
+        match node:
+            case ast.Call(func=ast.Name(id="isinstance" | "issubclass"), args=[_, kinds]):
+                parts.append(kinds)
+            case ast.Call(func=ast.Name(id="map"), args=[ast.Name() as name, *_]):
+                parts.append(name)
+            case ast.Call(func=ast.Name() as name) | ast.Attribute(value=ast.Name() as name):
+                parts.append(name)
+            case ast.Compare(left=ast.Call(func=ast.Name(id="type")), comparators=kinds):
+                parts += kinds
+        harmless.update(each for part in parts if part for each in ast.walk(part))
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)]
+    kept = {n.id for each in functions for n in ast.walk(each) if isinstance(n, ast.Name) and n not in harmless}
+    return [kind for kind in (float, int) if functions and kind.__name__ not in kept]
+
+
+def stand_in_for(frame: FrameType) -> None:
+    """For a function that asks about types, in a module that was imported late or is a library's."""
+    code = frame.f_code
+    if _ASKING.isdisjoint(code.co_names) or frame.f_globals.get("isinstance") is _isinstance:
+        return
+    library = "-packages" + os.sep in code.co_filename
+    trusted = code.co_filename.startswith((TORCH, OURS, "<frozen") + (_STANDARD,) * (not library))
+    if code.co_flags & inspect.CO_OPTIMIZED and not trusted and (not library or holds_number(frame)):
+        stand_in(frame.f_globals, False)
+
+
 def stand_in(namespace: dict[str, Any], converts: bool) -> None:
-    """Gives a module its `type`; and if it `converts` numbers, the rest."""
-    kinds = {float: _like(float, _float), int: _like(int, _int)} if converts else {}
+    """Gives a module its `type` and `isinstance`; and if it `converts` numbers, the rest."""
+    converted = _only_called(namespace.get("__file__")) if converts else ()
+    kinds = {kind: _like(kind, _float if kind is float else _int) for kind in converted}
 
     def type_of(value: Any) -> Any:
-        kind = value.__class__ if isinstance(value, Number) else type(value)
-        return kinds.get(kind, kind) if kind is int or kind is float else kind
+        kind = value.__class__ if issubclass(type(value), Number) else type(value)
+        return kinds.get(kind, kind) if kind is int or kind is float or kind is type else kind
 
-    for real, made in {**kinds, type: _like(type, type_of)}.items():
-        namespace.setdefault(real.__name__, made)
+    kinds[type] = _like(type, type_of)
+    for real, made in kinds.items():
+        if real.__name__ not in namespace or type(namespace[real.__name__]) is _Like:
+            namespace[real.__name__] = made
+    namespace.setdefault("isinstance", _isinstance)
     if converts:
         module = types.ModuleType("math")
         vars(module).update({**vars(math), **_MATH})

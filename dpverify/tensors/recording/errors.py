@@ -4,14 +4,30 @@ from __future__ import annotations
 
 import re
 import sys
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 from dpverify.tensors.ranks.outcome import Remark
+from dpverify.tensors.ranks.patching import OURS, TORCH
+from dpverify.tensors.recording import conversions
+from dpverify.tensors.recording.numbers import Node, holds_number
 from dpverify.tensors.recording.tape import Tape
 
 _OURS = re.compile(r"Sym(Int|Float|Bool|Node)|symbolic|\b(Integer|Real|Node)\b|stand-in")
 _KINDS = (TypeError, RuntimeError, ValueError, SystemError)
+
+
+def _is_symbolic(error: BaseException, trace: TracebackType | None) -> bool:
+    """Whether its text names a symbolic number, or it is a check of types that failed where there is one."""
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    file = trace.tb_frame.f_code.co_filename if trace else OURS
+    if isinstance(error, AttributeError):  # asking an object what it has is routine
+        return type(error.obj) is Node
+    if isinstance(error, _KINDS) and _OURS.search(str(error)[:400]):
+        return True
+    checks = isinstance(error, TypeError) or (isinstance(error, AssertionError) and file.startswith(TORCH))
+    return checks and trace is not None and not file.startswith(OURS) and holds_number(trace.tb_frame)
 
 
 def watch_errors(tape: Tape) -> None:
@@ -21,13 +37,15 @@ def watch_errors(tape: Tape) -> None:
     tape.traced = True
 
     def on_event(frame: FrameType, event: str, details: Any) -> Any:
-        if event == "exception" and isinstance(error := details[1], _KINDS) and _OURS.search(text := str(error)[:400]):
-            cause = f"a symbolic number reaches code that cannot take one ({text.splitlines()[0][:100]})"
+        if event == "exception" and _is_symbolic(*details[1:]):
+            text = (str(details[1]) or details[0].__name__).splitlines()[0]
+            cause = f"a symbolic number reaches code that cannot take one ({text[:100]})"
             tape.record.obstacle = tape.record.obstacle or Remark(cause, tape.place())
         return on_event
 
     def on_call(frame: FrameType, *_: object) -> Any:
         frame.f_trace_lines = False
+        conversions.stand_in_for(frame)
         return on_event if frame.f_code.co_exceptiontable else None
 
     frame: FrameType | None = sys._getframe(1)

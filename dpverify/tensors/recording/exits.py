@@ -5,31 +5,59 @@ This changes torch's classes, so it is for a rank's own process.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import pickle
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 import torch
 import torch.distributed.distributed_c10d as c10d
 
+from dpverify.tensors.meanings.arrays import sort_of
 from dpverify.tensors.ranks import memory
 from dpverify.tensors.ranks.patching import OURS, TORCH
 from dpverify.tensors.recording import printing
-from dpverify.tensors.recording.events import Resized
+from dpverify.tensors.recording.events import Drawn, Resized
 from dpverify.tensors.recording.numbers import Node, Number, number
 from dpverify.tensors.recording.tape import BASE, Tape
 
+Key = torch._C.DispatchKey
+
 _RAW_MEMORY = ("ctypes", "_ctypes", "cffi", "numba", "triton", "mmap")
+
+# These are made of other operations, but first read the arguments at these positions straight from memory.
+_READ_IN_CPP = {
+    "tensor_split.tensor_indices_or_sections": (1,),
+    "_pad_packed_sequence": (1,),
+    "_pack_padded_sequence_backward": (2,),
+    "ctc_loss.Tensor": (2, 3),
+    "choose_qparams_optimized": (0,),
+    **dict.fromkeys(("lstm.data", "gru.data", "rnn_tanh.data", "rnn_relu.data"), (1,)),
+}
+_IMPORTED_BY_NAME = ("tensor", "as_tensor", "to_dlpack", "seed", "initial_seed", "get_rng_state")
 
 
 def replace(owner: Any, name: str, make: Callable[..., Any]) -> None:
     """`make` takes the original, and then the call's arguments."""
     original = getattr(owner, name)
     setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: make(original, *args, **kwargs)))
+
+
+def replace_imported(namespace: dict[str, Any]) -> None:
+    """A module that took a function from torch before it was replaced gets the replacement too."""
+    made = {id(function.__wrapped__): function for function in (getattr(torch, name) for name in _IMPORTED_BY_NAME)}
+    namespace.update({name: made[id(value)] for name, value in namespace.items() if id(value) in made})
+
+
+def expose_raw_reads(tape: Tape, operation: Any, args: Sequence[Any]) -> None:
+    for at in _READ_IN_CPP.get(operation.__name__.removesuffix(".default"), ()):
+        if is_plain(args[at]):
+            tape.expose(args[at], operation._opname)
 
 
 def is_plain(value: Any) -> bool:
@@ -67,10 +95,18 @@ class Exits:
         replace(torch.serialization, "_save", self._save)
         for owner, name, at in ((torch, "tensor", 0), (torch, "as_tensor", 0), (tensor, "new_tensor", 1)):
             replace(owner, name, functools.partial(self._make, at))
-        for owner in (torch, tensor):
-            replace(owner, "tensor_split", self._split)
-        replace(torch, "seed", self._entropy)
-        replace(torch, "initial_seed", self._entropy)
+        for owner in (torch, torch.random):
+            replace(owner, "seed", self._entropy)
+            replace(owner, "initial_seed", self._entropy)
+            replace(owner, "get_rng_state", self._state)
+        for owner in (torch._C.ScriptFunction, torch._C.ScriptMethod):
+            replace(owner, "__call__", self._script)
+        replace(torch._C._DisableTorchDispatch, "__init__", self._unrecorded)
+        replace(torch.utils._python_dispatch, "_pop_mode", self._unrecorded)
+        self._library = torch._C._dispatch_library("IMPL", "aten", "")
+        with warnings.catch_warnings(action="ignore"):
+            for name in _READ_IN_CPP:
+                self._library.impl(name, Key.AutogradCPU, functools.partial(self._composite, name), False)
         c10d._pickler = functools.partial(_Pickler, self._tape)
         c10d._unpickler = functools.partial(_Unpickler, self._tape)
         replace(c10d, "_object_to_tensor", self._object)
@@ -78,7 +114,12 @@ class Exits:
     def _varies(self, tensor: Any) -> bool:
         return is_plain(tensor) and self._tape.varies(tensor)
 
+    def _refuse_wrapped(self, tensor: Any, how: str) -> None:
+        if torch._C._functorch.is_functorch_wrapped_tensor(tensor) or torch._is_functional_tensor(tensor):
+            self._tape.obstacle(f"{how} inside a transform of torch.func is not modelled")
+
     def _list(self, original: Callable[..., Any], tensor: Any) -> Any:
+        self._refuse_wrapped(tensor, ".tolist()")
         return (
             _nested(self._hand_out(tensor), list(map(int, tensor.shape))) if self._varies(tensor) else original(tensor)
         )
@@ -91,19 +132,26 @@ class Exits:
         (value,) = self._hand_out(tensor)
         if convert is not bool and isinstance(value, Number):
             self._tape.record.converters.add(sys._getframe(2).f_globals.get("__name__", ""))
-            value = value.node.value if printing.is_shown() else value.node.pin(f"{convert.__name__}() of a tensor")
+            node = value.node
+            value = node.shown(convert is int) if printing.is_shown() else node.pin(f"{convert.__name__}() of a tensor")
         return convert(value)
 
     def _text(self, original: Callable[..., Any], tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        if not printing.is_shown():
+            self._refuse_wrapped(tensor, "a string")
         if self._varies(tensor):
             if printing.is_shown():
+                if args:  # a format that does not suit it raises
+                    scalar = tensor.dim() == 0 and type(tensor) is torch.Tensor
+                    format((False, 0, 0.0)[sort_of(tensor.dtype)] if scalar else object(), *args)
                 return "tensor(...)"
             self._tape.expose(tensor, "a string")
         with memory.unseen():
             return original(tensor, *args, **kwargs)
 
     def _shared(self, how: str, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        for tensor in filter(is_plain, args):
+        for tensor in filter(is_plain, (*args, *kwargs.values())):
+            self._refuse_wrapped(tensor, how)
             self._tape.expose(tensor, how)
             if tensor.layout is torch.strided:
                 self._tape.storage(tensor).exposed = True
@@ -144,12 +192,15 @@ class Exits:
     def _make(self, at: int, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """torch.tensor reads Python's numbers in C++. They are recorded as they were before it rounded them."""
         cells: list[Any] = []
+        floats: list[Node] = []
 
         def plain(value: Any) -> Any:
             if type(value) in (list, tuple, torch.Size):
                 return [plain(item) for item in value]
             if self._varies(value) and value.numel() == 1:
-                cells.append(self._tape.read(value)[0][0])
+                ((cell, held),) = self._tape.read(value)
+                cells.append(cell)
+                floats.extend([Node(self._tape, held, cell)] * value.is_floating_point())
                 real = self._tape.values(value)
                 with memory.unseen():
                     return torch.full((), real[0] if real else 0, dtype=value.dtype)
@@ -160,6 +211,8 @@ class Exits:
                 if type(value) in (int, float, bool)
                 else None
             )
+            if isinstance(value, Number) and value.node.is_float():
+                floats.append(value.node)
             return value.node.value if isinstance(value, Number) else value
 
         data = args[at] if len(args) > at else None
@@ -172,13 +225,44 @@ class Exits:
             if not all(cell is None or type(cell) in (int, float, bool) for cell in cells):
                 self._tape.obstacle("torch.tensor() of data mixed with other objects is not modelled")
         elif any(type(cell) not in (int, bool) for cell in cells):
+            for node in floats:
+                node.check_fits(made.dtype)
             self._tape.fill(made, cells)
         return made
 
-    def _split(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        for indices in filter(is_plain, [*args[1:], *(value for name, value in kwargs.items() if name != "input")]):
-            self._tape.expose(indices, "tensor_split")
-        return original(*args, **kwargs)
+    def _composite(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        packet, _, overload = name.partition(".")
+        operation = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        expose_raw_reads(self._tape, operation, args)
+        return operation._op_dk(Key.CompositeImplicitAutograd, *args, **kwargs)
+
+    def _script(self, original: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if sys._getframe(2).f_code.co_filename.startswith(OURS):
+            return original(function, *args, **kwargs)
+        try:
+            graph = str(function.inlined_graph)
+        except RuntimeError:  # a method of a class in C++
+            return original(function, *args, **kwargs)
+        if "prim::tolist" in graph:
+            self._tape.obstacle(".tolist() in TorchScript is not modelled")
+        with torch.jit.optimized_execution(False):  # a fused kernel would pass the dispatcher by
+            return original(function, *args, **kwargs)
+
+    def _unrecorded(self, original: Callable[..., Any], *args: Any) -> Any:
+        """Torch turns the recording off only for work on shapes and streams."""
+        frame = sys._getframe(2)
+        while frame.f_back and frame.f_code.co_filename in (contextlib.__file__, torch.utils._python_dispatch.__file__):
+            frame = frame.f_back
+        if not frame.f_code.co_filename.startswith((TORCH, OURS)):
+            self._tape.obstacle("it turns torch's dispatch modes off, so its operations cannot be recorded")
+        return original(*args)
+
+    def _state(self, original: Callable[..., Any]) -> Any:
+        state, tape = original(), self._tape
+        if not sys._getframe(2).f_code.co_filename.startswith(TORCH) and tape.record.obstacle is None:
+            tape.add(Drawn(tape.view(state, new=True), None, False, tape.values(state) if tape.sizes is None else None))
+            tape.written(tape.storage(state), True)
+        return state
 
     def _entropy(self, original: Callable[..., Any]) -> Any:
         seed = original()

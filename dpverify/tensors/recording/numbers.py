@@ -10,6 +10,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from types import FrameType
 from typing import Any
 
 import torch
@@ -109,6 +110,27 @@ class Node:
 
     def test(self, name: str, value: Any) -> bool:
         return self.binary(name, self.of(value)).guard_bool()
+
+    def check_fits(self, dtype: Any) -> None:
+        """Torch raises, wraps or saturates on a number that a dtype cannot hold, each operation in its own way."""
+        if dtype.is_floating_point:
+            if dtype.itemsize >= 4 or not isinstance(self.meaning, Term) or dtype is torch.bfloat16:
+                return
+            low, high = int(torch.finfo(dtype).min), int(torch.finfo(dtype).max)
+        elif dtype is torch.bool or dtype.is_complex or (dtype is torch.int64 and not self.is_float()):
+            return
+        else:
+            low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+        if self.binary("ge", self.of(low)).binary("sym_and", self.binary("le", self.of(high))).sym_not().guard_bool():
+            self.tape.obstacle(f"a number that does not fit {str(dtype).removeprefix('torch.')} is not modelled")
+
+    def shown(self, whole: bool) -> Any:
+        """The value, for text that is only shown. Making a `whole` number of a NaN or an infinity raises even there."""
+        if whole and self.is_float() and (self.tape.sizes is None or not _sizes_in(self.expr)):
+            infinite = Node(self.tape, not math.isfinite(self.value), ~ex.is_finite(self.expr))
+            if infinite.guard_bool() and math.isfinite(self.value):
+                return math.nan
+        return self.value
 
     def _divisor(self) -> Any:
         if self.test("eq", 0):
@@ -301,7 +323,7 @@ class Number:
     def __round__(self, digits: int | None = None) -> Any:
         if self.node.is_int() and digits is None:
             return self
-        return round(self.node.value if printing.is_shown() else self.node.pin("round()"), digits)
+        return round(self.node.shown(digits is None) if printing.is_shown() else self.node.pin("round()"), digits)
 
     def __divmod__(self, other: Any) -> Any:
         return operator.floordiv(self, other), operator.mod(self, other)
@@ -331,7 +353,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Number, Any], Any
         if isinstance(other, torch.Tensor):
             return NotImplemented
         if not isinstance(other, Number) and type(other) not in (int, float, bool):
-            if not hasattr(other, "__float__") and name in ("eq", "ne"):
+            if not (hasattr(other, "__float__") or isinstance(other, complex)) and name in ("eq", "ne"):
                 return NotImplemented
             return getattr(operator, name)(
                 *[node.pin(f"{name} with a {type(other).__name__}"), other][:: -1 if reflected else 1]
@@ -385,6 +407,10 @@ def number(node: Node) -> Any:
     if node.meaning.op == "const":
         return node.value
     return Integer(node) if node.is_int() else Real(node)
+
+
+def holds_number(frame: FrameType) -> bool:
+    return any(issubclass(type(value), Number) for value in frame.f_locals.values())
 
 
 def install() -> None:

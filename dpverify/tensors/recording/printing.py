@@ -51,7 +51,7 @@ def _descriptors() -> list[Any]:
 
 
 @cache
-def _tree(file: str) -> ast.AST:
+def tree_of(file: str) -> ast.AST:
     try:
         return ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError):
@@ -66,7 +66,7 @@ def _path_to(file: str, start: tuple[Any, Any], end: tuple[Any, Any]) -> list[as
             return False
         return bool((node.lineno, node.col_offset) <= start and end <= (node.end_lineno, node.end_col_offset))
 
-    path = [_tree(file)]
+    path = [tree_of(file)]
     while inner := next(filter(encloses, ast.iter_child_nodes(path[-1])), None):
         path.append(inner)
     return path[1:]
@@ -96,6 +96,8 @@ def _makes_text(node: ast.AST, frame: FrameType) -> bool:
             return name in _TEXT_FUNCTIONS and name not in frame.f_locals
         case ast.Call(func=ast.Attribute(value=ast.Constant(), attr="format")):
             return True
-    return isinstance(
-        node, ast.JoinedStr | ast.FormattedValue | ast.BinOp | ast.keyword | ast.Tuple | ast.Name | ast.Constant
-    )
+        case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str())) | ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult()):
+            return True
+        case ast.BinOp(op=ast.Div(), right=ast.Constant()):  # any other divisor may be 0 for some data
+            return True
+    return isinstance(node, ast.JoinedStr | ast.FormattedValue | ast.keyword | ast.Tuple | ast.Name | ast.Constant)

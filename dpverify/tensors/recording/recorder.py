@@ -21,7 +21,7 @@ from dpverify.tensors.ranks.observer import Collective, Observer, Place, Role
 from dpverify.tensors.recording import conversions, numbers
 from dpverify.tensors.recording.errors import watch_errors
 from dpverify.tensors.recording.events import Completed, Drawn, Filled, Given, Issued, Operation, Record, each, items_of
-from dpverify.tensors.recording.exits import Exits, is_plain, is_unseeded
+from dpverify.tensors.recording.exits import Exits, expose_raw_reads, is_plain, is_unseeded, replace_imported
 from dpverify.tensors.recording.extensions import watch_extensions
 from dpverify.tensors.recording.numbers import Node, Number
 from dpverify.tensors.recording.tape import BASE, Tape
@@ -41,6 +41,17 @@ _OPENED = (
     "_unsafe_index",
     "_safe_softmax",
 )
+# The kernels of these raise on some data that their decompositions accept, or rely on it being sorted.
+_NOT_AS_DECOMPOSED = (
+    "bucketize",
+    "max_unpool2d",
+    "max_unpool3d",
+    "multi_margin_loss",
+    "multilabel_margin_loss_forward",
+    "_unsafe_index_put",
+    "_unsafe_masked_index",
+    "_unsafe_masked_index_put_accumulate",
+)
 _OVERWRITING = ("copy_", "fill_", "zero_")
 DRAWS = ("uniform", "normal", "bernoulli", "random", "exponential", "rand", "randn", "randint", "randperm")
 
@@ -56,6 +67,20 @@ def _takes_numbers(operation: Any) -> frozenset[int | str]:
     return frozenset(
         key for at, a in kinds if "Tensor" in str(a.type) or "number" in str(a.type) for key in (at, a.name)
     )
+
+
+@cache
+def _converted(operation: Any) -> frozenset[int | str]:
+    """The numbers that torch converts to the output's dtype with a check. One in the place of a tensor just wraps."""
+    kinds = enumerate(operation._schema.arguments) if operation._opname != "arange" else ()
+    values = ((at, a) for at, a in kinds if "number" in str(a.type) or a.name == "value")
+    return frozenset(key for at, a in values for key in (at, a.name))
+
+
+def check_numbers(operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], dtype: Any) -> None:
+    for key, value in (*enumerate(args), *kwargs.items()):
+        if isinstance(value, Number) and key in _converted(operation):
+            value.node.check_fits(dtype)
 
 
 @cache
@@ -98,9 +123,13 @@ class Recorder(Observer):
         numbers.install()
         Exits(self.tape, self.hand_out).install()
         watch_extensions(self.tape)
+        self.imported()
+        yield
+
+    def imported(self) -> None:
         for name in {*self._own, *self._converters} & sys.modules.keys():
             conversions.stand_in(vars(sys.modules[name]), name in self._converters)
-        yield
+            replace_imported(vars(sys.modules[name]))
 
     @contextlib.contextmanager
     def _unless_unmodelled(self) -> Iterator[None]:
@@ -133,6 +162,7 @@ class Recorder(Observer):
         if row is None and (key := _kernel_to_open(operation)) is not None:
             if "scalars" in [a.name for a in operation._schema.arguments if str(a.type) == "Tensor"]:
                 tape.expose(args[-1], operation._opname)
+            expose_raw_reads(tape, operation, args)
             with self._mode:
                 return operation._op_dk(key, *args, **kwargs)
         if any(isinstance(item, Number) for item in items_of([args, dict(kwargs)])):
@@ -189,12 +219,17 @@ class Recorder(Observer):
             elif varies and not looks:
                 tape.obstacle(f"{operation.name()} raises, and when it does so is not modelled")
             raise
-        outputs = [*([args[0]] if form.in_place else []), *(kwargs[name] for name in form.outs)] or items_of(result)
+        written = [*args[: form.in_place], *(kwargs[name] for name in form.outs)]
+        outputs = written or items_of(result)
+        for tensor in tensors_of(outputs)[:1]:
+            check_numbers(operation, args, kwargs, tensor.dtype)
         if row in ("equal", "allclose"):
             return self._answered(row, described, result) if varies else result
         if looks or (row is None and not operation._schema.is_mutable and self._aliases(outputs, storages)):
             for tensor, storage, size in zip(tensors_of([args, dict(kwargs)]), storages, sizes, strict=True):
                 if storage.real.nbytes() > size:
+                    if tape.sizes is not None:
+                        tape.obstacle("making a tensor's storage larger is modelled only at fixed sizes")
                     tape.written(storage, True)
                 tape.storage(tensor)
         elif drawn is not None:
@@ -205,7 +240,7 @@ class Recorder(Observer):
                     self.note("_to_copy", [[tape.view(part)], {}], [output], True)
         elif row is not None and (varies or "empty" in row or any(t.is_floating_point() for t in tensors_of(outputs))):
             self.note(row, described, outputs, varies or "empty" in row)
-        elif varies or (operation._schema.is_mutable and not (form.in_place or form.outs)):
+        elif varies or "empty" in operation._opname or (operation._schema.is_mutable and not written):
             tape.obstacle(f"{operation.name()} is not modelled")
         else:
             for tensor in tensors_of(outputs):
@@ -236,17 +271,20 @@ class Recorder(Observer):
 
     def _decomposed(self, operation: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """The outputs of torch's own decomposition, which is recorded. The real outputs are then held against them."""
-        if (decomposition := torch._decomp.decomposition_table.get(operation)) is None:
+        decomposition = torch._decomp.decomposition_table.get(operation)
+        if decomposition is None or operation._opname in _NOT_AS_DECOMPOSED:
             return None
         try:
             with self._mode:
+                for tensor in args[:2] if operation is aten.binary_cross_entropy.default else ():
+                    _require((tensor >= 0) & (tensor <= 1))
                 parts = decomposition(*args, **options)
         except Exception:
             return None
         if self.tape.record.obstacle is not None or parts is NotImplemented:
             self.tape.record.obstacle = None  # the user's operation is the one to name
             return None
-        return parts
+        return tuple(parts) if isinstance(parts, tuple) else parts
 
     def _draw(self, operation: Any, described: Any, kwargs: Mapping[str, Any]) -> tuple[str, bool]:
         """A name for the random numbers, from all that they depend on; and whether the generator was seeded."""
@@ -300,12 +338,20 @@ class Recorder(Observer):
             leaf = values.packed(leaf)
             return None if leaf is None else ex.lift(leaf)
 
-        with contextlib.suppress(InputError), self._unless_unmodelled():
-            self.tape.record.result = values.map_leaves(described, value)
+        try:
+            with self._unless_unmodelled():
+                self.tape.record.result = values.map_leaves(described, value)
+        except InputError as error:
+            self.tape.obstacle(f"it {error.cause}")
         return values.map_leaves(value_of, value)
 
     def record(self) -> Record:
         return self.tape.record
+
+
+def _require(flags: Any) -> None:
+    """Records an operation that raises unless all are true."""
+    aten.floor_divide(flags.long(), flags.long())
 
 
 def value_of(item: Any) -> Any:

@@ -155,10 +155,10 @@ class Replay(Step):
         self._write(view, Array.listed(view.layout.shape, cells), values, "torch.tensor")
 
     def _fitting(self, number: Expr, dtype: Any) -> Expr:
-        """Torch may refuse a number of Python's that does not fit a narrow type."""
+        """torch.tensor raises on just these integers. A negative one wraps in an unsigned type."""
         if number.op != "const" and dtype is not torch.int64 and sort_of(dtype) is Sort.INT:
             limits = torch.iinfo(dtype)
-            self.require(lambda: (number >= limits.min) & (number <= limits.max))
+            self.require(lambda: (number >= (limits.min or -limits.max)) & (number <= limits.max))
         return number
 
     def _draw(self, view: View, name: str | None, flags: bool, values: events.Values) -> None:
@@ -218,8 +218,6 @@ class Replay(Step):
                 return self._memory.read(value)
             if isinstance(value, Expr) and value.sort is Sort.REAL and (bound := self._bind(value)).sort < Sort.REAL:
                 return float(bound.data) if bound.op == "const" else Expr("copy", Sort.REAL, (bound,))  # still a float
-            if isinstance(value, Expr | Term):
-                self._fitting(ex.lift(value) if isinstance(value, Term) else self._bind(value), self.dtype)
             return self._bind(value) if isinstance(value, Expr) else plain(value) if isinstance(value, Term) else value
 
         return each(argument, list(event.args)), each(argument, dict(event.kwargs))

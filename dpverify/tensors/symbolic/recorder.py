@@ -24,7 +24,7 @@ from dpverify.tensors.recording import conversions, numbers
 from dpverify.tensors.recording.errors import watch_errors
 from dpverify.tensors.recording.events import Drawn, Given, Operation, View, each, items_of
 from dpverify.tensors.recording.numbers import Number
-from dpverify.tensors.recording.recorder import DRAWS, Recorder, Run, tensors_of
+from dpverify.tensors.recording.recorder import DRAWS, Recorder, Run, check_numbers, tensors_of
 from dpverify.tensors.recording.tape import Tape
 from dpverify.tensors.symbolic import any_rank, oracle, shells
 
@@ -39,6 +39,7 @@ class Setting:
     hints: Mapping[str, int]  # the values that decide each comparison in this run
     inputs: Mapping[str, tuple[Sequence[Index], Any]]  # each one's shape and dtype
     decisions: Sequence[bool] = ()  # which way the first branches on data go; the rest are not taken
+    per_node: Collection[str] = ()  # the sizes on which the number of ranks on a node depends
 
 
 class SymbolicRecorder(Recorder):
@@ -78,10 +79,15 @@ class SymbolicRecorder(Recorder):
         for name in ("owners", "rank") if self.role.owners is not None else ():
             self.tape.pin(self._setting.sizes[name], how)
 
+    def revealed_node(self) -> None:
+        for name in self._setting.per_node:
+            self.tape.pin(self._setting.sizes[name], "the number of ranks on a node")
+
     def carry_out(
         self, operation: Any, row: str | None, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run
     ) -> Any:
         tape, items = self.tape, items_of([args, dict(kwargs)])
+        tape.verify(map(tape.storage, tensors_of(items)))
         if torch.Tag.nondeterministic_seeded in operation.tags:
             return self._random(operation, args, kwargs)
         form = form_of(operation)
@@ -119,6 +125,8 @@ class SymbolicRecorder(Recorder):
         dense = all(self.tape.view(tensor).layout.is_dense for tensor in tensors_of([args, dict(kwargs)]))
         if dense and not operation._schema.is_mutable and not operation.is_view:
             parts = self._decomposed(operation, args, kwargs)
+            if parts is not None:  # a decomposition need not check its arguments
+                oracle.ask(self.tape.record, operation, *each(self.described, [list(args), dict(kwargs)]))
             if parts is not None and not self._aliases(tensors_of(parts), map(self.tape.storage, tensors_of(args))):
                 return parts
         raise Unmodelled(f"{operation.name()} is not modelled at symbolic sizes")
@@ -133,6 +141,7 @@ class SymbolicRecorder(Recorder):
         read = [item for item in items_of([given, options]) if isinstance(item, View)]
         found = [torch.tensor(each) if isinstance(each, bool) else each for each in answer.outputs]
         tape.dtype, tape.outputs = next(each.dtype for each in found if each is not None), len(found)
+        check_numbers(operation, args, kwargs, tape.dtype)
         results = MEANINGS[row](tape, *each(_blank, given), **each(_blank, options))
         outputs: list[Any] = []
         for at, (array, real) in enumerate(
@@ -158,7 +167,9 @@ class SymbolicRecorder(Recorder):
         return tuple(outputs) if len(operation._schema.returns) > 1 else outputs[0]
 
     def _target(self, operation: Any, tensor: Any, shape: Sequence[Index], read: Sequence[View]) -> Any:
-        view = self.tape.view(tensor)
+        view, storage = self.tape.view(tensor), self.tape.storage(tensor)
+        if not storage.hollow and (storage.exposed or not storage.real.resizable()):
+            raise Unmodelled("a write to memory that NumPy or another library shares is modelled only at fixed sizes")
         self.tape.need_shape(shape, view.layout.shape)
         locator(self.tape, view.layout)
         in_step = torch.Tag.pointwise in operation.tags or operation._opname == "copy_"
@@ -211,6 +222,9 @@ class SymbolicRecorder(Recorder):
             self._check_apart(received, self._buffers(), "a buffer of a collective in flight")
             if not _sizes_fit(tape, call, sent, received, members):
                 raise Unmodelled(f"the sizes of the buffers of {call.kind} do not fit each other")
+            own = rank if isinstance(owners, Term) else call.members.index(self.role.rank)
+            if call.kind in (*SENDS_BLOCKS, *RECEIVES_BLOCKS) and not _in_place(tape, call, sent, received, own):
+                self._check_apart(received, sent, "what it also sends")
         self._in_flight[call.number] = (*sent, *received)
         return super().issued(call)
 
@@ -230,6 +244,16 @@ def _sizes_fit(tape: Tape, call: Collective, sent: Sequence[View], received: Seq
     (one,), many = (sent, received) if call.kind in RECEIVES_BLOCKS else (received, sent)
     wanted = count(one.layout.shape) * (members if len(many) == 1 else 1)
     return all(tape.holds(same(count(view.layout.shape), wanted)) for view in many)
+
+
+def _in_place(tape: Tape, call: Collective, sent: Sequence[View], received: Sequence[View], own: Index) -> bool:
+    """Whether the smaller side is the rank's own block of the other."""
+    if call.kind == "all_to_all" or not (sent and received):
+        return False
+    (one,), many = (sent, received) if call.kind in RECEIVES_BLOCKS else (received, sent)
+    whole, blocks = (many[0], own) if len(many) == 1 else (many[tape.pin(own)], 0)
+    start = whole.layout.offset + blocks * count(one.layout.shape)
+    return whole.storage == one.storage and tape.holds(same(one.layout.offset, start))
 
 
 def _blank(item: Any) -> Any:
