@@ -20,6 +20,7 @@ import torch.distributed.distributed_c10d as c10d
 
 from dpverify.tensors.meanings.arrays import sort_of
 from dpverify.tensors.ranks import memory
+from dpverify.tensors.ranks.outcome import Remark
 from dpverify.tensors.ranks.patching import OURS, TORCH
 from dpverify.tensors.recording import printing
 from dpverify.tensors.recording.events import Drawn, Resized
@@ -51,6 +52,7 @@ def replace(owner: Any, name: str, make: Callable[..., Any]) -> None:
 def replace_imported(namespace: dict[str, Any]) -> None:
     """A module that took a function from torch before it was replaced gets the replacement too."""
     made = {id(function.__wrapped__): function for function in (getattr(torch, name) for name in _IMPORTED_BY_NAME)}
+    made |= {id(getattr(BASE, name)): getattr(torch.Tensor, name) for name in ("tolist", "numpy")}
     namespace.update({name: made[id(value)] for name, value in namespace.items() if id(value) in made})
 
 
@@ -254,7 +256,8 @@ class Exits:
         while frame.f_back and frame.f_code.co_filename in (contextlib.__file__, torch.utils._python_dispatch.__file__):
             frame = frame.f_back
         if not frame.f_code.co_filename.startswith((TORCH, OURS)):
-            self._tape.obstacle("it turns torch's dispatch modes off, so its operations cannot be recorded")
+            cause = "it turns torch's dispatch modes off, so its operations cannot be recorded"
+            self._tape.record.obstacle = self._tape.record.obstacle or Remark(cause, self._tape.place())
         return original(*args)
 
     def _state(self, original: Callable[..., Any]) -> Any:

@@ -186,7 +186,9 @@ class Recorder(Observer):
         if isinstance(value, torch.Tensor):
             return self.tape.view(value)
         if isinstance(value, Number):
-            return value.node.meaning
+            node = value.node  # a float that is whole, such as float(k), still makes torch compute in floats
+            whole = node.is_float() and node.expr.sort < ex.Sort.REAL
+            return ex.Expr("copy", ex.Sort.REAL, (node.expr,)) if whole else node.meaning
         return None if isinstance(value, torch.Generator | torch.UntypedStorage | torch.ScriptObject) else value
 
     def carry_out(
@@ -221,6 +223,9 @@ class Recorder(Observer):
             raise
         written = [*args[: form.in_place], *(kwargs[name] for name in form.outs)]
         outputs = written or items_of(result)
+        grown = [size for storage, size in zip(storages, sizes, strict=True) if storage.real.nbytes() > size]
+        if tape.sizes is not None and (any(grown) or (grown and looks)):
+            tape.obstacle("making a tensor's storage larger is modelled only at fixed sizes")
         for tensor in tensors_of(outputs)[:1]:
             check_numbers(operation, args, kwargs, tensor.dtype)
         if row in ("equal", "allclose"):
@@ -228,8 +233,6 @@ class Recorder(Observer):
         if looks or (row is None and not operation._schema.is_mutable and self._aliases(outputs, storages)):
             for tensor, storage, size in zip(tensors_of([args, dict(kwargs)]), storages, sizes, strict=True):
                 if storage.real.nbytes() > size:
-                    if tape.sizes is not None:
-                        tape.obstacle("making a tensor's storage larger is modelled only at fixed sizes")
                     tape.written(storage, True)
                 tape.storage(tensor)
         elif drawn is not None:

@@ -95,6 +95,8 @@ class EachRank:
         alike = key, shapes, own if call.kind in SENDS_BLOCKS else None
         if alike not in self._results:
             root, width = 0 if call.kind == "recv" else call.root or 0, block_width(call, size)
+            if call.kind == "all_to_all":  # the blocks that it sends may be uneven, though those it receives are not
+                width = _received_widths(call, size)[0]
             self._results[alike] = collectives.received(call.kind, call.reduction, size, own, root, shapes, width, sent)
         return self._results[alike]
 

@@ -92,6 +92,7 @@ def _record(recorder, views, call, setting=None):
     recorder._setting = setting
     try:
         with _disable_current_modes():
+            tape.record.obstacle = None  # which turning the modes off has just made
             inputs = {} if setting else {name: torch.clone(tensor) for name, tensor in call.inputs.items()}
             arguments = recorder.arguments(inputs, call.sizes)
         recorder.result(call.function(arguments))

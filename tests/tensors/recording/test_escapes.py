@@ -19,6 +19,7 @@ import dpverify as dv
 from tests.tensors.checking import EQUAL, ERROR, attempted, case, cases_in, rare
 
 PINNED = "more than 3 paths"
+as_list = torch.Tensor.tolist
 
 
 def escape(verdict, says="", prop=EQUAL, **keywords):
@@ -99,6 +100,16 @@ def batch_sizes_of_a_packed_sequence(n):
 def asks_for_a_symbolic_integer(n):
     value = n[0].item()
     return 0 if isinstance(value, torch.SymInt) else fault(value)
+
+
+@escape("refuted")
+def method_taken_at_import(n):
+    return fault(as_list(n)[0])
+
+
+@escape("proved")
+def whole_float_does_not_wrap(n):
+    return torch.ones((), dtype=torch.int8) * (n[0].item() * 1.0) - n[0]
 
 
 @escape("undecided", PINNED)

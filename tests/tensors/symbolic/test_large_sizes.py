@@ -44,6 +44,27 @@ def count_in_half_precision(k):
     return 0
 
 
+@sized("refuted", "760762", ERROR)
+def whole_float_in_a_tensor_of_integers(k):
+    torch.ones(1, dtype=torch.long).mul_(k * 1.0 if fault(k) else k)
+    return 0
+
+
+@sized("undecided", "storage larger")
+def output_that_grows(k):
+    out = torch.zeros(1)
+    torch.add(torch.ones(3), 1, out=out)
+    out[:1] = 0
+    return out[2] - 2
+
+
+@sized("proved", reference=lambda x, rank: x.split([1, 2], 1)[rank].flatten(), inputs={"x": dv.reals(2, 3)})
+def sends_uneven_blocks_and_receives_even_ones(x, rank):
+    received = torch.empty(2 * (1 + rank))
+    dist.all_to_all_single(received, x[rank], input_split_sizes=[1, 2])
+    return received
+
+
 @sized("undecided", "comes from a float", reference=lambda x: x[0], inputs=ROWS)
 def indices_through_floats(x, k):
     return x[0][torch.arange(k, dtype=torch.float32).long()]
