@@ -27,6 +27,7 @@ class Options:
     jobs: int = field(default_factory=cores)
     progress: Progress | None = None
     keep_queries: bool = False  # in each result, for an export
+    thorough: bool = False  # a refuted property may be a known failure, so the others must still be decided
 
     def selects(self, subject: str, prop: str) -> bool:
         """A glob may name the property, or the subject alone."""

@@ -42,6 +42,7 @@ class Config:
             only=(only,) if isinstance(only, str) else tuple(only or ()),
             timeout=(self.timeout or Options.timeout) if timeout is None else seconds(timeout, "timeout"),
             jobs=(self.jobs or cores()) if jobs is None else _count(jobs, "jobs"),
+            thorough=bool(self.known_failures),
         )
 
 

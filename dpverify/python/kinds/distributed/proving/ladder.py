@@ -33,7 +33,7 @@ T = TypeVar("T")
 _NEAR = {"owners": 4, "k": 6}  # how many of each size's first values are gone through, in a range that is too long
 _NEAR_EXTRAS = 4
 _MOST_OWNERS, _MOST_POINTS = 256, 4096  # that are gone through in turn
-_AFTER_A_FAULT = 48  # sizes that are still gone through for the other properties
+_AFTER_A_FAULT = 48  # sizes below a fault that are still gone through, to show that it is the smallest
 _FEW_PATHS, _MANY_PATHS = 12, 2000
 _SECONDS_A_POINT = 0.5  # roughly what a proof at one size takes
 _DEEPEST = 20_000  # Python's frames; a value may be the end of a long chain of operations
@@ -63,11 +63,18 @@ class Ladder:
         self.setup, self.space, self._options = setup, space, options
         self.statuses = {prop: Status([space]) for prop in properties}
         self.claimed = False
+        self._deadline = setup.deadline
+        self._dropped: set[str] = set()  # properties that are no longer tried
         self.near = {name: boxes.first(sizes, _NEAR.get(name, _NEAR_EXTRAS)) for name, sizes in space.items()}
 
     @property
     def refuted(self) -> bool:
         return any(status.fault for status in self.statuses.values())
+
+    @property
+    def _fails_anyway(self) -> bool:
+        """Then the user is waiting for the counterexample, and the other properties are worth little time."""
+        return self.refuted and not self._options.thorough
 
     @property
     def beyond_memory(self) -> bool:
@@ -79,6 +86,8 @@ class Ladder:
             status = self.statuses.get(fault.prop)
             if status and self._is_below_fault(status, sizes := fault.trial.sizes):
                 status.fault, status.left = fault, [part for box in status.left for part in boxes.before(box, sizes)]
+        if self._fails_anyway:
+            self._deadline = min(self._deadline, time.monotonic() + self._options.timeout / 2)
 
     def _is_below_fault(self, status: Status, point: Point) -> bool:
         return not status.fault or boxes.sort_key(self.space, point) < boxes.sort_key(
@@ -86,7 +95,13 @@ class Ladder:
         )
 
     def _wanted(self, box: Box) -> list[str]:
-        return [prop for prop, status in self.statuses.items() if any(boxes.meet(box, part) for part in status.left)]
+        tried = {prop: status for prop, status in self.statuses.items() if status.fault or prop not in self._dropped}
+        return [prop for prop, status in tried.items() if any(boxes.meet(box, part) for part in status.left)]
+
+    def _narrow(self, *names: str) -> None:
+        """Once the check has failed, only refuted properties are taken through a long range of these sizes."""
+        if self._fails_anyway and any(self.space[name] != self.near[name] for name in names):
+            self._dropped.update(self.statuses)
 
     def climb(self) -> None:
         if boxes.volume(self.space) != 1:
@@ -99,6 +114,7 @@ class Ladder:
         whole = (owners.count or _MOST_OWNERS + 1) <= _MOST_OWNERS
         values = [n for n in islice(owners, _MOST_OWNERS if whole else _NEAR["owners"]) if n <= 4 * _MOST_OWNERS]
         for n, batch in enumerate(_batches(values, max(self._options.jobs, 2))):
+            self._narrow("owners")
             parts = [{**self.space, "owners": Range.between(size, size)} for size in batch]
             if any(boxes.volume(part) != 1 for part in parts):
                 self._run("per-owners", parts, partial(self._symbolically, PerOwners, int(n < 2)), share=1 / 2)
@@ -107,9 +123,11 @@ class Ladder:
 
     def _each_size(self) -> None:
         deferred: list[Point] = []
+        self._narrow(*self.space)
         for batch in _batches(self._points(), 4 * self._options.jobs):
             for point, outcome in self._enumerate(batch, _FEW_PATHS):
                 deferred += [point] * outcome.unfinished
+            self._narrow(*self.space)
         for batch in _batches(deferred, self._options.jobs):
             self._enumerate(batch, _MANY_PATHS)
 
@@ -121,7 +139,7 @@ class Ladder:
                 point for point in islice(boxes.points(box), _MOST_POINTS) if boxes.sort_key(box, point) not in seen
             )
             for batch in _batches(points, 64):
-                if time.monotonic() > self.setup.deadline or (box is self.space and not self._can_finish()):
+                if time.monotonic() > self._deadline or (box is self.space and not self._can_finish()):
                     return
                 batch = [point for point in batch if self._wanted(boxes.around(point))]
                 admitted = self.setup.trials.admitted(batch)
@@ -134,14 +152,15 @@ class Ladder:
                         yield point
 
     def _can_finish(self) -> bool:
-        most = _AFTER_A_FAULT if self.refuted else _MOST_POINTS
-        hopeful = [status for status in self.statuses.values() if status.fault or "enumerated" not in status.doubts]
+        most = _AFTER_A_FAULT if self._fails_anyway else _MOST_POINTS
+        tried = [self.statuses[prop] for prop in self._wanted(self.space)]
+        hopeful = [status for status in tried if status.fault or "enumerated" not in status.doubts]
         volumes = [[boxes.volume(box) for box in status.left] for status in hopeful]
         return any(each and None not in each and sum(filter(None, each)) <= most for each in volumes)
 
     def _enumerate(self, points: Sequence[Point], most_paths: int) -> list[tuple[Point, Outcome]]:
         def work(attempt: Attempt, box: Box) -> None:
-            point = {name: sizes.low for name, sizes in box.items()}
+            point = _corner(box)
             try:
                 AtOneSize(attempt, point, most_paths).prove()
             except Unmodelled as obstacle:
@@ -154,11 +173,8 @@ class Ladder:
                 doubts = attempt.outcome.doubts
                 doubts |= {prop: Remark(f"at {at(point)}, {doubt.text}", doubt.place) for prop, doubt in doubts.items()}
 
-        last = most_paths == _MANY_PATHS
-        where = f"at {at(points[0])}, the time ran out{' among the many paths that its branches on data give' * last}"
-        parts = list(map(boxes.around, points))
-        done = self._run("enumerated", parts, work, keep_doubts=last, late=f"{where}; raise --timeout")
-        return [({name: sizes.low for name, sizes in box.items()}, outcome) for box, outcome in done]
+        done = self._run("enumerated", list(map(boxes.around, points)), work, many_paths=most_paths == _MANY_PATHS)
+        return [(_corner(box), outcome) for box, outcome in done]
 
     def _symbolically(self, kind: type[AllOwners | PerOwners], cross_checks: int, attempt: Attempt, box: Box) -> None:
         sizes = {name: box[name].low if name == "owners" and kind is PerOwners else terms.var(name) for name in box}
@@ -171,12 +187,11 @@ class Ladder:
         parts: Sequence[Box],
         work: Callable[[Attempt, Box], None],
         share: float = 1,
-        keep_doubts: bool = True,
-        late: str = "the time ran out",
+        many_paths: bool = False,
     ) -> list[tuple[Box, Outcome]]:
         """Does the work on each box in a worker, within a share of the time that is left."""
         asked = [(box, wanted) for box in parts if (wanted := self._wanted(box))]
-        seconds = (self.setup.deadline - time.monotonic()) * share
+        seconds = (self._deadline - time.monotonic()) * share
         if method != "enumerated" and (points := boxes.volume(self.space)):  # then each size in turn is a proof too
             seconds = min(seconds, max(self._options.timeout / 4, points * _SECONDS_A_POINT))
         tasks = [partial(self._attempt, work, box, wanted) for box, wanted in asked]
@@ -189,7 +204,9 @@ class Ladder:
         for (box, wanted), result in zip(asked, results, strict=True):
             outcome = result
             if isinstance(outcome, Stopped):
-                reason = late if outcome.timed_out else outcome.reason
+                where = f"at {at(_corner(box))}, " * (method == "enumerated")
+                late = f"the time ran out{' among the paths that its branches on data give' * many_paths}"
+                reason = where + (late + "; raise --timeout" * bool(where) if outcome.timed_out else outcome.reason)
                 outcome = Outcome(dict.fromkeys(wanted, Remark(reason, self.setup.place)))
             self.claimed |= outcome.claimed
             self.found(outcome.faults.values())
@@ -200,7 +217,7 @@ class Ladder:
                     status.settle(box)
                     status.outcomes.append(outcome)
                     status.method = method
-                elif keep_doubts or not outcome.unfinished:
+                elif many_paths or not outcome.unfinished:
                     status.doubts.setdefault(method, outcome.doubts[prop])
             done.append((box, outcome))
         return done
@@ -217,6 +234,10 @@ class Ladder:
                 attempt.doubt("its values are too long to compare")
         attempt.outcome.queries = tuple(queries) if self._options.keep_queries else ()
         return attempt.outcome
+
+
+def _corner(box: Box) -> Point:
+    return {name: sizes.low for name, sizes in box.items()}
 
 
 def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -103,7 +103,8 @@ class Symbolic:
             sizes |= {"owners": 1}
         wanted = made.inputs if part != "requires" or made.requires_inputs else {}
         shapes = {name: (self.inputs[name].shape, getattr(torch, each.dtype)) for name, each in wanted.items()}
-        setting, own = Setting(sizes, point, shapes, decisions), attempt.setup.own_modules
+        setting = Setting(sizes, point, shapes, decisions, made.per_node.names if made.per_node else ())
+        own = attempt.setup.own_modules
         hints = {name: point[name] for name in self.box}
         while True:
             observer = partial(
