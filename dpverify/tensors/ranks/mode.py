@@ -69,6 +69,8 @@ class RankMode(_Mode):
         if operation.namespace in _DISTRIBUTED:
             return self._communicate(operation, args, kwargs)
         if not types and _gives_meta(args, kwargs):
+            if operation is aten.index.Tensor and any(_is_real_mask(index) for index in args[1]):
+                rank.obstacle("a mask on a meta tensor is not modelled")
             return operation(*args, **kwargs)
         rank.operations += 1
         if rank.in_flight:
@@ -185,6 +187,10 @@ def _gives_meta(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         return bool(device.type == "meta")
     first = args[0][0] if args and isinstance(args[0], list) and args[0] else args[0] if args else None
     return isinstance(first, torch.Tensor) and first.is_meta
+
+
+def _is_real_mask(index: Any) -> bool:
+    return index is not None and not index.is_meta and index.dtype in (torch.bool, torch.uint8)
 
 
 @cache

@@ -104,6 +104,7 @@ class Exits:
         for owner in (torch._C.ScriptFunction, torch._C.ScriptMethod):
             replace(owner, "__call__", self._script)
         replace(torch._C._DisableTorchDispatch, "__init__", self._unrecorded)
+        replace(torch._subclasses.FakeTensorMode, "__enter__", self._unrecorded)
         replace(torch.utils._python_dispatch, "_pop_mode", self._unrecorded)
         self._library = torch._C._dispatch_library("IMPL", "aten", "")
         with warnings.catch_warnings(action="ignore"):
@@ -256,7 +257,7 @@ class Exits:
         while frame.f_back and frame.f_code.co_filename in (contextlib.__file__, torch.utils._python_dispatch.__file__):
             frame = frame.f_back
         if not frame.f_code.co_filename.startswith((TORCH, OURS)):
-            cause = "it turns torch's dispatch modes off, so its operations cannot be recorded"
+            cause = "it turns torch's dispatch modes off or fakes its tensors, so its operations cannot be recorded"
             self._tape.record.obstacle = self._tape.record.obstacle or Remark(cause, self._tape.place())
         return original(*args)
 

@@ -18,6 +18,8 @@ from dpverify.tensors.algebra import expressions as ex
 from dpverify.tensors.meanings.table import MEANINGS, form_of, row_in
 from dpverify.tensors.ranks import memory, values
 from dpverify.tensors.ranks.observer import Collective, Observer, Place, Role
+from dpverify.tensors.ranks.outcome import Remark
+from dpverify.tensors.ranks.patching import OURS, TORCH
 from dpverify.tensors.recording import conversions, numbers
 from dpverify.tensors.recording.errors import watch_errors
 from dpverify.tensors.recording.events import Completed, Drawn, Filled, Given, Issued, Operation, Record, each, items_of
@@ -109,6 +111,7 @@ class Recorder(Observer):
         self.role, self._own, self._converters = role, own, converters
         self.tape = tape or Tape(role.rank, None, ())
         self._mode: Any = None
+        self._shared_in_flight: dict[int, tuple[object, Place]] = {}  # calls on memory that others can reach
 
     def arguments(self, inputs: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, Any]:
         for name, tensor in inputs.items():
@@ -316,6 +319,8 @@ class Recorder(Observer):
             self.tape.verify(map(self.tape.storage, (*call.sent, *call.received)))
             sent, received = (tuple(map(self.tape.view, side)) for side in (call.sent, call.received))
             self.tape.add(Issued(replace(call, sent=sent, received=received)))
+            if any(self.tape.storage(tensor).shared for tensor in (*call.sent, *call.received)):
+                self._shared_in_flight[call.number] = _instruction(), call.place
         return any(map(self.tape.varies, call.sent))
 
     def poisoned(self, call: Collective) -> None:
@@ -324,6 +329,8 @@ class Recorder(Observer):
 
     def completed(self, call: Collective, notes: Sequence[Any]) -> None:
         tape = self.tape
+        if call.number in self._shared_in_flight and self._shared_in_flight[call.number][0] == _instruction():
+            del self._shared_in_flight[call.number]  # it blocked, so no other code ran meanwhile
         if tape.record.obstacle is None:
             with self._unless_unmodelled():
                 tape.add(Completed(call.number, [None if self.alone else tape.values(t) for t in call.received]))
@@ -349,7 +356,18 @@ class Recorder(Observer):
         return values.map_leaves(value_of, value)
 
     def record(self) -> Record:
+        for _, place in self._shared_in_flight.values():
+            cause = "an asynchronous collective on memory that NumPy or another library shares is not modelled"
+            self.tape.record.obstacle = self.tape.record.obstacle or Remark(cause, place)
         return self.tape.record
+
+
+def _instruction() -> object:
+    """The one that is running in the innermost frame outside torch and the checker."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith((TORCH, OURS)):
+        frame = frame.f_back
+    return frame.f_code, frame.f_lasti
 
 
 def _require(flags: Any) -> None:

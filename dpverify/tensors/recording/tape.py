@@ -38,6 +38,11 @@ class Storage:
     blank: Any = None  # the tensor, if it is of integers and nothing has been written since it was allocated
     contents: bytes = b""  # as the last recorded write left them
 
+    @property
+    def shared(self) -> bool:
+        """Whether NumPy or another library can reach its memory."""
+        return not self.hollow and (self.exposed or not self.real.resizable())
+
 
 class Tape(Step):
     """It is also the Step of a meaning that is asked only for shapes."""
@@ -138,7 +143,7 @@ class Tape(Step):
         storage.varies, storage.blank = varies or (storage.varies and not whole), None
         if not storage.hollow:
             storage.contents = _contents(storage)
-            if varies and tensor is not None and (storage.exposed or not storage.real.resizable()):
+            if varies and tensor is not None and storage.shared:
                 self.expose(tensor, "a write to memory that NumPy or another library shares")
 
     def verify(self, storages: Iterable[Storage]) -> None:

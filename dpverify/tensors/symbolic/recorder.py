@@ -167,8 +167,8 @@ class SymbolicRecorder(Recorder):
         return tuple(outputs) if len(operation._schema.returns) > 1 else outputs[0]
 
     def _target(self, operation: Any, tensor: Any, shape: Sequence[Index], read: Sequence[View]) -> Any:
-        view, storage = self.tape.view(tensor), self.tape.storage(tensor)
-        if not storage.hollow and (storage.exposed or not storage.real.resizable()):
+        view = self.tape.view(tensor)
+        if self.tape.storage(tensor).shared:
             raise Unmodelled("a write to memory that NumPy or another library shares is modelled only at fixed sizes")
         self.tape.need_shape(shape, view.layout.shape)
         locator(self.tape, view.layout)

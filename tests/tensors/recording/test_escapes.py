@@ -53,7 +53,7 @@ def deep_copy(n):
     return fault(copy.deepcopy(n)[0])
 
 
-@escape("refuted")
+@escape("refuted", slow=True)
 def write_through_data(n):
     made = torch.zeros_like(n)
     made.data.copy_(flags(n))
@@ -156,6 +156,33 @@ def without_dispatch(n):
 def without_modes(n):
     with _disable_current_modes():
         return fault(n[0].item())
+
+
+@escape("undecided", "fakes its tensors", slow=True)
+def with_fake_tensors(n):
+    with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+        return fault(len(n))
+
+
+@escape("undecided", "meta tensor")
+def shape_of_a_masked_meta_tensor(n):
+    return torch.empty(2, device="meta")[n == rare()].numel()
+
+
+@escape("undecided", "asynchronous collective on memory")
+def numpy_reads_a_buffer_in_flight():
+    array = np.zeros(1)
+    work = dist.all_reduce(torch.from_numpy(array), async_op=True)
+    early = array[0]
+    work.wait()
+    return fault(early)
+
+
+@escape("proved")
+def numpy_reads_a_buffer_afterwards():
+    array = np.zeros(1)
+    dist.all_reduce(torch.from_numpy(array))
+    return fault(array[0])
 
 
 class Passing(torch.Tensor):
