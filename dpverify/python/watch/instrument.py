@@ -61,6 +61,11 @@ class Instrumenter(ast.NodeTransformer):
                 node.left, node.right = _bare(node.left), node.right if type(node.op) is ast.Mod else _bare(node.right)
             case ast.Compare(ops=ops) if not any(isinstance(op, ast.Is | ast.IsNot) for op in ops):
                 node.comparators = [*map(_bare, node.comparators)]
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [right]):
+                same = _monitor(node, "identical", left, right)
+                return same if isinstance(op, ast.Is) else ast.copy_location(ast.UnaryOp(ast.Not(), same), node)
+            case ast.Compare(left, _, others):
+                node.left, *node.comparators = (_monitor(each, "identified", each) for each in (left, *others))
             case ast.Attribute(attr=name) if name in ORDER_FREE_METHODS:
                 node.value = _bare(node.value)
             case ast.Call():

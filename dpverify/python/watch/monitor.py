@@ -92,6 +92,17 @@ class Monitor:
             return [*sets.members(items)][:: -1 if sets.is_unordered(items) else 1]
         return self.seen(items)
 
+    def identical(self, one: Any, other: Any) -> bool:
+        """For `is`. Equal small integers are one object, which no stand-in for a number can be."""
+        if isinstance(one, int | float) and isinstance(other, int | float):
+            return self.identified(one) is self.identified(other)
+        return one is other
+
+    def identified(self, value: Any) -> Any:
+        if isinstance(value, int | float) and not issubclass(type(value), int | float):
+            self._note(ADDRESS)
+        return value
+
     def statement_ends(self) -> None:
         with sources.profiling(None):
             self.generators.compare()

@@ -6,6 +6,7 @@ This changes torch's classes, so it is for a rank's own process.
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import io
 import pickle
@@ -94,6 +95,7 @@ class Exits:
         for owner in (tensor, storage):
             replace(owner, "data_ptr", self._address)
         replace(storage, "resize_", self._resize)
+        replace(storage, "__init__", self._allocate)
         replace(torch.serialization, "_save", self._save)
         for owner, name, at in ((torch, "tensor", 0), (torch, "as_tensor", 0), (tensor, "new_tensor", 1)):
             replace(owner, name, functools.partial(self._make, at))
@@ -179,6 +181,14 @@ class Exits:
             if any(str(home).partition(".")[0] in _RAW_MEMORY for home in homes):
                 self._tape.obstacle("the address of a tensor's data goes to code that can read memory")
         return original(owner)
+
+    def _allocate(self, *_: Any, **__: Any) -> None:
+        """Torch fills the storages that it makes for itself, as when it loads or copies a tensor."""
+        frame = sys._getframe(2)
+        while frame.f_back and frame.f_code.co_filename == torch.storage.__file__:
+            frame = frame.f_back
+        if not frame.f_code.co_filename.startswith((TORCH, OURS, copy.__file__)):
+            self._tape.obstacle("a storage that is made without a tensor is not modelled")
 
     def _resize(self, original: Callable[..., Any], storage: Any, size: int) -> Any:
         known = self._tape.storages.get(storage._cdata)

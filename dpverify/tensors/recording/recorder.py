@@ -117,7 +117,7 @@ class Recorder(Observer):
         for name, tensor in inputs.items():
             with self._unless_unmodelled():
                 self.tape.add(Given(self.tape.view(tensor, new=True), name, self.tape.values(tensor)))
-                self.tape.written(self.tape.storage(tensor), True)
+                self.tape.written(self.tape.storage(tensor), True, tensor)
         return {**inputs, **sizes}
 
     @contextlib.contextmanager
@@ -295,6 +295,8 @@ class Recorder(Observer):
     def _draw(self, operation: Any, described: Any, kwargs: Mapping[str, Any]) -> tuple[str, bool]:
         """A name for the random numbers, from all that they depend on; and whether the generator was seeded."""
         generator = kwargs.get("generator") or torch.default_generator
+        if self.tape.may_seed:
+            self.tape.obstacle("random numbers are not modelled where a generator's state may come from data")
         with memory.unseen():
             state = memory.read(generator.get_state())
         call = each(lambda item: (item.dtype, item.layout[:2]) if hasattr(item, "storage") else item, described)

@@ -26,6 +26,7 @@ BASE = torch._C.TensorBase
 # DDP's C++ writes shapes and the order of its buckets straight into new tensors.
 _FILL_IN_CPP = tuple(os.path.join(TORCH, *path) for path in (("distributed", "utils.py"), ("nn", "parallel", "")))
 _MOST_ELEMENTS, _MOST_EVENTS, _MOST_GUARDS = 400_000, 400_000, 200
+_STATE_BYTES = 5048  # the least that Generator.set_state takes, which reads them straight from memory
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Tape(Step):
         self.storages: dict[int, Storage] = {}
         self._decisions = list(decisions)
         self.traced = False
+        self.may_seed = False  # a tensor that depends on data has been fit to serve as a generator's state
 
     def obstacle(self, text: str) -> None:
         """The record proves nothing. A run with data goes on unrecorded, since it may still show a fault."""
@@ -143,6 +145,8 @@ class Tape(Step):
         storage.varies, storage.blank = varies or (storage.varies and not whole), None
         if not storage.hollow:
             storage.contents = _contents(storage)
+            if varies and tensor is not None and tensor.dtype is torch.uint8:
+                self.may_seed |= len(storage.contents) >= _STATE_BYTES
             if varies and tensor is not None and storage.shared:
                 self.expose(tensor, "a write to memory that NumPy or another library shares")
 

@@ -267,6 +267,40 @@ def probability_above_one(n):
     return 0
 
 
+@escape("undecided", "address")
+def compared_by_identity(n):
+    seven = 7
+    return int(n[0].item() - rare() is seven)
+
+
+@escape("proved")
+def compared_with_a_mark(n):
+    mark = object()
+    return int(n[0].item() is mark or n[0].item() is None)
+
+
+@escape("undecided", "generator's state")
+def state_of_a_generator(n):
+    states = [torch.Generator().manual_seed(seed).get_state() for seed in (1, 2)]
+    generator = torch.Generator().set_state(torch.where(n[0] == rare(), states[1], states[0]))
+    return torch.randint(99, (), generator=generator) - torch.randint(99, (), generator=generator.manual_seed(1))
+
+
+@escape("undecided", "without a tensor")
+def unwritten_storage(n):
+    return (torch.tensor([]).set_(torch.UntypedStorage(4))[0] == rare()).long()
+
+
+@escape("undecided", "without a tensor")
+def unwritten_typed_storage(n):
+    return (torch.FloatTensor(torch.FloatStorage(1))[0] == rare()).long()
+
+
+@escape("proved")
+def deep_copy_has_its_own_storage(n):
+    return (copy.deepcopy(n) - n).sum()
+
+
 @cases_in(globals())
 def test_verdict(function, prop, verdict, says, monkeypatch):
     monkeypatch.setattr(sys, "stdout", sys.__stdout__)  # what pytest captures, the program could read back

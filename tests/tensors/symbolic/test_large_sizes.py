@@ -171,6 +171,17 @@ def exchanges_in_place_at_one_size(x, rank):
     return x[rank]
 
 
+@sized("undecided", "pins tp", k="1", over={"tp": "1.."}, per_node="tp")
+def local_rank_with_any_ranks_on_a_node():
+    return int(os.environ["LOCAL_RANK"])
+
+
+@sized("undecided", "address", owners="1..")
+def rank_compared_by_identity(rank):
+    root = rare() % 256
+    return int(rank is root)
+
+
 @cases_in(globals())
 def test_verdict(function, prop, verdict, says):
     found, reason = attempted(function, prop)
