@@ -65,7 +65,8 @@ class Instrumenter(ast.NodeTransformer):
                 same = _monitor(node, "identical", left, right)
                 return same if isinstance(op, ast.Is) else ast.copy_location(ast.UnaryOp(ast.Not(), same), node)
             case ast.Compare(left, _, others):
-                node.left, *node.comparators = (_monitor(each, "identified", each) for each in (left, *others))
+                node.left = _monitor(left, "identified", left)
+                node.comparators = [_monitor(each, "identified", each) for each in others]
             case ast.Attribute(attr=name) if name in ORDER_FREE_METHODS:
                 node.value = _bare(node.value)
             case ast.Call():

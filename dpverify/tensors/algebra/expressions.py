@@ -6,6 +6,7 @@ Constructors fold constants and nothing else, so an expression still reads like 
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,6 +15,7 @@ from fractions import Fraction
 from itertools import count
 from typing import Any, TypeAlias
 
+from dpverify.base.errors import Unmodelled
 from dpverify.ir import terms
 from dpverify.ir.terms import Term
 from dpverify.tensors.algebra.constants import simplest
@@ -24,6 +26,8 @@ Place: TypeAlias = tuple[str, int]
 BYTES = "computing with the bytes of another type is not modelled"
 _CLOSED: frozenset[Term] = frozenset()
 _fresh = count()  # only ever gives a name that has not been used
+
+LONG = 4096  # elements
 
 
 class Sort(enum.IntEnum):
@@ -332,16 +336,22 @@ def known(size: Index) -> int | None:
 
 def total(length: Index, part: Callable[[Index], Expr]) -> Expr:
     """part(0) + ... + part(length - 1)"""
-    if (number := known(length)) is not None:
-        return add([part(at) for at in range(number)])
-    return _bind("sum", length, part)
+    return _fold("sum", add, length, part)
 
 
 def greatest(length: Index, part: Callable[[Index], Expr]) -> Expr:
     """The maximum of part(0), ..., part(length - 1). There must be at least one."""
-    if (number := known(length)) is not None:
-        return maximum([part(at) for at in range(number)])
-    return _bind("greatest", length, part)
+    return _fold("greatest", maximum, length, part)
+
+
+def _fold(op: str, join: Callable[[list[Expr]], Expr], length: Index, part: Callable[[Index], Expr]) -> Expr:
+    """A length that is known is written out, unless it is long, as a bucket's is, and `part` takes any index."""
+    if (number := known(length)) is None:
+        return _bind(op, length, part)
+    if number > LONG:
+        with contextlib.suppress(Unmodelled):
+            return _bind(op, length, part)
+    return join([part(at) for at in range(number)])
 
 
 def _bind(op: str, length: Index, part: Callable[[Index], Expr]) -> Expr:

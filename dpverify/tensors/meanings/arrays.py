@@ -121,6 +121,8 @@ class Array:
         def element(index: Position) -> Expr:
             if all(cell is cells[0] for cell in cells):
                 return cells[0] if cells else ex.ZERO
+            if len(cells) > ex.LONG and known(ravel(index, shape)) is None:
+                raise Unmodelled("so long a list of values is modelled only at fixed sizes")
             return select(ravel(index, shape), [partial(ex.lift, cell) for cell in cells])
 
         made = Array(shape, element, dtype)
@@ -246,9 +248,13 @@ class Step(ABC):
         return Array(shape, lambda index: function(*[array[index] for array in arrays]))
 
 
+def _is_short(shape: Sequence[Index]) -> bool:
+    return all(isinstance(size, int) and size <= ex.LONG for size in shape)
+
+
 def fold(shape: Sequence[Index], part: Callable[[Position], Expr], over: Callable[..., Expr] = ex.total) -> Expr:
     """The sum of `part` at every index of the shape; or with `over=greatest`, the maximum."""
-    if all(isinstance(size, int) for size in shape) and over is ex.total:
+    if _is_short(shape) and over is ex.total:
         return ex.add([part(index) for index in positions(shape)])
 
     def rest(start: Position) -> Expr:
@@ -258,7 +264,7 @@ def fold(shape: Sequence[Index], part: Callable[[Position], Expr], over: Callabl
 
 
 def everywhere(array: Array, condition: Callable[[Expr], Expr]) -> Expr:
-    if all(isinstance(size, int) for size in array.shape):
+    if _is_short(array.shape):
         return ex.all_of(map(condition, array.cells()))
     return ex.equal(fold(array.shape, lambda index: ~condition(array[index])), 0)
 

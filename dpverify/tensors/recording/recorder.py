@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode
 
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.tensors.algebra import expressions as ex
-from dpverify.tensors.meanings.table import MEANINGS, form_of, row_in
+from dpverify.tensors.meanings.table import DECOMPOSED, MEANINGS, form_of, row_in
 from dpverify.tensors.ranks import memory, values
 from dpverify.tensors.ranks.observer import Collective, Observer, Place, Role
 from dpverify.tensors.ranks.outcome import Remark
@@ -42,17 +42,6 @@ _OPENED = (
     "diagonal_scatter",
     "_unsafe_index",
     "_safe_softmax",
-)
-# The kernels of these raise on some data that their decompositions accept, or rely on it being sorted.
-_NOT_AS_DECOMPOSED = (
-    "bucketize",
-    "max_unpool2d",
-    "max_unpool3d",
-    "multi_margin_loss",
-    "multilabel_margin_loss_forward",
-    "_unsafe_index_put",
-    "_unsafe_masked_index",
-    "_unsafe_masked_index_put_accumulate",
 )
 _OVERWRITING = ("copy_", "fill_", "zero_")
 DRAWS = ("uniform", "normal", "bernoulli", "random", "exponential", "rand", "randn", "randint", "randperm")
@@ -89,7 +78,7 @@ def check_numbers(operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 def _kernel_to_open(operation: Any) -> Any:
     """The key of a kernel that does nothing but call other operations, so that those can be recorded in its place."""
     name, has = operation._opname, operation.has_kernel_for_dispatch_key
-    if has(Key.CompositeImplicitAutograd):
+    if torch._C._dispatch_has_kernel_for_dispatch_key(operation.name(), Key.CompositeImplicitAutograd):
         return Key.CompositeImplicitAutograd
     if operation.namespace == "aten":
         safe = (
@@ -278,7 +267,7 @@ class Recorder(Observer):
     def _decomposed(self, operation: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """The outputs of torch's own decomposition, which is recorded. The real outputs are then held against them."""
         decomposition = torch._decomp.decomposition_table.get(operation)
-        if decomposition is None or operation._opname in _NOT_AS_DECOMPOSED:
+        if decomposition is None or operation._opname not in DECOMPOSED:
             return None
         try:
             with self._mode:

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 from tests.tensors.meanings.comparing import STYLES, Tally, draw, results, run, with_gradients
 from tests.tensors.meanings.recording import Call, record_fixed
 
-_MOST_ELEMENTS = 130  # of a sample's tensors, and of its results
+_MOST_ELEMENTS = 420  # of a sample's tensors, and of its results
 _FIRST = 200  # samples that are chosen from
 
 

@@ -36,7 +36,7 @@ class Call:
 class Recorded:
     record: Record
     error: str | None  # what the call raised
-    rows: set  # of both tables
+    rows: set  # of both tables, and the decompositions
 
     def serves(self, sizes):
         return all(evaluate(guard, sizes) for guard in self.record.guards)
@@ -65,6 +65,8 @@ def _in_fork(observer, work):
     def main(_, rank):
         views = set()
         VIEWS.update({name: partial(_noting, views, name, meaning) for name, meaning in VIEWS.items()})
+        table = torch._decomp.decomposition_table
+        table.update({op: partial(_noting, views, getattr(op, "_opname", ""), each) for op, each in table.items()})
         made = work(partial(_record, rank.observer, views))
         _reset(rank.observer.tape, None)
         rank.observer.record = lambda: made

@@ -1,9 +1,6 @@
 """Each row of the tables of meanings and of views says what torch does."""
 
 import pytest
-
-pytest.importorskip("torch")
-
 import torch
 
 from dpverify.tensors.meanings.table import MEANINGS
@@ -52,3 +49,10 @@ def test_a_view_at_symbolic_sizes(row):
     tally = at_symbolic_sizes(VIEW_CASES[row], [(DOUBLES, False, False), (DOUBLES, True, True)])
     assert not tally.wrong, "\n".join(tally.wrong[:4])
     assert row in tally.rows, set(tally.unmodelled)
+
+
+@pytest.mark.parametrize(("row", "other"), [("maximum", "fmax"), ("floor", "trunc"), ("amax", "amin")])
+def test_a_planted_wrong_meaning_is_caught(monkeypatch, row, other):
+    monkeypatch.setitem(MEANINGS, row, MEANINGS[other])
+    assert at_fixed_sizes(MEANING_CASES[row], [(DOUBLES, [USUAL], False)]).wrong
+    assert at_symbolic_sizes(MEANING_CASES[row], [(DOUBLES, False, False)]).wrong

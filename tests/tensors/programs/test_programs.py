@@ -7,8 +7,7 @@ import os
 
 import pytest
 
-pytest.importorskip("torch")
-
+from dpverify.tensors.meanings.table import MEANINGS
 from tests.tensors.programs.generating import generate
 from tests.tensors.programs.judging import Report, judge
 
@@ -25,3 +24,10 @@ def test_verdicts_on_random_programs_agree_with_real_runs(tmp_path):
         print(f"\n{report}\n{sum(os.times()[:4]):.0f} s of CPU", flush=True)
     assert not report.disagreements, "\n\n".join(report.disagreements[:3])
     assert all((report.count("proved"), report.count("refuted"), report.runs, report.evaluated))
+
+
+def test_a_planted_wrong_meaning_is_caught(tmp_path, monkeypatch):
+    monkeypatch.setitem(MEANINGS, "sum", MEANINGS["mean"])
+    report = Report()
+    judge(generate(8, 0), tmp_path, report)
+    assert report.disagreements

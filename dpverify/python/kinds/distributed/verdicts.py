@@ -80,18 +80,17 @@ def _reason(ladder: Ladder, status: Status) -> str:
     doubts, space = status.doubts, ladder.space
     if not status.left:
         return "no input was found on which the reference gives a result"
-    if doubt := doubts.get("enumerated"):
+    if doubt := status.suspicion or doubts.get("enumerated"):
         return _placed(ladder, doubt)
+    if ladder.fails_anyway:
+        return "it got only a short try, since another property is refuted; mend that, or select this one with --only"
     bounded = "per-owners" in doubts or "symbolic" not in doubts
     doubt = doubts.get("per-owners") or doubts.get("symbolic")
     parts = [_placed(ladder, doubt)] if doubt else []
-    if ladder.refuted:
-        parts.append("the sizes were not gone through in turn, since another property is refuted")
-    elif not status.suspected:
-        names = [name for name in space if name == "owners" or bounded]
-        shorter = {name: boxes.first(space[name], _WIDTHS.get(name, 4)) for name in names}
-        changed = {name: sizes for name, sizes in shorter.items() if sizes != space[name]}
-        parts.append(explaining.advice(changed, "to have each proved in turn") if changed else "raise --timeout")
+    names = [name for name in space if name == "owners" or bounded]
+    shorter = {name: boxes.first(space[name], _WIDTHS.get(name, 4)) for name in names}
+    changed = {name: sizes for name, sizes in shorter.items() if sizes != space[name]}
+    parts.append(explaining.advice(changed, "to have each proved in turn") if changed else "raise --timeout")
     return "; ".join(parts)
 
 

@@ -48,7 +48,7 @@ class Status:
     method: Method = "symbolic"  # the weakest that was needed
     doubts: dict[Method, Remark] = field(default_factory=dict)  # the first obstacle to each method
     outcomes: list[Outcome] = field(default_factory=list)  # those that the proof rests on
-    suspected: bool = False
+    suspicion: Remark | None = None  # of a fault at sizes that could not be run
 
     def settle(self, box: Box) -> None:
         self.left = [part for rest in self.left for part in boxes.without(rest, box)]
@@ -72,7 +72,7 @@ class Ladder:
         return any(status.fault for status in self.statuses.values())
 
     @property
-    def _fails_anyway(self) -> bool:
+    def fails_anyway(self) -> bool:
         """Then the user is waiting for the counterexample, and the other properties are worth little time."""
         return self.refuted and not self._options.thorough
 
@@ -86,7 +86,7 @@ class Ladder:
             status = self.statuses.get(fault.prop)
             if status and self._is_below_fault(status, sizes := fault.trial.sizes):
                 status.fault, status.left = fault, [part for box in status.left for part in boxes.before(box, sizes)]
-        if self._fails_anyway:
+        if self.fails_anyway:
             self._deadline = min(self._deadline, time.monotonic() + self._options.timeout / 2)
 
     def _is_below_fault(self, status: Status, point: Point) -> bool:
@@ -100,7 +100,7 @@ class Ladder:
 
     def _narrow(self, *names: str) -> None:
         """Once the check has failed, only refuted properties are taken through a long range of these sizes."""
-        if self._fails_anyway and any(self.space[name] != self.near[name] for name in names):
+        if self.fails_anyway and any(self.space[name] != self.near[name] for name in names):
             self._dropped.update(self.statuses)
 
     def climb(self) -> None:
@@ -129,7 +129,8 @@ class Ladder:
                 deferred += [point] * outcome.unfinished
             self._narrow(*self.space)
         for batch in _batches(deferred, self._options.jobs):
-            self._enumerate(batch, _MANY_PATHS)
+            if self._can_finish() or not any("enumerated" in status.doubts for status in self.statuses.values()):
+                self._enumerate(batch, _MANY_PATHS)
 
     def _points(self) -> Iterator[Point]:
         """Those in question. Where they cannot all be proved, the first few serve as a search."""
@@ -152,7 +153,7 @@ class Ladder:
                         yield point
 
     def _can_finish(self) -> bool:
-        most = _AFTER_A_FAULT if self._fails_anyway else _MOST_POINTS
+        most = _AFTER_A_FAULT if self.fails_anyway else _MOST_POINTS
         tried = [self.statuses[prop] for prop in self._wanted(self.space)]
         hopeful = [status for status in tried if status.fault or "enumerated" not in status.doubts]
         volumes = [[boxes.volume(box) for box in status.left] for status in hopeful]
@@ -207,12 +208,14 @@ class Ladder:
                 where = f"at {at(_corner(box))}, " * (method == "enumerated")
                 late = f"the time ran out{' among the paths that its branches on data give' * many_paths}"
                 reason = where + (late + "; raise --timeout" * bool(where) if outcome.timed_out else outcome.reason)
-                outcome = Outcome(dict.fromkeys(wanted, Remark(reason, self.setup.place)))
+                searching = method == "enumerated" and outcome.timed_out and not self._can_finish()
+                outcome = Outcome(dict.fromkeys(wanted, Remark(reason, self.setup.place)), unfinished=searching)
             self.claimed |= outcome.claimed
             self.found(outcome.faults.values())
             for prop in wanted:
                 status = self.statuses[prop]
-                status.suspected |= outcome.suspected and prop in outcome.doubts
+                if outcome.suspected:
+                    status.suspicion = status.suspicion or outcome.doubts.get(prop)
                 if prop not in outcome.doubts:
                     status.settle(box)
                     status.outcomes.append(outcome)
