@@ -41,14 +41,12 @@ class Style:
     share: Rule = lambda at: at.choice
     integer: Callable[[Element], int | None] = lambda at: None  # in place of the share
     junk: float = math.nan  # what unwritten memory holds
-    tail: bool = False  # reals are 0 but at the end of each row, where rounding would hide one that a long sum drops
 
 
 _STYLES = (
     Style(),
     Style(lambda at: abs(at.real) * 4, lambda at: (at.row + 0.5) / at.rows),
     Style(lambda at: at.real / 4, lambda at: 1 - (at.column + 0.5) / at.columns, junk=4096.0),
-    Style(tail=True),
     Style(lambda at: at.real * (64 if at.row == 0 else 1), lambda at: float(at.row > 0)),
     Style(lambda at: -abs(at.real), lambda at: 1),
     Style(lambda at: 1, lambda at: float(at.row == 0), junk=-4096.0),
@@ -87,8 +85,6 @@ def make(inputs: Mapping[str, Input], sizes: Point, style: Style = _STYLES[0], s
             return None
         positions = _positions(shape if count <= _LARGE else (_PERIOD,), rng)
         made[name] = filled([_value(each, low, high, style, at) for at in positions], shape, each.dtype)
-        if style.tail and each.kind == "reals" and shape and (low or 0) <= 0 < (math.inf if high is None else high):
-            made[name][..., :-1] = 0
         if not within(each, sizes, made[name]):
             return None
     return made

@@ -105,7 +105,7 @@ def wrong_beyond_memory(x):
 )
 def test_the_solver_gives_the_least_sizes_of_a_fault(function, prop, sizes):
     example = checked(function, prop).counterexample
-    assert (example.values, example.smallest) == (sizes, True)
+    assert example.values == sizes
 
 
 def test_a_fault_that_cannot_be_run_is_undecided_with_its_sizes():

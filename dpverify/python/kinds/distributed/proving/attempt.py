@@ -111,7 +111,10 @@ class Attempt:
         return trial, {fault.prop: fault for fault in faults if fault}
 
     def look(self, sizes: Point, prop: str, data: Elements | None = None) -> Confirmed | None:
-        """A fault that real runs at these sizes show. The solver's data is tried after the usual inputs."""
+        """A fault that real runs at these sizes show.
+
+        The solver's data is tried after the usual inputs, and there even the slightest difference is judged.
+        """
         if not self.trials.fits(sizes):
             self.outcome.suspected = True
             raise Unmodelled(f"a fault is likely at {at(sizes)}, but a run there would not fit in memory")
@@ -119,7 +122,7 @@ class Attempt:
         self.outcome.claimed |= findings.claimed
         for fault in findings.faults.values():
             self.found(fault)
-        inputs = None if findings.faults or not data else self.inputs_with(sizes, data)
+        inputs = None if findings.faults else self.inputs_with(sizes, data or {})
         return (findings.faults if inputs is None else self.run(sizes, inputs)[1]).get(prop)
 
     def inputs_with(self, sizes: Point, data: Elements) -> Inputs | None:

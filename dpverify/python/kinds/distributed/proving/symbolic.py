@@ -173,6 +173,10 @@ class Symbolic:
         try:
             if point is None or self.attempt.look(self.sizes_of(point), prop, data):
                 return True
+            # A case such as k >= cap begins where nothing is lost yet. Nearer sizes are gone through later anyway.
+            far = [size > point[name] for name, size in self.variables.items() if point[name] > self.box[name].low + 4]
+            if far and (beyond := self.least(where & self.wanted(prop) & all_of(far), "No larger sizes are left.")):
+                self.attempt.look(self.sizes_of(beyond), prop)
         except Unmodelled as error:
             self.attempt.doubt(error, prop)
         self.attempt.doubt(reason, prop)
