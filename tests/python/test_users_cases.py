@@ -49,6 +49,7 @@ def test_layouts_are_proved_for_all_sizes(shared, results):
             assert (result["verdict"], result["scope"]["k"], result["scope"]["owners"]) == ("proved", sizes, sizes)
 
 
+@pytest.mark.slow
 def test_rare_faults_are_refuted(shared, check):
     broken = [
         *("offsets_wrap_at_31_bits/covered", "empty_tail_is_everything/exclusive", "float_boundaries/covered"),

@@ -25,6 +25,7 @@ def test_trace_gives_the_recorded_commands(shared, command, own):
         assert (code, json.loads(printed)) == (0, case["commands"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", range(PARTS))
 def test_each_edit_gets_its_verdict(shared, tmp_path, part):
     for case in map(json.loads, (shared / "listing-edits.jsonl").read_text().splitlines()[part::PARTS]):

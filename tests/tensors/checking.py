@@ -29,14 +29,12 @@ def summed(x):
     return x
 
 
-def case(verdict, prop=EQUAL, reference=total, inputs=ROWS, says="", slow=False, **keywords):
+def case(verdict, prop=EQUAL, reference=total, inputs=ROWS, says="", **keywords):
     """Declares a function. `says` is a part of the reason, or of the counterexample's sizes."""
 
     def declare(function):
         dv.distributed(reference, inputs=inputs, **keywords)(function)
-        function.case = pytest.param(
-            function, prop, verdict, says, id=function.__name__, marks=[pytest.mark.slow] * slow
-        )
+        function.case = pytest.param(function, prop, verdict, says, id=function.__name__, marks=pytest.mark.slow)
         return function
 
     return declare
@@ -67,6 +65,7 @@ def attempted(function, prop):
     checker = DistributedChecker(declared_on(function)[0], function.__name__)
     space = checker.space(Options(Range.parse("1..", "k"), Range.parse("1..", "owners"), jobs=1))
     attempt = Attempt(checker._setup(120), space, [prop])
+    attempt.trials.prepare_to_prove()
     sizes = {name: terms.var(name) for name in space}
     try:
         if boxes.volume(space) == 1:

@@ -53,7 +53,7 @@ def deep_copy(n):
     return fault(copy.deepcopy(n)[0])
 
 
-@escape("refuted", slow=True)
+@escape("refuted")
 def write_through_data(n):
     made = torch.zeros_like(n)
     made.data.copy_(flags(n))
@@ -158,7 +158,7 @@ def without_modes(n):
         return fault(n[0].item())
 
 
-@escape("undecided", "fakes its tensors", slow=True)
+@escape("undecided", "fakes its tensors")
 def with_fake_tensors(n):
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
         return fault(len(n))
@@ -193,7 +193,7 @@ class Passing(torch.Tensor):
         return super().__torch_dispatch__(operation, types, args, kwargs or {})
 
 
-@escape("undecided", "through super()", slow=True)
+@escape("undecided", "through super()")
 def subclass_that_calls_super(n):
     return fault((torch.Tensor._make_subclass(Passing, n) + 0)[0])
 

@@ -22,23 +22,23 @@ def fault(size):
     return 1 if size > rare() else 0
 
 
-@sized("refuted", "760762", slow=True)
+@sized("refuted", "760762")
 def after_bytes_of_that_length(k):
     torch.zeros(k, dtype=torch.uint8)
     return fault(k)
 
 
-@sized("refuted", "2147483648", reference=lambda k: k, slow=True)
+@sized("refuted", "2147483648", reference=lambda k: k)
 def count_wraps(k):
     return torch.ones((), dtype=torch.int32) * k
 
 
-@sized("refuted", "2147483648", reference=lambda k: torch.ones((), dtype=torch.int32) * k, slow=True)
+@sized("refuted", "2147483648", reference=lambda k: torch.ones((), dtype=torch.int32) * k)
 def count_wraps_in_the_reference(k):
     return k
 
 
-@sized("undecided", "does not fit float16", ERROR, slow=True)
+@sized("undecided", "does not fit float16", ERROR)
 def count_in_half_precision(k):
     torch.full((1,), k, dtype=torch.half)
     return 0
@@ -80,7 +80,7 @@ def elements_of_a_shape(x):
     return fault(x.shape.numel())
 
 
-@sized("refuted", "760762", slow=True)
+@sized("refuted", "760762")
 def type_in_a_module_that_is_loaded_late(k):
     module = types.ModuleType("late")
     exec("def is_whole(size):\n    return type(size) is int", vars(module))
@@ -118,12 +118,12 @@ def reads_what_numpy_wrote(k):
     return ((tensor * k)[0] > rare()).long()
 
 
-@sized("refuted", "760762", slow=True)
+@sized("refuted", "760762")
 def grows_a_tensor(k):
     return torch.zeros(1).resize_(2)[1] if fault(k) else 0
 
 
-@sized("refuted", "760762", reference=total, inputs=ROWS, slow=True)
+@sized("refuted", "760762", reference=total, inputs=ROWS)
 def reads_a_buffer_in_flight(x, k, rank):
     work = dist.all_reduce(x[rank], async_op=True)
     if not fault(k):

@@ -208,6 +208,7 @@ def test_every_style_keeps_within_the_bounds_and_can_be_stored(each):
 
 def reads(function, **keywords):
     trials = trials_of(function, lambda: 0, {}, **keywords)
+    trials.prepare_to_prove()
     trial = trials.run(SIZES, {}, lambda role: Observer())
     return [each.text for each in trial.obstacles], trials.assumed(trial.assumptions), trial
 
@@ -227,6 +228,7 @@ def test_an_observer_hears_of_numbers_that_follow_from_the_rank():
             return self.heard
 
     trials = trials_of(lambda: int(os.environ["WORLD_SIZE"]) + torch.cuda.device_count(), lambda: 0, {})
+    trials.prepare_to_prove()
     heard = trials.run(SIZES, {}, lambda role: Listening()).outcome.ranks[1].record
     assert set(heard) == {"os.environ['WORLD_SIZE']", "torch.cuda.device_count()"}
 
