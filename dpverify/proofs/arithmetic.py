@@ -31,6 +31,9 @@ def _products() -> Document:
     """Each query assumes only the lemmas that come before it."""
     declarations = "".join(f"(declare-const {name} Int)\n" for name in "abqr")
     definition = "".join(f"(assert {fact})\n" for fact in native_division("a", "b", "q", "r"))
+    for name in "ab":  # Z3 finds no proof unless each negation has a name
+        declarations += f"(declare-const minus_{name} Int)\n(assert (= minus_{name} (- {name})))\n"
+        definition = definition.replace(f"(- {name})", f"minus_{name}")
     division = [
         Query(
             f"of Python's q, r = divmod(a, b): {fact}",

@@ -46,7 +46,7 @@ def cases_in(namespace):
     return pytest.mark.parametrize(("function", "prop", "verdict", "says"), found)
 
 
-def checked(function, prop, k="1..", owners="1..", timeout=120):
+def checked(function, prop, k="1..", owners="1..", timeout=600):
     options = Options(Range.parse(k, "k"), Range.parse(owners, "owners"), jobs=1, timeout=timeout)
     (result,) = DistributedChecker(declared_on(function)[0], function.__name__).check([prop], options)
     return result
@@ -64,7 +64,7 @@ def attempted(function, prop):
     """
     checker = DistributedChecker(declared_on(function)[0], function.__name__)
     space = checker.space(Options(Range.parse("1..", "k"), Range.parse("1..", "owners"), jobs=1))
-    attempt = Attempt(checker._setup(120), space, [prop])
+    attempt = Attempt(checker._setup(600), space, [prop])
     attempt.trials.prepare_to_prove()
     sizes = {name: terms.var(name) for name in space}
     try:

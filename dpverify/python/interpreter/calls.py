@@ -21,6 +21,7 @@ from dpverify.python.interpreter.statements import execute
 from dpverify.python.interpreter.values import Bound, Closure, External, Ref, Tuple, Value, describe, known, parts
 
 _MOST_CALLS = 32  # nested
+_NOT_COMPILED = "torch._compile._disable_dynamo.<locals>.inner"  # it only hides a function from torch's compiler
 
 
 def new_run(given: Term, label: str, models: Models, *, reals: bool = False, rank: Rank | None = None) -> Run:
@@ -50,6 +51,8 @@ def _callable(run: Run, function: Value, args: tuple[Value, ...]) -> Callable[..
         raise Unmodelled(f"calling {describe(function)} is not modelled")
     obj = function.obj
     name = qualified_name(obj)
+    if name == _NOT_COMPILED:
+        return functools.partial(run.call, from_python(run, obj.__wrapped__))
     has_model = name in run.models and modelled.accepts(name, args)
     if constants.is_pure(obj):
         return functools.partial(_pure, run, obj, name if has_model else None)

@@ -32,13 +32,13 @@ def recording(declaring: str) -> Iterator[Reads]:
 class OwnCodeWatch:
     """Records what the user's own code reads that differs between real processes. Libraries run at full speed.
 
-    Making one goes through the whole heap, so make it once, before forking. `recording` is cheap. After importing more,
-    make another with the first as `before`, whose work is then not done again.
+    Making one goes through the whole heap, so make it once, before forking. `recording` is cheap. After one more import
+    under watch, make another with the first as `before`, whose work is then not done again.
     """
 
     def __init__(self, declaring: str, before: OwnCodeWatch | None = None) -> None:
         self._declaring = declaring
-        found = live_functions(lambda code: is_own(code.co_filename, declaring))
+        found = live_functions(lambda code: is_own(code.co_filename, declaring), recent=before is not None)
         self._functions: set[FunctionType] = {
             function for function in found if sets.is_own_function(function, declaring)
         }

@@ -82,6 +82,7 @@ class ImportWatch:
                 self._environment,
                 sources.watching_entropy(self._reads),
                 patched(builtins, "__import__", self._unprofiled(builtins.__import__)),
+                patched(gc, "freeze", lambda: None),
                 sources.watching_calls(self._reads),
             ):
                 yield

@@ -56,9 +56,10 @@ def _key(code: CodeType) -> object:
     return code.co_qualname, code.co_firstlineno, code.co_freevars, code.co_varnames[: code.co_argcount]
 
 
-def live_functions(wanted: Callable[[CodeType], bool]) -> list[FunctionType]:
-    """All functions in the process whose code is wanted."""
-    gc.unfreeze()  # a worker freezes what it inherits, which hides it from get_objects
+def live_functions(wanted: Callable[[CodeType], bool], recent: bool = False) -> list[FunctionType]:
+    """All functions in the process whose code is wanted; or, much sooner, those since the last watched import began."""
+    if not recent:
+        gc.unfreeze()  # a worker freezes what it inherits, which hides it from get_objects
     found = [value for value in gc.get_objects() if type(value) is FunctionType and wanted(value.__code__)]
     gc.freeze()
     return found

@@ -34,7 +34,7 @@ DECOMPOSED = frozenset(
     hardsigmoid_backward heaviside huber_loss huber_loss_backward index_fill isneginf isposinf leaky_relu_backward
     log_sigmoid_backward log_sigmoid_forward logaddexp logit logit_backward mish native_group_norm
     native_group_norm_backward norm reflection_pad1d reflection_pad2d renorm replication_pad1d replication_pad2d roll
-    soft_margin_loss softplus softplus_backward take threshold trace unfold_backward xlogy
+    soft_margin_loss softplus softplus_backward take threshold trace xlogy
     """.split()  # noqa: SIM905
 )
 

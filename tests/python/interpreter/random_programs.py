@@ -113,7 +113,7 @@ class OrdinaryWriter(Writer):
             return super().statement(names, depth)
         if kind == "simple":
             forms = [f"o.n = {n}", f"vars(o)['n'] = {x}", f"u.add({n})", f"u.discard({x})", f"d[{x}] = {n}"]
-            forms += [f"{t} = d.pop({x}, 0)", f"f'{{{n} / {x}:.1f}}'", f"o.total += {x}", f"assert {x} != 2"]
+            forms += [f"{t} = d.pop({x}, 0)", f'f"{{{n} / {x}:.1f}}"', f"o.total += {x}", f"assert {x} != 2"]
             forms += ["del o.n", "o = copy.copy(o)", "p, q, box = copy.deepcopy((p, q, box))", f"p.remove({x})"]
             forms += [f"u.remove({x})", f"u = u.union([{x}])", f"d = d | {{{x}: 1}}"]
             return [self.pick(forms)]

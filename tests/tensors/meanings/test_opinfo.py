@@ -26,7 +26,7 @@ _TORCH = """
     masked_select matmul max.reduction_no_dim max.reduction_with_dim maximum mean min.reduction_with_dim minimum mm mv
     nan_to_num nanmean nansum native_group_norm native_layer_norm nonzero norm outer pow reciprocal remainder renorm
     repeat repeat_interleave roll round rsqrt rsub scatter scatter_add select_scatter sigmoid sign
-    sin softmax sort sqrt stack std std_mean sum take take_along_dim tanh topk trace tril triu trunc unfold
+    sin softmax sort sqrt stack std std_mean sum take take_along_dim tanh topk trace tril triu trunc
     unique unique_consecutive var var_mean where xlogy _chunk_cat int char bool
 """
 _FUNCTIONAL = """

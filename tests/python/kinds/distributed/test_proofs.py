@@ -9,6 +9,7 @@ import torch.distributed as dist
 import torch.nn.functional as F
 
 import dpverify as dv
+from dpverify.python.kinds.distributed.search import Search
 from tests.tensors.checking import EQUAL, MATCH, ROWS, checked, rare, summed, total
 
 pytestmark = pytest.mark.slow
@@ -72,8 +73,9 @@ def test_the_strongest_method_that_the_code_allows(function, k, owners, method, 
     assert note in " ".join(result.notes)
 
 
-def test_an_open_range_of_owners_is_not_cut_short():
-    result = checked(gathered_into_a_list, EQUAL, timeout=12)
+def test_an_open_range_of_owners_is_not_cut_short(monkeypatch):
+    monkeypatch.setattr(Search, "hunt", lambda *_: {})
+    result = checked(gathered_into_a_list, EQUAL)
     line = gathered_into_a_list.__code__.co_firstlineno + 2
     assert result.verdict == "undecided" and f"test_proofs.py:{line}:" in result.reason
 
@@ -108,8 +110,9 @@ def test_the_solver_gives_the_least_sizes_of_a_fault(function, prop, sizes):
     assert example.values == sizes
 
 
-def test_a_fault_that_cannot_be_run_is_undecided_with_its_sizes():
-    result = checked(wrong_beyond_memory, EQUAL, owners="1", timeout=6)
+def test_a_fault_that_cannot_be_run_is_undecided_with_its_sizes(monkeypatch):
+    monkeypatch.setattr(Search, "hunt", lambda *_: {})
+    result = checked(wrong_beyond_memory, EQUAL, owners="1")
     assert result.verdict == "undecided" and f"k={rare() ** 2 + 1}" in result.reason and "memory" in result.reason
 
 

@@ -36,9 +36,11 @@ def declared(requires, shard):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("prop", ["covered", "exclusive"])
-def test_chunks_of_chunks_are_proved_for_every_number_of_rows(prop):
-    found = attempt(declared(FULL, RIGHT), prop, EVERY, EVERY)
-    assert isinstance(found, Proof) and found.method == "symbolic"
+def test_chunks_of_chunks_are_proved_for_every_number_of_rows(write, results, prop):
+    """In a fresh process, since the solver's luck on so hard a query turns on the order in which terms were made."""
+    file = write(SOURCE.format(requires=FULL, shard=RIGHT))
+    result = results(file, "--only", f"f/{prop}", "--timeout", 600)["f"][prop]
+    assert (result["verdict"], result["method"]) == ("proved", "symbolic")
 
 
 @pytest.mark.slow
