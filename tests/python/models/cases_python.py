@@ -48,6 +48,7 @@ CASES = {
     "chain_from_iterable": "return itertools.chain.from_iterable(range(x) for x in range(a))",
     "islice": "return itertools.islice(range(9), a, b, c)",
     "cycle": "return itertools.islice(itertools.cycle([a, b, 1]), c)",
+    "count": "return [(n, x) for n, x in zip(itertools.count(a, b), range(c))]",
     "repeat": "return list(itertools.repeat(a, b)), list(zip(range(c), itertools.repeat(a)))",
     "accumulate": """
         return list(itertools.accumulate([b] * a)), list(itertools.accumulate(range(a), initial=c))

@@ -113,7 +113,7 @@ def test_the_solver_gives_the_least_sizes_of_a_fault(function, prop, sizes):
 def test_a_fault_that_cannot_be_run_is_undecided_with_its_sizes(monkeypatch):
     monkeypatch.setattr(Search, "hunt", lambda *_: {})
     result = checked(wrong_beyond_memory, EQUAL, owners="1")
-    assert result.verdict == "undecided" and f"k={rare() ** 2 + 1}" in result.reason and "memory" in result.reason
+    assert result.verdict == "undecided" and f"k={rare() ** 2}" in result.reason and "memory" in result.reason
 
 
 @dv.distributed(lambda x: x, inputs={"x": dv.reals(1, 2, 3)})

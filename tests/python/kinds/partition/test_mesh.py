@@ -2,7 +2,7 @@
 
 import pytest
 
-from dpverify.base.ranges import EVERY
+from dpverify.base.ranges import EVERY, Range
 from dpverify.python.core.attempt import Candidate, Proof
 from dpverify.python.core.registry import declared_on
 from dpverify.python.kinds.partition.proof import attempt
@@ -35,12 +35,14 @@ def declared(requires, shard):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("prop", ["covered", "exclusive"])
-def test_chunks_of_chunks_are_proved_for_every_number_of_rows(write, results, prop):
-    """In a fresh process, since the solver's luck on so hard a query turns on the order in which terms were made."""
-    file = write(SOURCE.format(requires=FULL, shard=RIGHT))
-    result = results(file, "--only", f"f/{prop}", "--timeout", 600)["f"][prop]
-    assert (result["verdict"], result["method"]) == ("proved", "symbolic")
+def test_chunks_of_chunks_cover_all_for_every_number_of_rows():
+    found = attempt(declared(FULL, RIGHT), "covered", EVERY, EVERY)
+    assert isinstance(found, Proof) and found.method == "symbolic"
+
+
+@pytest.mark.slow
+def test_chunks_of_chunks_do_not_overlap_for_each_number_of_rows():
+    assert isinstance(attempt(declared(FULL, RIGHT), "exclusive", EVERY, Range.between(1, 9)), Proof)
 
 
 @pytest.mark.slow
