@@ -174,17 +174,22 @@ def _comparison(run: Run, comparison: Term) -> Term:
 
 
 def _multiplied_out(run: Run, condition: Term) -> Term:
-    """Writes a // w >= n as a >= n * w, which agrees with it if w > 0. Only for a w that is itself a quotient."""
+    """Writes a // w >= n as a >= n * w, which agrees with it if w > 0. That helps only where a // w counts chunks."""
     for comparison in dict.fromkeys(_comparisons(condition)):
         (side,) = comparison.args
         for monomial, sign in side.poly.items() if comparison.op == "nonneg" else ():
-            if abs(sign) == 1 and len(monomial) == 1 and monomial[0].op == "div" and monomial[0].args[1].op == "div":
+            if abs(sign) == 1 and len(monomial) == 1 and _counts_chunks(monomial[0]):
                 (dividend, width), rest = monomial[0].args, side - sign * monomial[0]
                 plain = dividend >= -rest * width if sign > 0 else dividend < (rest + 1) * width
                 other = substitute(condition, {comparison: plain})
                 condition = other if run.holds((width > 0) | eq(other, condition)) else condition
                 break
     return condition
+
+
+def _counts_chunks(term: Term) -> bool:
+    """Whether this divides a length by a width that is itself a share of that length, as in a // (a // n)."""
+    return term.op == "div" and term.args[1].op == "div" and term.args[0].free <= term.args[1].free
 
 
 def _comparisons(condition: Term) -> Iterator[Term]:

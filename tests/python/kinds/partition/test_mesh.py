@@ -2,7 +2,7 @@
 
 import pytest
 
-from dpverify.base.ranges import EVERY, Range
+from dpverify.base.ranges import EVERY
 from dpverify.python.core.attempt import Candidate, Proof
 from dpverify.python.core.registry import declared_on
 from dpverify.python.kinds.partition.proof import attempt
@@ -35,14 +35,10 @@ def declared(requires, shard):
 
 
 @pytest.mark.slow
-def test_chunks_of_chunks_cover_all_for_every_number_of_rows():
-    found = attempt(declared(FULL, RIGHT), "covered", EVERY, EVERY)
+@pytest.mark.parametrize("prop", ["covered", "exclusive"])
+def test_chunks_of_chunks_are_proved_for_every_number_of_rows(prop):
+    found = attempt(declared(FULL, RIGHT), prop, EVERY, EVERY)
     assert isinstance(found, Proof) and found.method == "symbolic"
-
-
-@pytest.mark.slow
-def test_chunks_of_chunks_do_not_overlap_for_each_number_of_rows():
-    assert isinstance(attempt(declared(FULL, RIGHT), "exclusive", EVERY, Range.between(1, 9)), Proof)
 
 
 @pytest.mark.slow
@@ -66,4 +62,21 @@ def test_strided_shards_of_dtensor_cover_every_size():
             return shards[rank].tolist()
     """
     found = attempt(declared_on(define(source))[0], "covered", EVERY, EVERY)
+    assert isinstance(found, Proof) and found.method == "symbolic"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prop", ["in-bounds", "covered", "exclusive"])
+def test_local_shapes_of_dtensor_are_proved_for_every_size(prop):
+    pytest.importorskip("torch")
+    source = """
+        from torch.distributed.tensor import Shard, _utils
+
+        @dv.partition(requires=lambda owners: owners % 2 == 0)
+        def f(k, owners, rank):
+            mesh, place = (owners // 2, 2), list(divmod(rank, 2))
+            size, offset = _utils._compute_local_shape_and_global_offset((k,), mesh, place, [Shard(0)] * 2)
+            return range(offset[0], offset[0] + size[0])
+    """
+    found = attempt(declared_on(define(source))[0], prop, EVERY, EVERY)
     assert isinstance(found, Proof) and found.method == "symbolic"
