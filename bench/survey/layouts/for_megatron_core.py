@@ -1,8 +1,7 @@
 import torch
 from megatron.core.distributed.param_and_grad_buffer import shard_buffer
 from megatron.core.optimizer.distrib_optimizer import DistributedOptimizer, Range
-from megatron.core.tensor_parallel import VocabUtility
-from megatron.core.utils import get_batch_on_this_cp_rank
+from megatron.core.tensor_parallel.utils import VocabUtility
 
 import dpverify as dv
 
@@ -16,23 +15,6 @@ def optimizer_ranges(k, owners, rank, cut):
     return [
         params[name][0] + i for name, piece in pieces.items() for i in range(piece["param"].start, piece["param"].end)
     ]
-
-
-class Group:
-    def __init__(self, size, rank):
-        self._size, self._rank = size, rank
-
-    def size(self):
-        return self._size
-
-    def rank(self):
-        return self._rank
-
-
-@dv.partition(equal_lengths=True, requires=lambda k, owners: k % (2 * owners) == 0)
-def context_parallel_batch(k, owners, rank):
-    """`get_batch_on_this_cp_rank` gives each rank two chunks of a sequence, from opposite ends."""
-    return get_batch_on_this_cp_rank({"tokens": torch.arange(k).view(1, k)}, Group(owners, rank))["tokens"][0]
 
 
 @dv.partition(equal_lengths=True, requires=lambda k, owners: k % owners == 0)
