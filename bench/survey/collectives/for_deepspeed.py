@@ -5,6 +5,9 @@ from deepspeed.runtime.utils import PartitionedTensor
 
 import dpverify as dv
 
+# On a CPU, each rank would build DeepSpeed's own all-reduce, and wait for the others through a lock file.
+deepspeed.ops.__compatible_ops__.clear()
+
 
 def mean_blocks(a, b, owners, rank):
     sizes = [-(-x.size(1) // owners) for x in (a, b)]

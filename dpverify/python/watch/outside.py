@@ -49,7 +49,7 @@ def watch(rank: Listener, declaring: str, began: float) -> None:
                 if caller.direct:
                     rank.obstacle(f"it reads {path}, which differs from one process to the next")
             elif os.path.isfile(path) and os.stat(path).st_mtime >= began:
-                rank.obstacle("it reads a file that was written during the check", unreal=True)
+                rank.obstacle(f"it reads a file that was written during the check ({path})", unreal=True)
             elif caller.direct:
                 rank.assume(f"The file {os.path.basename(path)} is the same on every rank as it was during the check")
 

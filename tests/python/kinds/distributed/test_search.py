@@ -260,7 +260,8 @@ def test_files_may_carry_data_between_ranks(tmp_path):
         return int(new.read_text())
 
     obstacles, _, trial = reads(through_a_file)
-    assert "writes a file" in obstacles[0] and "written during the check" in trial.stopped.text and not trial.faults
+    assert "writes a file" in obstacles[0] and not trial.faults
+    assert f"written during the check ({new})" in trial.stopped.text
     obstacles, assumed, _ = reads(lambda: int(old.read_text()))
     assert not obstacles and "The file old is the same" in assumed[0]
 
