@@ -36,7 +36,8 @@ def test_the_api_page_runs(tmp_path):
 
 
 def test_each_example_is_refuted_and_its_fix_proved(check):
-    files = sorted(path for path in (ROOT / "examples").glob("*.py") if path.name != "pytorch.py")
+    needs_torch = re.compile("^(import|from) torch", re.MULTILINE).search
+    files = sorted(path for path in (ROOT / "examples").glob("*.py") if not needs_torch(path.read_text()))
     results = check(files, only=["*.mended", "*.faulty/co*", "*.faulty/total-mass"]).results
     assert {result.subject: result.counterexample.values for result in results if result.counterexample} == {
         "aligned_buckets.faulty": {"k": 4, "owners": 3, "align": 4},

@@ -179,3 +179,13 @@ def test_the_pytest_plugin_makes_a_test_of_each_property(project):
     project.configure('targets = ["job.py"]', 'k = "2"', 'owners = "2"')
     done = project.run(sys.executable, "-m", "pytest", "--dpverify", "-q", "-p", "no:cacheprovider")
     assert "1 failed, 5 passed" in done.out and "torchrun --standalone" in done.out, done.out + done.err
+
+
+def test_the_action_annotates_a_fault_in_code_with_collectives(project):
+    yaml = pytest.importorskip("yaml")
+    step = yaml.safe_load((Path(__file__).parents[4] / "action.yml").read_text())["runs"]["steps"][-1]
+    project.write("job.py", HEAD + "RANK = int(os.environ['RANK'])" + USES_RANK)
+    runner = {"RUNNER_TEMP": str(project.root), "GITHUB_OUTPUT": "outputs", "GITHUB_STEP_SUMMARY": "summary.md"}
+    done = project.run("bash", "-ec", step["run"], **runner, INPUT_TARGETS="job.py", INPUT_K="2", INPUT_OWNERS="2")
+    assert done.status == 1 and done.out.startswith("::error file=job.py,line="), done.out + done.err
+    assert "torchrun --standalone" in (project.root / "summary.md").read_text()
