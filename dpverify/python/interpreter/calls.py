@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import typing
 from collections.abc import Callable
 from types import FunctionType
@@ -52,7 +53,7 @@ def _callable(run: Run, function: Value, args: tuple[Value, ...]) -> Callable[..
     obj = function.obj
     name = qualified_name(obj)
     if name == _NOT_COMPILED:
-        return functools.partial(run.call, from_python(run, obj.__wrapped__))
+        return functools.partial(run.call, from_python(run, _hidden_by(obj)))
     has_model = name in run.models and modelled.accepts(name, args)
     if constants.is_pure(obj):
         return functools.partial(_pure, run, obj, name if has_model else None)
@@ -118,3 +119,12 @@ def _kind_of_key(run: Run, key: Value) -> object:
     elif not isinstance(key, str | None):
         raise Unmodelled(f"a cached function of {describe(key)} is not modelled")
     return None
+
+
+def _hidden_by(guard: FunctionType) -> Any:
+    """What torch's guard calls. It keeps that in an attribute, which `functools.wraps` may have copied from another."""
+    function = inspect.getclosurevars(guard).nonlocals["fn"]
+    kept = getattr(function, "__dynamo_disable", None)
+    if kept is not None and getattr(kept, "_torchdynamo_orig_callable", None) is not function:
+        raise Unmodelled("a function that has taken over another's guard against torch's compiler is not modelled")
+    return function
