@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from dpverify.python.core.discover import is_ours, is_own
 from dpverify.python.watch.reads import Reads
 
 _OF_THE_HOST = ("/dev/", "/proc/", "/sys/")
@@ -76,3 +77,20 @@ def watch(rank: Listener, declaring: str, began: float) -> None:
     if numpy := sys.modules.get("numpy"):
         for name in ("empty", "empty_like"):
             setattr(numpy, name, allocating(getattr(numpy, name)))
+
+
+def refuse_new_code(rank: Listener, declaring: str) -> None:
+    """For the rest of this process. The user's code is watched by rewriting it, and what is loaded later is missed."""
+
+    def is_users(file: str) -> bool:
+        return not file.startswith("<") and not is_ours(file) and is_own(file, declaring)
+
+    def hook(event: str, args: tuple[Any, ...]) -> None:
+        if event == "exec":
+            if is_users(file := getattr(args[0], "co_filename", "<")):
+                advice = "import it at the top of the checked file too"
+                rank.obstacle(f"{os.path.basename(file)} is loaded during the call, too late to be watched; {advice}")
+            elif is_users(sys._getframe(1).f_code.co_filename):
+                rank.obstacle("code that is given to eval or exec is not watched")
+
+    sys.addaudithook(hook)

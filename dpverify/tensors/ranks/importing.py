@@ -1,4 +1,4 @@
-"""Lets a module that expects torchrun, or a GPU, be imported by a process that is no rank."""
+"""Gives a module the surroundings that it is imported in under torchrun, in a rank or in a process that is none."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from dpverify.tensors.ranks.devices import Devices
 from dpverify.tensors.ranks.groups import register_idle_backend
 from dpverify.tensors.ranks.patching import Patches
 from dpverify.tensors.ranks.process import torchrun_variables
+from dpverify.tensors.ranks.rank import Rank
 
 
 class _Unheard:
@@ -49,4 +50,12 @@ def as_only_rank() -> Iterator[None]:
         )
         patches.callback(lambda: dist.is_initialized() and dist.destroy_process_group())
         Devices(_Unheard(), patches)
+        yield
+
+
+@contextlib.contextmanager
+def before_group(rank: Rank) -> Iterator[None]:
+    """Meanwhile the rank has no process group, until its code starts one."""
+    with Patches() as patches:
+        is_up = patches.redirect(dist.is_initialized, lambda: rank.ending.initialised and is_up())
         yield

@@ -28,6 +28,10 @@ _TORCHRUN = frozenset(torchrun_variables(0, 1, None))
 _OF_NODE = ("LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE")
 _BY_RANK = ("RANK", "WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE", *_OF_NODE)
 _OF_JOB = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")  # made up for the run
+_BEFORE_GROUP = (
+    "when imported, this line asks about the process group, which a job may start before the import or after it; "
+    "ask inside the function, or read RANK and WORLD_SIZE from the environment"
+)
 
 
 class Calls:
@@ -53,6 +57,7 @@ class Calls:
             recording = calls.recording(made.file)
         else:
             recording = (self.watch() if made is self._made else calls.OwnCodeWatch(made.file, self._watch)).recording()
+            outside.refuse_new_code(rank, made.file)
         # A rank that hangs never returns here, but closes these all the same.
         with rank.closing:
             found: list[Reads] = []
@@ -71,6 +76,8 @@ class Calls:
         if again and len(reads) < len(at_import.varying):
             for read in self._checker.imports.launcher_reads:
                 if read.statement and is_own(read.statement[0], self._made.file):
+                    if read.what == sources.GROUP and rank.role.owners is not None and not rank.ending.initialised:
+                        rank.obstacle(_BEFORE_GROUP, unreal=True, place=read.place)
                     self._report([read], rank)
                 elif read.variable in _TORCHRUN:  # by a library, which was not imported again
                     reads.append(read)

@@ -20,7 +20,7 @@ from dpverify.python.core.registry import declared_in, origins
 from dpverify.python.decide.checker import Checker
 from dpverify.python.kinds.distributed.declaration import Distributed
 from dpverify.python.watch.imports import ImportWatch
-from dpverify.tensors.ranks.importing import as_only_rank
+from dpverify.tensors.ranks.importing import as_only_rank, before_group
 from dpverify.tensors.ranks.inherited import live_tensors
 from dpverify.tensors.ranks.rank import Rank
 
@@ -61,9 +61,9 @@ class Reimport:
         before = {name: sys.modules.pop(name) for name in self._specs if name in sys.modules}
         sys.meta_path.insert(0, _Finder(self._specs))
         self._imports.leave_memory_unwritten()
-        pretend = self._imports.needs_launcher and rank.role.owners is None
+        alone = as_only_rank if self._imports.needs_launcher else contextlib.nullcontext
         try:
-            with as_only_rank() if pretend else contextlib.nullcontext(), self._imports.watching():
+            with alone() if rank.role.owners is None else before_group(rank), self._imports.watching():
                 importlib.import_module(self._module)
         except Exception as error:  # it may be the second import that is at fault, as when it registers something
             cause = f"importing its modules again, as a rank does, raises {limits.describe(error)}"

@@ -34,6 +34,7 @@ AT_IMPORT = {
     "with_a_default": "RANK = int(os.environ.get('RANK', 0))",
     "without_one": "RANK = int(os.environ['RANK'])",
     "from_the_group": "dist.init_process_group('nccl')\ntorch.cuda.set_device(RANK := dist.get_rank())",
+    "from_a_group_started_once": "if not dist.is_initialized():\n    dist.init_process_group()\nRANK = dist.get_rank()",
     "in_a_sibling": "from settings.launch import RANK",
 }
 USES_RANK = """
@@ -53,6 +54,40 @@ def test_each_rank_imports_with_its_own_variables(project, name):
     project.write("settings/launch.py", "import os\nRANK = int(os.getenv('RANK', '0'))")
     project.write("job.py", HEAD + AT_IMPORT[name] + USES_RANK)
     assert list(refuted(project, "job.py")) == ["wrong/equals-reference"]
+
+
+ASKS = "RANK = dist.get_rank() if dist.is_initialized() else 0\n"
+TRIES = "SIZE = os.environ['WORLD_SIZE']\ntry:\n    RANK = dist.get_rank()\nexcept ValueError:\n    RANK = 0\n"
+
+
+@pytest.mark.parametrize("top", [ASKS, TRIES], ids=["asks", "tries"])
+def test_the_group_may_not_be_up_at_import(project, capsys, top):
+    project.write("job.py", HEAD + top + USES_RANK)
+    assert main(["check", "job.py::right", *SIZES]) == 3
+    assert "before the import or after it" in capsys.readouterr().out
+
+
+def test_a_rank_that_is_read_before_the_module_starts_the_group_is_refuted(project):
+    project.write("job.py", HEAD + ASKS + "dist.init_process_group()" + USES_RANK)
+    assert list(refuted(project, "job.py")) == ["right/equals-reference"]
+
+
+LOADED_LATE = {
+    "imported": ("", "import names; order = names.order()", 3, "names.py is loaded during the call"),
+    "run_by_path": ("import runpy", "order = runpy.run_path('names.py')['order']()", 3, "names.py is loaded"),
+    "evaluated": ("", "order = eval('list({str(), chr(97)})')", 3, "eval or exec"),
+    "imported_at_the_top_too": ("import names", "import names; order = names.order()", 3, "order of a set"),
+    "harmless_and_at_the_top_too": ("import names", "import names; order = sorted(names.NAMES)", 0, "Proved"),
+}
+
+
+@pytest.mark.parametrize("name", LOADED_LATE)
+def test_code_that_is_loaded_during_the_call_is_not_trusted(project, capsys, name):
+    top, line, status, says = LOADED_LATE[name]
+    project.write("names.py", "NAMES = ('q', 'k')\ndef order(): return list(set(NAMES))")
+    project.write("job.py", f"{HEAD}{top}\n@dv.distributed()\ndef f():\n    {line}\n    return len(order[0]) * 0")
+    assert main(["check", "job.py", *SIZES]) == status
+    assert says in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
