@@ -82,9 +82,8 @@ def elements_of_a_shape(x):
 
 @sized("refuted", "760762")
 def type_in_a_module_that_is_loaded_late(k):
-    module = types.ModuleType("late")
-    exec("def is_whole(size):\n    return type(size) is int", vars(module))
-    return fault(k) if module.is_whole(k) else 0
+    is_whole = types.FunctionType((lambda size: type(size) is int).__code__, vars(types.ModuleType("late")))
+    return fault(k) if is_whole(k) else 0
 
 
 @sized("undecided", "not JSON serializable")
