@@ -56,6 +56,8 @@ def as_only_rank() -> Iterator[None]:
 @contextlib.contextmanager
 def before_group(rank: Rank) -> Iterator[None]:
     """Meanwhile the rank has no process group, until its code starts one."""
+    holder = type(dist.group)
+    world = vars(holder)["WORLD"]  # the property that is_initialized, get_rank and the collectives all read
     with Patches() as patches:
-        is_up = patches.redirect(dist.is_initialized, lambda: rank.ending.initialised and is_up())
+        patches.set(holder, "WORLD", world.getter(lambda cls: world.fget(cls) if rank.ending.initialised else None))
         yield

@@ -67,6 +67,12 @@ def test_the_group_may_not_be_up_at_import(project, capsys, top):
     assert "before the import or after it" in capsys.readouterr().out
 
 
+def test_there_is_no_world_group_at_import(project):
+    top = "SIZE = int(os.getenv('WORLD_SIZE', 1))\nRANK = (dist.group.WORLD.rank() if dist.group.WORLD else 0) % SIZE"
+    project.write("job.py", HEAD + top + USES_RANK)
+    assert list(refuted(project, "job.py")) == ["right/equals-reference"]
+
+
 def test_a_rank_that_is_read_before_the_module_starts_the_group_is_refuted(project):
     project.write("job.py", HEAD + ASKS + "dist.init_process_group()" + USES_RANK)
     assert list(refuted(project, "job.py")) == ["right/equals-reference"]
