@@ -17,13 +17,13 @@ import numpy as np
 
 from dpverify import exec as executor
 from dpverify import model
-from dpverify.step.listing.source import load
-from dpverify.step.training.collectives import OneProcess
-from dpverify.step.training.footprint import in_units, region_bytes
-from dpverify.step.training.optimizers import OPTIMIZERS
-from dpverify.step.training.regression import Regression
-from dpverify.step.training.step import Partitioned
-from dpverify.step.training.workload import deal, uneven_counts
+from dpverify.listings.language.source import load
+from dpverify.listings.training.collectives import OneProcess
+from dpverify.listings.training.footprint import in_units, region_bytes
+from dpverify.listings.training.optimizers import OPTIMIZERS
+from dpverify.listings.training.regression import Regression
+from dpverify.listings.training.step import Partitioned
+from dpverify.listings.training.workload import deal, uneven_counts
 
 SIZES = {"role": 0, "q": 2, "shared": 1, "s": 5, "samples": 3}  # those of `dpverify run`
 

@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from dpverify.api import check
     from dpverify.base.errors import InputError
     from dpverify.base.results import Report, Verdict
-    from dpverify.python.core.inputs import booleans, integers, reals
-    from dpverify.python.kinds.distributed.declaration import distributed
-    from dpverify.python.kinds.forall.declaration import forall
-    from dpverify.python.kinds.mean.declaration import mean
-    from dpverify.python.kinds.optimizer.declaration import optimizer
-    from dpverify.python.kinds.partition.declaration import partition
+    from dpverify.layouts.kinds.forall.declaration import forall
+    from dpverify.layouts.kinds.mean.declaration import mean
+    from dpverify.layouts.kinds.optimizer.declaration import optimizer
+    from dpverify.layouts.kinds.partition.declaration import partition
+    from dpverify.loading.core.inputs import booleans, integers, reals
+    from dpverify.parallel.declaration import distributed
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,15 +34,15 @@ _HOMES = {
     "InputError": "base.errors",
     "Report": "base.results",
     "Verdict": "base.results",
-    "booleans": "python.core.inputs",
+    "booleans": "loading.core.inputs",
     "check": "api",
-    "distributed": "python.kinds.distributed.declaration",
-    "forall": "python.kinds.forall.declaration",
-    "integers": "python.core.inputs",
-    "mean": "python.kinds.mean.declaration",
-    "optimizer": "python.kinds.optimizer.declaration",
-    "partition": "python.kinds.partition.declaration",
-    "reals": "python.core.inputs",
+    "distributed": "parallel.declaration",
+    "forall": "layouts.kinds.forall.declaration",
+    "integers": "loading.core.inputs",
+    "mean": "layouts.kinds.mean.declaration",
+    "optimizer": "layouts.kinds.optimizer.declaration",
+    "partition": "layouts.kinds.partition.declaration",
+    "reals": "loading.core.inputs",
 }
 
 if not TYPE_CHECKING:

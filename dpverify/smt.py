@@ -23,8 +23,8 @@ from dpverify.ir.evaluate import evaluate
 from dpverify.ir.program import Program, specialise, terms_in
 from dpverify.ir.rewrite import substitute, subterms
 from dpverify.ir.terms import FALSE, TRUE, Term, all_of, any_of, below, eq, within
-from dpverify.prover import goals
-from dpverify.prover.lower import Steps, lower, without_dead_stores
+from dpverify.listings.prover import goals
+from dpverify.listings.prover.lower import Steps, lower, without_dead_stores
 from dpverify.solver import engine
 from dpverify.solver.decide import HARDEST, QUICK, THOROUGH, Answer, decide
 from dpverify.solver.engine import Goal, Model, Problem, Refuted, Stage
@@ -142,7 +142,7 @@ def step_goals(
     contracts: Sequence[Property], schedules: Mapping[int, Sequence[str]] = model.SCHEDULES
 ) -> tuple[list[Goal], list[Term]]:
     """The whole-step theorem, given these contracts; and for each mode, all that its goals suppose."""
-    from dpverify.prover.step import Derivation
+    from dpverify.listings.prover.step import Derivation
 
     found: list[Goal] = []
     supposed = []

@@ -17,19 +17,21 @@ PACKAGE = Path(__file__).parents[1] / "dpverify"
 LAYERS = [
     "base",
     "ir",
-    "solver model",
-    "properties exec",
-    "prover",
-    "smt",
-    "step tensors",
-    "python",
+    "solver",
+    "listings loading",
+    "layouts parallel",
     "proofs project",
     "api",
     "report __init__",
     "cli",
     "__main__ pytest_plugin",
 ]
+STEP = ("model", "properties", "smt", "exec")  # the built-in step, which is a part of the listings' front end
 LEVEL = {name: level for level, line in enumerate(LAYERS) for name in line.split()}
+
+
+def part_of(top):
+    return "listings" if top in STEP else top
 
 
 def imports(path):
@@ -53,7 +55,8 @@ def test_imports_run_one_way():
         for module, names in MODULES.items()
         for name in names
         if name.startswith("dpverify.") and name != "dpverify.__version__"
-        if (own := module.split(".")[0]) != (other := name.split(".")[1]) and LEVEL[other] >= LEVEL[own]
+        if (own := part_of(module.split(".")[0])) != (other := part_of(name.split(".")[1]))
+        if LEVEL[other] >= LEVEL[own]
     ]
     assert not upward
 
@@ -74,9 +77,9 @@ def test_no_two_folders_import_each_other():
         own = module.removesuffix(".__init__").split(".")
         for other in (name.split(".")[1:] for name in names if name.startswith("dpverify.")):
             depth = len(commonprefix([own, other]))
-            if module != "__init__" and depth < min(len(own), len(other)):
+            if module != "__init__" and own[0] not in STEP and depth < min(len(own), len(other)):
                 graph.setdefault(".".join(own[: depth + 1]), set()).add(".".join(other[: depth + 1]))
-    assert "python.core" in graph["python.kinds"]
+    assert "layouts.interpreter" in graph["layouts.kinds"]
     TopologicalSorter(graph).prepare()  # raises CycleError, which names the cycle
 
 
@@ -94,7 +97,7 @@ def test_only_the_solver_package_sees_a_solver():
 
 def test_the_executor_shares_nothing_with_the_prover():
     for module, names in MODULES.items():
-        if module.startswith(("exec", "ir.vector", "step.training")):
+        if module.startswith(("exec", "ir.vector", "listings.training")):
             assert not [name for name in names if name.startswith(("dpverify.solver", "dpverify.ir.claims"))], module
 
 

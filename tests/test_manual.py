@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import dpverify as dv
-from dpverify.step.listing import limits
-from dpverify.step.listing.helpers import HELPERS
-from dpverify.step.suite import PROPERTIES
+from dpverify.listings.language import limits
+from dpverify.listings.language.helpers import HELPERS
+from dpverify.listings.suite import PROPERTIES
 
 ROOT = Path(__file__).parents[1]
 

@@ -13,7 +13,7 @@ from dpverify.cli import terminal
 from dpverify.project import config, targets
 
 if TYPE_CHECKING:
-    from dpverify.step.listing.source import Source
+    from dpverify.listings.language.source import Source
 
 
 def add_targets(parser: ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def options(args: Namespace) -> Options:
 
 def routine_source(args: Namespace) -> Source:
     """The routines of the step, for a command that has no use for Python targets."""
-    from dpverify.step.listing import source
+    from dpverify.listings.language import source
 
     given = args.targets or project(args).targets
     listings, python = targets.split(given)

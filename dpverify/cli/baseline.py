@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from dpverify.base.results import Result, Verdict, name_of
 from dpverify.cli import terminal
-from dpverify.step.listing.source import Source
+from dpverify.listings.language.source import Source
 
 
 def unproved(source: Source, results: Sequence[Result], consequence: str) -> int:

@@ -8,10 +8,10 @@ from argparse import ArgumentParser, Namespace
 from dpverify.base.results import Verdict, name_of
 from dpverify.cli import terminal
 from dpverify.cli.arguments import add_solving, add_targets, number, options, routine_source
+from dpverify.listings.crosscheck.search import Crosscheck, keep_no_files
+from dpverify.listings.suite import PROPERTIES, StepSuite
 from dpverify.report.escape import visible
 from dpverify.smt import Scope
-from dpverify.step.crosscheck.search import Crosscheck, keep_no_files
-from dpverify.step.suite import PROPERTIES, StepSuite
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -11,9 +11,9 @@ from dpverify.base.errors import InputError
 from dpverify.cli import terminal
 from dpverify.cli.arguments import add_solving, add_targets, options, routine_source
 from dpverify.cli.baseline import unproved
+from dpverify.listings.mutation.judge import Mutant, mutants
+from dpverify.listings.suite import StepSuite
 from dpverify.report.escape import visible
-from dpverify.step.mutation.judge import Mutant, mutants
-from dpverify.step.suite import StepSuite
 
 _WORDS = {"caught": "caught", "harmless": "surviving", "harmful": "SURVIVING", "undecided": "undecided"}
 

@@ -13,13 +13,13 @@ from dpverify.base.results import Report, Verdict, name_of
 from dpverify.base.suite import Options
 from dpverify.cli import arguments, terminal
 from dpverify.cli.baseline import unproved
+from dpverify.listings.suite import PROPERTIES, StepSuite
 from dpverify.proofs import folder, format1
 from dpverify.proofs.document import FORMAT, INDEX, format_of, queries_in, stated
 from dpverify.proofs.export import Export, export, sizes_of
 from dpverify.proofs.manifest import MANIFEST, Manifest
 from dpverify.smt import Scope
 from dpverify.solver import recheck
-from dpverify.step.suite import PROPERTIES, StepSuite
 
 _ACTIONS = {
     "export": "Write the queries of each proof to a file in DIR, with an index that names the results that have none.",

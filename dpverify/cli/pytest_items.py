@@ -21,10 +21,10 @@ from dpverify.api import Gate, matches
 from dpverify.base.errors import InputError
 from dpverify.base.results import Report, Result, Verdict, name_of
 from dpverify.cli.pytest_xdist import Workers
+from dpverify.listings.language.source import holds_listings
+from dpverify.loading.core.discover import NothingDeclared, source_of
 from dpverify.project import config as project_config
-from dpverify.python.core.discover import NothingDeclared, source_of
 from dpverify.report import text, wording
-from dpverify.step.listing.source import holds_listings
 
 _PROGRAMS = ("__main__.py", "setup.py")  # importing one runs it
 

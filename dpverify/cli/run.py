@@ -9,12 +9,12 @@ from dpverify import model
 from dpverify.base.errors import InputError
 from dpverify.cli import UNDECIDED, terminal
 from dpverify.cli.arguments import add_targets, number, routine_source, settings
+from dpverify.listings.training import ranks
+from dpverify.listings.training.collectives import OneProcess, ProcessGroup
+from dpverify.listings.training.footprint import KEPT, available_bytes, in_units, region_bytes
+from dpverify.listings.training.job import Job, ModeResult, spell_sizes
+from dpverify.listings.training.optimizers import OPTIMIZERS
 from dpverify.report.escape import visible
-from dpverify.step.training import ranks
-from dpverify.step.training.collectives import OneProcess, ProcessGroup
-from dpverify.step.training.footprint import KEPT, available_bytes, in_units, region_bytes
-from dpverify.step.training.job import Job, ModeResult, spell_sizes
-from dpverify.step.training.optimizers import OPTIMIZERS
 
 _SETTABLE = ("g", "p", "q", "shared", "s", "samples", "role")
 _OWNERS_SHOWN = 16

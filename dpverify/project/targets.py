@@ -17,16 +17,16 @@ def load(targets: Sequence[Target], options: Options, *, strict: bool = False) -
     listings, python = split(targets)
     suites: list[Suite] = []
     if listings or not targets:
-        from dpverify.step.listing import source
-        from dpverify.step.suite import StepSuite
+        from dpverify.listings.language import source
+        from dpverify.listings.suite import StepSuite
 
         suites.append(StepSuite(source.load(listings, strict=strict)))
     while python:
-        import dpverify.python.suite
-        from dpverify.python.core.discover import NothingDeclared
+        import dpverify.project.suite
+        from dpverify.loading.core.discover import NothingDeclared
 
         try:
-            return [*suites, dpverify.python.suite.load(python, options, strict=strict)]
+            return [*suites, dpverify.project.suite.load(python, options, strict=strict)]
         except NothingDeclared as error:
             if error.file not in listings:  # beside listings, a .py file may mention dpverify only to call it
                 raise
@@ -42,8 +42,8 @@ def split(targets: Sequence[Target]) -> tuple[list[str], list[Target]]:
         if not isinstance(target, str):
             python.append(target)
         elif os.path.isdir(target):
-            from dpverify.python.core.discover import holds_python
-            from dpverify.step.listing.source import holds_listings
+            from dpverify.listings.language.source import holds_listings
+            from dpverify.loading.core.discover import holds_python
 
             has_listings, has_python = holds_listings(target), holds_python(target)
             if not has_listings and not has_python:

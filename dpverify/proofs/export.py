@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from dpverify.base.results import Result, Verdict, name_of
 from dpverify.base.suite import Options
+from dpverify.listings.prover.theorem import STEP
 from dpverify.proofs import arithmetic, reals, step_lemmas
 from dpverify.proofs.document import INDEX, Document, by_file, index
 from dpverify.proofs.manifest import MANIFEST, Manifest
 from dpverify.properties import SAFETY
-from dpverify.prover.theorem import STEP
 
 
 class Export(NamedTuple):

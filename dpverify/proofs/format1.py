@@ -22,14 +22,14 @@ from dpverify.base.ranges import Range
 from dpverify.ir.claims import Property
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, Sort, Term, all_of, any_of, app, eq, ite, lift, var
+from dpverify.listings.language.source import Source
+from dpverify.listings.prover.summary import UNKNOWN
+from dpverify.listings.suite import PROPERTIES
+from dpverify.listings.verdicts import goals
 from dpverify.proofs.document import INDEX, queries_in
 from dpverify.properties import SAFETY
-from dpverify.prover.summary import UNKNOWN
 from dpverify.solver.engine import Goal
 from dpverify.solver.smtlib import Expression, parse
-from dpverify.step.listing.source import Source
-from dpverify.step.suite import PROPERTIES
-from dpverify.step.verdicts import goals
 
 _PROPERTY_FILES = 28
 _LEMMA_DIGESTS = {

@@ -7,10 +7,10 @@ from itertools import product
 from typing import NamedTuple
 
 from dpverify.base.queries import Query
+from dpverify.parallel.algebra.atoms import Algebra
+from dpverify.parallel.algebra.polynomials import ANY, NEGATIVE, NIL, POSITIVE, Poly
+from dpverify.parallel.algebra.smtlib import function_facts
 from dpverify.proofs.document import Document
-from dpverify.tensors.algebra.atoms import Algebra
-from dpverify.tensors.algebra.polynomials import ANY, NEGATIVE, NIL, POSITIVE, Poly
-from dpverify.tensors.algebra.smtlib import function_facts
 
 _INVERSE = "(= v (ite (= x 0.0) 0.0 (/ 1.0 x)))"
 _ROOT = "(and (>= v 0.0) (or (< x 0.0) (= (* v v) x)))"

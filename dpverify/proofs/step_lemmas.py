@@ -7,10 +7,10 @@ from dpverify.base.queries import Query
 from dpverify.base.ranges import EVERY, Range
 from dpverify.ir.program import WORD
 from dpverify.ir.terms import Sort, Term, all_of, any_of, app, below, eq, implies, ite, var
+from dpverify.listings.prover.summary import Last, last_write
 from dpverify.model import k, per, q, s, samples, shared
 from dpverify.proofs.arithmetic import valid
 from dpverify.proofs.document import Document
-from dpverify.prover.summary import Last, last_write
 from dpverify.smt import Scope
 from dpverify.solver.smtlib import Encoding, encode
 

@@ -95,7 +95,7 @@ def test_json_is_the_same_each_run_but_for_the_seconds(project):
 
 @pytest.mark.parametrize("first", [1, 10**12])
 def test_the_map_is_of_the_sizes_asked_for_and_around_the_fault(first, monkeypatch):
-    monkeypatch.setattr("dpverify.python.decide.dispatch._SURVEY_SECONDS", 60)
+    monkeypatch.setattr("dpverify.loading.decide.dispatch._SURVEY_SECONDS", 60)
 
     @dv.partition
     def short(k, owners, rank):

@@ -10,7 +10,7 @@ import pytest
 
 from dpverify.cli import main
 from dpverify.cli import run as command
-from dpverify.step.training import footprint
+from dpverify.listings.training import footprint
 
 DOCS = Path(__file__).parents[2] / "docs" / "running.md"
 

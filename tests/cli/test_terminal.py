@@ -179,4 +179,4 @@ def test_a_green_check_imports_nothing_that_it_does_not_use(project):
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert status == 0
     assert "dpverify.report.text" in imported
-    assert not imported & {"numpy", "hypothesis", "rich", "jinja2", "pytest", "xml", "tomllib", "dpverify.python"}
+    assert not imported & {"numpy", "hypothesis", "rich", "jinja2", "pytest", "xml", "tomllib", "dpverify.loading"}

@@ -6,11 +6,11 @@ from dpverify.base.errors import InputError
 from dpverify.base.queries import Query
 from dpverify.base.suite import Options
 from dpverify.ir import functions
+from dpverify.parallel.algebra import polynomials
 from dpverify.proofs import arithmetic, folder, reals
 from dpverify.proofs.document import Document, by_file, queries_in
 from dpverify.solver.lemmas import LEMMAS
 from dpverify.solver.smtlib import symbol
-from dpverify.tensors.algebra import polynomials
 
 
 @pytest.fixture(params=[False, True], ids=["z3", "cvc5"])

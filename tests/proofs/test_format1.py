@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from dpverify.base.ranges import EVERY
+from dpverify.listings.language import source
+from dpverify.listings.prover import summary
 from dpverify.proofs import format1
-from dpverify.prover import summary
 from dpverify.smt import Scope
-from dpverify.step.listing import source
 
 RELEASE = Path(__file__).parents[1] / "release"
 PADDING = "dpoProject.padding-zero.smt2"

@@ -23,12 +23,12 @@ from dpverify.ir.program import Arithmetic, Call, Copy, If, Loop, Position, Prog
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import ONE, TRUE, ZERO, eq, ite, lift, var
 from dpverify.ir.unroll import ProgramFault
+from dpverify.listings.crosscheck import agree
+from dpverify.listings.prover import summary
+from dpverify.listings.prover.lower import lower
+from dpverify.listings.witness.execution import FILLINGS, Execution
 from dpverify.model import k, owners, per, role
-from dpverify.prover import summary
-from dpverify.prover.lower import lower
 from dpverify.solver import decide
-from dpverify.step.crosscheck import agree
-from dpverify.step.witness.execution import FILLINGS, Execution
 
 AT = Position("random", 1, 1)
 SCOPE = smt.Scope(Range.between(1, 4), Range.between(1, 3))

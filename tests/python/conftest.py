@@ -37,8 +37,8 @@ def check():
 
     def check(target, hunt=False, **options):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("dpverify.python.decide.search._CORNER_SECONDS", -1)
-            patch.setattr("dpverify.python.decide.search._HUNT_SECONDS", 300 if hunt else -1)
+            patch.setattr("dpverify.loading.decide.search._CORNER_SECONDS", -1)
+            patch.setattr("dpverify.loading.decide.search._HUNT_SECONDS", 300 if hunt else -1)
             return dv.check(target, **{"timeout": 600, "jobs": 2, **options})
 
     return check

@@ -5,8 +5,8 @@ import pytest
 import dpverify as dv
 from dpverify import smt
 from dpverify.base.results import name_of
+from dpverify.listings import verdicts
 from dpverify.solver import decide
-from dpverify.step import verdicts
 
 WIDE = {"k": "1..", "owners": "1.."}
 LEAST = {"k": 1, "owners": 1, "role": 0, "q": 0, "shared": 0, "s": 0, "samples": 0, "g": 0, "p": 0}

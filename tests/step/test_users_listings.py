@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import dpverify as dv
-import dpverify.step.witness.step
+import dpverify.listings.witness.step
 from dpverify.base.results import Verdict
 
 PARTS = 7

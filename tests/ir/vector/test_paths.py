@@ -29,7 +29,7 @@ from dpverify.ir.terms import Sort, app, eq, ite, lift, var
 from dpverify.ir.unroll import ProgramFault
 from dpverify.ir.vector import plan, sweeps
 from dpverify.ir.vector.terms import evaluate_array
-from dpverify.step.listing.source import load
+from dpverify.listings.language.source import load
 
 WORDS = 400
 REGIONS = {name: Region(name, lift(WORDS), lift(copies)) for name, copies in (("a", 1), ("b", 1), ("c[]", 6))}

@@ -17,7 +17,7 @@ def test_a_decorator_hands_back_the_function_and_loads_nothing_heavy():
         "def f(k, owners, rank): return [k]\n"
         "assert dv.partition(f) is f and dv.partition(balanced=True)(f) is f and dv.mean and dv.optimizer\n"
         "assert dv.forall(over={'xs': dv.integers('2 * k')})(lambda k, xs: True)\n"
-        "assert not {'numpy', 'z3', 'torch', 'dpverify.ir', 'dpverify.python.decide'} & set(sys.modules)\n"
+        "assert not {'numpy', 'z3', 'torch', 'dpverify.ir', 'dpverify.loading.decide'} & set(sys.modules)\n"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -8,7 +8,7 @@ import weakref
 import pytest
 
 import dpverify as dv
-from dpverify.python.core.registry import declared_on
+from dpverify.loading.core.registry import declared_on
 
 
 def closure(mark):

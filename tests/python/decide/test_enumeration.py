@@ -8,10 +8,10 @@ import dpverify as dv
 from dpverify.base.ranges import Range
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped
-from dpverify.python.core.registry import declared_on
-from dpverify.python.decide import strategy
-from dpverify.python.decide.search import CurrentSize, Findings
-from dpverify.python.kinds.partition.runner import PartitionRunner
+from dpverify.layouts.kinds.partition.runner import PartitionRunner
+from dpverify.loading.core.registry import declared_on
+from dpverify.loading.decide import strategy
+from dpverify.loading.decide.search import CurrentSize, Findings
 
 FILES = [Path(__file__).parent / "cases" / name for name in ("enumerated.py", "hashing.py")]
 NAMES = [name for file in FILES for name in re.findall(r"^def ((?:im)?pure_\w+)", file.read_text(), re.MULTILINE)]

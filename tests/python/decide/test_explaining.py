@@ -6,10 +6,10 @@ import pytest
 
 import dpverify as dv
 from dpverify.base.errors import Unmodelled
-from dpverify.python.core.attempt import Undecided
-from dpverify.python.core.registry import declared_on
-from dpverify.python.decide.checker import Checker
-from dpverify.python.decide.explaining import obstacles
+from dpverify.loading.core.attempt import Undecided
+from dpverify.loading.core.registry import declared_on
+from dpverify.loading.decide.checker import Checker
+from dpverify.loading.decide.explaining import obstacles
 
 LAYOUTS = """
     import time

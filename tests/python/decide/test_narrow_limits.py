@@ -2,7 +2,7 @@
 
 import pytest
 
-from dpverify.python.interpreter.run import Run
+from dpverify.layouts.interpreter.run import Run
 
 SOURCE = """
     @dv.forall(over={"n": "0.."})

@@ -15,14 +15,14 @@ import pytest
 from dpverify.ir.evaluate import evaluate
 from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import FALSE, TRUE, Term, lift, var
-from dpverify.python.core.declarations import by_name
-from dpverify.python.interpreter import values
-from dpverify.python.interpreter.calls import new_run
-from dpverify.python.interpreter.iteration import is_a, items_of
-from dpverify.python.interpreter.objects import from_python
-from dpverify.python.interpreter.reals import Real
-from dpverify.python.interpreter.run import Rank
-from dpverify.python.models.table import MODELS
+from dpverify.layouts.interpreter import values
+from dpverify.layouts.interpreter.calls import new_run
+from dpverify.layouts.interpreter.iteration import is_a, items_of
+from dpverify.layouts.interpreter.objects import from_python
+from dpverify.layouts.interpreter.reals import Real
+from dpverify.layouts.interpreter.run import Rank
+from dpverify.layouts.models.table import MODELS
+from dpverify.loading.core.declarations import by_name
 from dpverify.solver.decide import HARDEST, decide
 from tests.python.interpreter.shuffles import WithRealShuffles
 

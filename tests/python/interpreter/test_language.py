@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpverify.python.interpreter.numbers import FLOATS
+from dpverify.layouts.interpreter.numbers import FLOATS
 from tests.python.interpreter.oracle import assert_agrees, model_of
 
 BODIES = {

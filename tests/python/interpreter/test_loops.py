@@ -6,9 +6,9 @@ import pytest
 
 from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import EVERY
-from dpverify.python.core.attempt import Candidate, Proof
-from dpverify.python.core.registry import declared_in, declared_on
-from dpverify.python.kinds.partition.proof import attempt
+from dpverify.layouts.kinds.partition.proof import attempt
+from dpverify.loading.core.attempt import Candidate, Proof
+from dpverify.loading.core.registry import declared_in, declared_on
 from tests.python.interpreter import framework_loops
 from tests.python.interpreter.oracle import assert_agrees, broken, define, first_failures, model_of
 

@@ -6,9 +6,9 @@ from fractions import Fraction
 import pytest
 
 from dpverify.base.ranges import Range
-from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
-from dpverify.python.core.registry import declared_on
-from dpverify.python.kinds.mean.proof import attempt
+from dpverify.layouts.kinds.mean.proof import attempt
+from dpverify.loading.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
+from dpverify.loading.core.registry import declared_on
 from tests.python.interpreter.oracle import define
 
 OWNERS = Range.between(1, 4)

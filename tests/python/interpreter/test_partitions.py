@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from dpverify.base.ranges import EVERY, Range
-from dpverify.python.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
-from dpverify.python.core.registry import declared_in, declared_on
-from dpverify.python.kinds.partition.declaration import Partition
-from dpverify.python.kinds.partition.proof import attempt
+from dpverify.layouts.kinds.partition.declaration import Partition
+from dpverify.layouts.kinds.partition.proof import attempt
+from dpverify.loading.core.attempt import NOTHING_ADMITTED, Candidate, Proof, Undecided
+from dpverify.loading.core.registry import declared_in, declared_on
 from tests.python.interpreter import right_layouts
 from tests.python.interpreter.oracle import broken, define, first_failures
 

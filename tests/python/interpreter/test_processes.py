@@ -3,10 +3,10 @@
 import pytest
 
 from dpverify.base.ranges import EVERY
-from dpverify.python.core.attempt import Candidate, Proof, Undecided
-from dpverify.python.core.registry import declared_on
-from dpverify.python.kinds.partition.proof import attempt
-from dpverify.python.watch.environment import RANK_ASSUMED, variable_assumed
+from dpverify.layouts.kinds.partition.proof import attempt
+from dpverify.loading.core.attempt import Candidate, Proof, Undecided
+from dpverify.loading.core.registry import declared_on
+from dpverify.loading.watch.environment import RANK_ASSUMED, variable_assumed
 from tests.python.interpreter.oracle import define
 
 

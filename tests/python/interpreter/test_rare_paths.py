@@ -3,10 +3,10 @@
 import pytest
 
 from dpverify.base.ranges import EVERY, Range
-from dpverify.python.core.attempt import Candidate, Proof, Undecided
-from dpverify.python.core.registry import declared_on
-from dpverify.python.kinds.mean import proof as mean
-from dpverify.python.kinds.partition.proof import attempt
+from dpverify.layouts.kinds.mean import proof as mean
+from dpverify.layouts.kinds.partition.proof import attempt
+from dpverify.loading.core.attempt import Candidate, Proof, Undecided
+from dpverify.loading.core.registry import declared_on
 from tests.python.interpreter.oracle import broken, define
 
 LARGE = {"k": 5001, "owners": 2}

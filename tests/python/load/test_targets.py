@@ -9,8 +9,8 @@ import pytest
 
 import dpverify as dv
 from dpverify.base.suite import Options
-from dpverify.python.decide.search import Search
-from dpverify.python.suite import load
+from dpverify.loading.decide.search import Search
+from dpverify.project.suite import load
 
 RIGHT = "@dv.partition\ndef shard(k, owners, rank):\n    return range(rank, k, owners)\n"
 WRONG = RIGHT.replace("rank, k,", "rank + 1, k,")
@@ -191,7 +191,7 @@ def test_a_misspelt_name_gets_the_nearest(write):
 
 
 def test_an_import_that_never_ends_is_stopped(write, monkeypatch):
-    monkeypatch.setattr("dpverify.python.suite._IMPORT_SECONDS", 0)
+    monkeypatch.setattr("dpverify.project.suite._IMPORT_SECONDS", 0)
     with pytest.raises(dv.InputError, match="layout.py: cannot import it: it was still running after 0.3 s"):
         dv.check(write("while True: pass"), timeout=0.3)
 
@@ -251,7 +251,7 @@ def test_a_loop_is_stopped_at_its_line(write, monkeypatch):
         search.patience = 0.2  # of processor time, which the first size needs a thousandth of
         return search
 
-    monkeypatch.setattr("dpverify.python.decide.strategy.Search", hasty)
+    monkeypatch.setattr("dpverify.loading.decide.strategy.Search", hasty)
     (result,) = dv.check(write(RIGHT.replace("return", "while k > 1: k += 1\n    return")), only="*/covered").results
     assert result.reason.startswith("layout.py:4: at k=2, owners=1, it was still running")
 

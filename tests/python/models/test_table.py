@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from dpverify.python.models.table import MODELS
+from dpverify.layouts.models.table import MODELS
 from tests.python.interpreter.oracle import OWNERS, RANK, assert_agrees, model_of
 
 TOO_NEW = {"itertools.batched"} if sys.version_info < (3, 12) else set()

@@ -12,7 +12,7 @@ from time import perf_counter
 import numpy as np
 import pytest
 
-from dpverify.python.watch.calls import OwnCodeWatch
+from dpverify.loading.watch.calls import OwnCodeWatch
 
 NAMES = {"weight", "bias"}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dpverify.python.watch.environment import RANK_ASSUMED, set_by_launcher, variable_assumed
+from dpverify.loading.watch.environment import RANK_ASSUMED, set_by_launcher, variable_assumed
 
 OPTIONS = {"k": "1..6", "owners": "1..3", "only": "*/covered", "jobs": 1}
 HEADER = """\

@@ -5,7 +5,7 @@ import pytest
 
 from dpverify.ir.terms import FALSE
 from dpverify.ir.vector import sweeps
-from dpverify.prover import goals
+from dpverify.listings.prover import goals
 from tests.prover.random_programs import skip_races
 
 # Each slot takes its left neighbour's word, which an earlier round has just written.

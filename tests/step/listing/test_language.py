@@ -6,7 +6,7 @@ import dpverify as dv
 from dpverify import model
 from dpverify.base.errors import InputError
 from dpverify.ir.unroll import unroll
-from dpverify.step.listing.source import load
+from dpverify.listings.language.source import load
 
 SIZES = {"k": 5, "owners": 3, "role": 1, "q": 2, "shared": 1, "s": 2, "samples": 2, "g": 1, "p": 1}
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from dpverify import model
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.ir.unroll import unroll
-from dpverify.step.listing import limits
-from dpverify.step.listing.reader import read_definitions
-from dpverify.step.listing.source import Source, load
+from dpverify.listings.language import limits
+from dpverify.listings.language.reader import read_definitions
+from dpverify.listings.language.source import Source, load
 
 TEXT = (Path(__file__).parents[2] / "listings" / "step.txt").read_text()
 SIZES = {"k": 5, "owners": 3, "role": 1, "q": 2, "shared": 1, "s": 2, "samples": 2, "g": 1, "p": 1}

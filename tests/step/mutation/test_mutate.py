@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dpverify import model
-from dpverify.step.mutation import judge
-from dpverify.step.mutation.edits import edits
+from dpverify.listings.mutation import judge
+from dpverify.listings.mutation.edits import edits
 
 EDITS = {"dpContribute": 94, "dpoProject": 74, "dpoMeans": 63, "dpoUpdate": 209, "dpoOffer": 62}
 

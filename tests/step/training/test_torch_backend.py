@@ -37,7 +37,7 @@ def test_ranks_agree_and_differences_are_found(tmp_path):
         tmp_path,
         """
         import torch.distributed as dist
-        from dpverify.step.training import gloo
+        from dpverify.listings.training import gloo
 
         gloo._GATHERED = 100
         assert run("--k 101 --owners 3") == 0
@@ -68,7 +68,7 @@ def test_a_rank_that_dies_or_hangs_ends_the_run(tmp_path):
         tmp_path,
         """
         import os, psutil, signal, time
-        from dpverify.step.training.gloo import Gloo
+        from dpverify.listings.training.gloo import Gloo
 
         reduce = Gloo.reduce
         for mishap, timeout in [(lambda: os.kill(os.getpid(), signal.SIGKILL), 300), (lambda: time.sleep(300), 2)]:
@@ -101,12 +101,12 @@ def test_partitioned_adam_is_torchs_adam(tmp_path):
         tmp_path,
         """
         import numpy as np, torch
-        from dpverify.step.listing.source import load
-        from dpverify.step.training.optimizers import OPTIMIZERS
-        from dpverify.step.training.ranks import on_ranks
-        from dpverify.step.training.regression import Regression
-        from dpverify.step.training.step import Partitioned
-        from dpverify.step.training.workload import deal
+        from dpverify.listings.language.source import load
+        from dpverify.listings.training.optimizers import OPTIMIZERS
+        from dpverify.listings.training.ranks import on_ranks
+        from dpverify.listings.training.regression import Regression
+        from dpverify.listings.training.step import Partitioned
+        from dpverify.listings.training.workload import deal
 
         random, workload = np.random.default_rng(0), Regression(23, OPTIMIZERS["adam"])
         state, samples = workload.start(2, 1, random), workload.data(6, 3, random)

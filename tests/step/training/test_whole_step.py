@@ -14,12 +14,12 @@ from dpverify import model
 from dpverify.exec import POISON
 from dpverify.ir.build import Builder, word
 from dpverify.ir.terms import eq
-from dpverify.step.listing.source import load
-from dpverify.step.training import collectives
-from dpverify.step.training.compare import step_difference
-from dpverify.step.training.job import Job
-from dpverify.step.training.probe import Probe
-from dpverify.step.training.workload import State
+from dpverify.listings.language.source import load
+from dpverify.listings.training import collectives
+from dpverify.listings.training.compare import step_difference
+from dpverify.listings.training.job import Job
+from dpverify.listings.training.probe import Probe
+from dpverify.listings.training.workload import State
 
 SIZES = {"k": 5, "owners": 3, "role": 0, "q": 2, "shared": 1, "s": 2, "samples": 2, "g": 1, "p": 1}
 builtin = cache(model.program)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import dpverify as dv
-from dpverify.python.core.registry import declared_on
+from dpverify.loading.core.registry import declared_on
 
 X = {"x": dv.reals("k")}
 

@@ -9,8 +9,8 @@ import torch.distributed as dist
 import torch.nn.functional as F
 
 import dpverify as dv
-from dpverify.python.kinds.distributed.search import Search
-from tests.tensors.checking import EQUAL, MATCH, ROWS, checked, rare, summed, total
+from dpverify.parallel.witness.search import Search
+from tests.parallel.checking import EQUAL, MATCH, ROWS, checked, rare, summed, total
 
 pytestmark = pytest.mark.slow
 

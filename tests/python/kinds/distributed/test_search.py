@@ -13,15 +13,15 @@ import torch.distributed as dist
 
 import dpverify as dv
 from dpverify.base.ranges import Range
-from dpverify.python.core.registry import declared_on
-from dpverify.python.decide.checker import Checker
-from dpverify.python.kinds.distributed import samples
-from dpverify.python.kinds.distributed.confirm import Explanation, confirm
-from dpverify.python.kinds.distributed.counterexample import counterexample, replay
-from dpverify.python.kinds.distributed.search import Search
-from dpverify.python.kinds.distributed.trial import Trials
-from dpverify.python.watch.imports import ImportReads
-from dpverify.tensors.ranks.observer import Observer
+from dpverify.loading.core.registry import declared_on
+from dpverify.loading.decide.checker import Checker
+from dpverify.loading.watch.imports import ImportReads
+from dpverify.parallel.capture.ranks.observer import Observer
+from dpverify.parallel.runs import samples
+from dpverify.parallel.runs.concrete import ConcreteRuns
+from dpverify.parallel.witness.confirm import Explanation, confirm
+from dpverify.parallel.witness.counterexample import counterexample, replay
+from dpverify.parallel.witness.search import Search
 
 ROWS = {"x": dv.reals("owners", "k")}
 SIZES = {"owners": 2, "k": 2}
@@ -46,7 +46,7 @@ class Imported(Checker):
 
 def trials_of(function, reference=total, inputs=ROWS, **keywords):
     dv.distributed(reference, inputs=inputs, **keywords)(function)
-    return Trials(Imported(declared_on(function)[0], "f"))
+    return ConcreteRuns(Imported(declared_on(function)[0], "f"))
 
 
 def faults(function, *args, **keywords):

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dpverify as dv
-from dpverify.python.core.attempt import Proof, Undecided
-from dpverify.python.core.registry import declared_on
-from dpverify.python.kinds.optimizer.proof import attempt
+from dpverify.layouts.kinds.optimizer.proof import attempt
+from dpverify.loading.core.attempt import Proof, Undecided
+from dpverify.loading.core.registry import declared_on
 
 FILE = str(Path(__file__).parent / "cases.py")
 CASES = runpy.run_path(FILE, run_name="optimizer_cases")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import dpverify as dv
-from dpverify.python.core.attempt import Proof
-from dpverify.python.core.registry import declared_on
-from dpverify.python.kinds.optimizer.proof import attempt
+from dpverify.layouts.kinds.optimizer.proof import attempt
+from dpverify.loading.core.attempt import Proof
+from dpverify.loading.core.registry import declared_on
 
 DIFFER = {
     "shape inferred from an empty selection": "state.T[means > 0].reshape(len(means[means > 0]), -1)",

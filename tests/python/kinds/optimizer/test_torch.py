@@ -4,9 +4,9 @@ import pytest
 
 import dpverify as dv
 from dpverify.base.workers import run_tasks
-from dpverify.python.core.attempt import Proof
-from dpverify.python.core.registry import declared_on
-from dpverify.python.kinds.optimizer.proof import attempt
+from dpverify.layouts.kinds.optimizer.proof import attempt
+from dpverify.loading.core.attempt import Proof
+from dpverify.loading.core.registry import declared_on
 
 pytest.importorskip("torch")
 pytestmark = pytest.mark.slow

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import dpverify as dv
 from dpverify.cli import main
-from dpverify.python.kinds.partition.comparing import first_difference, repeats
-from dpverify.python.kinds.partition.runs import Repeat, Runs
+from dpverify.layouts.kinds.partition.comparing import first_difference, repeats
+from dpverify.layouts.kinds.partition.runs import Repeat, Runs
 
 HELPERS = """
     def cyclic(k, owners, rank):

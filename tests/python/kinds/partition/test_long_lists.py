@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import dpverify as dv
-from dpverify.python.kinds.partition.runs import Repeat, Runs
-from dpverify.python.kinds.partition.shards import shard_of
+from dpverify.layouts.kinds.partition.runs import Repeat, Runs
+from dpverify.layouts.kinds.partition.shards import shard_of
 
 VALUES = {
     "NumPy integer": np.int32(4),

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import dpverify as dv
 from dpverify.cli import main
-from dpverify.python.kinds.partition.comparing import first_difference
-from dpverify.python.kinds.partition.comprehensions import mapped
-from dpverify.python.kinds.partition.runs import Repeat, Runs, runs_of
-from dpverify.python.kinds.partition.shards import Shards
+from dpverify.layouts.kinds.partition.comparing import first_difference
+from dpverify.layouts.kinds.partition.comprehensions import mapped
+from dpverify.layouts.kinds.partition.runs import Repeat, Runs, runs_of
+from dpverify.layouts.kinds.partition.shards import Shards
 
 INTERLEAVE = "lambda shards, k: [shards[c % len(shards)][c // len(shards)] for c in range(k)]"
 CONCATENATE = "lambda shards, k: [c for shard in shards for c in shard]"
@@ -167,9 +167,9 @@ def test_replay_follows_the_source(write):
 
 def test_a_survey_maps_where_it_fails(write, monkeypatch):
     from dpverify.base.suite import Options
-    from dpverify.python.suite import load
+    from dpverify.project.suite import load
 
-    monkeypatch.setattr("dpverify.python.decide.dispatch._SURVEY_SECONDS", 60)
+    monkeypatch.setattr("dpverify.loading.decide.dispatch._SURVEY_SECONDS", 60)
     suite = load([write(source("requires=lambda k: k != 3", FLOOR))], Options())
     (result,) = suite.check(Options(only=("*/covered",)))
     assert suite.survey(result, [(1, 1), (1, 2), (2, 2), (3, 2)], Options()) == [False, True, False, None]

@@ -1,0 +1,1 @@
+"""Proves code that decides who holds what, by interpreting it: partitions, claims about sizes, means, optimizers."""

@@ -1,0 +1,124 @@
+"""Checks, replays and surveys declarations of any kind: by the shared strategy, unless the kind has its own way."""
+
+from __future__ import annotations
+
+import pkgutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from dpverify.base.errors import InputError, Unmodelled
+from dpverify.base.results import Counterexample, Result, assignments
+from dpverify.base.suite import Options
+from dpverify.base.workers import Stopped, run_tasks
+from dpverify.loading.core import boxes, limits, lists
+from dpverify.loading.core.attempt import Candidate
+from dpverify.loading.core.boxes import Point
+from dpverify.loading.core.declarations import Declaration
+from dpverify.loading.decide.checker import WholeChecker
+from dpverify.loading.decide.runner import Runner
+from dpverify.loading.decide.strategy import Strategy
+from dpverify.loading.watch.imports import ImportWatch
+
+AnyChecker = Runner[Any] | WholeChecker[Any]
+
+_SURVEY_SECONDS = 1.5
+
+
+def checker_of(declaration: Declaration, name: str, shown: Callable[[str], str], imports: ImportWatch) -> AnyChecker:
+    checker: AnyChecker = pkgutil.resolve_name(declaration.CHECKER)(declaration, name, shown, imports)
+    checker.import_reads()  # once here, and not in each worker
+    return checker
+
+
+def check(chosen: Sequence[tuple[AnyChecker, Sequence[str]]], options: Options) -> list[Result]:
+    """A result for each of each checker's properties, in order."""
+    total, done = sum(len(properties) for _, properties in chosen), 0
+
+    def part(count: int) -> Options:
+        """Options for so many more of the properties, whose progress counts towards the whole."""
+        report, before = options.progress, done
+        return replace(options, progress=report and (lambda n, of: report(before + count * n // max(of, 1), total)))
+
+    for checker, _ in chosen:
+        checker.space(options)  # an empty one is an error, which should not wait for the others' checks
+    shared = [(checker, properties) for checker, properties in chosen if isinstance(checker, Runner)]
+    count = sum(len(properties) for _, properties in shared)
+    by_strategy = iter(Strategy(part(count)).check(shared))
+    done += count
+    results: list[Result] = []
+    for checker, properties in chosen:
+        if isinstance(checker, Runner):
+            results += [next(by_strategy) for _ in properties]
+        else:
+            results += checker.check(properties, part(len(properties)))
+            done += len(properties)
+    return results
+
+
+def replay(checker: AnyChecker, prop: str, stored: Counterexample, timeout: float) -> Counterexample | None:
+    """How the stored case fails now, or None if it does not. Raises Unmodelled if it could not be run."""
+    space = checker.declaration.sizes
+    if missing := [name for name in space if name not in stored.values]:
+        raise InputError(f"the stored counterexample of {checker.name} has no value for {missing[0]}")
+    if isinstance(checker, WholeChecker):
+        return checker.replay(prop, stored, timeout)
+    point = {name: stored.values[name] for name in space}
+    for name, _, _ in lists.elements(checker.declaration.lists, point):
+        if name not in stored.values:
+            raise InputError(f"the stored counterexample of {checker.name} has no value for {name}")
+        point[name] = stored.values[name]
+
+    def run() -> Counterexample | None:
+        if not boxes.holds(space, point) or not checker.admits_candidate(Candidate(point, data=stored.data)):
+            return None  # the function no longer claims anything at this size
+        # Some properties are not judged where the function raises, and that is no mending.
+        names = dict.fromkeys((prop, checker.RAISING or prop))
+        for name in names:
+            found = checker.replay(point, name, stored.data)
+            if found and checker.is_provisional(found) and not checker.is_provisional(stored):
+                found = checker.recheck(found, name)  # as the check did
+            if found:
+                return found
+        return None
+
+    def task() -> Counterexample | Stopped | None:
+        limits.limit_memory(limits.MEMORY)
+        try:
+            return checker.limited(0.8 * timeout, run)
+        except limits.NotRun as stop:
+            return Stopped(stop.reason)
+
+    (found,) = run_tasks([task], jobs=1, timeout=timeout)
+    if isinstance(found, Stopped):
+        raise Unmodelled(f"{checker.name} could not be run at {assignments(stored.values)}: {found.reason}")
+    return found and replace(found, file=checker.shown(found.file), smallest=stored.smallest)
+
+
+def survey(checker: AnyChecker, prop: str, points: Sequence[Point]) -> list[bool | None]:
+    """For each point, whether a run of the property fails; None where none was made."""
+    space = checker.declaration.sizes
+    points = [{name: point[name] for name in space} for point in points]
+    if isinstance(checker, WholeChecker):
+        return checker.survey(prop, points)
+
+    def fails(point: Point) -> bool | None:
+        failures = checker.visit(point, [prop]) if boxes.holds(space, point) else None
+        return None if failures is None else prop in failures
+
+    def task() -> list[bool | None]:
+        limits.limit_memory(limits.MEMORY)
+        end = time.monotonic() + _SURVEY_SECONDS
+        found: list[bool | None] = []
+        for point in points:
+            left = end - time.monotonic()
+            try:
+                found.append(checker.limited(left, partial(fails, point)) if left > 0 else None)
+            except (limits.NotRun, InputError):
+                found.append(None)
+        return found
+
+    (found,) = run_tasks([task], jobs=1, timeout=4 * _SURVEY_SECONDS)
+    return [None] * len(points) if isinstance(found, Stopped) else found

@@ -1,0 +1,109 @@
+"""What the user's modules may have read when they were imported before the check began. Only their source can say."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from types import FunctionType, ModuleType
+from typing import Any
+
+from dpverify.loading.core.discover import is_library, is_ours, is_own, is_standard
+from dpverify.loading.watch import sources, spellings
+from dpverify.loading.watch.dependencies import Dependencies
+from dpverify.loading.watch.environment import set_by_launcher
+from dpverify.loading.watch.mentions import Mentions
+from dpverify.loading.watch.reads import Read
+from dpverify.loading.watch.statements import FUNCTIONS, Module, Statement
+from dpverify.loading.watch.variables import ENVIRONMENT, GENERATOR
+
+
+def modules_behind(files: Iterable[str], namespaces: Iterable[Mapping[str, Any]], declaring: str) -> dict[str, Module]:
+    """The user's own modules in these files or with these globals, and those that they import."""
+    loaded = {name: vars(module) for name, module in list(sys.modules.items()) if isinstance(module, ModuleType)}
+    by_file = {namespace.get("__file__"): namespace for namespace in (*loaded.values(), *namespaces)}
+    fileless = next((namespace for namespace in namespaces if "__file__" not in namespace), {})  # as in a notebook
+    waiting = [(file, by_file.get(file, fileless)) for file in files]
+    found: dict[str, Module] = {}
+    while waiting:
+        file, namespace = waiting.pop()
+        if file in found or not is_own(file, declaring) or not (source := "".join(linecache.getlines(file))):
+            continue
+        found[file] = Module(source, namespace)
+        for name in _imported(source, namespace.get("__package__") or ""):
+            if (other := loaded.get(name, {}).get("__file__")) and other.endswith(".py"):
+                waiting.append((other, loaded[name]))
+    return found
+
+
+def launcher_reads_of_libraries(modules: Mapping[str, Module]) -> Iterator[Read]:
+    """Where a library that these modules import, or take a name from, reads a launcher's variable at its top level."""
+    names = {name for module in modules.values() for name in _imported(module.source, "")}
+    for holder, _, member in [name.rpartition(".") for name in names]:
+        value = getattr(sys.modules.get(holder), "__dict__", {}).get(member)
+        names |= {value.__module__} if isinstance(value, FunctionType | type) else set()
+    for namespace in (getattr(sys.modules.get(name), "__dict__", {}) for name in sorted(filter(None, names))):
+        file = namespace.get("__file__") or ""
+        if file.endswith(".py") and is_library(file) and not is_standard(file) and not is_ours(file):
+            source = "".join(linecache.getlines(file))
+            if any(map(set_by_launcher, re.findall(r"""["']([A-Z_]+)["']""", source))):
+                yield from _launcher_reads(file, source, namespace)
+
+
+def _launcher_reads(file: str, source: str, namespace: Mapping[str, Any]) -> Iterator[Read]:
+    for top in (top for top in ast.parse(source).body if not isinstance(top, (*FUNCTIONS, ast.ClassDef))):
+        mentions = Mentions(top, namespace, set())
+        for node in (node for node in ast.walk(top) if isinstance(node, ast.expr)):
+            what, variable = mentions.read(node, True) or ("", None)
+            if variable and set_by_launcher(variable):
+                yield Read(what, (file, node.lineno), (file, node.lineno), variable, unset=True)
+
+
+def _imported(source: bytes | str, package: str) -> Iterator[str]:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package.rsplit(".", node.level - 1)[:1] if node.level else []
+            base = ".".join(filter(None, [*above, node.module]))
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+def reads_in(graph: Dependencies, modules: Mapping[str, Module], watched: Collection[str]) -> Iterator[Read]:
+    """A read for each mention of a source that a top-level statement of an unwatched module may have run."""
+    seeded: set[str] = set()
+    statements = sorted((each for each in graph.statements if each.file not in watched), key=lambda s: s.lines.start)
+    spelled: dict[ast.expr, str] = {}
+    for file in {statement.file for statement in statements}:
+        spelled |= spellings.reads_in(ast.Module([each.node for each in statements if each.file == file], []))
+    for statement in statements:
+        later = {id(node) for node in _deferred(statement.node)}
+        callers: list[Statement] = [*graph.callers(statement)] if later else []
+        source = Mentions(statement.node, modules[statement.file].namespace, seeded)
+        for node in (node for node in ast.walk(statement.node) if isinstance(node, ast.expr)):
+            starts = callers if id(node) in later else [statement]
+            if not starts:
+                continue
+            found = (spelled[node], None) if node in spelled else source.read(node, id(node) not in later)
+            for place in ((start.file, start.lines.start) for start in starts):
+                if found:
+                    what, variable = found
+                    unset = what in sources.UNSET or set_by_launcher(variable or "")
+                    yield Read(what, (statement.file, node.lineno), place, variable, unset)
+                if name := source.variable_set(node):
+                    graph.add_effect(place, (ENVIRONMENT, name))
+                for module in source.generators_used(node):
+                    graph.add_effect(place, (GENERATOR, module), reads=True)
+
+
+def _deferred(top: ast.stmt) -> Iterator[ast.AST]:
+    """The parts of a definition that run only when it is called."""
+    for definition in top.body if isinstance(top, ast.ClassDef) else [top]:
+        if isinstance(definition, FUNCTIONS):
+            yield from (node for part in definition.body for node in ast.walk(part))

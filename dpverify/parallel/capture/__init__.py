@@ -1,0 +1,1 @@
+"""Runs the ranks of a job, and records what each does."""

@@ -1,0 +1,168 @@
+"""Forks a fresh process for each rank of a run, and carries their collectives to the hub and back.
+
+The ranks run until none can go on, so the outcome does not depend on how they are scheduled.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import torch
+
+from dpverify.base.processes import Process, ready
+from dpverify.parallel.capture.ranks import dynamo, process
+from dpverify.parallel.capture.ranks.hub import Hub
+from dpverify.parallel.capture.ranks.observer import Role
+from dpverify.parallel.capture.ranks.outcome import Call, Diagnostic, Outcome, RankResult
+from dpverify.parallel.capture.ranks.process import Program
+from dpverify.parallel.capture.ranks.rank import Settings
+
+_PROCESS_BYTES = 48 * 2**20  # what a rank takes before it computes anything
+_GRACE = 2.0  # seconds for a rank that has overrun to say where it is
+_SEED = 0x5EED_0F_4A2C_0000  # no user's seed
+_SHARED_LIBRARIES = ("torch", "sympy", "mpmath")  # importing these reads nothing that differs between ranks
+
+
+def run_ranks(program: Program, owners: int, settings: Settings) -> Outcome:
+    """Runs the program on every rank of a process group."""
+    return _run(program, [_role(program, rank, owners) for rank in range(owners)], settings)
+
+
+def run_one(program: Program, rank: int, owners: int | None, settings: Settings) -> RankResult:
+    """Runs one process: with no process group if `owners` is None, or else as a rank whose observer is `alone`."""
+    return _run(program, [_role(program, rank, owners)], settings).ranks[0]
+
+
+def available_memory() -> int:
+    """The bytes that a run may take: half of what is free, here and in this control group."""
+    free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with contextlib.suppress(OSError, StopIteration), open("/proc/meminfo") as stream:
+        free = 1024 * int(next(line for line in stream if line.startswith("MemAvailable")).split()[1])
+    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as stream:
+        free = min(free, int(stream.read()))
+    return free // 2
+
+
+def fits(processes: int, input_bytes: int) -> bool:
+    """Whether so many ranks fit in memory, if each needs a few times the size of the inputs."""
+    return processes * (_PROCESS_BYTES + 4 * input_bytes) <= available_memory()
+
+
+def _role(program: Program, rank: int, owners: int | None) -> Role:
+    return Role(program.part, rank, owners, _SEED + 2 * rank + (program.part != "rank"))
+
+
+def _run(program: Program, roles: Sequence[Role], settings: Settings) -> Outcome:
+    if torch.get_num_threads() > 1:
+        torch.set_num_threads(1)  # the hub computes too, and a process that forks must have no threads
+    main = partial(process.main, program)
+    allowance = available_memory() // len(roles)
+    while True:
+        ranks: dict[int, Process] = {}
+        try:
+            for role in roles:
+                ranks[role.rank] = Process(partial(main, role, settings, allowance))
+            exchange = _Exchange(ranks, settings)
+            outcome = exchange.run()
+        finally:
+            for child in ranks.values():
+                child.kill()
+            for child in ranks.values():
+                child.close()
+        if isinstance(outcome, Outcome):
+            _import_shared(exchange.imported)
+            return outcome
+        importlib.import_module(outcome)
+
+
+def _import_shared(names: Iterable[str]) -> None:
+    """Imports here what the ranks had to import, so that later ones inherit it."""
+    for name in sorted(names):
+        if name.partition(".")[0] in _SHARED_LIBRARIES and name not in sys.modules and name != dynamo.NAME:
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+
+
+class _Exchange:
+    def __init__(self, ranks: dict[int, Process], settings: Settings) -> None:
+        self.ranks, self.settings = ranks, settings
+        self.hub = Hub()
+        self.imported: set[str] = set()
+        self.calls: dict[int, list[Call]] = {rank: [] for rank in ranks}
+        self.waiting: dict[int, int] = {}  # the number of the call that each idle rank has asked for
+        self.polling: set[int] = set()
+        self.endings: dict[int, RankResult] = {}
+
+    def run(self) -> Outcome | str:
+        """The outcome, or the name of a module to import before the run is made again."""
+        deadline = time.monotonic() + self.settings.seconds + _GRACE
+        stuck: dict[int, Call] = {}
+        while len(self.endings) < len(self.ranks):
+            self._deliver()
+            running = {self.ranks[r]: r for r in self.ranks if r not in self.waiting and r not in self.endings}
+            if running:
+                speaking = ready(running, deadline - time.monotonic())
+                for child in speaking:
+                    if module := self._hear(running[child]):
+                        return module
+                if not speaking or time.monotonic() > deadline + _GRACE:
+                    overran = Diagnostic(process.overran(self.settings), self.settings.place)
+                    for rank in running.values():
+                        self.endings.setdefault(rank, RankResult(stopped=overran, calls=self.calls[rank]))
+                        self.waiting.pop(rank, None)
+                    deadline = time.monotonic() + _GRACE
+            elif self.hub.match_any_source():
+                continue
+            elif self.polling:
+                for rank in sorted(self.polling):
+                    self._answer(rank, None)
+            else:
+                stuck = {rank: self.calls[rank][number] for rank, number in self.waiting.items()}
+                for rank in stuck:
+                    self._answer(rank, "stop")
+        while self.hub.match_any_source():
+            pass
+        endings = tuple(self.endings[rank] for rank in self.ranks)
+        judged = not any(ending.error or ending.stopped or ending.misuse for ending in endings)
+        return Outcome(endings, tuple(sorted(self.hub.meetings)), self.hub.mismatch(stuck) if judged else None)
+
+    def _deliver(self) -> None:
+        for key in [key for key in self.waiting.items() if key in self.hub.deliveries]:
+            self._answer(key[0], self.hub.deliveries.pop(key))
+
+    def _answer(self, rank: int, answer: object) -> None:
+        del self.waiting[rank]
+        self.polling.discard(rank)
+        self.ranks[rank].send(answer)
+
+    def _hear(self, rank: int) -> str | None:
+        try:
+            verb, offers, subject = self.ranks[rank].receive()
+        except EOFError:
+            self.endings[rank] = self._died(rank)
+            return None
+        for offer in offers:
+            self.calls[rank].append(offer.call)
+            self.hub.add(offer)
+        if verb == "import":
+            return str(subject)
+        if verb == "ended":
+            self.endings[rank], modules = subject
+            self.imported.update(modules)
+        else:
+            self.waiting[rank] = subject
+            if verb == "poll":
+                self.polling.add(rank)
+        return None
+
+    def _died(self, rank: int) -> RankResult:
+        how, calls = self.ranks[rank].close(), self.calls[rank]
+        if how == "Killed":  # by the system, for want of memory, or by somebody else
+            return RankResult(stopped=Diagnostic("its process was killed", self.settings.place), calls=calls)
+        return RankResult(error=Diagnostic(f"crashes ({how})", self.settings.place), calls=calls)

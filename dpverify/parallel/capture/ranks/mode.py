@@ -1,0 +1,210 @@
+"""The dispatch mode of a rank. It sends collectives to the hub, and every other operation to the observer."""
+
+from __future__ import annotations
+
+import _thread
+import ctypes
+import os
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from dpverify.parallel.capture.ranks import memory
+from dpverify.parallel.capture.ranks.collectives import Collectives
+from dpverify.parallel.capture.ranks.devices import Devices
+from dpverify.parallel.capture.ranks.functional import Functional
+from dpverify.parallel.capture.ranks.groups import Groups
+from dpverify.parallel.capture.ranks.patching import TORCH
+from dpverify.parallel.capture.ranks.rank import Rank
+
+aten = torch.ops.aten
+
+_FAKE = torch._C._TorchDispatchModeKey.FAKE
+_PLAIN = torch.Tensor.__torch_dispatch__
+_FUNCTIONAL = ("_c10d_functional", "_c10d_functional_autograd", "_dtensor")
+_DISTRIBUTED = ("c10d", "c10d_functional", "symm_mem", *_FUNCTIONAL)
+_NO_COLLECTIVES = ("_wrap_tensor_autograd", "mesh_get_process_group", "check_for_nan")
+_ALLOCATING = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+_EXPONENTIAL, _LARGEST_EXPONENT = ("exp", "exp2", "expm1", "sinh", "cosh"), 300  # two such factors still fit
+_NARROW = (torch.float32, torch.float16, torch.bfloat16)
+_C10D = tuple(name[6:] for name in torch._C._dispatch_get_all_op_names() if name.startswith("c10d::"))
+
+
+class _Mode(TorchDispatchMode):  # type: ignore[misc]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # True would import dynamo, which takes seconds
+
+
+class RankMode(_Mode):
+    def __init__(self, rank: Rank) -> None:
+        super().__init__()
+        self.rank = rank
+        self.devices = Devices(rank, rank.patches)
+        self._plain: Collectives | None = None
+        self._functional: Functional | None = None
+        if rank.role.owners is not None:
+            self._plain = Collectives(rank, Groups(rank, rank.role.owners), self.devices, self._operate)
+            self._functional = Functional(self._plain)
+            self._register_kernels()
+        self._watch_threads()
+        self._poison_resized_storages()
+
+    def __torch_dispatch__(
+        self, operation: Any, types: Sequence[Any], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        rank, kwargs = self.rank, kwargs or {}
+        if rank.observing or torch._C._get_dispatch_mode(_FAKE) is not None:
+            return operation(*args, **kwargs)
+        types = [kind for kind in types if kind.__torch_dispatch__ is not _PLAIN]
+        if not all(issubclass(kind, rank.observer.tensor_types) for kind in types):
+            if any(map(_bypasses_modes, types)):
+                rank.obstacle("a tensor subclass runs operations through super(), where they cannot be recorded")
+            return NotImplemented  # the subclass turns it into operations on plain tensors, which come back here
+        if operation.namespace in _DISTRIBUTED:
+            return self._communicate(operation, args, kwargs)
+        if not types and _gives_meta(args, kwargs):
+            if operation is aten.index.Tensor and any(_is_real_mask(index) for index in args[1]):
+                rank.obstacle("a mask on a meta tensor is not modelled")
+            return operation(*args, **kwargs)
+        rank.operations += 1
+        if rank.in_flight:
+            rank.ending.exposed.update(call.kind for call in rank.in_flight.values())
+        return self._observe(operation, args, kwargs)
+
+    def _operate(self, operation: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self._observe(operation, args, kwargs)
+
+    def _observe(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if self.rank.on_use:
+            self.rank.on_use([args, kwargs])
+        result = self.rank.observer.operate(operation, args, kwargs, self._run)
+        if self.devices.used:
+            self.rank.ending.used_cuda = True
+            self.devices.follow(operation, args, kwargs, result)
+        return result
+
+    def _run(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        rank = self.rank
+        if rank.observer.alone:
+            return operation(*args, **kwargs)
+        if rank.in_flight and _written(operation):
+            given = [args[n] if n < len(args) else kwargs.get(name) for n, name in _written(operation)]
+            rank.writing([t for each in given for t in (each if isinstance(each, list) else [each]) if t is not None])
+        if rank.settings.wide and kwargs.get("dtype") in _NARROW:
+            if operation is aten._to_copy.default and kwargs["dtype"] is torch.float32 and args[0].is_floating_point():
+                return aten.alias.default(args[0])  # `.float()` of what was float32 made no copy
+            kwargs = {**kwargs, "dtype": torch.float64}
+        if rank.settings.wide and operation._opname.rstrip("_") in _EXPONENTIAL:
+            with memory.unseen():
+                beyond = args[0].isfinite() & (args[0].abs() > _LARGEST_EXPONENT)
+                rank.ending.out_of_range |= any(memory.read(beyond.any()))
+        held = args[0].untyped_storage().nbytes() if operation is aten.resize_.default else None
+        result = operation(*args, **kwargs)
+        if operation._opname in _ALLOCATING:
+            rank.ending.allocated = True
+            rank.poison(result)
+        elif held is not None:
+            with memory.unseen():
+                start, end = held // result.element_size(), result.untyped_storage().nbytes() // result.element_size()
+                rank.poison(result.as_strided((end - start,), (1,), start))
+        return result
+
+    def _communicate(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        name, space = operation._opname, operation.namespace
+        if name in _NO_COLLECTIVES:
+            return operation(*args, **kwargs)
+        owner = self._plain if space == "c10d" else self._functional if space in _FUNCTIONAL else None
+        if not hasattr(owner, name):
+            self.rank.stop(f"{space}::{name} is not modelled")
+        return getattr(owner, name)(*args, **kwargs)
+
+    def _register_kernels(self) -> None:
+        """With the mode off, a collective would reach the idle backend and be dropped. These take it instead."""
+
+        def kernel(name: str, *args: Any, **kwargs: Any) -> Any:
+            assert self._plain
+            self.rank.obstacle("a collective is made where operations cannot be recorded")
+            self.rank.threaded |= threading.current_thread() is not threading.main_thread()
+            result = getattr(self._plain, name)(*args, **kwargs)
+            if not any("distributed_c10d" in frame.f_code.co_filename for frame in self.rank.frames()):
+                self._plain.works[-1].wait()  # a functional collective, whose wait may not come to the same place
+            return result
+
+        self._library = torch._C._dispatch_library("IMPL", "c10d", "")
+        with warnings.catch_warnings(action="ignore"):
+            for name in _C10D:
+                if hasattr(self._plain, name):
+                    self._library.impl(name, torch._C.DispatchKey.CPU, partial(kernel, name), False)
+
+    def _poison_resized_storages(self) -> None:
+        """FSDP frees and allocates in this way, which is no operation."""
+        rank, real = self.rank, torch.UntypedStorage.resize_
+
+        def resize_(storage: Any, size: int) -> Any:
+            held = storage.nbytes()
+            real(storage, size)
+            if not rank.observer.alone and storage.device.type == "cpu" and size > held:
+                ctypes.memset(storage.data_ptr() + held, 0xFF * bool(rank.settings.junk), size - held)  # any NaN
+            return storage
+
+        rank.patches.set(torch.UntypedStorage, "resize_", resize_)
+
+    def _watch_threads(self) -> None:
+        """A mode holds for one thread, so each new thread gets one that only says that it was used."""
+        rank, start_thread = self.rank, _thread.start_new_thread
+
+        def start(function: Callable[..., Any], args: tuple[Any, ...], kwargs: Any = None) -> int:
+            def main() -> None:
+                torch._C._push_on_torch_dispatch_stack(_OtherThread(rank))
+                function(*args, **kwargs or {})
+
+            return start_thread(main, ())
+
+        _thread.start_new_thread = threading._start_new_thread = start  # type: ignore[attr-defined]
+        os.register_at_fork(before=lambda: rank.obstacle("what a forked process computes is not recorded"))
+
+
+class _OtherThread(_Mode):
+    def __init__(self, rank: Rank) -> None:
+        super().__init__()
+        self.rank = rank
+
+    def __torch_dispatch__(
+        self, operation: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        self.rank.obstacle("torch is used on another thread")
+        return operation(*args, **kwargs or {})
+
+
+def _gives_meta(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    if (device := kwargs.get("device")) is not None:
+        return bool(device.type == "meta")
+    first = args[0][0] if args and isinstance(args[0], list) and args[0] else args[0] if args else None
+    return isinstance(first, torch.Tensor) and first.is_meta
+
+
+def _is_real_mask(index: Any) -> bool:
+    return index is not None and not index.is_meta and index.dtype in (torch.bool, torch.uint8)
+
+
+@cache
+def _bypasses_modes(kind: type) -> bool:
+    """Whether it may call Tensor.__torch_dispatch__, which turns every mode off."""
+    methods = (getattr(vars(base).get("__torch_dispatch__"), "__func__", None) for base in kind.__mro__)
+    codes = [method.__code__ for method in methods if hasattr(method, "__code__")]  # type: ignore[union-attr]
+    return bool(codes) and "__torch_dispatch__" in codes[-1].co_names and not codes[-1].co_filename.startswith(TORCH)
+
+
+@cache
+def _written(operation: Any) -> tuple[tuple[int, str], ...]:
+    """The position and name of each argument whose elements the operation writes."""
+    if torch.Tag.inplace_view in operation.tags or operation._opname == "record_stream":
+        return ()
+    arguments = enumerate(operation._schema.arguments)
+    return tuple((n, each.name) for n, each in arguments if each.alias_info and each.alias_info.is_write)

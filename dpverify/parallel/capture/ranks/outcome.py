@@ -1,0 +1,90 @@
+"""What a run of the ranks comes to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from dpverify.parallel.graph.collectives import Kind, Place
+
+NOWHERE: Place = ("", 0)
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    text: str  # a clause, with no place in it
+    place: Place
+
+
+@dataclass(frozen=True)
+class Call:
+    """A `Collective` without its tensors, as the hub matches it and a report shows it."""
+
+    number: int
+    kind: Kind
+    name: str  # the function of torch.distributed that was called, such as all_gather_object
+    group: str
+    members: tuple[int, ...]
+    sent: tuple[int, ...]  # the elements in each block: one block, or one for each member
+    received: tuple[int, ...]
+    dtype: str  # its name in torch; empty if the call has no buffer
+    reduction: str | None
+    root: int | None
+    tag: int
+    detail: str  # whatever else the members must agree on, such as the ranks of a new group
+    place: Place
+
+    def __str__(self) -> str:
+        words = [self.name]
+        if self.reduction:
+            words.append(f"({self.reduction})")
+        if blocks := self.sent or self.received:
+            counts = blocks if len(set(blocks)) > 1 else blocks[:1]
+            words.append(f"of {'+'.join(map(str, counts))} {self.dtype}")
+        if self.root is not None:
+            words.append(f"{'from' if self.kind in ('broadcast', 'scatter', 'recv') else 'to'} rank")
+            words.append(str(self.members[self.root]))
+        if self.tag:
+            words.append(f"with tag {self.tag}")
+        return " ".join([*words, self.detail]).strip()
+
+
+@dataclass
+class RankResult:
+    """How one process ended. It returned, unless it has an `error`, or was `stopped`, or is `waiting`."""
+
+    result: Any = None  # tensors, numbers and None, in lists and dicts; a tuple has become a list
+    error: Diagnostic | None = None  # it raised or crashed
+    stopped: Diagnostic | None = None  # it ran out of time or memory, or met what cannot be run: there is no verdict
+    waiting: int | None = None  # the number of the call that never completed
+    misuse: Diagnostic | None = None  # it returned something that is no result
+    race: Diagnostic | None = None  # the first write to a buffer in flight
+    caveat: Diagnostic | None = None  # something surprising that a backend does, which may explain a wrong result
+    unreal: Diagnostic | None = None  # the run was not as a real one is, so a failure may be the check's own doing
+    out_of_range: bool = False  # in a wide run, an exponential went beyond what even float64 holds
+    initialised: bool = False  # the code itself called init_process_group
+    allocated: bool = False  # it asked for memory that it had to write itself
+    used_cuda: bool = False
+    exposed: set[Kind] = field(default_factory=set)  # kinds of collective whose poison the code could have met
+    calls: list[Call] = field(default_factory=list)
+    record: Any = None  # from the observer
+    obstacles: list[Diagnostic] = field(default_factory=list)  # why another run might differ, so that no proof counts
+    assumptions: list[Diagnostic] = field(default_factory=list)  # what a proof rests on
+
+    @property
+    def returned(self) -> bool:
+        return not (self.error or self.stopped or self.misuse) and self.waiting is None
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    text: str  # a sentence without its full stop
+    calls: tuple[tuple[int, int], ...]  # the rank and number of each call at fault; the first is the one to cite
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ranks: tuple[RankResult, ...]
+    # The rank and number of each participant, in the order of `members`, or the sender and then the receiver.
+    meetings: tuple[tuple[tuple[int, int], ...], ...] = ()
+    mismatch: Mismatch | None = None  # None too where a rank raised or was stopped, since its peers then wait in vain

@@ -1,0 +1,70 @@
+"""Says, in exact arithmetic and as formulas, how an element of a rank's result differs from the reference's."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import mpmath
+
+from dpverify.base.errors import Unmodelled
+from dpverify.parallel.algebra.evaluate import Evaluator
+from dpverify.parallel.algebra.expressions import Source
+from dpverify.parallel.algebra.formulas import formula
+from dpverify.parallel.capture.ranks.values import leaves
+from dpverify.parallel.elements.attempt import Setup
+from dpverify.parallel.elements.fixed import recorded
+from dpverify.parallel.elements.replays import Replayed, cells_of
+from dpverify.parallel.runs.concrete import ConcreteRun
+from dpverify.parallel.runs.difference import Difference
+from dpverify.parallel.witness.confirm import Explanation
+
+_MOST_ELEMENTS = 4096  # of all inputs together
+_DIGITS, _SAME = 120, 1e-14  # a constant such as sqrt(0.5) is a double, so it is not known more closely
+
+
+class Explainer:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._last: tuple[ConcreteRun, Replayed | None] | None = None
+
+    def __call__(self, trial: ConcreteRun, rank: int, difference: Difference) -> Explanation | None:
+        if self._last is None or self._last[0] is not trial:
+            self._last = trial, self._replayed(trial)
+        replayed = self._last[1]
+        if replayed is None or replayed.ranks is None or difference.index is None:
+            return None
+        library = mpmath.mp.clone()
+        library.dps = _DIGITS
+        plain, unknown = cells_of(trial.inputs), []
+
+        def cell(source: Source, index: tuple[int, ...]) -> Any:
+            if not source.given:
+                unknown.append(source)
+            value = plain(source, index)
+            return library.mpf(value) if isinstance(value, float) and math.isfinite(value) else value
+
+        value = Evaluator(cell, library=library)
+        try:
+            sides = (replayed.ranks.replays[rank].result, replayed.reference(rank).result)
+            ours, theirs = (dict(leaves(side))[difference.path][difference.index] for side in sides)
+            groups = (replayed.requires, *replayed.references, replayed.ranks)
+            on_path = all(value(condition) for group in groups if group for condition in group.path)
+            found, expected = value(ours), value(theirs)
+        except (Unmodelled, LookupError, TypeError, RecursionError):
+            return None
+        if any(not source.name.startswith("unwritten") for source in unknown) or (unknown and not on_path):
+            return None
+        differs = on_path and abs(expected) < math.inf and not abs(found - expected) <= _SAME * abs(expected) + 1e-60
+        return Explanation(differs, formula(ours), formula(theirs), ours.place)
+
+    def _replayed(self, trial: ConcreteRun) -> Replayed | None:
+        if sum(tensor.numel() for tensor in trial.inputs.values()) > _MOST_ELEMENTS:
+            return None
+        again = recorded(self._setup, trial.sizes, trial.inputs, self._setup.trials.seconds)
+        if again.stopped or not all(ending.returned and ending.record for ending in again.endings):
+            return None
+        try:
+            return Replayed.of(again, self._setup.trials.declaration.inputs)
+        except (Unmodelled, RecursionError):
+            return None

@@ -1,0 +1,136 @@
+"""A proof for one number of ranks and all other sizes. Each rank has its own records, and may branch on data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dpverify.base.errors import Unmodelled
+from dpverify.ir import terms
+from dpverify.ir.terms import Term, all_of
+from dpverify.loading.core.boxes import Point
+from dpverify.parallel.algebra.evaluate import Evaluator
+from dpverify.parallel.algebra.expressions import Expr
+from dpverify.parallel.algebra.prove import Claim
+from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, NO_ERROR
+from dpverify.parallel.elements.crosscheck import Chosen, cross_check
+from dpverify.parallel.elements.replay.process import Contradiction, PathCondition, Replay, Shared
+from dpverify.parallel.elements.replays import Group, admits, conditions
+from dpverify.parallel.elements.symbolic import Symbolic, guard_of
+
+Decision = tuple[str, int, bool]  # a group's name, a process in it, and which way a branch goes
+
+_MOST_PATHS = 512
+
+
+@dataclass
+class _Path:
+    """One way through the branches of `requires`, the reference and the ranks."""
+
+    groups: dict[str, Group]
+    endings: dict[str, Sequence[RankResult]]
+    given: list[Expr]  # what is known of the data
+    obstacle: Unmodelled | None = None
+    possible: bool = True
+
+    @property
+    def turns(self) -> list[tuple[str, PathCondition]]:
+        return [(name, turn) for name, group in self.groups.items() for turn in group.run.turns]
+
+
+class PerOwners(Symbolic):
+    def prove(self, cross_checks: int) -> None:
+        covered = terms.FALSE
+        while point := self.least(self.wanted() & ~covered, "The records' guards cover the range."):
+            try:
+                paths = list(self._paths(point))
+                region = all_of(guard_of(e) for path in paths for endings in path.endings.values() for e in endings)
+                paths = [path for path in paths if path.possible]
+                for path in paths:
+                    self._prove_path(path, region & ~covered, point)
+            except Unmodelled as obstacle:
+                self.stop_at(obstacle, point)
+                return
+            if cross_checks > 0 and self.attempt.open and any("rank" in path.groups for path in paths):
+                cross_checks -= cross_check(self, region, lambda _, value: _chosen(paths, value), 1)  # noqa: B023
+            covered |= region
+
+    def _paths(self, point: Point) -> Iterator[_Path]:
+        waiting: list[list[Decision]] = [[]]
+        for _ in range(_MOST_PATHS):
+            if not waiting:
+                return
+            start = waiting.pop()
+            path = self._follow(point, start)
+            taken = [(name, turn.process, turn.taken) for name, turn in path.turns]
+            for at, (name, turn) in enumerate(path.turns):
+                if at >= len(start) and not (turn.condition.op == "const" and turn.condition.data):
+                    waiting.append([*taken[:at], (name, turn.process, not turn.taken)])
+            yield path
+        raise Unmodelled(f"branches on data give more than {_MOST_PATHS} paths")
+
+    def _follow(self, point: Point, decisions: Sequence[Decision]) -> _Path:
+        made, ranks = self.attempt.declaration, range(point["owners"])
+        parts = [("requires", "requires", [0])] if made.requires else []
+        parts += [(f"reference{rank}", "reference", [rank]) for rank in (ranks if made.reference_names_rank else [0])]
+        path = _Path({}, {}, [])
+        for name, part, members in (*parts, ("rank", "rank", list(ranks))):
+            own = [[taken for group, n, taken in decisions if (group, n) == (name, at)] for at in range(len(members))]
+            endings = [self.record(part, rank, point, taken) for rank, taken in zip(members, own, strict=True)]
+            group = Group([ending.record for ending in endings], Shared(name, self.inputs))
+            path.groups[name], path.endings[name] = group, endings
+            try:
+                group.replay()
+            except Contradiction:
+                path.possible = False
+            except Unmodelled as obstacle:
+                path.obstacle = obstacle
+            path.given += group.path if part != "rank" else conditions(group.run.turns)
+            if not path.possible or path.obstacle or (part != "rank" and endings[0].error):
+                break
+            if part == "requires":
+                path.given.append(holds := admits(group.replays[0].result))
+                if holds.op == "const" and not holds.data:
+                    path.possible = False
+                    break
+        return path
+
+    def _taken(self, path: _Path, region: Term) -> Term:
+        """The sizes at which some data may take the path."""
+        if all(condition.op == "const" for condition in path.given):
+            return region
+        claim = Claim("No data takes one of the paths.", path.given)
+        return terms.any_of(where for where, _ in self.doubts(claim, region & self.wanted(), ()))
+
+    def _prove_path(self, path: _Path, region: Term, point: Point) -> None:
+        last = list(path.groups)[-1]
+        errors = [ending for ending in path.endings[last] if ending.error]
+        if path.obstacle or errors:
+            if (where := self._taken(path, region)) is terms.FALSE:
+                return
+            if path.obstacle or last == "requires":
+                raise path.obstacle or Unmodelled("with symbolic sizes, requires raises")
+            if last == "rank":
+                error = errors[0].error
+                assert error
+                self.failure(NO_ERROR, where, Diagnostic(f"with symbolic sizes it {error.text}", error.place))
+            else:
+                self.confirm_refusal(errors[0], {**point, "rank": int(last.removeprefix("reference"))})
+            return
+        ranks = path.groups["rank"]
+        agree = ranks.peers.agreement() if all(replay.ended for replay in ranks.replays) else terms.FALSE
+        if agree is not terms.TRUE:
+            self.failure(COLLECTIVES_MATCH, self._taken(path, region & ~agree), "its collectives may not match")
+        references = _references(path)
+        for rank, replay in enumerate(ranks.replays):
+            self.prove_rank(replay, references[rank % len(references)], region, path.given, agree)
+
+
+def _references(path: _Path) -> list[Replay]:
+    return [group.replays[0] for name, group in path.groups.items() if name.startswith("reference")]
+
+
+def _chosen(paths: Sequence[_Path], value: Evaluator) -> Chosen | None:
+    path = next((path for path in paths if all(map(value, path.given))), None)
+    return Chosen(path.groups["rank"].replays, _references(path)) if path and "rank" in path.groups else None

@@ -1,0 +1,1 @@
+"""Runs a declaration's parts in forked processes, on given inputs."""

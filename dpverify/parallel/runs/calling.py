@@ -1,0 +1,113 @@
+"""Calls a part of the declaration in the process of a rank, and says what it read that another process might not."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from dpverify.loading.core import limits
+from dpverify.loading.core.declarations import by_name
+from dpverify.loading.core.discover import is_own
+from dpverify.loading.decide.checker import Checker
+from dpverify.loading.watch import calls, outside, sources
+from dpverify.loading.watch.environment import variable_assumed
+from dpverify.loading.watch.reads import Read, Reads
+from dpverify.parallel.capture.ranks import inherited
+from dpverify.parallel.capture.ranks.outcome import NOWHERE, Diagnostic
+from dpverify.parallel.capture.ranks.process import torchrun_variables
+from dpverify.parallel.capture.ranks.rank import Rank
+from dpverify.parallel.declaration import Distributed
+from dpverify.parallel.runs.reimporting import Reimport
+
+BY_LIBRARY = "$"  # begins an assumption that is only the name of a variable which a library read
+_TORCHRUN = frozenset(torchrun_variables(0, 1, None))
+_OF_NODE = ("LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE")
+_BY_RANK = ("RANK", "WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE", *_OF_NODE)
+_OF_JOB = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")  # made up for the run
+_BEFORE_GROUP = (
+    "when imported, this line asks about the process group, which a job may start before the import or after it; "
+    "ask inside the function, or read RANK and WORLD_SIZE from the environment"
+)
+
+
+class Calls:
+    def __init__(self, checker: Checker[Distributed]) -> None:
+        self._checker, self._made = checker, checker.declaration
+        self._at_import, self._reimport = checker.import_reads(), Reimport(checker)
+        self._began = time.time()
+        self._watch: calls.OwnCodeWatch | None = None
+
+    def watch(self) -> calls.OwnCodeWatch:
+        """Slow to make, so the parent asks for it before the first run that is to prove something."""
+        self._watch = self._watch or calls.OwnCodeWatch(self._made.file)
+        return self._watch
+
+    def call(self, part: str, proving: bool, arguments: Mapping[str, Any], rank: Rank) -> Any:
+        outside.watch(rank, self._made.file, self._began)
+        if proving:
+            inherited.refuse(rank, self._reimport.tensors, arguments.values())
+        made = self._reimport.declaration(rank)
+        self._report_imports(rank, again=made is not self._made)
+        function = {"requires": made.requires, "reference": made.reference}.get(part) or made.function
+        if not proving:
+            recording = calls.recording(made.file)
+        else:
+            recording = (self.watch() if made is self._made else calls.OwnCodeWatch(made.file, self._watch)).recording()
+            outside.refuse_new_code(rank, made.file)
+        # A rank that hangs never returns here, but closes these all the same.
+        with rank.closing:
+            found: list[Reads] = []
+            rank.closing.callback(lambda: self._report(_all_of(found[0]), rank))
+            found.append(rank.closing.enter_context(recording))
+            try:
+                result = function(**by_name(function, arguments))
+            except Exception as error:
+                limits.raise_if_ours(error)
+                raise
+        return bool(result) if part == "requires" and not proving and not isinstance(result, torch.Tensor) else result
+
+    def _report_imports(self, rank: Rank, *, again: bool) -> None:
+        at_import = self._checker.import_reads() if again else self._at_import
+        reads = [read for read in at_import.varying if not (again and read.unset)]
+        if again and len(reads) < len(at_import.varying):
+            for read in self._checker.imports.launcher_reads:
+                if read.statement and is_own(read.statement[0], self._made.file):
+                    if read.what == sources.GROUP and rank.role.owners is not None and not rank.ending.initialised:
+                        rank.obstacle(_BEFORE_GROUP, unreal=True, place=read.place)
+                    self._report([read], rank)
+                elif read.variable in _TORCHRUN:  # by a library, which was not imported again
+                    reads.append(read)
+        for read in reads:
+            text = f"when imported, this line {read.reason}; the function may depend on that"
+            rank.obstacle(text, unreal=read.unset, place=read.place)
+        if self._reimport.seeds and not again:
+            rank.obstacle("its module uses a random generator when imported, and cannot be imported again", unreal=True)
+        if self._reimport.allocates and not again:
+            rank.obstacle("its module asks for unwritten memory when imported, and cannot be imported again")
+        rank.ending.assumptions += [Diagnostic(variable_assumed(name), NOWHERE) for name in at_import.variables]
+
+    def _report(self, reads: Iterable[Read], rank: Rank) -> None:
+        for read in reads:
+            name = read.variable
+            if name in _BY_RANK and rank.role.owners is not None:
+                rank.observer.revealed(f"os.environ[{name!r}]")
+            if name in _OF_NODE and rank.role.owners is not None:
+                rank.assume_one_node()
+            elif name in _OF_JOB and read.direct:
+                rank.ending.assumptions.append(Diagnostic(variable_assumed(name), NOWHERE))
+            elif name in _TORCHRUN or read.what == sources.GROUP:
+                continue
+            elif name and not (read.unset and read.direct):
+                # A library that asks about other launchers is only finding out that this one is torchrun.
+                text = variable_assumed(name) if read.direct else BY_LIBRARY + name
+                rank.ending.assumptions.append(Diagnostic(text, NOWHERE))
+            else:
+                rank.obstacle(f"it {read.reason}", unreal=read.unset, place=read.place)
+
+
+def _all_of(reads: Reads) -> list[Read]:
+    return [*reads.varying, *reads.settings, *(replace(read, direct=False) for read in reads.by_imports)]

@@ -1,0 +1,238 @@
+"""Runs `requires`, the reference and the ranks on given inputs, and judges the properties on the real values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import torch
+
+from dpverify.base.errors import InputError
+from dpverify.base.results import assignments
+from dpverify.loading.core import boxes
+from dpverify.loading.core.boxes import Point
+from dpverify.loading.core.discover import is_own
+from dpverify.loading.decide.checker import Checker
+from dpverify.parallel.capture.ranks import launch
+from dpverify.parallel.capture.ranks.observer import Observer, Role
+from dpverify.parallel.capture.ranks.outcome import Diagnostic, Outcome, RankResult
+from dpverify.parallel.capture.ranks.process import Program
+from dpverify.parallel.capture.ranks.rank import Settings
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR, Distributed
+from dpverify.parallel.graph.collectives import Place
+from dpverify.parallel.runs import difference
+from dpverify.parallel.runs.calling import BY_LIBRARY, Calls
+from dpverify.parallel.runs.difference import Difference
+
+Inputs: TypeAlias = Mapping[str, Any]  # a tensor for each input
+Observers: TypeAlias = Callable[[Role], Observer]
+
+_TOLERANCE = 1e-5  # a smaller difference is not worth a second look
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What one run shows. A wrong value may yet be rounding, so only `confirm` makes a counterexample of it."""
+
+    rank: int
+    message: str
+    place: Place
+    difference: Difference | None = None
+
+
+@dataclass(frozen=True)
+class ConcreteRun:
+    sizes: Point
+    inputs: Inputs
+    junk: float = math.nan
+    requires: RankResult | None = None  # if it names inputs
+    references: tuple[RankResult, ...] = ()  # one for each rank if the reference names `rank`, else one for all
+    outcome: Outcome | None = None  # None if the ranks were not run
+    claimed: bool = False  # `requires` holds, and the reference returns finite values
+    stopped: Diagnostic | None = None  # why there is no verdict; it follows "at k=1, owners=2, "
+    faults: Mapping[str, Fault] = field(default_factory=dict)  # by property; only where claimed and not stopped
+
+    def reference(self, rank: int) -> RankResult:
+        return self.references[rank if len(self.references) > 1 else 0]
+
+    @property
+    def endings(self) -> list[RankResult]:
+        return [*filter(None, [self.requires]), *self.references, *(self.outcome.ranks if self.outcome else ())]
+
+    @property
+    def obstacles(self) -> list[Diagnostic]:
+        return list(dict.fromkeys(remark for ending in self.endings for remark in ending.obstacles))
+
+    @property
+    def assumptions(self) -> list[Diagnostic]:
+        return list(dict.fromkeys(remark for ending in self.endings for remark in ending.assumptions))
+
+
+class ConcreteRuns:
+    """The real runs of one declaration. No code of the user's runs in this process."""
+
+    def __init__(self, checker: Checker[Distributed], seconds: float = 60.0) -> None:
+        self.checker, self.declaration = checker, checker.declaration
+        self.seconds = seconds  # for one run, unless the caller gives less
+        self._calls = Calls(checker)
+        self._admitted: dict[tuple[int, ...], bool] = {}
+
+    def admitted(self, points: Sequence[Point]) -> list[Point]:
+        """Those at which a `requires` that names no input holds. One process answers for all."""
+        requires, space = self.declaration.requires, self.declaration.sizes
+        if requires is None or self.declaration.requires_inputs:
+            return list(points)
+        if new := [point for point in points if boxes.sort_key(space, point) not in self._admitted]:
+
+            def answers(*_: object) -> list[bool]:
+                return [self.checker.ask(requires, "requires", point, bool) for point in new]
+
+            ending = launch.run_one(Program(answers, {}, {}, None, "requires"), 0, None, self.settings(None))
+            if problem := ending.misuse or ending.error or ending.stopped:
+                raise InputError(problem.text if ending.misuse else f"in requires, {problem.text}", *problem.place)
+            self._admitted.update(zip((boxes.sort_key(space, point) for point in new), ending.result, strict=True))
+        return [point for point in points if self._admitted[boxes.sort_key(space, point)]]
+
+    def prepare_to_prove(self) -> None:
+        """Does, once, what each process that starts a recorded run would otherwise do for itself."""
+        self._calls.watch()
+
+    def assumed(self, remarks: Iterable[Diagnostic]) -> tuple[str, ...]:
+        """The assumptions of some trials, as a result lists them."""
+        texts, names = [], set()
+        for remark in remarks:
+            file, line = remark.place
+            if remark.text.startswith(BY_LIBRARY):
+                names.add(remark.text.removeprefix(BY_LIBRARY))
+            else:
+                texts.append(f"{remark.text} ({self.checker.shown(file)}:{line})." if file else remark.text)
+        if names:
+            same = "The environment variables that libraries read are the same on every rank as during the check"
+            texts.append(f"{same}: {', '.join(sorted(names))}.")
+        return tuple(dict.fromkeys(texts))
+
+    def shapes(self, sizes: Point) -> dict[str, tuple[int, ...]]:
+        try:
+            return {name: each.shape_at(sizes) for name, each in self.declaration.inputs.items()}
+        except InputError as error:
+            raise InputError(f"@dv.distributed: {error.cause}", self.declaration.file, self.declaration.line) from None
+
+    def fits(self, sizes: Point) -> bool:
+        """Whether a run at these sizes fits in memory. Ask before making its inputs."""
+        widths = {name: getattr(torch, each.dtype).itemsize for name, each in self.declaration.inputs.items()}
+        total = sum(widths[name] * math.prod(shape) for name, shape in self.shapes(sizes).items())
+        return launch.fits(sizes["owners"], total)
+
+    def run(
+        self,
+        sizes: Point,
+        inputs: Inputs,
+        observer: Observers | None = None,
+        seconds: float | None = None,
+        **options: Any,
+    ) -> ConcreteRun:
+        """The sizes must be admitted. The options are `junk`, `wide` and `rounding`, as in `Settings`.
+
+        Under an observer, the ranks run also where the reference returns a NaN or an infinity.
+        """
+        settings = replace(self.settings(sizes, seconds), **options)
+        trial = ConcreteRun(sizes, inputs, settings.junk)
+        if not self.fits(sizes):
+            return replace(trial, stopped=Diagnostic("its ranks would not fit in memory", settings.place))
+        if self.declaration.requires_inputs:
+            ending = self.single("requires", sizes, inputs, 0, observer, settings)
+            trial = replace(trial, requires=ending, stopped=ending.stopped)
+            if ending.stopped or not self._holds(ending, sizes):
+                return trial
+        for rank in range(sizes["owners"] if self.declaration.reference_names_rank else 1):
+            ending = self.single("reference", sizes, inputs, rank, observer, settings)
+            self._refuse_misuse([ending], "the reference of " * bool(self.declaration.reference), sizes)
+            trial = replace(trial, references=(*trial.references, ending), stopped=ending.stopped)
+            if not ending.returned:
+                return replace(trial, stopped=ending.stopped or ending.unreal)
+        claimed = all(difference.is_finite(ending.result) for ending in trial.references)
+        if not claimed and observer is None:
+            return trial
+        outcome = launch.run_ranks(self._program("rank", sizes, inputs, observer), sizes["owners"], settings)
+        self._refuse_misuse(outcome.ranks, "", sizes)
+        stopped = next((ending.stopped for ending in outcome.ranks if ending.stopped), None)
+        trial = replace(trial, outcome=outcome, claimed=claimed, stopped=stopped)
+        faults = self._faults(trial, outcome) if claimed and not stopped else {}
+        if faults and (unreal := next((ending.unreal for ending in trial.endings if ending.unreal), None)):
+            return replace(trial, stopped=unreal)
+        return replace(trial, faults=faults)
+
+    def single(
+        self,
+        part: str,
+        sizes: Point,
+        inputs: Inputs,
+        rank: int = 0,
+        observer: Observers | None = None,
+        settings: Settings | None = None,
+    ) -> RankResult:
+        """Runs "requires", the "reference", or one "rank" whose observer is `alone`. Nothing is judged."""
+        settings = settings or self.settings(sizes)
+        owners = sizes["owners"] if part == "rank" else None
+        if part == "reference" and self.declaration.reference is None:
+            sizes, owners = {**sizes, "owners": 1}, 1
+        return launch.run_one(self._program(part, sizes, inputs, observer), rank, owners, settings)
+
+    def _program(self, part: str, sizes: Point, inputs: Inputs, observer: Observers | None) -> Program:
+        if proving := observer is not None:
+            self.prepare_to_prove()
+        return Program(partial(self._calls.call, part, proving), inputs, sizes, observer, part)
+
+    def settings(self, sizes: Point | None, seconds: float | None = None) -> Settings:
+        made, per_node = self.declaration, None
+        if made.per_node and sizes and (per_node := made.per_node.evaluate(sizes)) < 1:
+            cause = f"@dv.distributed: per_node is {per_node} at {_at(sizes)}, but must be at least 1"
+            raise InputError(cause, made.file, made.line)
+        place = self.checker.file, self.checker.line
+        return Settings(partial(is_own, declaring=made.file), place, min(seconds or math.inf, self.seconds), per_node)
+
+    def _holds(self, ending: RankResult, sizes: Point) -> bool:
+        if problem := ending.error or ending.misuse:
+            raise InputError(f"requires of {self.checker.name} {problem.text} at {_at(sizes)}", *problem.place)
+        if isinstance(ending.result, torch.Tensor) and ending.result.numel() != 1:
+            cause = f"requires of {self.checker.name} returns {ending.result.numel()} elements at {_at(sizes)}"
+            raise InputError(f"{cause}; use .all() or .any()", self.declaration.file, self.declaration.line)
+        return bool(ending.result)
+
+    def _refuse_misuse(self, endings: Sequence[RankResult], whose: str, sizes: Point) -> None:
+        for ending in endings:
+            if ending.misuse:
+                cause = f"at {_at(sizes)}, {whose}{self.checker.name} {ending.misuse.text}"
+                raise InputError(cause, *ending.misuse.place)
+
+    def _faults(self, trial: ConcreteRun, outcome: Outcome) -> dict[str, Fault]:
+        ranks = list(enumerate(outcome.ranks))
+        for rank, ending in ranks:
+            if ending.error:
+                return {NO_ERROR: Fault(rank, f"rank {rank} {ending.error.text}", ending.error.place)}
+        if outcome.mismatch:
+            rank, number = outcome.mismatch.calls[0]
+            return {COLLECTIVES_MATCH: Fault(rank, outcome.mismatch.text, outcome.ranks[rank].calls[number].place)}
+        for rank, ending in ranks:
+            if ending.race:
+                return {EQUALS_REFERENCE: Fault(rank, f"rank {rank} {ending.race.text}", ending.race.place)}
+        for rank, ending in ranks:
+            pair = ending.result, trial.reference(rank).result
+            if found := difference.structural(*pair) or next(difference.numerical(*pair, _TOLERANCE), None):
+                return {EQUALS_REFERENCE: self.wrong_result(rank, found)}
+        return {}
+
+    def wrong_result(self, rank: int, found: Difference) -> Fault:
+        message = f"on rank {rank}, {found.cell} is {show(found.found)}, but the reference has {show(found.expected)}"
+        return Fault(rank, message, (self.checker.file, self.checker.returns[-1]), found)
+
+
+def show(value: object) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
+
+
+def _at(sizes: Point) -> str:
+    return assignments(boxes.k_first(sizes))

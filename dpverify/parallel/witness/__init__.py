@@ -1,0 +1,1 @@
+"""Finds faults, confirms each by a run, and makes a counterexample of it."""

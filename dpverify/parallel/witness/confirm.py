@@ -1,0 +1,152 @@
+"""Decides whether what a run showed is a fault, on fresh ranks, and makes its inputs as plain as it can."""
+
+from __future__ import annotations
+
+import cmath
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import torch
+
+from dpverify.loading.core.boxes import Point
+from dpverify.parallel.declaration import EQUALS_REFERENCE
+from dpverify.parallel.graph.collectives import Place
+from dpverify.parallel.runs import difference, samples
+from dpverify.parallel.runs.concrete import ConcreteRun, ConcreteRuns, Fault, Inputs
+from dpverify.parallel.runs.difference import Difference
+
+_WIDE_TOLERANCE = 1e-10
+_SHRINKS_TO = 1e-3  # rounding shrinks by 2^-29 from float32 to float64, and a fault does not
+_MOST_ELEMENTS = 4  # of each leaf, that are looked at
+_SHRINKING_RUNS, _SHRINKING_SECONDS = 12, 10.0
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What exact arithmetic says about one element of one rank's result."""
+
+    differs: bool
+    found: str = ""  # the rank's value and the reference's, as formulas of the inputs
+    expected: str = ""
+    place: Place | None = None  # the line that computed the rank's
+
+
+# Given a run, a rank and an element that differs there. None if it cannot tell, and then float64 decides.
+Explain: TypeAlias = Callable[[ConcreteRun, int, Difference], Explanation | None]
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    trial: ConcreteRun
+    prop: str
+    fault: Fault
+    explanation: Explanation | None = None
+
+
+def confirm(
+    trials: ConcreteRuns,
+    sizes: Point,
+    inputs: Inputs,
+    prop: str,
+    explain: Explain | None = None,
+    *,
+    junk: float = math.nan,
+    shrink: bool = True,
+) -> Confirmed | None:
+    """The fault that these inputs show on fresh ranks, or that plainer ones do. None if they show none."""
+    if not all(samples.within(each, sizes, inputs[name]) for name, each in trials.declaration.inputs.items()):
+        return None
+    found = judge(trials, trials.run(sizes, inputs, junk=junk), prop, explain)
+    return shrunk(trials, found, explain) if found and shrink else found
+
+
+def judge(trials: ConcreteRuns, trial: ConcreteRun, prop: str, explain: Explain | None = None) -> Confirmed | None:
+    """The fault in a run that had no observer, unless it is only rounding."""
+    fault = trial.faults.get(prop)
+    if fault and (fault.difference is None or fault.difference.index is None):
+        return Confirmed(trial, prop, fault)
+    if (
+        prop != EQUALS_REFERENCE
+        or not trial.claimed
+        or trial.stopped
+        or not trial.outcome
+        or trial.faults.keys() - {prop}
+    ):
+        return None
+    suspects = [(fault.rank, fault.difference)] if fault and fault.difference else []
+    for rank, ending in enumerate(trial.outcome.ranks):
+        pair = ending.result, trial.reference(rank).result
+        if found := difference.structural(*pair):
+            return Confirmed(trial, prop, trials.wrong_result(rank, found))
+        suspects += [(rank, each) for each in difference.numerical(*pair, 0.0, _MOST_ELEMENTS)]
+    suspects = list(dict.fromkeys(suspects))
+    for rank, suspect in suspects[:_MOST_ELEMENTS] if explain else ():
+        if explain and (explanation := explain(trial, rank, suspect)):
+            if explanation.differs:
+                return Confirmed(trial, prop, trials.wrong_result(rank, suspect), explanation)
+            suspects.remove((rank, suspect))
+    wide = {name: each.double() if each.is_floating_point() else each for name, each in trial.inputs.items()}
+    # A comparison that rounding decides may go wrong in both precisions, but hardly in every direction of rounding.
+    for rounding in ("nearest", "up", "down"):
+        if not suspects:
+            return None
+        again = trials.run(trial.sizes, wide, junk=trial.junk, wide=True, rounding=rounding)
+        if again.claimed and again.outcome and all(ending.returned for ending in again.outcome.ranks):
+            suspects = [each for each in suspects if _survives(again, *each)]
+        elif rounding == "nearest":
+            return None
+    return Confirmed(trial, prop, trials.wrong_result(*suspects[0])) if suspects else None
+
+
+def _survives(wide: ConcreteRun, rank: int, narrow: Difference) -> bool:
+    assert wide.outcome and narrow.index is not None
+    ending = wide.outcome.ranks[rank]
+    try:
+        found, expected = (
+            difference.element(e.result, narrow.path, narrow.index) for e in (ending, wide.reference(rank))
+        )
+    except LookupError:
+        return False
+    if not cmath.isfinite(found):
+        return not any(each.out_of_range for each in wide.outcome.ranks)
+    gap, before = abs(found - expected), abs(narrow.found - narrow.expected)
+    if isinstance(found, int) and isinstance(expected, int):
+        return bool(gap)
+    return bool(gap > _WIDE_TOLERANCE * max(abs(expected), 1e-3) and gap >= _SHRINKS_TO * before)
+
+
+def shrunk(trials: ConcreteRuns, found: Confirmed, explain: Explain | None = None) -> Confirmed:
+    """The same property's fault on plainer inputs, as far as a few runs find any."""
+    best, runs, end = found.trial, 0, time.monotonic() + _SHRINKING_SECONDS
+    for name, each in trials.declaration.inputs.items():
+        for plainer in _plainer(best.inputs[name]):
+            if runs == _SHRINKING_RUNS or time.monotonic() > end:
+                break
+            if samples.within(each, best.sizes, plainer):
+                runs += 1
+                trial = trials.run(best.sizes, {**best.inputs, name: plainer}, junk=best.junk)
+                if _is_as_clear(trial.faults.get(found.prop), found.fault):
+                    best = trial
+                    break
+    return (judge(trials, best, found.prop, explain) if best is not found.trial else None) or found
+
+
+def _is_as_clear(fault: Fault | None, before: Fault) -> bool:
+    if fault is None or fault.difference is None or before.difference is None or fault.difference.index is None:
+        return fault is not None and before.place == fault.place
+    found, expected = fault.difference.found, fault.difference.expected
+    return not abs(found - expected) < 1e-3 * max(abs(expected), 1)
+
+
+def _plainer(tensor: Any) -> Iterator[Any]:
+    """Plainest first, and only such as are plainer than the tensor."""
+    candidates = [torch.ones_like(tensor)]
+    if tensor.is_floating_point():
+        candidates += [tensor.sign() * tensor.abs().ceil(), (4 * tensor).round() / 4]
+    for candidate in candidates:
+        if torch.equal(candidate, tensor):
+            return
+        yield candidate

@@ -1,0 +1,123 @@
+"""Turns a confirmed fault into what a report shows, and runs a stored one again."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Any
+
+from dpverify.base.errors import InputError, Unmodelled
+from dpverify.base.results import Counterexample, Lane, Step, Timeline, assignments, window
+from dpverify.loading.core import boxes
+from dpverify.parallel.runs import samples
+from dpverify.parallel.runs.concrete import ConcreteRuns, show
+from dpverify.parallel.runs.difference import element
+from dpverify.parallel.witness.confirm import Confirmed, Explain, judge
+from dpverify.parallel.witness.script import script
+
+_MOST_ELEMENTS = 24  # of an input that is shown whole
+
+
+def counterexample(trials: ConcreteRuns, found: Confirmed, *, smallest: bool) -> Counterexample:
+    trial, fault, explanation = found.trial, found.fault, found.explanation
+    file, line = (explanation and explanation.place) or fault.place
+    message, difference = fault.message, fault.difference
+    if explanation and explanation.found:
+        message += f": rank {fault.rank} has {explanation.found}, and the reference {explanation.expected}"
+    if difference and (caveat := next((ending.caveat for ending in trial.endings if ending.caveat), None)):
+        message += f"; at {trials.checker.shown(caveat.place[0])}:{caveat.place[1]}, {caveat.text}"
+    inputs = {name: samples.stored(tensor) for name, tensor in trial.inputs.items()}
+    return Counterexample(
+        boxes.k_first(trial.sizes),
+        trials.checker.shown(file),
+        line,
+        message,
+        smallest=smallest,
+        cell=difference.cell if difference else None,
+        expected=show(difference.expected) if difference else None,
+        found=show(difference.found) if difference else None,
+        call=script(trials, found, poisons=_needs_poison(trials, found)),
+        inputs={name: _shown(tensor) for name, tensor in trial.inputs.items()},
+        timeline=_timeline(trials, found),
+        data={"inputs": inputs, "junk": samples.stored_number(trial.junk)},
+    )
+
+
+def _needs_poison(trials: ConcreteRuns, found: Confirmed) -> bool:
+    """Whether the fault looks any different where unwritten memory holds zeros."""
+    trial, fault = found.trial, found.fault
+    assert trial.outcome
+    if not any(ending.allocated or ending.exposed for ending in trial.outcome.ranks):
+        return False
+    again = trials.run(trial.sizes, trial.inputs, junk=0.0)
+    if again.outcome and fault.difference and fault.difference.index is not None:
+        with contextlib.suppress(LookupError):
+            value = element(again.outcome.ranks[fault.rank].result, fault.difference.path, fault.difference.index)
+            return repr(value) != repr(fault.difference.found)
+    return again.faults.get(found.prop) != fault
+
+
+def _shown(tensor: Any) -> str:
+    def nested(values: Any) -> str:
+        return f"[{', '.join(map(nested, values))}]" if isinstance(values, list) else show(values)
+
+    shape = f"of shape {tuple(tensor.shape)}"
+    if 0 < tensor.numel() <= _MOST_ELEMENTS:
+        return nested(tensor.tolist())
+    values = samples.stored(tensor)["values"]
+    if len(set(values)) <= 1:
+        return f"all {show(values[0])}, {shape}" if values else f"empty, {shape}"
+    return f"{', '.join(map(show, values[:8]))}, ..., {shape}"
+
+
+def _timeline(trials: ConcreteRuns, found: Confirmed) -> Timeline | None:
+    outcome, owners = found.trial.outcome, found.trial.sizes["owners"]
+    if not outcome or not any(ending.calls for ending in outcome.ranks):
+        return None
+    at_fault = dict(outcome.mismatch.calls) if outcome.mismatch else {}
+    met = {key for meeting in outcome.meetings for key in meeting}
+    drawn = list(dict.fromkeys([found.fault.rank, *at_fault, *range(owners)]))[: Timeline.LANES]
+    lanes = []
+    for rank in sorted(drawn):
+        ending = outcome.ranks[rank]
+        unmet = (call.number for call in ending.calls if (rank, call.number) not in met)
+        centre = at_fault.get(rank, next(unmet, len(ending.calls)))
+        numbers = window(centre - 1, len(ending.calls), Timeline.STEPS)
+        steps = tuple(
+            Step(
+                str(call) + (f" among {list(call.members)}" if len(call.members) < owners else ""),
+                f"{os.path.basename(trials.checker.shown(call.place[0]))}:{call.place[1]}",
+                "wrong" if at_fault.get(rank) == call.number else "met" if (rank, call.number) in met else "unmet",
+            )
+            for call in ending.calls[numbers.start : numbers.stop]
+        )
+        end: Any = "returns" if ending.returned else "hangs" if ending.waiting is not None else "raises"
+        lanes.append(Lane(f"rank {rank}", steps, end, numbers.start, numbers.stop < len(ending.calls)))
+    return Timeline(tuple(lanes), owners - len(lanes))
+
+
+def replay(
+    trials: ConcreteRuns, prop: str, stored: Counterexample, explain: Explain | None = None
+) -> Counterexample | None:
+    """How the stored case fails now, or None if it does not. Raises Unmodelled if it could not be run."""
+    made, name = trials.declaration, trials.checker.name
+    sizes = {size: stored.values[size] for size in made.sizes}
+    if not boxes.holds(made.sizes, sizes) or not trials.admitted([sizes]):
+        return None  # the function no longer claims anything at this size
+    if not trials.fits(sizes):
+        raise Unmodelled(f"{name} could not be run at {assignments(stored.values)}: it would not fit in memory")
+    given, shapes = stored.data.get("inputs"), trials.shapes(sizes)
+    for key, shape in shapes.items():
+        if not isinstance(given, dict) or not isinstance(given.get(key), dict) or given[key].get("shape") != [*shape]:
+            raise InputError(f"the stored counterexample of {name} has no input {key!r} of shape {shape}")
+    inputs = {key: samples.restored(each, stored.data["inputs"][key]) for key, each in made.inputs.items()}
+    if not all(samples.within(each, sizes, inputs[key]) for key, each in made.inputs.items()):
+        return None
+    junk = stored.data.get("junk")
+    trial = trials.run(sizes, inputs, junk=float(junk if isinstance(junk, int | float) else "nan"))
+    if trial.stopped:
+        raise Unmodelled(f"{name} could not be run at {assignments(stored.values)}: {trial.stopped.text}")
+    # A property is not judged where an earlier one fails, and that is no mending.
+    earlier = made.properties[: made.properties.index(prop) + 1]
+    found = next(filter(None, (judge(trials, trial, each, explain) for each in earlier)), None)
+    return counterexample(trials, found, smallest=stored.smallest) if found else None

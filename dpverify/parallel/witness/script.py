@@ -1,0 +1,155 @@
+"""Writes the script that shows a fault under plain torchrun, on gloo."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any
+
+from dpverify.loading.core.declarations import by_name
+from dpverify.loading.core.discover import locate
+from dpverify.loading.core.registry import origins
+from dpverify.parallel.capture.ranks.memory import JUNK_BYTE, JUNK_INTEGER
+from dpverify.parallel.declaration import COLLECTIVES_MATCH
+from dpverify.parallel.runs import difference, samples
+from dpverify.parallel.runs.concrete import ConcreteRuns
+from dpverify.parallel.witness.confirm import Confirmed
+
+_JUNK = """
+def poison(t):
+    t.data.fill_({junk} if t.is_floating_point() else {whole} + rank if t.element_size() > 1 else {byte} + rank)
+"""
+_UNWRITTEN = """
+class PoisonEmpty(TorchDispatchMode):  # memory from torch.empty may hold anything, and here it is poisoned
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        out = op(*args, **kwargs or {})
+        if "empty" in op.__name__:
+            poison(out)
+        return out
+
+PoisonEmpty().__enter__()
+"""
+_IN_FLIGHT = """
+def in_flight(name, method):  # an output may hold anything until wait(), and here it is poisoned
+    def call(group, *args, **kwargs):
+        copies = tree_map_only(torch.Tensor, torch.clone, args)
+        work = method(group, *copies, **kwargs)
+        root = getattr(args[-1], "rootRank", None) == group.rank()
+        outputs = [] if name == "send" or (name == "broadcast" and root) else tree_leaves(args[0])
+        results = [] if name == "reduce" and not root else tree_leaves(copies[0])
+        for output in outputs:
+            poison(output){watch}
+
+        def wait(*_):
+            work.wait(){check}
+            while outputs and results:
+                outputs.pop().data.copy_(results.pop())
+
+        return types.SimpleNamespace(wait=wait)
+
+    return call
+
+for name in {methods!r}.split():
+    setattr(dist.ProcessGroup, name, in_flight(name, getattr(dist.ProcessGroup, name)))
+"""
+_WATCH = """
+        unwaited[work] = [(t, t._version) for t in tree_leaves(args) if torch.is_tensor(t)]"""
+_CHECK = """
+            assert all(t._version == v for t, v in unwaited.pop(work, ())), "a buffer in flight was written\""""
+_METHODS = {  # of a process group, for each kind of collective
+    "all_reduce": "allreduce allreduce_coalesced",
+    "all_gather": "allgather all_gather_single",
+    "reduce_scatter": "reduce_scatter reduce_scatter_single",
+    "all_to_all": "alltoall all_to_all_single",
+    **{kind: kind for kind in ("reduce", "broadcast", "gather", "scatter", "send", "recv")},
+}
+
+
+def script(trials: ConcreteRuns, found: Confirmed, *, poisons: bool) -> str | None:
+    """`poisons` says whether the fault depends on what unwritten memory holds. None if the code is in no file."""
+    trial, made = found.trial, trials.declaration
+    assert trial.outcome
+    file = next(filter(os.path.isfile, (*(file for file, _ in origins(made)[-1:]), made.file)), None)
+    if file is None:
+        return None
+    ranks = trial.outcome.ranks
+    races = any(ending.race for ending in ranks)
+    kinds = sorted({kind for ending in ranks for kind in ending.exposed}) if poisons or races else []
+    poisons = poisons and any(ending.allocated for ending in ranks)
+    lines = [f"# Save as fault.py, and run: torchrun --standalone --nproc-per-node {trial.sizes['owners']} fault.py"]
+    lines += ["# It needs a GPU for each rank."] * any(ending.used_cuda for ending in ranks)
+    modules = ["datetime", "importlib", *["os"] * bool(made.per_node), "sys", *["types"] * bool(kinds)]
+    lines += [f"import {', '.join(modules)}", "import torch, torch.distributed as dist"]
+    lines += ["from torch.utils._python_dispatch import TorchDispatchMode"] * poisons
+    lines += ["from torch.utils._pytree import tree_leaves, tree_map_only"] * bool(kinds)
+    lines += ["", *["dist.set_debug_level(dist.DebugLevel.DETAIL)"] * (found.prop == COLLECTIVES_MATCH)]
+    lines += ['dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=20))', "rank = dist.get_rank()"]
+    if any(ending.initialised for ending in ranks):
+        lines.append("dist.init_process_group = lambda *args, **kwargs: None  # the group is up already")
+    if made.per_node:
+        width, owners = made.per_node.evaluate(trial.sizes), trial.sizes["owners"]
+        local = f"LOCAL_RANK=str(rank % {width}), LOCAL_WORLD_SIZE=str(min({width}, {owners} - rank + rank % {width}))"
+        nodes = f'GROUP_RANK=str(rank // {width}), GROUP_WORLD_SIZE="{-(-owners // width)}"'
+        lines += [f"os.environ.update({local})", f"os.environ.update({nodes})"]
+    if poisons or kinds:
+        lines += _JUNK.format(junk=_literal(trial.junk), whole=JUNK_INTEGER, byte=JUNK_BYTE).splitlines()
+    lines += _UNWRITTEN.splitlines() * poisons
+    if kinds:
+        methods = " ".join(_METHODS[kind] for kind in kinds if kind in _METHODS)
+        lines += ["", "unwaited = {}"] * races
+        lines += _IN_FLIGHT.format(methods=methods, watch=_WATCH * races, check=_CHECK * races).splitlines()
+    root, parts = locate(file)
+    folder = os.path.dirname(trials.checker.shown(os.path.join(root, parts[0])))
+    lines += ["", f"sys.path.insert(0, {folder or '.'!r})"]
+    lines.append(f"module = importlib.import_module({'.'.join(parts)!r})")
+    arguments = by_name(made.function, {**trial.inputs, **trial.sizes, "rank": "rank"})
+    lines.append(f"result = module.{trials.checker.name}(")
+    lines += [f"    {name}={_tensor(value) if name in made.inputs else value}," for name, value in arguments.items()]
+    lines.append(")")
+    if races:
+        lines.append('assert all(t._version == v for ts in unwaited.values() for t, v in ts), "written in flight"')
+    return "\n".join([*lines, *_assertion(found)])
+
+
+def _assertion(found: Confirmed) -> list[str]:
+    wrong = found.fault.difference
+    if wrong is None:
+        return []
+    part = "result" + "".join(f"[{key!r}]" for key in wrong.path)
+    if wrong.index is None:
+        expected = found.trial.reference(found.fault.rank).result
+        for key in wrong.path:
+            expected = expected[key]
+        test = _has_structure(part, expected)
+    else:
+        element = f"torch.as_tensor({part})[{', '.join(map(str, wrong.index)) or '()'}].item()"
+        slack = min(1e-3 * max(abs(wrong.expected), 1), abs(wrong.found - wrong.expected) / 2)  # NaN is never less
+        test = f"abs({element} - {wrong.expected!r}) < {slack:.1e}"
+    return [f"if rank == {found.fault.rank}:  # what the reference returns", f"    assert {test}, result"]
+
+
+def _has_structure(part: str, expected: Any) -> str:
+    if expected is None:
+        return f"{part} is None"
+    if isinstance(expected, dict):
+        return f"isinstance({part}, dict) and set({part}) == set({list(expected)!r})"
+    if isinstance(expected, list):
+        return f"isinstance({part}, (list, tuple)) and len({part}) == {len(expected)}"
+    shape = tuple(difference.as_tensor(expected).shape)
+    return f"not isinstance({part}, (list, tuple)) and torch.as_tensor({part}).shape == {shape}"
+
+
+def _tensor(tensor: Any) -> str:
+    values, dtype = samples.stored(tensor)["values"], f"dtype={tensor.dtype}"
+    if len(values) == tensor.numel() and values:
+        return f"torch.tensor({_literal(tensor.tolist())}, {dtype})"
+    if len(values) <= 1:
+        return f"torch.full({tuple(tensor.shape)}, {_literal(values[0] if values else 0)}, {dtype})"
+    repeated = f"repeat({-(-tensor.numel() // len(values))})[:{tensor.numel()}]"
+    return f"torch.tensor({_literal(values)}, {dtype}).{repeated}.view({tuple(tensor.shape)})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return f'float("{value}")' if isinstance(value, str) or not math.isfinite(value) else repr(value)

@@ -1,1 +1,0 @@
-"""Finds and imports the user's code, in a process of its own."""

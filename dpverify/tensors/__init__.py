@@ -1,1 +1,0 @@
-"""Torch: running ranks, recording what they do, the meaning of each operation, and the algebra of reals."""

@@ -1,0 +1,383 @@
+"""Each collective gives on the hub what it gives on real gloo, and bad arguments raise on both."""
+
+import datetime
+import os
+import warnings
+from functools import partial
+
+import pytest
+
+pytest.importorskip("torch")
+
+import torch
+import torch.distributed as dist
+import torch.distributed._functional_collectives as funcol
+from torch.distributed.device_mesh import init_device_mesh
+
+from dpverify.base.processes import Process
+from dpverify.parallel.capture.ranks.values import awaited, map_leaves
+from tests.parallel.ranks.running import results
+
+pytestmark = pytest.mark.slow
+OWNERS = 3
+Op = dist.ReduceOp
+CASES = {}
+
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
+
+
+def mine(rank, count=6, dtype=torch.float32):
+    return ((torch.arange(count) * (rank + 2) + 3 * rank) % 7 * 3 - 6).to(dtype)
+
+
+def zeros(count):
+    return [torch.zeros(count) for _ in range(OWNERS)]
+
+
+def all_reduce(op, dtype, rank):
+    dist.all_reduce(x := mine(rank, dtype=dtype), op)
+    return x
+
+
+for name in ("SUM", "AVG", "PRODUCT", "MIN", "MAX", "BAND", "BOR", "BXOR"):
+    for dtype in (torch.float32, torch.int64, torch.int8, torch.bool):
+        CASES[f"all_reduce_{name}_{dtype}"] = partial(all_reduce, getattr(Op, name), dtype)
+for dtype in (torch.float64, torch.float16, torch.bfloat16, torch.complex64, torch.uint8, torch.int32, torch.int16):
+    CASES[f"all_reduce_SUM_{dtype}"] = partial(all_reduce, Op.SUM, dtype)
+
+
+@case
+def all_reduce_of_a_scalar_and_of_nothing(rank):
+    dist.all_reduce(x := torch.tensor(rank + 0.5))
+    dist.all_reduce(y := torch.zeros(0, 2))
+    return x, y
+
+
+@case
+def strides_are_ignored(rank):
+    x, y, z = mine(rank), mine(rank), mine(rank)
+    dist.all_reduce(x[::2])
+    dist.broadcast(y.view(2, 3).T, 1)
+    dist.scatter(z[1::2], list(mine(rank, 9).view(3, 3).unbind(1)) if rank == 0 else None, 0)
+    return x, y, z
+
+
+@case
+def all_reduce_coalesced(rank):
+    dist.all_reduce_coalesced(xs := [mine(rank, 2), mine(rank, 5)], Op.MAX)
+    return xs
+
+
+@case
+def coalescing_manager(rank):
+    xs, wholes, shards = (
+        [mine(rank, 3), mine(rank, 6)],
+        [torch.zeros(9), torch.zeros(18)],
+        [torch.zeros(1), torch.zeros(2)],
+    )
+    with dist._coalescing_manager(async_ops=True) as manager:
+        for x in xs:
+            dist.all_reduce(x)
+    manager.wait()
+    with dist._coalescing_manager():
+        for whole, x in zip(wholes, xs, strict=True):
+            dist.all_gather_single(whole, x)
+    with dist._coalescing_manager():
+        for shard, x in zip(shards, xs, strict=True):
+            dist.reduce_scatter_single(shard, x)
+    return xs, wholes, shards
+
+
+@case
+def reduce(rank):
+    dist.reduce(x := mine(rank), 1, Op.MIN)
+    return x if rank == 1 else None
+
+
+@case
+def broadcast(rank):
+    dist.broadcast(x := mine(rank), 2)
+    return x
+
+
+@case
+def all_gather(rank):
+    dist.all_gather(xs := zeros(6), mine(rank))
+    return xs
+
+
+@case
+def all_gather_of_strided_views(rank):
+    out = torch.zeros(3, OWNERS)
+    dist.all_gather(list(out.unbind(1)), mine(rank)[::2])
+    return out
+
+
+@case
+def all_gather_single(rank):
+    dist.all_gather_single(x := torch.zeros(6, 3), mine(rank).view(2, 3))
+    return x
+
+
+@case
+def all_gather_single_of_a_transpose(rank):
+    dist.all_gather_single(x := torch.zeros(9, 2), mine(rank).view(2, 3).T)
+    return x
+
+
+@case
+def all_gather_single_in_place(rank):
+    x = mine(rank)
+    dist.all_gather_single(x, x[2 * rank : 2 * rank + 2])
+    return x
+
+
+@case
+def all_gather_coalesced(rank):
+    outs = [[torch.zeros(2), torch.zeros(3)] for _ in range(OWNERS)]
+    dist.all_gather_coalesced(outs, [mine(rank, 2), mine(rank, 3)])
+    return outs
+
+
+@case
+def gather(rank):
+    dist.gather(mine(rank), xs := zeros(6) if rank == 1 else None, 1)
+    return xs
+
+
+@case
+def scatter(rank):
+    dist.scatter(x := torch.zeros(2), list(mine(rank).chunk(3)) if rank == 2 else None, 2)
+    return x
+
+
+@case
+def reduce_scatter(rank):
+    dist.reduce_scatter(x := torch.zeros(2), list(mine(rank).chunk(3)), Op.MAX)
+    return x
+
+
+@case
+def reduce_scatter_of_uneven_blocks(rank):
+    dist.reduce_scatter(x := torch.zeros(rank + 1), list(mine(rank).split([1, 2, 3])))
+    return x
+
+
+@case
+def reduce_scatter_single(rank):
+    dist.reduce_scatter_single(x := torch.zeros(2), mine(rank), Op.AVG)
+    return x
+
+
+@case
+def all_to_all(rank):
+    dist.all_to_all(xs := zeros(2), list(mine(rank).chunk(3)))
+    return xs
+
+
+@case
+def all_to_all_single(rank):
+    dist.all_to_all_single(x := torch.zeros(6), mine(rank))
+    return x
+
+
+@case
+def all_to_all_single_uneven(rank):
+    dist.all_to_all_single(x := torch.zeros(3 * rank, 2), mine(rank).view(3, 2), [rank] * 3, [0, 1, 2])
+    return x
+
+
+@case
+def ring_with_tags(rank):
+    sends = [dist.isend(mine(rank + tag), (rank + 1) % OWNERS, tag=tag) for tag in (1, 2)]
+    x, y = torch.zeros(6), torch.zeros(6)
+    sources = dist.recv(y, (rank - 1) % OWNERS, tag=2), dist.recv(x, (rank - 1) % OWNERS, tag=1)
+    for send in sends:
+        send.wait()
+    return x, y, sources
+
+
+@case
+def receive_from_any_source(rank):
+    if rank == 2:
+        dist.send(mine(rank), 0, tag=7)
+    return (dist.recv(x := torch.zeros(6), tag=7), x) if rank == 0 else None
+
+
+@case
+def batched_sends_and_receives(rank):
+    x = torch.zeros(6)
+    ops = [dist.P2POp(dist.irecv, x, (rank + 1) % OWNERS), dist.P2POp(dist.isend, mine(rank), (rank - 1) % OWNERS)]
+    for work in dist.batch_isend_irecv(ops):
+        work.wait()
+    return x
+
+
+@case
+def objects(rank):
+    everyone, told, root, dealt, posted = [None] * OWNERS, [[rank] * rank, rank], [None] * OWNERS, [None], [rank]
+    dist.all_gather_object(everyone, {"rank": [rank] * rank})
+    dist.broadcast_object_list(told, 2)
+    dist.gather_object(mine(rank), root if rank == 0 else None, 0)
+    dist.scatter_object_list(dealt, [[1], 2.5, None] if rank == 1 else None, 1)
+    if rank < 2:
+        dist.send_object_list(posted, 0) if rank else dist.recv_object_list(posted, 1)
+    return everyone, told, root, dealt, posted
+
+
+@case
+def barriers(rank):
+    dist.barrier()
+    dist.barrier(async_op=True).wait()
+    dist.monitored_barrier()
+
+
+@case
+def futures(rank):
+    first = dist.all_reduce(mine(rank), async_op=True).get_future().then(lambda done: done.value()[0] * 2)
+    second = dist.broadcast(mine(rank), 1, async_op=True).get_future()
+    return torch.futures.wait_all([first, second])
+
+
+@case
+def polling(rank):
+    work = dist.all_reduce(x := mine(rank), async_op=True)
+    while not work.is_completed():
+        pass
+    return x
+
+
+@case
+def subgroups(rank):
+    group, local, x = dist.new_group([2, 0]), dist.new_group([0, 1], use_local_synchronization=rank < 0), mine(rank)
+    if rank != 1:
+        dist.broadcast(x, 2, group)
+    if rank != 2:
+        dist.all_reduce(x, group=local)
+    return x, dist.get_rank(group), dist.get_world_size(group)
+
+
+@case
+def a_mesh(rank):
+    mesh = init_device_mesh("cpu", (OWNERS, 1), mesh_dim_names=("rows", "columns"))
+    return [funcol.all_reduce(mine(rank), "sum", mesh[name]) for name in ("rows", "columns")]
+
+
+@case
+def functional(rank):
+    world, x = dist.group.WORLD, mine(rank).view(3, 2)
+    return [
+        funcol.all_reduce(x.T, "max", world),
+        funcol.broadcast(x, 1, world),
+        funcol.all_gather_tensor(x, 1, world),
+        funcol.reduce_scatter_tensor(x, "sum", 0, world),
+        funcol.all_to_all_single(x, None, None, world),
+        funcol.all_to_all_single(x, [rank] * 3, [0, 1, 2], world),
+        funcol.permute_tensor(x.flatten(), [1, 2, 0], world),
+        funcol.all_reduce_coalesced([x, x[0]], "sum", world),
+        funcol.all_gather_into_tensor_coalesced([x, x[0]], world),
+        funcol.reduce_scatter_tensor_coalesced([x, x.flatten()], "sum", [0, 0], world),
+        x,
+    ]
+
+
+@case
+def functional_with_gradients(rank):
+    x = mine(rank).requires_grad_()
+    (funcol.all_gather_tensor_autograd(x, 0, dist.group.WORLD) * mine(rank, 18)).sum().backward()
+    return x.grad
+
+
+@case
+def shards_moved_to_another_dimension(rank):
+    moved = torch.ops._dtensor.shard_dim_alltoall(mine(rank, 12).view(2, 6), 0, 1, dist.group.WORLD.group_name)
+    return funcol.wait_tensor(moved)
+
+
+@case
+def ddp_with_a_hook(rank):
+    def hook(_, bucket):
+        return dist.all_reduce(bucket.buffer(), Op.MAX, async_op=True).get_future().then(lambda f: f.value()[0] + 1)
+
+    gradients = []
+    for hooked in (False, True):
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(6, 2), find_unused_parameters=hooked)
+        if hooked:
+            model.register_comm_hook(None, hook)
+        model(mine(rank)).sum().backward()
+        gradients += [p.grad.round() for p in model.parameters()]
+    return gradients
+
+
+@case
+def with_the_mode_off(rank):
+    with torch.utils._python_dispatch._disable_current_modes():
+        dist.all_reduce(x := mine(rank))
+        y = funcol.all_reduce(x, "sum", dist.group.WORLD)
+    return x, y
+
+
+BAD = {
+    "list_too_short": lambda rank: dist.all_gather(zeros(6)[1:], mine(rank)),
+    "uneven_list": lambda rank: dist.all_gather([torch.zeros(n + 1) for n in range(OWNERS)], mine(rank, rank + 1)),
+    "whole_too_short": lambda rank: dist.all_gather_single(torch.zeros(17), mine(rank)),
+    "whole_of_another_dtype": lambda rank: dist.all_gather_single(torch.zeros(18).double(), mine(rank)),
+    "shard_too_long": lambda rank: dist.reduce_scatter_single(torch.zeros(3), mine(rank)),
+    "blocks_too_short": lambda rank: dist.reduce_scatter(torch.zeros(3), list(mine(rank).chunk(3))),
+    "no_such_root": lambda rank: dist.broadcast(mine(rank), group_src=3),
+    "rows_that_do_not_divide": lambda rank: dist.all_to_all_single(torch.zeros(4), mine(rank, 4)),
+    "splits_that_do_not_add_up": lambda rank: dist.all_to_all_single(torch.zeros(3), mine(rank), [1] * 3, [1] * 3),
+    "strided_all_to_all": lambda rank: dist.all_to_all_single(torch.zeros(3), mine(rank)[::2]),
+    "strided_send": lambda rank: dist.isend(mine(rank)[::2], (rank + 1) % OWNERS),
+    "coalesced_dtypes": lambda rank: dist.all_reduce_coalesced([mine(rank), mine(rank).double()]),
+}
+EVERYTHING = {**CASES, **BAD}
+
+
+def run_all(rank):
+    def plain(leaf):
+        leaf = awaited(leaf)
+        return [leaf.to(torch.complex128).real.tolist(), list(leaf.shape)] if torch.is_tensor(leaf) else leaf
+
+    found = {}
+    for name, function in EVERYTHING.items():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found[name] = {"gives": map_leaves(plain, function(rank))}
+        except (RuntimeError, ValueError):
+            found[name] = {"raises": True}
+    return found
+
+
+@pytest.fixture(scope="module")
+def on_gloo(tmp_path_factory):
+    store = tmp_path_factory.mktemp("gloo") / "store"
+
+    def main(rank, parent):
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo" if os.path.exists("/sys/class/net/lo") else "lo0"
+        patience = datetime.timedelta(seconds=30)
+        dist.init_process_group("gloo", f"file://{store}", patience, OWNERS, rank)
+        parent.send(run_all(rank))
+        parent.receive()
+
+    ranks = [Process(partial(main, rank)) for rank in range(OWNERS)]
+    try:
+        return [rank.receive(120) for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.close()
+
+
+@pytest.fixture(scope="module")
+def on_hub():
+    return results(run_all, OWNERS)
+
+
+@pytest.mark.parametrize("name", EVERYTHING)
+def test_the_hub_does_as_gloo_does(name, on_hub, on_gloo):
+    assert [rank[name] for rank in on_hub] == [rank[name] for rank in on_gloo]
+    if not name.startswith("all_reduce_"):
+        assert all(("raises" in rank[name]) == (name in BAD) for rank in on_hub)
