@@ -112,6 +112,23 @@ def window(centre: int, total: int, width: int) -> range:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The first place at which a rank leaves the reference."""
+
+    file: str
+    line: int  # in the backward pass, the forward line that the operation belongs to
+    rank: int
+    operation: str  # torch's name for it, such as "addmm"
+    module: str = ""  # the path of the innermost module, such as "model.layers.31.mlp.down_proj"
+    phase: Literal["forward", "backward", "optimizer"] = "forward"
+    relation: str = ""  # what it does, as it follows the module's path: "gives a partial sum over tp"
+    consequence: str = ""  # a sentence on what becomes of the value: "It is never reduced, and ..."
+    wrong: tuple[str, ...] = ()  # the names of the outputs that are wrong, in the reference's order
+    summary: str = ""  # of those: "291 of 291 gradients, the first being model.embed_tokens.weight"
+    modules: tuple[str, ...] = ()  # the path of every module that ran, in the order of first calls
+
+
+@dataclass(frozen=True)
 class Counterexample:
     """A failure that was seen in a concrete run."""
 
@@ -131,6 +148,8 @@ class Counterexample:
     data: Mapping[str, Any] = field(default_factory=dict)  # JSON values that a replay needs beyond the sizes
     inputs: Mapping[str, str] = field(default_factory=dict)  # each input tensor, as it is shown
     timeline: Timeline | None = None
+    origin: Origin | None = None  # if there is one, `file` and `line` are its own
+    ran: str | None = None  # how it was run, unless that was as a whole job on the inputs shown
 
 
 @dataclass(frozen=True)
@@ -145,6 +164,7 @@ class Result:
     preconditions: tuple[str, ...] = ()  # what the caller must ensure, as sentences
     counterexample: Counterexample | None = None
     reason: str | None = None  # for undecided and vacuous: why, and what to try
+    origin: Origin | None = None  # for undecided: the first operation that could not be matched
     notes: tuple[str, ...] = ()  # such as a fault outside the range asked for
     file: str | None = None  # where the subject is defined, and its position in that file
     line: int | None = None
