@@ -23,7 +23,9 @@ class Verdict(enum.StrEnum):
         return min(verdicts, key=list(Verdict).index, default=Verdict.VACUOUS)
 
 
-Method = Literal["symbolic", "per-owners", "enumerated"]
+# Strongest first. "whole-tensor" is a proof at each size in the range, on tensors with no data, that matches each
+# rank's tensors to pieces of the reference's.
+Method = Literal["symbolic", "per-owners", "whole-tensor", "enumerated"]
 Mark = Literal["ok", "padding", "lost", "doubled", "wrong"]
 
 
@@ -132,7 +134,7 @@ class Origin:
 class Counterexample:
     """A failure that was seen in a concrete run."""
 
-    values: Mapping[str, int]  # k and owners, then the other sizes
+    values: Mapping[str, int]  # the sizes that it uses, with k and owners first if they are among them
     file: str
     line: int  # as reports cite it: a listing's own line number where it has one
     message: str
@@ -234,7 +236,8 @@ class Report:
         lines = [f"{self.verdict}: {self.description}"]
         for result in self.results:
             if found := result.counterexample:
-                lines.append(f"{name_of(result)} at {assignments(found.values)}: {found.message}")
+                sizes = f" at {assignments(found.values)}" if found.values else ""
+                lines.append(f"{name_of(result)}{sizes}: {found.message}")
             elif result.verdict is Verdict.UNDECIDED:
                 lines.append(f"{name_of(result)} is undecided: {result.reason}")
         return "<Report " + "\n  ".join(lines) + ">"

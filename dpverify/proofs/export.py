@@ -69,5 +69,10 @@ def _of_python(result: Result) -> list[str]:
     assumed = [f"Assumes: {'; '.join(text.removesuffix('.') for text in result.assumptions)}."] * bool(
         result.assumptions
     )
-    order = "These are all the queries that were found unsatisfiable on the way to the proof, in the order asked."
+    if result.method == "whole-tensor":
+        order = (
+            "At each size, the ranks' tensors were matched to pieces of the reference's. That rests on these queries."
+        )
+    else:
+        order = "These are all the queries that were found unsatisfiable on the way to the proof, in the order asked."
     return [f"For {sizes_of(result)}", *result.preconditions, *assumed, order]

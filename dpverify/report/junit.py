@@ -12,7 +12,7 @@ def render(report: Report) -> str:
     root = Element("testsuites", name="dpverify")
     suite = SubElement(root, "testsuite", name="dpverify")
     properties = SubElement(suite, "properties")
-    for name, value in (("checked", report.description), ("k", report.k), ("owners", report.owners)):
+    for name, value in (("checked", report.description), *wording.ranges(report).items()):
         SubElement(properties, "property", name=name, value=visible(value))
     seen: Counter[tuple[str, str]] = Counter()
     for result in report.results:

@@ -17,7 +17,7 @@ from dpverify.report.escape import visible
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _MENDED = "known-failures/mended"
-_HELP = "dpverify proves this for all sizes, or gives the smallest that fail. Run `dpverify check` to see the layout."
+_HELP = "dpverify proves this, or gives a case in which it fails. Run `dpverify check` to see the whole report."
 
 
 def render(report: Report) -> str:

@@ -10,7 +10,11 @@ from dpverify.base.results import Counterexample, Report, Result, Survey, Verdic
 from dpverify.report.sources import position
 
 _WIDTH = 100
-_METHODS = {"per-owners": " (each number of owners in turn)", "enumerated": " (enumerated: each size in turn)"}
+_METHODS = {
+    "per-owners": " (each number of owners in turn)",
+    "whole-tensor": " (whole tensors, each size in turn)",
+    "enumerated": " (enumerated: each size in turn)",
+}
 
 
 class RootCause(NamedTuple):
@@ -31,7 +35,7 @@ class RootCause(NamedTuple):
         others = {self.example.message: ""}
         for example in (result.counterexample for result in self.results):
             if example and "cause" not in example.data:
-                sizes = f"at {brief(example.values)}: " * (example.values != self.example.values)
+                sizes = f"{at_sizes(example)}: " if example.values and example.values != self.example.values else ""
                 others.setdefault(example.message, sizes + example.message)
         return list(others.values())[1:]
 
@@ -59,8 +63,22 @@ def is_dependent(result: Result) -> bool:
     return result.verdict is Verdict.UNDECIDED and (result.reason or "").startswith("rests on ")
 
 
+def ranges(report: Report) -> dict[str, str]:
+    """The ranges that were asked for, of the sizes that some result uses."""
+    used: set[str] = set()
+    for result in report.results:
+        used.update(result.counterexample.values if result.counterexample else result.scope)
+    return {name: sizes for name, sizes in (("k", report.k), ("owners", report.owners)) if name in used}
+
+
 def heading(report: Report) -> str:
-    return f"Checked {report.description} for k {report.k}, owners {report.owners}"
+    asked = ", ".join(f"{name} {sizes}" for name, sizes in ranges(report).items())
+    return f"Checked {report.description} for {asked}" if asked else f"Checked {report.description}"
+
+
+def has_endless_range(report: Report) -> bool:
+    shown = [*ranges(report).values(), *(sizes for result in report.results for sizes in result.scope.values())]
+    return any(sizes.endswith("..") for sizes in shown)
 
 
 def brief(values: Mapping[str, int]) -> str:
@@ -82,6 +100,8 @@ def outcome(report: Report, result: Result) -> str:
     """What follows a property's name in a list: the sizes for which it holds or fails."""
     if result.counterexample:
         text = at_sizes(result.counterexample) or "when it is called"
+    elif result.verdict is Verdict.PROVED and result.method == "whole-tensor" and not result.scope:
+        text = "all inputs (whole tensors)"
     elif result.verdict is Verdict.PROVED:
         text = (scope(result) or "all sizes") + _METHODS.get(result.method or "", "")
     elif result.verdict is Verdict.VACUOUS:
@@ -106,9 +126,11 @@ def place(example: Counterexample) -> str:
 
 def facts(example: Counterexample) -> list[tuple[str, str]]:
     sizes = assignments(example.values)
+    if sizes and not example.smallest:
+        sizes += " (a smaller case was not ruled out)"
     moved = example.file_line not in (None, example.line)
     pairs = [
-        ("smallest", sizes) if example.smallest else ("sizes", f"{sizes} (a smaller case was not ruled out)"),
+        ("smallest" if example.smallest else "sizes", sizes),
         *(("input", f"{name} = {value}") for name, value in example.inputs.items()),
         ("cell", example.cell),
         ("expected", example.expected),

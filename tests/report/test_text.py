@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from dpverify.base.results import Report, Row, Slot, SlotTable, Verdict, name_of
+from dpverify.base.results import Counterexample, Report, Result, Row, Slot, SlotTable, Verdict, name_of
 from dpverify.report import FORMATS, render, text
 
 RED = """\
@@ -135,3 +135,19 @@ def test_known_failures_pass_but_are_never_called_proved(red):
     )
     assert replace(red, known_failures=failing - {"hashed/covered"}).exit_code == 3
     assert replace(excused, mended=("ownership/once",)).exit_code == 1
+
+
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "json"])
+@pytest.mark.parametrize("values", [{"dp": 2, "tp": 8}, {}], ids=["a mesh", "no sizes"])
+def test_sizes_that_no_result_uses_are_not_mentioned(name, values):
+    example = Counterexample(values, "train.py", 3, "it differs", smallest=False)
+    scope = {axis: str(size) for axis, size in values.items()}
+    results = (
+        Result("step", "no-error", Verdict.PROVED, method="whole-tensor", scope=scope),
+        Result("step", "equals-reference", Verdict.REFUTED, counterexample=example),
+    )
+    written = render(Report("1 function", results), name)
+    assert not re.search(r"\bk\b|owners|all sizes|1\.\.", written)
+    assert ("at dp=2, tp=8" in written) == bool(values)
+    if name != "sarif":
+        assert ("dp 2, tp 8 (whole tensors, each size in turn)" if values else "all inputs (whole tensors)") in written
