@@ -1,4 +1,9 @@
-"""The value of an expression on given inputs, in doubles or in high precision."""
+"""The value of an expression on given inputs, in doubles or in high precision.
+
+Expressions are about real numbers, so a meaning may be written as exp(x) / sum(exp(x)) although torch's kernel
+subtracts the maximum first. In doubles that would overflow or vanish where the kernel does not. So a large exponential
+is held with a double's precision and an unbounded exponent, as is all arithmetic on it, and only results are rounded.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +11,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
+
+import mpmath
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.evaluate import evaluate as evaluate_term
@@ -15,6 +22,9 @@ from dpverify.parallel.algebra.functions import FUNCTIONS
 
 Number: TypeAlias = Any  # an int, or a float of the library in use
 Cells: TypeAlias = Callable[[Source, tuple[int, ...]], Number]
+
+_UNBOUNDED = mpmath.MPContext()  # 53 bits
+_MODERATE = 100  # the exponential of a number up to this leaves a double room for sums and products
 
 
 def operate(node: Expr, args: Sequence[Number], library: Any = math) -> Number:
@@ -71,16 +81,32 @@ def _apply(name: str, value: Number, library: Any) -> Number:
         return FUNCTIONS[name][bool(value > 0)]
     if name == "log" and value == 0:
         return -math.inf
+    if name == "abs":
+        return abs(value)
+    if library is math and isinstance(value, _UNBOUNDED.mpf):
+        if name in ("log", "sqrt"):
+            return getattr(_UNBOUNDED, name)(value)
+        return _apply(name, float(value), math)
+    if library is math and name == "exp" and abs(value) > _MODERATE:
+        return _UNBOUNDED.exp(value)
     try:
-        return abs(value) if name == "abs" else getattr(library, name)(value)
+        return getattr(library, name)(value)
     except OverflowError:
         return math.inf
 
 
+def _rounded(value: Number) -> Number:
+    return float(value) if isinstance(value, _UNBOUNDED.mpf) else value
+
+
 def sample(node: Expr) -> Number:
     """Its value in doubles, from what torch computed for its parts."""
+    return _rounded(_sample(node))
+
+
+def _sample(node: Expr) -> Number:
     if node.sample is None:
-        value = operate(node, [sample(arg) for arg in node.args])
+        value = operate(node, [_sample(arg) for arg in node.args])
         if node.op == "const":
             return value
         node.sample = value
@@ -95,7 +121,7 @@ class Evaluator:
         self._known: dict[tuple[Any, ...], Number] = {}
 
     def __call__(self, node: Expr, variables: Mapping[str, int] | None = None) -> Number:
-        return self._value(node, {**self._sizes, **(variables or {})})
+        return _rounded(self._value(node, {**self._sizes, **(variables or {})}))
 
     def _value(self, node: Expr, variables: dict[str, int]) -> Number:
         key = (node, *[variables[variable.data] for variable in node.free])
