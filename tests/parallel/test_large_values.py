@@ -15,6 +15,7 @@ FUNCTIONS = {
     "log_softmax": lambda x: (1000 * x).log_softmax(0),
     "logsumexp": lambda x: (1000 * x).logsumexp(0),
     "cross_entropy": lambda x: F.cross_entropy(1000 * x[None], torch.tensor([0])),
+    "norm of very small numbers": lambda x: (1e-30 * x).norm(),
 }
 
 

@@ -35,7 +35,7 @@ def check(cells: Sequence[Expr], values: Sequence[Any], dtype: Any, what: str, p
 
 
 def _excused(cell: Expr, real: Any, dtype: Any, tolerance: float) -> bool:
-    """Whether unwritten memory, cancellation, overflow or a near tie explains the difference."""
+    """Whether unwritten memory, cancellation, overflow, underflow or a near tie explains the difference."""
     ours, parts = sample(cell), list(_parts(cell))
     if ours != ours and real != real:
         return True
@@ -49,6 +49,8 @@ def _excused(cell: Expr, real: Any, dtype: Any, tolerance: float) -> bool:
             or abs(ours - real) <= tolerance * max(reals, default=0) + limits.tiny
         ):
             return True
+        if any(0 < size < limits.tiny for size in reals) and abs(ours - real) <= math.sqrt(limits.tiny):
+            return True  # squares vanished inside the kernel, as in the norm of very small numbers
     compared = (part.args for part in parts if part.op in ("less", "equal") and part.args[0].sort is Sort.REAL)
     return any(0 < abs(sample(a) - sample(b)) <= 1e-6 * abs(sample(a)) for a, b in compared)
 
