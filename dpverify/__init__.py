@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dpverify.layouts.kinds.mean.declaration import mean
     from dpverify.layouts.kinds.optimizer.declaration import optimizer
     from dpverify.layouts.kinds.partition.declaration import partition
-    from dpverify.loading.core.inputs import booleans, integers, reals
+    from dpverify.loading.core.inputs import booleans, integers, module, reals
     from dpverify.parallel.declaration import distributed
 
 __version__ = "0.1.0"
@@ -25,6 +25,7 @@ __all__ = [
     "distributed",
     "integers",
     "mean",
+    "module",
     "optimizer",
     "partition",
     "reals",
@@ -40,6 +41,7 @@ _HOMES = {
     "forall": "layouts.kinds.forall.declaration",
     "integers": "loading.core.inputs",
     "mean": "layouts.kinds.mean.declaration",
+    "module": "loading.core.inputs",
     "optimizer": "layouts.kinds.optimizer.declaration",
     "partition": "layouts.kinds.partition.declaration",
     "reals": "loading.core.inputs",

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Sequence
 from itertools import islice
 
 from dpverify.base.errors import InputError
+from dpverify.base.ranges import Range
 from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options
 from dpverify.loading.core import boxes
@@ -44,6 +44,13 @@ class DistributedChecker(WholeChecker[Distributed]):
             self._find_a_claim(strategy)
         return [result_of(strategy, prop) for prop in properties]
 
+    def space(self, options: Options) -> Box:
+        space, made = super().space(options), self.declaration
+        if not (regions := made.regions(space)):
+            cause = f"nothing to check: no mesh of {self.name} has a number of ranks within {options.owners}"
+            raise InputError(cause, made.file, made.line)
+        return {name: Range.of(span for box in regions for span in box[name].spans) for name in space}
+
     def _setup(self, seconds: float) -> Setup:
         setup = Setup(Search(ConcreteRuns(self, seconds)), time.monotonic() + seconds)
         setup.search.explain = Explainer(setup)
@@ -51,13 +58,14 @@ class DistributedChecker(WholeChecker[Distributed]):
 
     def _cheap(self, trials: ConcreteRuns, box: Box) -> list[Point]:
         points = trials.admitted(list(islice(boxes.points(box), _MOST_POINTS)))
-        return [point for point in points if sum(map(math.prod, trials.shapes(point).values())) <= _CHEAP]
+        return [point for point in points if trials.elements(point) <= _CHEAP]
 
     def _probe(self, strategy: Strategy) -> None:
         """Most faults show at once. And what these runs have to import, every later process inherits."""
         setup, space = strategy.setup, strategy.space
         least = {name: boxes.first(sizes, _PROBED_OWNERS if name == "owners" else 1) for name, sizes in space.items()}
-        for point in self._cheap(setup.trials, least) if boxes.volume(space) != 1 else ():
+        least |= {axis: boxes.first(space[axis], _PROBED_OWNERS) for axis in self.declaration.mesh}
+        for point in self._cheap(setup.trials, least) if boxes.volume(space) != 1 or self.declaration.modules else ():
             if point["owners"] <= 8 and not strategy.refuted:
                 findings = setup.search.at(point, list(strategy.statuses), setup.deadline, slice(1))
                 strategy.claimed |= findings.claimed

@@ -22,7 +22,7 @@ from dpverify.loading.core.boxes import Box, Point
 from dpverify.parallel.algebra.polynomials import TooLarge
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.elements.all_owners import AllOwners
-from dpverify.parallel.elements.attempt import Attempt, Outcome, Setup, at
+from dpverify.parallel.elements.attempt import Attempt, Outcome, Setup
 from dpverify.parallel.elements.fixed import AtOneSize
 from dpverify.parallel.elements.per_owners import PerOwners
 from dpverify.parallel.witness.confirm import Confirmed
@@ -61,7 +61,7 @@ class Status:
 class Strategy:
     def __init__(self, setup: Setup, space: Box, properties: Sequence[str], options: Options) -> None:
         self.setup, self.space, self._options = setup, space, options
-        self.statuses = {prop: Status([space]) for prop in properties}
+        self.statuses = {prop: Status(setup.trials.declaration.regions(space)) for prop in properties}
         self.claimed = False
         self._deadline = setup.deadline
         self._dropped: set[str] = set()  # properties that are no longer tried
@@ -115,11 +115,21 @@ class Strategy:
         values = [n for n in islice(owners, _MOST_OWNERS if whole else _NEAR["owners"]) if n <= 4 * _MOST_OWNERS]
         for n, batch in enumerate(_batches(values, max(self._options.jobs, 2))):
             self._narrow("owners")
-            parts = [{**self.space, "owners": Range.between(size, size)} for size in batch]
+            parts = [part for size in batch for part in self._with_owners(size)]
+            if not parts:
+                continue
             if any(boxes.volume(part) != 1 for part in parts):
                 self._run("per-owners", parts, partial(self._symbolically, PerOwners, int(n < 2)), share=1 / 2)
             if set(self._wanted(self.space)) <= set(self._wanted(parts[-1])):  # more owners will not be easier
                 return
+
+    def _with_owners(self, owners: int) -> list[Box]:
+        """One box for each mesh of so many ranks."""
+        made = self.setup.trials.declaration
+        axes = {axis: self.space[axis] & Range.between(1, owners) for axis in made.mesh}
+        return (
+            made.regions({**self.space, **axes, "owners": Range.between(owners, owners)}) if all(axes.values()) else []
+        )
 
     def _each_size(self) -> None:
         deferred: list[Point] = []
@@ -173,14 +183,17 @@ class Strategy:
             finally:
                 doubts = attempt.outcome.doubts
                 doubts |= {
-                    prop: Diagnostic(f"at {at(point)}, {doubt.text}", doubt.place) for prop, doubt in doubts.items()
+                    prop: Diagnostic(f"at {attempt.declaration.at(point)}, {doubt.text}", doubt.place)
+                    for prop, doubt in doubts.items()
                 }
 
         done = self._run("enumerated", list(map(boxes.around, points)), work, many_paths=most_paths == _MANY_PATHS)
         return [(_corner(box), outcome) for box, outcome in done]
 
     def _symbolically(self, kind: type[AllOwners | PerOwners], cross_checks: int, attempt: Attempt, box: Box) -> None:
-        sizes = {name: box[name].low if name == "owners" and kind is PerOwners else terms.var(name) for name in box}
+        made = attempt.declaration
+        fixed = [*made.build_sizes, *made.mesh, "owners"] if kind is PerOwners else made.build_sizes
+        sizes = {name: box[name].low if name in fixed and box[name].count == 1 else terms.var(name) for name in box}
         limits = {prop: status.fault.trial.sizes for prop, status in self.statuses.items() if status.fault}
         kind(attempt, sizes, limits).prove(cross_checks)
 
@@ -207,7 +220,7 @@ class Strategy:
         for (box, wanted), result in zip(asked, results, strict=True):
             outcome = result
             if isinstance(outcome, Stopped):
-                where = f"at {at(_corner(box))}, " * (method == "enumerated")
+                where = f"at {self.setup.trials.declaration.at(_corner(box))}, " * (method == "enumerated")
                 late = f"the time ran out{' among the paths that its branches on data give' * many_paths}"
                 reason = where + (late + "; raise --timeout" * bool(where) if outcome.timed_out else outcome.reason)
                 searching = method == "enumerated" and outcome.timed_out and not self._can_finish()

@@ -22,6 +22,7 @@ _STRONGER: Mapping[Method, tuple[Method, str]] = {
     "enumerated": ("per-owners", "all k"),
 }
 _WIDTHS = {"owners": 4, "k": 6}  # of a suggested range
+_NO_K = Range.between(1, 1)  # stands in for k where nothing uses it
 
 
 def result_of(strategy: Strategy, prop: str) -> Result:
@@ -33,7 +34,7 @@ def result_of(strategy: Strategy, prop: str) -> Result:
     if status.left or not (strategy.claimed or strategy.beyond_memory or strategy.refuted):
         scope = _proved_part(strategy.space, status)
         return checker.result(
-            prop, Verdict.UNDECIDED, reason=_reason(strategy, status), scope=scope and boxes.scope(scope)
+            prop, Verdict.UNDECIDED, reason=_reason(strategy, status), scope=scope and checker.declaration.scope(scope)
         )
     dtypes = {name for outcome in status.outcomes for name in outcome.dtypes}
     preconditions = [*checker.preconditions(), *["No int64 data overflows."] * ("int64" in dtypes)]
@@ -43,7 +44,7 @@ def result_of(strategy: Strategy, prop: str) -> Result:
         prop,
         Verdict.PROVED,
         method=status.method,
-        scope=boxes.scope(strategy.space),
+        scope=checker.declaration.scope(strategy.space),
         assumptions=setup.trials.assumed(remark for outcome in status.outcomes for remark in outcome.assumptions),
         preconditions=tuple(preconditions),
         notes=(*_rounding(dtypes) * (prop == EQUALS_REFERENCE), *_left_out(strategy, prop), *_weaker(strategy, status)),
@@ -73,6 +74,8 @@ def _left_out(strategy: Strategy, prop: str) -> list[str]:
 def _weaker(strategy: Strategy, status: Status) -> list[str]:
     stronger, wider = _STRONGER.get(status.method, (status.method, ""))
     doubt = status.doubts.get(stronger)
+    if stronger == "per-owners" and "k" not in strategy.space:
+        wider = "all other sizes"
     return [f"It could not be proved for {wider} at once: {_placed(strategy, doubt)}."] if wider and doubt else []
 
 
@@ -87,7 +90,8 @@ def _reason(strategy: Strategy, status: Status) -> str:
     bounded = "per-owners" in doubts or "symbolic" not in doubts
     doubt = doubts.get("per-owners") or doubts.get("symbolic")
     parts = [_placed(strategy, doubt)] if doubt else []
-    names = [name for name in space if name == "owners" or bounded]
+    mesh = strategy.setup.trials.declaration.mesh
+    names = [name for name in space if (name in (mesh or ["owners"]) or bounded) and not (mesh and name == "owners")]
     shorter = {name: boxes.first(space[name], _WIDTHS.get(name, 4)) for name in names}
     changed = {name: sizes for name, sizes in shorter.items() if sizes != space[name]}
     parts.append(explaining.advice(changed, "to have each proved in turn") if changed else "raise --timeout")
@@ -97,14 +101,14 @@ def _reason(strategy: Strategy, status: Status) -> str:
 def _proved_part(space: Box, status: Status) -> Box:
     """The largest box at the start of the ranges of owners and k in which nothing is left. It may be {}."""
     best: Box = {}
-    sizes = space["k"]
+    sizes = space.get("k", _NO_K)
     for owners in islice(space["owners"], 256):
-        gaps = [box["k"].low for box in status.left if owners in box["owners"]]
+        gaps = [box.get("k", _NO_K).low for box in status.left if owners in box["owners"]]
         sizes &= Range.between(0, min(gaps) - 1 if gaps else None)
         box = {**space, "owners": space["owners"] & Range.between(0, owners), "k": sizes}
         if sizes and _worth(box) >= _worth(best):
             best = box
-    return best
+    return {name: best[name] for name in space if best}
 
 
 def _worth(box: Box) -> tuple[bool, float]:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
+from dpverify.base.errors import InputError
 from dpverify.base.ranges import Range
 from dpverify.loading.core.keywords import RUN_SIZES, require_parameters
 from dpverify.loading.core.keywords import Function as Function
@@ -41,6 +42,12 @@ class Declaration(ABC):
     def require_signature(self, function: Function, role: str) -> None:
         """Raises InputError unless the function can be called as the declared one will be."""
         require_parameters(function, role, self.PARAMETERS)
+
+    def point_of(self, values: Mapping[str, int]) -> dict[str, int]:
+        """The sizes that a counterexample's values stand for. Raises InputError if one is missing."""
+        if missing := [name for name in self.sizes if name not in values]:
+            raise InputError(f"has no value for {missing[0]}")
+        return {name: values[name] for name in self.sizes}
 
     @property
     def over(self) -> dict[str, Range]:

@@ -1,8 +1,8 @@
-"""`dv.reals`, `dv.integers` and `dv.booleans`: inputs of a given shape, whose elements are unknown."""
+"""`dv.reals`, `dv.integers`, `dv.booleans` and `dv.module`: inputs whose elements are unknown."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -12,7 +12,7 @@ from dpverify.loading.core.expressions import Expression
 Kind: TypeAlias = Literal["reals", "integers", "booleans"]
 
 # The types that each kind of input may have, by their names in torch. The first is the default.
-_DTYPES: Mapping[Kind, tuple[str, ...]] = {
+DTYPES: Mapping[Kind, tuple[str, ...]] = {
     "reals": ("float32", "float64", "float16", "bfloat16"),
     "integers": ("int64", "int32", "int16", "int8", "uint8"),
     "booleans": ("bool",),
@@ -27,6 +27,7 @@ class Input:
     low: Expression | None = None
     high: Expression | None = None  # excluded
     finite: bool = True  # False if reals may be NaN or infinite too
+    scale: float = 1.0  # a power of two, by which samples are multiplied; it claims nothing
 
     @property
     def shape_names(self) -> frozenset[str]:
@@ -56,6 +57,27 @@ class Input:
     def bounds_at(self, sizes: Mapping[str, Any]) -> tuple[Any, Any]:
         """(low, high), each None if it was not given. For reals, one that is not whole is a Fraction."""
         return self.low and self.low.evaluate(sizes), self.high and self.high.evaluate(sizes)
+
+
+@dataclass(frozen=True)
+class ModuleInput:
+    build: Callable[..., Any]
+
+
+def module(build: Callable[..., Any]) -> ModuleInput:
+    """The nn.Module that `build` returns, with any reals in its parameters: the same on each rank and in the reference.
+
+    Tied parameters stay tied, and buffers are as `build` left them. `build` may take sizes by name. It is called in
+    each process, and no memory is allocated for the parameters that it makes.
+    """
+    if not callable(build):
+        raise InputError(f"dv.module takes a function or a class that builds the module, not {build!r:.60}")
+    if any(kind.__module__ == "torch.nn.modules.module" for kind in type(build).__mro__):
+        name = type(build).__name__
+        raise InputError(
+            f"dv.module takes a function that builds the module, such as lambda: {name}(...), not a {name}"
+        )
+    return ModuleInput(build)
 
 
 def reals(
@@ -115,7 +137,7 @@ def _input(
 
 def _dtype_name(kind: Kind, dtype: object) -> str:
     """A dtype of torch or NumPy, or its name, is known by its text, so that neither library is imported."""
-    name = _DTYPES[kind][0] if dtype is None else getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
-    if name not in _DTYPES[kind]:
-        raise InputError(f"dtype must be one of {', '.join(_DTYPES[kind])}, not {dtype!r:.60}")
+    name = DTYPES[kind][0] if dtype is None else getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    if name not in DTYPES[kind]:
+        raise InputError(f"dtype must be one of {', '.join(DTYPES[kind])}, not {dtype!r:.60}")
     return name

@@ -61,11 +61,12 @@ def check(chosen: Sequence[tuple[AnyChecker, Sequence[str]]], options: Options) 
 def replay(checker: AnyChecker, prop: str, stored: Counterexample, timeout: float) -> Counterexample | None:
     """How the stored case fails now, or None if it does not. Raises Unmodelled if it could not be run."""
     space = checker.declaration.sizes
-    if missing := [name for name in space if name not in stored.values]:
-        raise InputError(f"the stored counterexample of {checker.name} has no value for {missing[0]}")
+    try:
+        point = checker.declaration.point_of(stored.values)
+    except InputError as error:
+        raise InputError(f"the stored counterexample of {checker.name} {error.cause}") from None
     if isinstance(checker, WholeChecker):
         return checker.replay(prop, stored, timeout)
-    point = {name: stored.values[name] for name in space}
     for name, _, _ in lists.elements(checker.declaration.lists, point):
         if name not in stored.values:
             raise InputError(f"the stored counterexample of {checker.name} has no value for {name}")
@@ -100,7 +101,7 @@ def replay(checker: AnyChecker, prop: str, stored: Counterexample, timeout: floa
 def survey(checker: AnyChecker, prop: str, points: Sequence[Point]) -> list[bool | None]:
     """For each point, whether a run of the property fails; None where none was made."""
     space = checker.declaration.sizes
-    points = [{name: point[name] for name in space} for point in points]
+    points = [checker.declaration.point_of(point) for point in points]
     if isinstance(checker, WholeChecker):
         return checker.survey(prop, points)
 

@@ -50,7 +50,7 @@ class AllOwners(Symbolic):
                 for guard, given in admitted:
                     region = guard & self._ranks & all_of((*replay.record.guards, *reference.record.guards))
                     known = [*given, *(condition for condition, _ in reference.requirements)]
-                    self.prove_rank(replay, reference, region, known, terms.TRUE)
+                    self.prove_ranks([replay], [reference], region, known, terms.TRUE)
         if self.attempt.open and replays:
             cross_check(self, claimed, lambda point, _: _chosen(replays, references, point), cross_checks)
 
@@ -66,6 +66,8 @@ class AllOwners(Symbolic):
                 raise Unmodelled(obstacle.text, *obstacle.place)
             if branch := next((event for event in ending.record.events if isinstance(event, Branch)), None):
                 raise Unmodelled("a branch on data is followed only for a fixed number of owners", *branch.place)
+            if ending.holdings:
+                raise Unmodelled("a DTensor in a result is modelled only for a fixed number of owners")
             yield ending, point
             covered |= guard_of(ending)
 
@@ -73,13 +75,13 @@ class AllOwners(Symbolic):
         for ending, _ in self._cover("requires", 0, terms.TRUE):
             if ending.error:
                 raise Unmodelled(f"with symbolic sizes, requires {ending.error.text}", *ending.error.place)
-            group = Group([ending.record], Shared("requires", self.inputs)).replay()
+            group = Group([ending], Shared("requires", self.inputs)).replay()
             holds = admits(group.replays[0].result)
             if holds.op != "const" or holds.data:
                 yield guard_of(ending), [*group.path, holds]
 
     def _alone(self, ending: RankResult, part: str) -> Replay:
-        replay = Replay(ending.record, 0, Shared(part, self.inputs), RANK)
+        replay = Replay(ending, 0, Shared(part, self.inputs), RANK)
         run_together([replay], EachRank())
         if not replay.ended:
             raise Unmodelled("the reference makes a call that no other rank answers")
@@ -124,7 +126,7 @@ class AllOwners(Symbolic):
         self._mismatch(claimed & self._beside(member, member) & any_of(differs))
         shared = Shared("rank", self.inputs)
         replays = [
-            Replay(ending.record, at, Shared("rank", self.inputs, dtypes=shared.dtypes), RANK)
+            Replay(ending, at, Shared("rank", self.inputs, dtypes=shared.dtypes), RANK)
             for at, ending in enumerate(team)
         ]
         run_together(replays, AnyRank(replays, RANK, self._owners))

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.base.queries import Query
-from dpverify.base.results import assignments
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
 from dpverify.loading.core.discover import is_ours, is_own
@@ -117,7 +116,9 @@ class Attempt:
         """
         if not self.trials.fits(sizes):
             self.outcome.suspected = True
-            raise Unmodelled(f"a fault is likely at {at(sizes)}, but a run there would not fit in memory")
+            raise Unmodelled(
+                f"a fault is likely at {self.declaration.at(sizes)}, but a run there would not fit in memory"
+            )
         findings = self.setup.search.at(sizes, [prop], self.setup.deadline)
         self.outcome.claimed |= findings.claimed
         for fault in findings.faults.values():
@@ -127,7 +128,7 @@ class Attempt:
 
     def inputs_with(self, sizes: Point, data: Elements) -> Inputs | None:
         """Ordinary inputs but for these elements. None if the declaration does not allow them."""
-        declared = self.declaration.inputs
+        declared = self.trials.inputs(sizes)
         inputs: Any = samples.make(declared, sizes)
         for (name, index), value in data.items() if inputs else ():
             try:
@@ -137,7 +138,3 @@ class Attempt:
         return (
             inputs if inputs and all(samples.within(each, sizes, inputs[n]) for n, each in declared.items()) else None
         )
-
-
-def at(sizes: Mapping[str, int]) -> str:
-    return assignments(boxes.k_first(sizes))

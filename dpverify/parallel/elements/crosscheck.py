@@ -15,7 +15,6 @@ from dpverify.loading.core.boxes import Point
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.ranks.values import leaves
-from dpverify.parallel.elements.attempt import at
 from dpverify.parallel.elements.replay.process import Replay
 from dpverify.parallel.elements.replays import cells_of
 from dpverify.parallel.elements.symbolic import Symbolic
@@ -41,9 +40,9 @@ def cross_check(proof: Symbolic, region: Term, choose: Callable[[Point, Evaluato
     for seed, point in enumerate(_points(proof, region)):
         if made == runs:
             break
-        if sum(map(math.prod, attempt.trials.shapes(point).values())) > _MOST_ELEMENTS:
+        if attempt.trials.elements(point) > _MOST_ELEMENTS:
             continue
-        inputs = samples.make(attempt.declaration.inputs, point, seed=seed)
+        inputs = samples.make(attempt.trials.inputs(point), point, seed=seed)
         if inputs is None or not (chosen := choose(point, value := Evaluator(cells_of(inputs), point))):
             continue
         trial = attempt.trials.run(point, inputs, seconds=attempt.seconds_left())
@@ -51,7 +50,9 @@ def cross_check(proof: Symbolic, region: Term, choose: Callable[[Point, Evaluato
         if not trial.claimed or not trial.outcome or not all(ending.returned for ending in trial.endings):
             if trial.faults and trial.faults.keys() & attempt.open and evaluate(proof.wanted(*trial.faults), point):
                 attempt.run(point, inputs)
-                raise Unmodelled(f"at {at(point)}, a real run fails where the symbolic one does not")
+                raise Unmodelled(
+                    f"at {attempt.declaration.at(point)}, a real run fails where the symbolic one does not"
+                )
             continue
         made += 1
         for rank, ending in enumerate(trial.outcome.ranks):
@@ -60,7 +61,7 @@ def cross_check(proof: Symbolic, region: Term, choose: Callable[[Point, Evaluato
                 (chosen.references[rank % len(chosen.references)], trial.reference(rank)),
             )
             if not all(_agrees(replay, real, {**point, "rank": rank}, value) for replay, real in sides):
-                raise Unmodelled(f"at {at(point)}, the symbolic run differs from a real one")
+                raise Unmodelled(f"at {attempt.declaration.at(point)}, the symbolic run differs from a real one")
     return made
 
 
@@ -73,7 +74,7 @@ def _points(proof: Symbolic, region: Term) -> Iterator[Point]:
         for _ in range(_DRAWS):
             point = {name: max(rng.choice(sizes), rng.choice(sizes)) for name, sizes in near.items()}
             cheap = "owners" not in proof.variables or point["owners"] <= 8
-            if point not in seen and cheap and evaluate(region, point):
+            if point not in seen and cheap and proof.attempt.declaration.fits_mesh(point) and evaluate(region, point):
                 seen.append(point)
                 yield point
 

@@ -11,12 +11,11 @@ from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.algebra.expressions import Source
 from dpverify.parallel.algebra.formulas import formula
-from dpverify.parallel.capture.ranks.values import leaves
 from dpverify.parallel.elements.attempt import Setup
 from dpverify.parallel.elements.fixed import recorded
-from dpverify.parallel.elements.replays import Replayed, cells_of
+from dpverify.parallel.elements.replays import Replayed, cells_of, sides
 from dpverify.parallel.runs.concrete import ConcreteRun
-from dpverify.parallel.runs.difference import Difference
+from dpverify.parallel.runs.difference import Difference, locate
 from dpverify.parallel.witness.confirm import Explanation
 
 _MOST_ELEMENTS = 4096  # of all inputs together
@@ -46,8 +45,9 @@ class Explainer:
 
         value = Evaluator(cell, library=library)
         try:
-            sides = (replayed.ranks.replays[rank].result, replayed.reference(rank).result)
-            ours, theirs = (dict(leaves(side))[difference.path][difference.index] for side in sides)
+            comparisons = replayed.paired()
+            comparison, index = locate(comparisons if isinstance(comparisons, list) else (), rank, difference)
+            ours, theirs = (side[index] for side in sides(comparison))
             groups = (replayed.requires, *replayed.references, replayed.ranks)
             on_path = all(value(condition) for group in groups if group for condition in group.path)
             found, expected = value(ours), value(theirs)
@@ -65,6 +65,6 @@ class Explainer:
         if again.stopped or not all(ending.returned and ending.record for ending in again.endings):
             return None
         try:
-            return Replayed.of(again, self._setup.trials.declaration.inputs)
+            return Replayed.of(again, self._setup.trials.inputs(trial.sizes))
         except (Unmodelled, RecursionError):
             return None

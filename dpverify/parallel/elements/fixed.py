@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from dpverify.base.errors import Unmodelled
 from dpverify.loading.core.boxes import Point
@@ -15,9 +16,10 @@ from dpverify.parallel.capture.ranks.memory import dtype_name
 from dpverify.parallel.capture.recording.recorder import Recorder
 from dpverify.parallel.declaration import EQUALS_REFERENCE
 from dpverify.parallel.elements.attempt import Attempt, Setup
-from dpverify.parallel.elements.replays import Replayed, admits, arrays, cells_of, paired
+from dpverify.parallel.elements.replays import Replayed, admits, arrays, cells_of, sides
 from dpverify.parallel.runs import samples
 from dpverify.parallel.runs.concrete import ConcreteRun, Inputs
+from dpverify.parallel.runs.pairing import Misfit
 
 _DRAWS = 3  # of each style, when the solver offers no data for a path
 
@@ -37,7 +39,7 @@ class AtOneSize:
         self._pool = self._samples()
 
     def _samples(self) -> Iterator[Inputs]:
-        styles, declared = self._attempt.setup.search.styles, self._attempt.declaration.inputs
+        styles, declared = self._attempt.setup.search.styles, self._attempt.trials.inputs(self._sizes)
         drawn = (samples.make(declared, self._sizes, style, seed) for seed, style in enumerate(styles * _DRAWS))
         return (inputs for inputs in drawn if inputs is not None)
 
@@ -76,7 +78,7 @@ class AtOneSize:
         attempt.take_note(trial.endings)
         if trial.stopped:
             raise Unmodelled(trial.stopped.text, *trial.stopped.place)
-        replayed = Replayed.of(trial, attempt.declaration.inputs)
+        replayed = Replayed.of(trial, attempt.trials.inputs(trial.sizes))
         given: list[Expr] = []
         if replayed.requires:
             holds = admits(replayed.requires.replays[0].result)
@@ -102,16 +104,12 @@ class AtOneSize:
     def _equality(self, trial: ConcreteRun, replayed: Replayed, claim: Claim) -> None:
         assert replayed.ranks and trial.outcome
         attempt = self._attempt
-        pairs: dict[tuple[Expr, Expr], None] = {}
-        for rank, replay in enumerate(replayed.ranks.replays):
-            found = paired(replay.result, replayed.reference(rank).result)
-            if found is None or any(a.shape != b.shape for a, b in found) or trial.outcome.ranks[rank].race:
-                attempt.doubt(
-                    "its result differs from the reference's, but only while it is recorded", EQUALS_REFERENCE
-                )
-                return
-            pairs.update({pair: None for a, b in found for pair in zip(a.cells(), b.cells(), strict=True)})
-        listed = list(pairs)
+        comparisons = replayed.paired()
+        if isinstance(comparisons, Misfit) or any(ending.race for ending in trial.outcome.ranks):
+            attempt.doubt("its result differs from the reference's, but only while it is recorded", EQUALS_REFERENCE)
+            return
+        pairs = (zip(a.cells(), b.cells(), strict=True) for a, b in map(sides, comparisons))
+        listed = list(dict.fromkeys(chain.from_iterable(pairs)))
         doubt = prove(Claim(claim.says, claim.given, claim.finite, listed))
         if doubt and not attempt.look(self._sizes, EQUALS_REFERENCE, doubt.data):
             place = listed[doubt.pair][0].place or attempt.place

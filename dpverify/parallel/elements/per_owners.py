@@ -78,7 +78,7 @@ class PerOwners(Symbolic):
         for name, part, members in (*parts, ("rank", "rank", list(ranks))):
             own = [[taken for group, n, taken in decisions if (group, n) == (name, at)] for at in range(len(members))]
             endings = [self.record(part, rank, point, taken) for rank, taken in zip(members, own, strict=True)]
-            group = Group([ending.record for ending in endings], Shared(name, self.inputs))
+            group = Group(endings, Shared(name, self.inputs))
             path.groups[name], path.endings[name] = group, endings
             try:
                 group.replay()
@@ -122,9 +122,7 @@ class PerOwners(Symbolic):
         agree = ranks.peers.agreement() if all(replay.ended for replay in ranks.replays) else terms.FALSE
         if agree is not terms.TRUE:
             self.failure(COLLECTIVES_MATCH, self._taken(path, region & ~agree), "its collectives may not match")
-        references = _references(path)
-        for rank, replay in enumerate(ranks.replays):
-            self.prove_rank(replay, references[rank % len(references)], region, path.given, agree)
+        self.prove_ranks(ranks.replays, _references(path), region, path.given, agree)
 
 
 def _references(path: _Path) -> list[Replay]:

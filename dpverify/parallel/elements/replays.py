@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.strides import count, plain
-from dpverify.ir.terms import Term
+from dpverify.ir.terms import Term, ite, lift
 from dpverify.loading.core.inputs import Input
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.evaluate import Cells
 from dpverify.parallel.algebra.expressions import Expr, Index, Source
+from dpverify.parallel.capture.ranks.outcome import RankResult, Runs
 from dpverify.parallel.capture.ranks.values import leaves
-from dpverify.parallel.capture.recording.events import Record
 from dpverify.parallel.elements.replay.peers import EachRank, run_together
 from dpverify.parallel.elements.replay.process import PathCondition, Replay, Shared
-from dpverify.parallel.ops.meanings.arrays import Array, sort_of
+from dpverify.parallel.ops.meanings.arrays import Array, Position, concrete, sort_of
+from dpverify.parallel.ops.meanings.collectives import REDUCTIONS
 from dpverify.parallel.runs.concrete import ConcreteRun, Inputs
+from dpverify.parallel.runs.pairing import Comparison, Misfit, pair
 
 
 def sources(inputs: Mapping[str, Input], sizes: Mapping[str, Index]) -> dict[str, Source]:
@@ -53,9 +55,9 @@ def cells_of(inputs: Inputs) -> Cells:
 class Group:
     """Some processes that ran together, replayed as far as they got."""
 
-    def __init__(self, records: Sequence[Record], run: Shared) -> None:
+    def __init__(self, endings: Sequence[RankResult], run: Shared) -> None:
         self.run, self.peers = run, EachRank()
-        self.replays = [Replay(record, number, run) for number, record in enumerate(records)]
+        self.replays = [Replay(ending, number, run) for number, ending in enumerate(endings)]
 
     def replay(self) -> Group:
         run_together(self.replays, self.peers)
@@ -90,8 +92,8 @@ class Replayed:
     def of(trial: ConcreteRun, declared: Mapping[str, Input]) -> Replayed:
         inputs, given = sources(declared, trial.sizes), dict[str, Array]()
 
-        def group(part: str, endings: Sequence[Any]) -> Group:
-            return Group([ending.record for ending in endings], Shared(part, inputs, given=given)).replay()
+        def group(part: str, endings: Sequence[RankResult]) -> Group:
+            return Group(endings, Shared(part, inputs, given=given)).replay()
 
         return Replayed(
             group("requires", [trial.requires]) if trial.requires else None,
@@ -99,8 +101,9 @@ class Replayed:
             group("rank", trial.outcome.ranks) if trial.outcome else None,
         )
 
-    def reference(self, rank: int) -> Replay:
-        return self.references[rank % len(self.references)].replays[0]
+    def paired(self) -> list[Comparison] | Misfit:
+        assert self.ranks
+        return paired(self.ranks.replays, [group.replays[0] for group in self.references])
 
 
 def admits(result: Any) -> Expr:
@@ -116,14 +119,39 @@ def arrays(result: Any) -> Iterator[Array]:
     return (leaf for _, leaf in leaves(result) if leaf is not None)
 
 
-def paired(ours: Any, theirs: Any) -> list[tuple[Array, Array]] | None:
-    """The arrays at the same places of two results. None if their structures or numbers of dimensions differ."""
-    if isinstance(ours, Array) and isinstance(theirs, Array):
-        return [(ours, theirs)] if len(ours.shape) == len(theirs.shape) else None
-    if ours is None or type(ours) is not type(theirs):
-        return [] if ours is theirs else None
-    keys = [list(side) if isinstance(side, dict) else list(range(len(side))) for side in (ours, theirs)]
-    if set(keys[0]) != set(keys[1]):
-        return None
-    parts = [paired(ours[key], theirs[key]) for key in keys[0]]
-    return None if None in parts else [pair for part in parts for pair in part or ()]
+def paired(ranks: Sequence[Replay], references: Sequence[Replay]) -> list[Comparison] | Misfit:
+    """Lengths that are symbolic pass, so the caller must compare those."""
+    ours, theirs = ([replace(each.ran, result=each.result) for each in side] for side in (ranks, references))
+    return pair(ours, theirs, differ=lambda a, b: isinstance(a, int) and isinstance(b, int) and a != b)
+
+
+def sides(comparison: Comparison) -> tuple[Array, Array]:
+    """What the ranks have, and the part of the reference's leaf that it must equal."""
+    leaves, reduction, part = comparison.leaves, comparison.reduction, comparison.part
+    found, expected = leaves[0], comparison.expected
+
+    def reduced(index: Position) -> Expr:
+        assert reduction
+        parts = [leaf[index] for leaf in leaves]
+        if reduction.operation == "norm":
+            return ex.apply("sqrt", ex.add(each * each for each in parts))
+        total = REDUCTIONS[reduction.operation](len(parts), lambda member: parts[concrete(member, "a reduction")])
+        return total / reduction.divisor if reduction.divisor > 1 else total
+
+    def selected(index: Position) -> Expr:
+        element: Expr = comparison.expected[tuple(map(_within, part or (), index))]
+        return element
+
+    return (
+        Array(found.shape, reduced) if reduction else found,
+        Array(found.shape, selected) if part else expected,
+    )
+
+
+def _within(runs: Runs, position: Index) -> Index:
+    """The index that stands at a position among the runs."""
+    (start, length), *rest = runs
+    if not rest or (isinstance(position, int) and position < length):
+        return start + position
+    later = _within(tuple(rest), position - length)
+    return later if isinstance(position, int) else ite(position < length, start + position, lift(later))

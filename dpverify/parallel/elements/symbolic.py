@@ -23,13 +23,14 @@ from dpverify.parallel.capture.ranks.memory import dtype_name
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
 from dpverify.parallel.capture.symbolic.recorder import Setting, SymbolicRecorder
 from dpverify.parallel.declaration import EQUALS_REFERENCE, NO_ERROR
-from dpverify.parallel.elements.attempt import Attempt, at
+from dpverify.parallel.elements.attempt import Attempt
 from dpverify.parallel.elements.fixed import NOT_SHOWN
 from dpverify.parallel.elements.replay.process import Replay
-from dpverify.parallel.elements.replays import arrays, paired, sources
+from dpverify.parallel.elements.replays import arrays, paired, sides, sources
 from dpverify.parallel.ops.meanings.arrays import Array
 from dpverify.parallel.runs import samples
 from dpverify.parallel.runs.concrete import Inputs
+from dpverify.parallel.runs.pairing import Comparison, Misfit
 from dpverify.solver.decide import HARD, decide
 from dpverify.solver.shrink import least
 
@@ -53,8 +54,14 @@ class Symbolic:
         """`sizes` has a variable for each that is symbolic. A property with a limit is wanted only below that point."""
         self.attempt, self.box, self.sizes, self._limits = attempt, attempt.box, sizes, limits
         self.variables = {name: size for name, size in sizes.items() if isinstance(size, Term)}
+        made = attempt.declaration
         self.space = self._within(self.box)
-        self.inputs = sources(attempt.declaration.inputs, sizes)
+        if made.mesh:
+            self.space &= terms.eq(sizes["owners"], math.prod(terms.lift(sizes[axis]) for axis in made.mesh))
+        if varying := [name for name in made.build_sizes if name in self.variables]:
+            raise Unmodelled(f"a module that is built from {varying[0]} is modelled for one value of it at a time")
+        self._declared = attempt.trials.inputs({name: self.box[name].low for name in made.build_sizes})
+        self.inputs = sources(self._declared, sizes)
         self._records: dict[tuple[str, Index], list[tuple[Sequence[bool], RankResult]]] = {}
 
     def _within(self, box: Box) -> Term:
@@ -100,8 +107,8 @@ class Symbolic:
         attempt, made = self.attempt, self.attempt.declaration
         sizes = {**self.sizes, "rank": rank}
         if part == "reference" and made.reference is None:
-            sizes |= {"owners": 1}
-        wanted = made.inputs if part != "requires" or made.requires_inputs else {}
+            sizes = made.on_one_rank(sizes)
+        wanted = self._declared if part != "requires" or made.requires_inputs else {}
         shapes = {name: (self.inputs[name].shape, getattr(torch, each.dtype)) for name, each in wanted.items()}
         setting = Setting(sizes, point, shapes, decisions, made.per_node.names if made.per_node else ())
         own = attempt.setup.own_modules
@@ -136,9 +143,8 @@ class Symbolic:
             exact = reach & usual & guard_of(ending) & ~all_of(record.limits)
             if beyond := self.least(exact, "No size in use is too large for the double that it goes through."):
                 self.attempt.outcome.suspected = True
-                raise Unmodelled(
-                    f"from {at(self.sizes_of(beyond))}, a size is too large for the double that it goes through"
-                )
+                start = self.attempt.declaration.at(beyond)
+                raise Unmodelled(f"from {start}, a size is too large for the double that it goes through")
             self.attempt.outcome.through_doubles = True
 
     def sizes_of(self, point: Point) -> Point:
@@ -146,11 +152,11 @@ class Symbolic:
 
     def _is_cheap(self, point: Point) -> bool:
         near = all(point[name] < sizes.low + 4 for name, sizes in self.box.items())
-        return near and sum(map(math.prod, self.attempt.trials.shapes(point).values())) <= 100_000
+        return near and self.attempt.trials.elements(point) <= 100_000
 
     def sample(self, point: Point) -> Inputs | None:
         sizes = self.sizes_of(point)
-        return samples.make(self.attempt.declaration.inputs, sizes) if self.attempt.trials.fits(sizes) else None
+        return samples.make(self.attempt.trials.inputs(sizes), sizes) if self.attempt.trials.fits(sizes) else None
 
     def stop_at(self, obstacle: Unmodelled, point: Point) -> None:
         """What cannot be recorded may well be a fault, so it gets a real run."""
@@ -206,32 +212,47 @@ class Symbolic:
         scope = Scope(region, [*indices, *([RANK] if RANK in region.free else [])])
         return ((case.known, doubt) for case, doubt in scope.cases(work) if doubt)
 
-    def prove_rank(self, replay: Replay, reference: Replay, region: Term, given: Sequence[Expr], agree: Term) -> None:
+    def prove_ranks(
+        self, replays: Sequence[Replay], references: Sequence[Replay], region: Term, given: Sequence[Expr], agree: Term
+    ) -> None:
         """`given` holds of the data on this path, and `agree` of the sizes at which the collectives match."""
         attempt = self.attempt
-        attempt.outcome.dtypes.update(map(dtype_name, replay.run.dtypes))
         if not attempt.outcome.claimed and not attempt.outcome.compared:
             point = self.least(region & self.space, "No sizes meet the guards of these records together.")
             attempt.outcome.compared = point is not None and not self._is_cheap(point)
-        finite = [cell for array in arrays(reference.result) if _is_small(array) for cell in array.cells()]
+        finite = [[cell for a in arrays(each.result) if _is_small(a) for cell in a.cells()] for each in references]
+        for rank, replay in enumerate(replays):
+            attempt.outcome.dtypes.update(map(dtype_name, replay.run.dtypes))
+            self._prove_in_range(replay, region, given, finite[rank % len(references)])
+        if EQUALS_REFERENCE not in attempt.open:
+            return
+        region, comparisons = region & agree, paired(replays, references)
+        if isinstance(comparisons, Misfit):
+            self.suspect(EQUALS_REFERENCE, region, "its shapes may differ")
+            return
+        lengths = (pair for each in comparisons for pair in zip(each.shape, each.expected.shape, strict=True))
+        alike = all_of(terms.eq(m, n) for m, n in lengths)
+        if not self.suspect(EQUALS_REFERENCE, region & ~alike, "its shapes may differ"):
+            return
+        for comparison in comparisons:
+            in_range = [condition for rank in comparison.ranks for condition, _ in replays[rank].requirements]
+            if not self._prove_equal(comparison, region, [*given, *in_range], finite[comparison.reference]):
+                return
+
+    def _prove_in_range(self, replay: Replay, region: Term, given: Sequence[Expr], finite: Sequence[Expr]) -> None:
         for condition, place in replay.requirements:
             claim = Claim("An operation's indices are in range.", [*given, ~condition], finite)
             for where, doubt in self.doubts(claim, region & self.wanted(NO_ERROR), ()):
                 if not self.suspect(NO_ERROR, where, Diagnostic("an index may be out of range", place), doubt.data):
                     break
-        if EQUALS_REFERENCE not in attempt.open:
-            return
-        region, pairs = region & agree, paired(replay.result, reference.result)
-        alike = all_of(terms.eq(m, n) for a, b in pairs or () for m, n in zip(a.shape, b.shape, strict=True))
-        if not self.suspect(EQUALS_REFERENCE, region if pairs is None else region & ~alike, "its shapes may differ"):
-            return
-        given = [*given, *(condition for condition, _ in replay.requirements)]
-        for ours, theirs in pairs or ():
-            indices, inside, elements = _elements(ours, theirs)
-            claim = Claim(_EQUAL, given, [*finite, *(b for _, b in elements)], elements)
-            for where, doubt in self.doubts(claim, region & inside & self.wanted(EQUALS_REFERENCE), indices):
-                if not self.suspect(EQUALS_REFERENCE, where, Diagnostic(NOT_SHOWN, self._returns()), doubt.data):
-                    return
+
+    def _prove_equal(self, comparison: Comparison, region: Term, given: Sequence[Expr], finite: Sequence[Expr]) -> bool:
+        indices, inside, elements = _elements(*sides(comparison))
+        claim = Claim(_EQUAL, given, [*finite, *(b for _, b in elements)], elements)
+        return all(
+            self.suspect(EQUALS_REFERENCE, where, Diagnostic(NOT_SHOWN, self._returns()), doubt.data)
+            for where, doubt in self.doubts(claim, region & inside & self.wanted(EQUALS_REFERENCE), indices)
+        )
 
     def _returns(self) -> tuple[str, int]:
         checker = self.attempt.trials.checker

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import torch
+from torch.distributed.device_mesh import init_device_mesh
 
 from dpverify.loading.core import limits
-from dpverify.loading.core.declarations import by_name
+from dpverify.loading.core.declarations import Function, by_name
 from dpverify.loading.core.discover import is_own
 from dpverify.loading.decide.checker import Checker
 from dpverify.loading.watch import calls, outside, sources
@@ -21,6 +23,7 @@ from dpverify.parallel.capture.ranks.outcome import NOWHERE, Diagnostic
 from dpverify.parallel.capture.ranks.process import torchrun_variables
 from dpverify.parallel.capture.ranks.rank import Rank
 from dpverify.parallel.declaration import Distributed
+from dpverify.parallel.runs import modules
 from dpverify.parallel.runs.reimporting import Reimport
 
 BY_LIBRARY = "$"  # begins an assumption that is only the name of a variable which a library read
@@ -46,6 +49,11 @@ class Calls:
         self._watch = self._watch or calls.OwnCodeWatch(self._made.file)
         return self._watch
 
+    def survey(self, arguments: Mapping[str, Any], rank: Rank) -> None:
+        """Builds the modules, and gives the parent the inputs that their parameters stand for, as the record."""
+        found = modules.survey(self._reimport.declaration(rank), arguments, rank)
+        rank.patches.set(rank.observer, "record", lambda: found)
+
     def call(self, part: str, proving: bool, arguments: Mapping[str, Any], rank: Rank) -> Any:
         outside.watch(rank, self._made.file, self._began)
         if proving:
@@ -64,7 +72,7 @@ class Calls:
             rank.closing.callback(lambda: self._report(_all_of(found[0]), rank))
             found.append(rank.closing.enter_context(recording))
             try:
-                result = function(**by_name(function, arguments))
+                result = function(**_asked_for(made, function, arguments, rank))
             except Exception as error:
                 limits.raise_if_ours(error)
                 raise
@@ -107,6 +115,17 @@ class Calls:
                 rank.ending.assumptions.append(Diagnostic(text, NOWHERE))
             else:
                 rank.obstacle(f"it {read.reason}", unreal=read.unset, place=read.place)
+
+
+def _asked_for(made: Distributed, function: Function, arguments: Mapping[str, Any], rank: Rank) -> dict[str, Any]:
+    """The function's keyword arguments. Modules and the mesh are made only if it asks for them."""
+    offered = {name: value for name, value in arguments.items() if not modules.is_parameter(name)}
+    if made.mesh and rank.role.owners is not None and by_name(function, {"mesh": None}):
+        shape = tuple(operator.index(arguments[axis]) for axis in made.mesh)
+        offered["mesh"] = init_device_mesh("cpu", shape, mesh_dim_names=made.mesh)
+    if by_name(function, made.modules):
+        offered |= modules.bound(made, arguments, rank)
+    return by_name(function, offered)
 
 
 def _all_of(reads: Reads) -> list[Read]:

@@ -5,32 +5,47 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, TypeAlias
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
-from dpverify.base.errors import InputError
+from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import assignments
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Point
 from dpverify.loading.core.discover import is_own
+from dpverify.loading.core.inputs import Input
 from dpverify.loading.decide.checker import Checker
 from dpverify.parallel.capture.ranks import launch
 from dpverify.parallel.capture.ranks.observer import Observer, Role
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, Outcome, RankResult
 from dpverify.parallel.capture.ranks.process import Program
-from dpverify.parallel.capture.ranks.rank import Settings
+from dpverify.parallel.capture.ranks.rank import Rank, Settings
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR, Distributed
 from dpverify.parallel.graph.collectives import Place
 from dpverify.parallel.runs import difference
 from dpverify.parallel.runs.calling import BY_LIBRARY, Calls
 from dpverify.parallel.runs.difference import Difference
+from dpverify.parallel.runs.pairing import Comparison, Misfit, pair
 
 Inputs: TypeAlias = Mapping[str, Any]  # a tensor for each input
 Observers: TypeAlias = Callable[[Role], Observer]
 
 _TOLERANCE = 1e-5  # a smaller difference is not worth a second look
+
+
+class TensorInput(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str  # its name in torch
+    declared: Input  # with its bounds
+
+
+class _Survey(NamedTuple):
+    """What building the modules showed."""
+
+    parameters: Mapping[str, Input]
+    stopped: Diagnostic | None = None  # why they cannot be run
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,18 @@ class ConcreteRun:
     def reference(self, rank: int) -> RankResult:
         return self.references[rank if len(self.references) > 1 else 0]
 
+    @cached_property
+    def paired(self) -> list[Comparison] | Misfit:
+        """Ask only if every process returned."""
+        assert self.outcome
+        return pair(self.outcome.ranks, self.references)
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """None unless every process returned, with results of the right structure."""
+        returned = self.outcome is not None and all(ending.returned for ending in self.endings)
+        return self.paired if returned and isinstance(self.paired, list) else []
+
     @property
     def endings(self) -> list[RankResult]:
         return [*filter(None, [self.requires]), *self.references, *(self.outcome.ranks if self.outcome else ())]
@@ -79,9 +106,11 @@ class ConcreteRuns:
         self.seconds = seconds  # for one run, unless the caller gives less
         self._calls = Calls(checker)
         self._admitted: dict[tuple[int, ...], bool] = {}
+        self._surveys: dict[tuple[int, ...], _Survey] = {}
 
     def admitted(self, points: Sequence[Point]) -> list[Point]:
-        """Those at which a `requires` that names no input holds. One process answers for all."""
+        """Those that fit the mesh, and meet a `requires` that names no input. One process answers for all."""
+        points = list(filter(self.declaration.fits_mesh, points))
         requires, space = self.declaration.requires, self.declaration.sizes
         if requires is None or self.declaration.requires_inputs:
             return list(points)
@@ -114,17 +143,44 @@ class ConcreteRuns:
             texts.append(f"{same}: {', '.join(sorted(names))}.")
         return tuple(dict.fromkeys(texts))
 
-    def shapes(self, sizes: Point) -> dict[str, tuple[int, ...]]:
+    def inputs(self, sizes: Point) -> dict[str, Input]:
+        """Every input that is a tensor: the declared ones, and then each parameter of each module.
+
+        Of the sizes, it needs only the declaration's `build_sizes`.
+        """
+        return {**self.declaration.inputs, **self._survey(sizes).parameters}
+
+    def tensors(self, sizes: Point) -> dict[str, TensorInput]:
+        inputs = self.inputs(sizes)
         try:
-            return {name: each.shape_at(sizes) for name, each in self.declaration.inputs.items()}
+            return {name: TensorInput(each.shape_at(sizes), each.dtype, each) for name, each in inputs.items()}
         except InputError as error:
             raise InputError(f"@dv.distributed: {error.cause}", self.declaration.file, self.declaration.line) from None
 
+    def elements(self, sizes: Point) -> int:
+        """How many the inputs have in all."""
+        return sum(math.prod(each.shape) for each in self.tensors(sizes).values())
+
     def fits(self, sizes: Point) -> bool:
         """Whether a run at these sizes fits in memory. Ask before making its inputs."""
-        widths = {name: getattr(torch, each.dtype).itemsize for name, each in self.declaration.inputs.items()}
-        total = sum(widths[name] * math.prod(shape) for name, shape in self.shapes(sizes).items())
+        total = sum(
+            getattr(torch, each.dtype).itemsize * math.prod(each.shape) for each in self.tensors(sizes).values()
+        )
         return launch.fits(sizes["owners"], total)
+
+    def _survey(self, sizes: Point) -> _Survey:
+        if not self.declaration.modules:
+            return _Survey({})
+        taken = {name: sizes[name] for name in self.declaration.build_sizes}
+        if (key := tuple(taken.values())) not in self._surveys:
+            program = Program(self._calls.survey, {}, taken, None, "reference")
+            ending = launch.run_one(program, 0, None, self.settings(None))
+            if problem := ending.misuse or ending.error:
+                where = f"at {assignments(taken)}, " if taken else ""
+                doing = "" if ending.misuse else "has a module whose build "
+                raise InputError(f"{where}{self.checker.name} {doing}{problem.text}", *problem.place)
+            self._surveys[key] = _Survey(ending.record or {}, ending.stopped)
+        return self._surveys[key]
 
     def run(
         self,
@@ -149,14 +205,14 @@ class ConcreteRuns:
                 return trial
         for rank in range(sizes["owners"] if self.declaration.reference_names_rank else 1):
             ending = self.single("reference", sizes, inputs, rank, observer, settings)
-            self._refuse_misuse([ending], "the reference of " * bool(self.declaration.reference), sizes)
+            self._refuse_misuse([ending], "the reference of " if self.declaration.reference else "", sizes)
             trial = replace(trial, references=(*trial.references, ending), stopped=ending.stopped)
             if not ending.returned:
                 return replace(trial, stopped=ending.stopped or ending.unreal)
         claimed = all(difference.is_finite(ending.result) for ending in trial.references)
         if not claimed and observer is None:
             return trial
-        outcome = launch.run_ranks(self._program("rank", sizes, inputs, observer), sizes["owners"], settings)
+        outcome = launch.run_ranks(self.program("rank", sizes, inputs, observer), sizes["owners"], settings)
         self._refuse_misuse(outcome.ranks, "", sizes)
         stopped = next((ending.stopped for ending in outcome.ranks if ending.stopped), None)
         trial = replace(trial, outcome=outcome, claimed=claimed, stopped=stopped)
@@ -178,34 +234,43 @@ class ConcreteRuns:
         settings = settings or self.settings(sizes)
         owners = sizes["owners"] if part == "rank" else None
         if part == "reference" and self.declaration.reference is None:
-            sizes, owners = {**sizes, "owners": 1}, 1
-        return launch.run_one(self._program(part, sizes, inputs, observer), rank, owners, settings)
+            sizes, owners = self.declaration.on_one_rank(sizes), 1
+        return launch.run_one(self.program(part, sizes, inputs, observer), rank, owners, settings)
 
-    def _program(self, part: str, sizes: Point, inputs: Inputs, observer: Observers | None) -> Program:
+    def program(self, part: str, sizes: Point, inputs: Inputs, observer: Observers | None) -> Program:
+        """What a process of this part does. Under an observer, it also reports what would spoil a proof."""
         if proving := observer is not None:
             self.prepare_to_prove()
-        return Program(partial(self._calls.call, part, proving), inputs, sizes, observer, part)
+        stopped = self._survey(sizes).stopped
+
+        def call(arguments: Mapping[str, Any], rank: Rank) -> Any:
+            if stopped:
+                raise Unmodelled(stopped.text, *stopped.place)
+            return self._calls.call(part, proving, arguments, rank)
+
+        return Program(call, inputs, sizes, observer, part)
 
     def settings(self, sizes: Point | None, seconds: float | None = None) -> Settings:
         made, per_node = self.declaration, None
         if made.per_node and sizes and (per_node := made.per_node.evaluate(sizes)) < 1:
-            cause = f"@dv.distributed: per_node is {per_node} at {_at(sizes)}, but must be at least 1"
+            cause = f"@dv.distributed: per_node is {per_node} at {self.declaration.at(sizes)}, but must be at least 1"
             raise InputError(cause, made.file, made.line)
         place = self.checker.file, self.checker.line
         return Settings(partial(is_own, declaring=made.file), place, min(seconds or math.inf, self.seconds), per_node)
 
     def _holds(self, ending: RankResult, sizes: Point) -> bool:
+        where = self.declaration.at(sizes)
         if problem := ending.error or ending.misuse:
-            raise InputError(f"requires of {self.checker.name} {problem.text} at {_at(sizes)}", *problem.place)
+            raise InputError(f"requires of {self.checker.name} {problem.text} at {where}", *problem.place)
         if isinstance(ending.result, torch.Tensor) and ending.result.numel() != 1:
-            cause = f"requires of {self.checker.name} returns {ending.result.numel()} elements at {_at(sizes)}"
+            cause = f"requires of {self.checker.name} returns {ending.result.numel()} elements at {where}"
             raise InputError(f"{cause}; use .all() or .any()", self.declaration.file, self.declaration.line)
         return bool(ending.result)
 
     def _refuse_misuse(self, endings: Sequence[RankResult], whose: str, sizes: Point) -> None:
         for ending in endings:
             if ending.misuse:
-                cause = f"at {_at(sizes)}, {whose}{self.checker.name} {ending.misuse.text}"
+                cause = f"at {self.declaration.at(sizes)}, {whose}{self.checker.name} {ending.misuse.text}"
                 raise InputError(cause, *ending.misuse.place)
 
     def _faults(self, trial: ConcreteRun, outcome: Outcome) -> dict[str, Fault]:
@@ -219,11 +284,22 @@ class ConcreteRuns:
         for rank, ending in ranks:
             if ending.race:
                 return {EQUALS_REFERENCE: Fault(rank, f"rank {rank} {ending.race.text}", ending.race.place)}
-        for rank, ending in ranks:
-            pair = ending.result, trial.reference(rank).result
-            if found := difference.structural(*pair) or next(difference.numerical(*pair, _TOLERANCE), None):
-                return {EQUALS_REFERENCE: self.wrong_result(rank, found)}
+        if isinstance(misfit := trial.paired, Misfit):
+            self.refuse_unheld(misfit, trial.sizes)
+            found = Difference(misfit.path, None, misfit.found, misfit.expected)
+            return {EQUALS_REFERENCE: self.wrong_result(misfit.rank, found)}
+        for rank, found in difference.numerical(trial.comparisons, _TOLERANCE):
+            return {EQUALS_REFERENCE: self.wrong_result(rank, found)}
         return {}
+
+    def refuse_unheld(self, misfit: Misfit, sizes: Point) -> None:
+        """Raises InputError if it is about a parameter or a buffer that no rank returns."""
+        if misfit.unheld:
+            *_, section, name = misfit.path
+            what = f"the {'buffer' if section == 'buffers' else 'parameter'} {name} of the reference's module"
+            cause = f"at {self.declaration.at(sizes)}, no rank of {self.checker.name} returns {what}"
+            advice = "the ranks together must hold all, under the same names"
+            raise InputError(f"{cause}; {advice}", self.checker.file, self.checker.returns[-1])
 
     def wrong_result(self, rank: int, found: Difference) -> Fault:
         message = f"on rank {rank}, {found.cell} is {show(found.found)}, but the reference has {show(found.expected)}"
@@ -232,7 +308,3 @@ class ConcreteRuns:
 
 def show(value: object) -> str:
     return f"{value:.7g}" if isinstance(value, float) else str(value)
-
-
-def _at(sizes: Point) -> str:
-    return assignments(boxes.k_first(sizes))

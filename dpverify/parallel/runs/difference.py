@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from dpverify.parallel.capture.ranks.outcome import Path
 from dpverify.parallel.capture.ranks.values import leaves
+from dpverify.parallel.runs.pairing import Comparison
+
+_REDUCTIONS: Mapping[str, Callable[[Any], Any]] = {  # along the first dimension
+    "sum": lambda parts: parts.sum(0),
+    "product": lambda parts: parts.prod(0),
+    "max": lambda parts: parts.amax(0),
+    "min": lambda parts: parts.amin(0),
+    "norm": lambda parts: parts.square().sum(0).sqrt(),
+}
 
 
 @dataclass(frozen=True)
 class Difference:
-    path: tuple[Any, ...]  # the keys and positions that lead to a part of the result
-    index: tuple[int, ...] | None  # an element of that part; None if its structure or its shape is what differs
+    path: Path
+    index: tuple[int, ...] | None  # an element of the reference's leaf; None if structure or shape differs
     found: Any  # the two elements as numbers, or else the two structures in words
     expected: Any
 
@@ -36,40 +46,39 @@ def is_finite(result: Any) -> bool:
     return all(leaf is None or bool(as_tensor(leaf).isfinite().all()) for _, leaf in leaves(result))
 
 
-def element(result: Any, path: tuple[Any, ...], index: tuple[int, ...]) -> Any:
-    """Raises LookupError if the result has no such element."""
-    leaf = dict(leaves(result))[path]
-    if leaf is None:
-        raise LookupError(path)
-    return as_tensor(leaf)[index].item()
+def sides(comparison: Comparison) -> tuple[Any, Any]:
+    """What the ranks have, and the part of the reference's leaf that it must equal."""
+    found, expected = as_tensor(comparison.leaves[0]), as_tensor(comparison.expected)
+    if reduction := comparison.reduction:
+        found = _REDUCTIONS[reduction.operation](torch.stack(comparison.leaves))
+        if reduction.divisor > 1:
+            found = found / reduction.divisor
+    for dim, runs in enumerate(comparison.part or ()):
+        expected = torch.cat([expected.narrow(dim, start, length) for start, length in runs], dim)
+    return found, expected
 
 
-def structural(found: Any, expected: Any, path: tuple[Any, ...] = ()) -> Difference | None:
-    """The first difference in structure or shape. A tuple is as good as a list, and a number as a 0-d tensor."""
-    same_keys = not isinstance(found, dict) or not isinstance(expected, dict) or found.keys() == expected.keys()
-    if _structure(found) != _structure(expected) or not same_keys:
-        return Difference(path, None, _structure(found), _structure(expected))
-    keys = expected if isinstance(expected, dict) else range(len(expected)) if isinstance(expected, list) else ()
-    return next(filter(None, (structural(found[key], expected[key], (*path, key)) for key in keys)), None)
-
-
-def _structure(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"a dict with the keys {sorted(value, key=repr)}"
-    if isinstance(value, list):
-        return f"a sequence of length {len(value)}"
-    if isinstance(value, torch.Tensor) and value.dim():
-        return f"a tensor of shape {tuple(value.shape)}"
-    return "None" if value is None else "a number"
-
-
-def numerical(found: Any, expected: Any, tolerance: float, most: int = 1) -> Iterator[Difference]:
-    """The first elements of each leaf that differ by more than a part of its greatest, given equal structures."""
-    mine = dict(leaves(found))
-    for path, leaf in leaves(expected):
-        if leaf is None:
+def locate(comparisons: Iterable[Comparison], rank: int, difference: Difference) -> tuple[Comparison, tuple[int, ...]]:
+    """The comparison that takes in the element, and its index in the leaves. Raises LookupError if there is none."""
+    for each in comparisons:
+        if (each.rank, each.path) != (rank, difference.path) or difference.index is None:
             continue
-        a, b = as_tensor(mine[path]), as_tensor(leaf)
+        if len(each.shape) == len(difference.index) and (index := each.local_index(difference.index)) is not None:
+            return each, index
+    raise LookupError(difference.cell)
+
+
+def elements(comparisons: Iterable[Comparison], rank: int, difference: Difference) -> tuple[Any, Any]:
+    """The two values that another run has where this difference was. Raises LookupError if it has none."""
+    comparison, index = locate(comparisons, rank, difference)
+    found, expected = sides(comparison)
+    return found[index].item(), expected[index].item()
+
+
+def numerical(comparisons: Iterable[Comparison], tolerance: float, most: int = 1) -> Iterator[tuple[int, Difference]]:
+    """The first elements of each leaf that differ by more than a part of its greatest, each with its rank."""
+    for comparison in comparisons:
+        a, b = sides(comparison)
         if not a.numel() or (a.dtype == b.dtype and torch.equal(a, b)):
             continue
         if a.is_complex() or b.is_complex() or a.is_floating_point() or b.is_floating_point():
@@ -85,4 +94,5 @@ def numerical(found: Any, expected: Any, tolerance: float, most: int = 1) -> Ite
                 break
             flat[position] = False
             index = tuple(position // math.prod(a.shape[d + 1 :]) % a.shape[d] for d in range(a.dim()))
-            yield Difference(path, index, a[index].item(), b[index].item())
+            whole = comparison.whole_index(index)
+            yield comparison.rank, Difference(comparison.path, whole, a[index].item(), b[index].item())

@@ -12,10 +12,12 @@ import torch
 
 from dpverify.base.errors import InputError
 from dpverify.loading.core.boxes import Point
-from dpverify.loading.core.inputs import Input
+from dpverify.loading.core.inputs import Input, ModuleInput
+from dpverify.parallel.runs.modules import is_parameter
 
 _PERIOD = 251  # a large input repeats so many values; a prime, so that no shard or bucket is like the next
 _LARGE = 2048  # elements
+_PARAMETER_PERIOD = 37  # the same for a module's parameters, which are many and must all fit in a script
 _MOST_CONSTANTS = 6
 
 
@@ -64,11 +66,12 @@ def _first_row(value: float) -> Style:
     return Style(lambda at: value if at.row == 0 else at.real, integer=lambda at: whole if at.row == 0 else None)
 
 
-def styles(inputs: Mapping[str, Input], constants: Sequence[float]) -> list[Style]:
+def styles(inputs: Mapping[str, Input | ModuleInput], constants: Sequence[float]) -> list[Style]:
     """The first is the ordinary one. `constants` are the magnitudes that the code mentions."""
     if not inputs:
         return [_STYLES[0], _STYLES[2]]
-    values = [math.nan, math.inf, -math.inf] if any(not each.finite for each in inputs.values()) else []
+    finite = all(each.finite for each in inputs.values() if isinstance(each, Input))
+    values = [] if finite else [math.nan, math.inf, -math.inf]
     odd = [value for value in constants if 4 < value < 2**24 or 2**-24 < value < 0.25]
     values += [signed for value in odd[::-1][:_MOST_CONSTANTS] for signed in (value, -value, value + 1)]
     return [*_STYLES, *map(_first_row, values)]
@@ -76,15 +79,16 @@ def styles(inputs: Mapping[str, Input], constants: Sequence[float]) -> list[Styl
 
 def make(inputs: Mapping[str, Input], sizes: Point, style: Style = _STYLES[0], seed: int = 0) -> dict[str, Any] | None:
     """A tensor for each input, within its bounds. None if the bounds leave some input no value."""
-    made = {}
+    made, spread = {}, any(map(is_parameter, inputs))
     for name, each in inputs.items():
         shape, rng = each.shape_at(sizes), random.Random(f"{name} {seed}")
         count = math.prod(shape)
         low, high = each.bounds_at(sizes)
         if count and low is not None and high is not None and low >= high:
             return None
-        positions = _positions(shape if count <= _LARGE else (_PERIOD,), rng)
-        made[name] = filled([_value(each, low, high, style, at) for at in positions], shape, each.dtype)
+        period, longest = (_PARAMETER_PERIOD, _PARAMETER_PERIOD) if is_parameter(name) else (_PERIOD, _LARGE)
+        positions = _positions(shape if count <= longest else (period,), rng)
+        made[name] = filled([_value(each, low, high, style, at, spread) for at in positions], shape, each.dtype)
         if not within(each, sizes, made[name]):
             return None
     return made
@@ -98,7 +102,8 @@ def _positions(shape: Sequence[int], rng: random.Random) -> Iterator[Element]:
         yield Element(n // columns, rows, n % columns, columns, pool.pop(), rng.random())
 
 
-def _value(each: Input, low: Any, high: Any, style: Style, at: Element) -> float:
+def _value(each: Input, low: Any, high: Any, style: Style, at: Element, spread: bool = False) -> float:
+    """Integers are small, unless they are `spread` over their bounds, as a model's tokens must be."""
     if each.kind == "booleans":
         return style.share(at) >= 0.4
     if each.kind == "integers":
@@ -112,8 +117,10 @@ def _value(each: Input, low: Any, high: Any, style: Style, at: Element) -> float
             return int(greatest if share else least)
         start = max(least, min(-3, greatest - 8))
         end = min(greatest, start + 8)
+        if spread and low is not None and high is not None:
+            start, end = least, greatest
         return int(min(end, start + int(share * (end - start + 1))))
-    value = float(style.real(at))
+    value = float(style.real(at)) * each.scale
     if not math.isfinite(value):
         return value if not each.finite else _value(each, low, high, _STYLES[0], at)
     if abs(value) > torch.finfo(getattr(torch, each.dtype)).max / 2:
@@ -148,10 +155,14 @@ def filled(values: Sequence[Any], shape: Sequence[int], dtype: str) -> Any:
 def stored(tensor: Any) -> dict[str, Any]:
     """As JSON. The values are repeated until they fill the shape, and one that is not finite is a string."""
     flat = tensor.flatten()
-    if len(flat) > _LARGE:
-        periods = (n for n in (1, _PERIOD) if torch.equal(flat[n:].view(torch.uint8), flat[:-n].view(torch.uint8)))
+    if len(flat) > _PARAMETER_PERIOD:
+        periods = (n for n in (1, _PARAMETER_PERIOD, _PERIOD) if n < len(flat) and _same_bits(flat[n:], flat[:-n]))
         flat = flat[: next(periods, len(flat))]
     return {"shape": list(tensor.shape), "values": [stored_number(value) for value in flat.tolist()]}
+
+
+def _same_bits(a: Any, b: Any) -> bool:
+    return bool(torch.equal(a.view(torch.uint8), b.view(torch.uint8)))
 
 
 def stored_number(value: float) -> float | str:

@@ -17,6 +17,7 @@ from dpverify.parallel.graph.collectives import Place
 from dpverify.parallel.runs import difference, samples
 from dpverify.parallel.runs.concrete import ConcreteRun, ConcreteRuns, Fault, Inputs
 from dpverify.parallel.runs.difference import Difference
+from dpverify.parallel.runs.modules import is_parameter
 
 _WIDE_TOLERANCE = 1e-10
 _SHRINKS_TO = 1e-3  # rounding shrinks by 2^-29 from float32 to float64, and a fault does not
@@ -57,7 +58,7 @@ def confirm(
     shrink: bool = True,
 ) -> Confirmed | None:
     """The fault that these inputs show on fresh ranks, or that plainer ones do. None if they show none."""
-    if not all(samples.within(each, sizes, inputs[name]) for name, each in trials.declaration.inputs.items()):
+    if not all(samples.within(each, sizes, inputs[name]) for name, each in trials.inputs(sizes).items()):
         return None
     found = judge(trials, trials.run(sizes, inputs, junk=junk), prop, explain)
     return shrunk(trials, found, explain) if found and shrink else found
@@ -77,11 +78,7 @@ def judge(trials: ConcreteRuns, trial: ConcreteRun, prop: str, explain: Explain 
     ):
         return None
     suspects = [(fault.rank, fault.difference)] if fault and fault.difference else []
-    for rank, ending in enumerate(trial.outcome.ranks):
-        pair = ending.result, trial.reference(rank).result
-        if found := difference.structural(*pair):
-            return Confirmed(trial, prop, trials.wrong_result(rank, found))
-        suspects += [(rank, each) for each in difference.numerical(*pair, 0.0, _MOST_ELEMENTS)]
+    suspects += difference.numerical(trial.comparisons, 0.0, _MOST_ELEMENTS)
     suspects = list(dict.fromkeys(suspects))
     for rank, suspect in suspects[:_MOST_ELEMENTS] if explain else ():
         if explain and (explanation := explain(trial, rank, suspect)):
@@ -103,11 +100,8 @@ def judge(trials: ConcreteRuns, trial: ConcreteRun, prop: str, explain: Explain 
 
 def _survives(wide: ConcreteRun, rank: int, narrow: Difference) -> bool:
     assert wide.outcome and narrow.index is not None
-    ending = wide.outcome.ranks[rank]
     try:
-        found, expected = (
-            difference.element(e.result, narrow.path, narrow.index) for e in (ending, wide.reference(rank))
-        )
+        found, expected = difference.elements(wide.comparisons, rank, narrow)
     except LookupError:
         return False
     if not cmath.isfinite(found):
@@ -121,8 +115,8 @@ def _survives(wide: ConcreteRun, rank: int, narrow: Difference) -> bool:
 def shrunk(trials: ConcreteRuns, found: Confirmed, explain: Explain | None = None) -> Confirmed:
     """The same property's fault on plainer inputs, as far as a few runs find any."""
     best, runs, end = found.trial, 0, time.monotonic() + _SHRINKING_SECONDS
-    for name, each in trials.declaration.inputs.items():
-        for plainer in _plainer(best.inputs[name]):
+    for name, each in trials.inputs(best.sizes).items():
+        for plainer in () if is_parameter(name) else _plainer(best.inputs[name]):
             if runs == _SHRINKING_RUNS or time.monotonic() > end:
                 break
             if samples.within(each, best.sizes, plainer):

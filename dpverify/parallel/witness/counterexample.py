@@ -10,12 +10,13 @@ from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import Counterexample, Lane, Step, Timeline, assignments, window
 from dpverify.loading.core import boxes
 from dpverify.parallel.runs import samples
-from dpverify.parallel.runs.concrete import ConcreteRuns, show
-from dpverify.parallel.runs.difference import element
+from dpverify.parallel.runs.concrete import ConcreteRuns, Inputs, show
+from dpverify.parallel.runs.difference import elements
 from dpverify.parallel.witness.confirm import Confirmed, Explain, judge
 from dpverify.parallel.witness.script import script
 
 _MOST_ELEMENTS = 24  # of an input that is shown whole
+_MOST_PARAMETERS = 4  # of a module whose parameters are shown one by one
 
 
 def counterexample(trials: ConcreteRuns, found: Confirmed, *, smallest: bool) -> Counterexample:
@@ -28,7 +29,7 @@ def counterexample(trials: ConcreteRuns, found: Confirmed, *, smallest: bool) ->
         message += f"; at {trials.checker.shown(caveat.place[0])}:{caveat.place[1]}, {caveat.text}"
     inputs = {name: samples.stored(tensor) for name, tensor in trial.inputs.items()}
     return Counterexample(
-        boxes.k_first(trial.sizes),
+        trials.declaration.shown(trial.sizes),
         trials.checker.shown(file),
         line,
         message,
@@ -37,7 +38,7 @@ def counterexample(trials: ConcreteRuns, found: Confirmed, *, smallest: bool) ->
         expected=show(difference.expected) if difference else None,
         found=show(difference.found) if difference else None,
         call=script(trials, found, poisons=_needs_poison(trials, found)),
-        inputs={name: _shown(tensor) for name, tensor in trial.inputs.items()},
+        inputs=_inputs_shown(trial.inputs),
         timeline=_timeline(trials, found),
         data={"inputs": inputs, "junk": samples.stored_number(trial.junk)},
     )
@@ -52,9 +53,23 @@ def _needs_poison(trials: ConcreteRuns, found: Confirmed) -> bool:
     again = trials.run(trial.sizes, trial.inputs, junk=0.0)
     if again.outcome and fault.difference and fault.difference.index is not None:
         with contextlib.suppress(LookupError):
-            value = element(again.outcome.ranks[fault.rank].result, fault.difference.path, fault.difference.index)
+            value, _ = elements(again.comparisons, fault.rank, fault.difference)
             return repr(value) != repr(fault.difference.found)
     return again.faults.get(found.prop) != fault
+
+
+def _inputs_shown(inputs: Inputs) -> dict[str, str]:
+    """A module with many parameters gets one line for all. The script has their values."""
+    owned: dict[str, list[str]] = {}
+    for name in inputs:
+        owned.setdefault(name.partition(".")[0], []).append(name)
+    shown = {}
+    for owner, names in owned.items():
+        if len(names) > _MOST_PARAMETERS:
+            shown[owner] = f"{len(names)} parameters with {sum(inputs[name].numel() for name in names):,} elements"
+        else:
+            shown |= {name: _shown(inputs[name]) for name in names}
+    return shown
 
 
 def _shown(tensor: Any) -> str:
@@ -101,17 +116,17 @@ def replay(
 ) -> Counterexample | None:
     """How the stored case fails now, or None if it does not. Raises Unmodelled if it could not be run."""
     made, name = trials.declaration, trials.checker.name
-    sizes = {size: stored.values[size] for size in made.sizes}
+    sizes = made.point_of(stored.values)
     if not boxes.holds(made.sizes, sizes) or not trials.admitted([sizes]):
         return None  # the function no longer claims anything at this size
     if not trials.fits(sizes):
         raise Unmodelled(f"{name} could not be run at {assignments(stored.values)}: it would not fit in memory")
-    given, shapes = stored.data.get("inputs"), trials.shapes(sizes)
-    for key, shape in shapes.items():
+    given, declared = stored.data.get("inputs"), trials.inputs(sizes)
+    for key, (shape, _, _) in trials.tensors(sizes).items():
         if not isinstance(given, dict) or not isinstance(given.get(key), dict) or given[key].get("shape") != [*shape]:
             raise InputError(f"the stored counterexample of {name} has no input {key!r} of shape {shape}")
-    inputs = {key: samples.restored(each, stored.data["inputs"][key]) for key, each in made.inputs.items()}
-    if not all(samples.within(each, sizes, inputs[key]) for key, each in made.inputs.items()):
+    inputs = {key: samples.restored(each, stored.data["inputs"][key]) for key, each in declared.items()}
+    if not all(samples.within(each, sizes, inputs[key]) for key, each in declared.items()):
         return None
     junk = stored.data.get("junk")
     trial = trials.run(sizes, inputs, junk=float(junk if isinstance(junk, int | float) else "nan"))

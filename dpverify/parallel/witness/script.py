@@ -6,13 +6,15 @@ import math
 import os
 from typing import Any
 
+from dpverify.base.results import assignments
 from dpverify.loading.core.declarations import by_name
 from dpverify.loading.core.discover import locate
 from dpverify.loading.core.registry import origins
 from dpverify.parallel.capture.ranks.memory import JUNK_BYTE, JUNK_INTEGER
 from dpverify.parallel.declaration import COLLECTIVES_MATCH
 from dpverify.parallel.runs import difference, samples
-from dpverify.parallel.runs.concrete import ConcreteRuns
+from dpverify.parallel.runs.concrete import ConcreteRun, ConcreteRuns
+from dpverify.parallel.runs.modules import is_parameter
 from dpverify.parallel.witness.confirm import Confirmed
 
 _JUNK = """
@@ -102,13 +104,36 @@ def script(trials: ConcreteRuns, found: Confirmed, *, poisons: bool) -> str | No
     folder = os.path.dirname(trials.checker.shown(os.path.join(root, parts[0])))
     lines += ["", f"sys.path.insert(0, {folder or '.'!r})"]
     lines.append(f"module = importlib.import_module({'.'.join(parts)!r})")
-    arguments = by_name(made.function, {**trial.inputs, **trial.sizes, "rank": "rank"})
-    lines.append(f"result = module.{trials.checker.name}(")
-    lines += [f"    {name}={_tensor(value) if name in made.inputs else value}," for name, value in arguments.items()]
-    lines.append(")")
+    lines += _call(trials, trial)
     if races:
         lines.append('assert all(t._version == v for ts in unwaited.values() for t, v in ts), "written in flight"')
     return "\n".join([*lines, *_assertion(found)])
+
+
+def _call(trials: ConcreteRuns, trial: ConcreteRun) -> list[str]:
+    assert trial.outcome
+    made, function, lines = trials.declaration, f"module.{trials.checker.name}", []
+    arguments = {name: _tensor(trial.inputs[name]) for name in made.inputs}
+    arguments |= {name: str(size) for name, size in trial.sizes.items()} | {"rank": "rank"}
+    if made.mesh:
+        shape = tuple(trial.sizes[axis] for axis in made.mesh)
+        arguments["mesh"] = f'dist.init_device_mesh("cpu", {shape}, mesh_dim_names={made.mesh})'
+    if by_name(made.function, made.modules):
+        lines += ["from dpverify.loading.core.registry import declared_on", "modules = torch.nn.Module()"]
+        lines.append(f"builds = next(filter(lambda each: hasattr(each, 'modules'), declared_on({function}))).modules")
+        for name, each in made.modules.items():
+            sizes = assignments(by_name(each.build, trial.sizes))
+            lines.append(f"modules._modules[{name!r}] = builds[{name!r}].build({sizes})")
+            arguments[name] = f"modules._modules[{name!r}]"
+        lines.append("values = {")
+        lines += [f"    {name!r}: {_tensor(tensor)}," for name, tensor in trial.inputs.items() if is_parameter(name)]
+        lines += ["}", "for name, parameter in modules.named_parameters():", "    parameter.data.copy_(values[name])"]
+    lines.append(f"result = {function}(")
+    lines += [f"    {name}={text}," for name, text in by_name(made.function, arguments).items()]
+    lines.append(")")
+    if any(ending.modules or ending.holdings for ending in trial.outcome.ranks):
+        lines += ["from dpverify.parallel.capture.ranks.returned import gathered", "result = gathered(result)"]
+    return lines
 
 
 def _assertion(found: Confirmed) -> list[str]:
@@ -118,9 +143,12 @@ def _assertion(found: Confirmed) -> list[str]:
     part = "result" + "".join(f"[{key!r}]" for key in wrong.path)
     if wrong.index is None:
         expected = found.trial.reference(found.fault.rank).result
-        for key in wrong.path:
+        for key in wrong.path[:-1]:
             expected = expected[key]
-        test = _has_structure(part, expected)
+        if wrong.path and isinstance(expected, dict) and wrong.path[-1] not in expected:
+            test = f"{wrong.path[-1]!r} not in {part.removesuffix(f'[{wrong.path[-1]!r}]')}"
+        else:
+            test = _has_structure(part, expected[wrong.path[-1]] if wrong.path else expected)
     else:
         element = f"torch.as_tensor({part})[{', '.join(map(str, wrong.index)) or '()'}].item()"
         slack = min(1e-3 * max(abs(wrong.expected), 1), abs(wrong.found - wrong.expected) / 2)  # NaN is never less

@@ -32,7 +32,8 @@ class Findings:
 class Search:
     def __init__(self, trials: ConcreteRuns, explain: Explain | None = None) -> None:
         self.trials, self.explain = trials, explain
-        self.styles = samples.styles(trials.declaration.inputs, trials.checker.constants)
+        made = trials.declaration
+        self.styles = samples.styles({**made.inputs, **made.modules}, trials.checker.constants)
 
     def at(
         self, sizes: Point, properties: Collection[str], deadline: float = math.inf, styles: slice = slice(None)
@@ -47,14 +48,13 @@ class Search:
                 stopped=Diagnostic("its ranks would not fit in memory", (trials.checker.file, trials.checker.line))
             )
         planned = list(enumerate(self.styles))[styles]
-        retries = [
-            (len(self.styles) + n, self.styles[n % 3]) for n in range(_RETRIES * bool(trials.declaration.inputs))
-        ]
+        declared = trials.inputs(sizes)
+        retries = [(len(self.styles) + n, self.styles[n % 3]) for n in range(_RETRIES if declared else 0)]
         for n, (seed, style) in enumerate(planned + retries):
             left = deadline - time.monotonic()
             if left <= 0 or (n >= len(planned) and findings.claimed):
                 break
-            if (inputs := samples.make(trials.declaration.inputs, sizes, style, seed)) is None:
+            if (inputs := samples.make(declared, sizes, style, seed)) is None:
                 continue
             trial = trials.run(sizes, inputs, seconds=left, junk=style.junk)
             findings.claimed |= trial.claimed

@@ -59,7 +59,7 @@ def poison(tensor: Any, junk: float, rank: int) -> None:
         tensor.fill_(junk and (JUNK_BYTE if tensor.element_size() == 1 else JUNK_INTEGER) + rank % 32)
 
 
-def _extent(tensor: Any) -> tuple[int, int]:
+def extent(tensor: Any) -> tuple[int, int]:
     """The first byte of its storage that it uses, and the one past the last."""
     first = tensor.storage_offset()
     last = first + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
@@ -68,12 +68,12 @@ def _extent(tensor: Any) -> tuple[int, int]:
 
 def is_backed(tensor: Any) -> bool:
     """False once its storage has been resized to less than it needs."""
-    return not tensor.numel() or _extent(tensor)[1] <= _BASE.untyped_storage(tensor).nbytes()
+    return not tensor.numel() or extent(tensor)[1] <= _BASE.untyped_storage(tensor).nbytes()
 
 
 def is_dense(tensor: Any) -> bool:
     """Whether it is contiguous for some order of its dimensions."""
-    start, end = _extent(tensor)
+    start, end = extent(tensor)
     return not tensor.numel() or end - start == tensor.numel() * tensor.element_size()
 
 
@@ -81,7 +81,7 @@ def overlap(a: Any, b: Any) -> bool:
     """Whether two tensors share a byte."""
     if not (a.numel() and b.numel() and torch._C._is_alias_of(a, b)):
         return False
-    (a_start, a_end), (b_start, b_end) = _extent(a), _extent(b)
+    (a_start, a_end), (b_start, b_end) = extent(a), extent(b)
     if a_end <= b_start or b_end <= a_start:
         return False
     if a.is_contiguous() and b.is_contiguous():

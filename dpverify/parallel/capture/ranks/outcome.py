@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from dpverify.parallel.graph.collectives import Kind, Place
 
 NOWHERE: Place = ("", 0)
+
+Path: TypeAlias = tuple[Any, ...]  # the keys and positions that lead to a part of a result
+Runs: TypeAlias = tuple[tuple[int, int], ...]  # indices along one dimension, in order: the start and length of each run
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,32 @@ class Call:
         return " ".join([*words, self.detail]).strip()
 
 
+@dataclass(frozen=True)
+class Reduction:
+    """What is still to be done to the local tensors of a partial DTensor."""
+
+    operation: Literal["sum", "max", "min", "product", "norm"]  # a norm is the root of the sum of squares
+    ranks: tuple[int, ...]  # two or more
+    divisor: int = 1  # of a sum, for an average
+
+
+@dataclass(frozen=True)
+class Holding:
+    """What the local tensor of a DTensor holds of the whole."""
+
+    shape: tuple[int, ...]  # of the whole
+    runs: tuple[Runs, ...] | None  # for each dimension; None if the rank is not in the mesh, and holds nothing
+    mesh: tuple[int, ...]  # the ranks
+    reduction: Reduction | None = None
+
+
 @dataclass
 class RankResult:
     """How one process ended. It returned, unless it has an `error`, or was `stopped`, or is `waiting`."""
 
     result: Any = None  # tensors, numbers and None, in lists and dicts; a tuple has become a list
+    holdings: dict[Path, Holding] = field(default_factory=dict)  # for each leaf that is the local tensor of a DTensor
+    modules: set[Path] = field(default_factory=set)  # the dicts that stand for modules
     error: Diagnostic | None = None  # it raised or crashed
     stopped: Diagnostic | None = None  # it ran out of time or memory, or met what cannot be run: there is no verdict
     waiting: int | None = None  # the number of the call that never completed

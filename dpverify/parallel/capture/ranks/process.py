@@ -27,6 +27,7 @@ from dpverify.parallel.capture.ranks.observer import Observer, Role
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.capture.ranks.patching import OURS
 from dpverify.parallel.capture.ranks.rank import Rank, Settings
+from dpverify.parallel.capture.ranks.returned import unwrapped
 from dpverify.parallel.graph.collectives import Place
 
 _ROUNDING = {  # the constants of fenv.h
@@ -89,11 +90,11 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
         with mode, observer.watching(rank.place):
             returned = program.function(arguments, rank)
             with _misuse(rank):
-                returned = values.map_leaves(values.awaited, returned)
+                returned = unwrapped(returned, rank.ending)
             if rank.on_use:
                 rank.on_use(returned)
             returned = observer.result(returned)
-        if not observer.alone:
+        if not observer.alone or any(isinstance(leaf, values.Recorded) for _, leaf in values.leaves(returned)):
             with _misuse(rank), memory.unseen():
                 rank.ending.result = values.map_leaves(values.packed, returned)
     except BaseException as error:

@@ -17,6 +17,7 @@ from dpverify.ir.terms import Term
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.evaluate import sample
 from dpverify.parallel.algebra.expressions import Expr, Index, Place, Sort, Source
+from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.ranks.values import map_leaves
 from dpverify.parallel.capture.recording import events
 from dpverify.parallel.capture.recording.events import Record, View, each, items_of
@@ -66,14 +67,15 @@ class Peers(Protocol):
 
 
 class Replay(Step):
-    def __init__(self, record: Record, number: int, run: Shared, rank: Term | None = None) -> None:
+    def __init__(self, ran: RankResult, number: int, run: Shared, rank: Term | None = None) -> None:
         """`rank` is a variable if the record serves any rank."""
-        self.record, self.number, self.run, self._rank = record, number, run, rank
+        self.ran, self.number, self.run, self._rank = ran, number, run, rank
+        self.record: Record = ran.record
         self.calls: dict[int, Collective] = {}
         self.requirements: list[tuple[Expr, Place]] = []  # conditions on data, without which torch raises
         self.result: Any = None  # once it has `ended`: lists and dicts of arrays and None
         self.ended = False
-        self._symbolic = record.sizes is not None
+        self._symbolic = self.record.sizes is not None
         self._memory = Writes(self) if self._symbolic else Cells(lambda dtype: self._unknowns(dtype)(()))
         self._at = self._unknown_arrays = 0
         self._place: Place = ("", 0)

@@ -1,0 +1,213 @@
+"""Builds the modules of `dv.module` with no memory for their parameters, and then gives each parameter its tensor.
+
+A parameter moves to the meta device when it is registered, so initialising it costs nothing. It stays the same Python
+object throughout, so ties, and references from lists or globals, hold. Whatever else `build` made of a parameter's
+initial value has no data either. If such a tensor outlives the build, the module is not modelled.
+"""
+
+from __future__ import annotations
+
+import gc
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any, NoReturn
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from dpverify.parallel.capture.ranks import memory
+from dpverify.parallel.capture.ranks.patching import OURS, TORCH, Patches, caller
+from dpverify.parallel.capture.ranks.rank import Rank
+
+aten = torch.ops.aten
+
+_BASE = torch._C.TensorBase
+_CPU, _META = torch.device("cpu"), torch.device("meta")
+_LARGE = 2**22  # elements, from which on a survey gives no tensor memory
+_READS = "build reads the initial value of a parameter, which dv.module leaves unknown"
+_KEEPS = "build keeps a tensor that has no data, such as one computed from the initial value of a parameter"
+
+
+class Builder(TorchDispatchMode):  # type: ignore[misc]
+    """Call `build` for each module, and then `bind` or `check_memory`."""
+
+    def __init__(self, rank: Rank, *, survey: bool = False) -> None:
+        """A survey only finds the parameters, so its large buffers get no memory either."""
+        super().__init__()
+        self._rank, self._survey = rank, survey
+        self._dataless: list[tuple[StorageWeakRef, tuple[str, int]]] = []  # each storage on meta, and who made it
+        self._initial: dict[int, list[Any]] = {}  # in a survey, the tensors that each parameter was made from
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # True would import dynamo, which takes seconds
+
+    def build(self, make: Callable[[], Any]) -> Any:
+        """What `make` returns. If that is a module, all of its parameters are on meta."""
+        hook = register_module_parameter_registration_hook(lambda _, __, parameter: self._empty(parameter))
+        with hook, Patches() as patches, self:
+            self._patch_tensors(patches)
+            made = make()
+            for parameter in made.parameters() if isinstance(made, torch.nn.Module) else ():
+                self._empty(parameter)  # a copy, or one from before the build, was not registered here
+        return made
+
+    def bind(self, parameters: Mapping[str, Any], tensors: Mapping[str, Any]) -> None:
+        """Makes each parameter share the storage of the tensor of its name."""
+        for name, parameter in parameters.items():
+            tensor = tensors.get(name)
+            same_type = tensor is not None and (self._rank.settings.wide or tensor.dtype == parameter.dtype)
+            if tensor is None or not same_type or tuple(tensor.shape) != tuple(parameter.shape):
+                self._rank.stop(f"build does not give the same {name} in each process")
+            if not parameter.is_contiguous():
+                tensor = torch.empty_strided(parameter.shape, parameter.stride(), dtype=tensor.dtype).copy_(tensor)
+            self._replace(parameter, tensor)
+        if place := next((place for _, place in _surviving(self._dataless)), None):
+            self._rank.obstacle(_KEEPS, unreal=True, place=place)
+            self._rank.stop(_KEEPS)
+
+    def check_memory(self, parameters: Mapping[str, Any]) -> None:
+        """Ends a survey. A parameter gets new memory, so it must have shared its own with no other tensor."""
+        storages = self._storages_of(parameters)
+        self._initial.clear()
+        for parameter in parameters.values():
+            self._replace(parameter, torch.empty_like(parameter))
+        for _, name in _surviving(storages):
+            self._rank.stop(f"the parameter {name} shares its memory with another tensor, which is not modelled")
+
+    def _storages_of(self, parameters: Mapping[str, Any]) -> list[tuple[StorageWeakRef, str]]:
+        users: dict[StorageWeakRef, list[tuple[str, range]]] = {}
+        for name, parameter in parameters.items():
+            for tensor in (parameter, *self._initial.get(id(parameter), ())):
+                if tensor.numel():
+                    users.setdefault(_storage(tensor), []).append((name, range(*memory.extent(tensor))))
+        for sharing in users.values():
+            for (one, ours), (other, theirs) in combinations(sharing, 2):
+                if one != other and ours.start < theirs.stop and theirs.start < ours.stop:
+                    advice = "to tie them, assign the same Parameter to both"
+                    self._rank.stop(f"the parameters {one} and {other} share memory, which is not modelled; {advice}")
+        return [(storage, sharing[0][0]) for storage, sharing in users.items()]
+
+    def _empty(self, parameter: Any) -> None:
+        if parameter is None or parameter.is_meta or torch.nn.parameter.is_lazy(parameter):
+            return
+        if type(parameter).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or parameter.is_sparse:
+            self._rank.stop("a parameter of dv.module that is no plain, dense tensor is not modelled")
+        self._replace(parameter, self._on_meta(parameter, parameter))
+
+    def _on_meta(self, parameter: Any, initial: Any) -> Any:
+        """Stands for a tensor that the parameter was to share its memory with."""
+        if self._survey:
+            self._initial.setdefault(id(parameter), []).append(initial.detach())
+        return torch.empty_like(initial, device=_META)
+
+    def _replace(self, parameter: Any, tensor: Any) -> None:
+        if parameter.grad is not None:
+            self._rank.stop("a parameter that has a gradient when it is built is not modelled")
+        hooks = {name: getattr(parameter, name) for name in ("_backward_hooks", "_post_accumulate_grad_hooks")}
+        new = torch.Tensor._make_subclass(torch.nn.Parameter, tensor, parameter.requires_grad)
+        torch._C._swap_tensor_impl(parameter, new)
+        for name, registered in hooks.items():
+            if registered is not None:
+                setattr(parameter, name, registered)  # which registers them with the new tensor
+
+    def _patch_tensors(self, patches: Patches) -> None:
+        """To the code that builds it, a parameter is still on the CPU."""
+        device, data, tolist = torch.Tensor.device, torch.Tensor.data, torch.Tensor.tolist
+
+        def device_of(tensor: Any) -> Any:
+            hidden = tensor.is_meta and not caller().f_code.co_filename.startswith((TORCH, OURS))
+            return _CPU if hidden else device.__get__(tensor)
+
+        def set_data(tensor: Any, value: Any) -> None:
+            if tensor.is_meta and not value.is_meta:
+                value = self._on_meta(tensor, value)
+            elif value.is_meta and not tensor.is_meta:
+                self._rank.stop(_READS)
+            data.__set__(tensor, value)
+
+        def listed(tensor: Any) -> Any:
+            return self._rank.stop(_READS) if tensor.is_meta else tolist(tensor)
+
+        patches.set(torch.Tensor, "device", property(device_of))
+        patches.set(torch.Tensor, "data", property(data.__get__, set_data))
+        patches.set(torch.Tensor, "tolist", listed)
+
+    def __torch_dispatch__(
+        self, operation: Any, types: Sequence[Any], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        options = dict(kwargs or {})
+        tensors = [item for item in tree_leaves((args, options)) if isinstance(item, torch.Tensor)]
+        large = self._survey and not tensors and _elements(operation, args) >= _LARGE
+        if not (large or options.get("device") == _META or any(tensor.is_meta for tensor in tensors)):
+            return operation(*args, **options)
+        if operation._schema.is_mutable and not options.get("out", args[0] if args else None).is_meta:
+            self._refuse(operation)
+        if "device" in options:
+            options["device"] = _META
+        args, options = tree_map_only(torch.Tensor, _without_data, (args, options))
+        if torch.Tag.nondeterministic_seeded in operation.tags:
+            _skip_draw(options.pop("generator", None) or torch.default_generator, operation, args)
+        if torch.Tag.nondeterministic_seeded in operation.tags and operation._schema.is_mutable:
+            return options.get("out", args[0])
+        by_integers = operation is aten.index.Tensor and all(each.dtype is not torch.bool for each in tensors[1:])
+        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*operation.tags} and not by_integers:
+            self._refuse(operation)
+        result = operation(*args, **options)
+        known = set(map(_storage, tensors))
+        made = [_storage(item) for item in tree_leaves(result) if isinstance(item, torch.Tensor)]
+        self._dataless += [(storage, self._rank.place()) for storage in made if storage not in known]
+        return result
+
+    def _refuse(self, operation: Any) -> NoReturn:
+        self._rank.stop(f"{_READS} ({operation._opname})")
+
+
+def named_parameters(modules: Mapping[str, Any]) -> dict[str, Any]:
+    """Each parameter of these inputs once, under the first name that it has."""
+    return dict(torch.nn.Module.named_parameters(_Inputs(modules)))
+
+
+class _Inputs(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, modules: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._modules.update(modules)  # any name may be an input's, even that of an attribute
+
+
+def _without_data(tensor: Any) -> Any:
+    return tensor if tensor.is_meta else torch.empty_like(tensor, device=_META)
+
+
+def _storage(tensor: Any) -> StorageWeakRef:
+    with memory.unseen():
+        return StorageWeakRef(_BASE.untyped_storage(tensor))
+
+
+def _surviving(storages: Iterable[tuple[StorageWeakRef, Any]]) -> Iterator[tuple[StorageWeakRef, Any]]:
+    if alive := [each for each in storages if not each[0].expired()]:
+        gc.collect()
+    return (each for each in alive if not each[0].expired())
+
+
+def _elements(operation: Any, args: Sequence[Any]) -> int:
+    """Of the tensor that a factory such as `randn` makes."""
+    named = zip(operation._schema.arguments, args, strict=False)
+    return next((math.prod(value) for argument, value in named if argument.name == "size"), 0)
+
+
+def _skip_draw(generator: Any, operation: Any, args: Sequence[Any]) -> None:
+    """A real job would have used the generator up to a state that is not known here.
+
+    The new seed follows from the old state and the call, so processes that agreed still do, and no others. It is as
+    long as one that the system chose, so what is drawn later counts as unknown.
+    """
+    call = [tuple(item.shape) if isinstance(item, torch.Tensor) else item for item in args]
+    with memory.unseen():
+        state = memory.read(generator.get_state())
+    digest = hashlib.blake2b(state + f"{operation} {call}".encode(), digest_size=7).digest()
+    generator.manual_seed(2**62 + int.from_bytes(digest))
