@@ -250,14 +250,15 @@ def assignments(values: Mapping[str, int]) -> str:
 def root_causes(results: Sequence[Result]) -> list[list[int]]:
     """The positions of the refuted results, grouped by fault. The first of each group shows the fault best.
 
-    Results share a fault if they fail at one line, or if one names the other as its cause.
+    Results share a fault if they fail at one line, or if one names the other as its cause. One line of a library serves
+    many modules, so their origins must be the same too.
     """
     found = {at: result.counterexample for at, result in enumerate(results) if result.counterexample}
     by_name = {name_of(results[at]): example for at, example in found.items()}
-    groups: dict[tuple[str, int | None, int], list[int]] = {}
+    groups: dict[tuple[str, int | None, int, Origin | None], list[int]] = {}
     for at, example in found.items():
         root = by_name.get(example.data.get("cause", ""), example)
-        groups.setdefault((root.file, root.file_line, root.line), []).append(at)
+        groups.setdefault((root.file, root.file_line, root.line, root.origin), []).append(at)
 
     def order(at: int) -> tuple[int, ...]:
         values = found[at].values

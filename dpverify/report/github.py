@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from dpverify.base.results import Report, name_of
+from dpverify.base.results import Report
 from dpverify.report import sources, text, wording
 from dpverify.report.escape import visible
 
@@ -30,10 +30,10 @@ def _annotations(report: Report) -> Iterator[_Annotation]:
         level, title = ("warning", "known failure") if fault.known else ("error", "refuted")
         place = wording.location(report, fault.results[0])
         yield _Annotation(level, f"{title}: {fault.names}", text.explain(fault), place)
-    for results in wording.doubts(report).values():
-        level = "warning" if all(report.excuses(result) for result in results) else "error"
-        title = f"undecided: {', '.join(name_of(result) for result in results)}"
-        yield _Annotation(level, title, [wording.one_line(results[0])], wording.location(report, results[0]))
+    for obstacle in wording.obstacles(report):
+        level = "warning" if all(report.excuses(result) for result in obstacle.results) else "error"
+        first = obstacle.results[0]
+        yield _Annotation(level, f"undecided: {obstacle.names}", text.why_not(first), wording.location(report, first))
     for entry in report.mended:
         place = report.config_file or "pyproject.toml", 1
         yield _Annotation("error", "known-failures", [wording.mended(entry)], place)

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from dpverify import __version__
 from dpverify.base.results import Report, name_of, root_causes
-from dpverify.report import sources, wording
+from dpverify.report import modules, sources, wording
 from dpverify.report.escape import visible
 
 _CONTEXT = 5  # source lines on each side of a fault
@@ -23,6 +23,7 @@ def render(report: Report) -> str:
         faults=wording.faults(report),
         fault_of={at: number for number, group in enumerate(root_causes(report.results), 1) for at in group},
         excerpt=lambda example: sources.excerpt(example, _CONTEXT),
+        module_tree=modules.tree,
         name_of=name_of,
         wording=wording,
         version=__version__,

@@ -1,7 +1,7 @@
 """The JSON report, which schema.json describes. It is the same from run to run but for `seconds`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from dpverify import __version__
@@ -30,7 +30,7 @@ def render(report: Report) -> str:
 
 
 def _result(report: Report, result: Result) -> dict[str, Any]:
-    fields = _present(asdict(result))
+    fields = _present(asdict(replace(result, queries=(), sources=())))  # those are for `proofs export`
     fields["seconds"] = round(result.seconds, 3)
     if result.counterexample:
         fields["counterexample"] = _present(fields["counterexample"])

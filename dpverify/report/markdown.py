@@ -18,8 +18,11 @@ def render(report: Report) -> str:
     for fault in wording.faults(report):
         blocks.append(f"### {'Known failure' if fault.known else 'Refuted'}: {_text(name_of(fault.results[0]))}")
         blocks.append(_fenced(text.explain(fault)))
-    for reason, results in wording.doubts(report).items():
-        blocks += [f"### Undecided: {_text(', '.join(name_of(result) for result in results))}", f"Why: {_text(reason)}"]
+    for obstacle in wording.obstacles(report):
+        blocks.append(f"### Undecided: {_text(obstacle.names)}")
+        if obstacle.origin:
+            blocks.append(_fenced(text.unmatched(obstacle.origin)))
+        blocks.append(f"Why: {_text(obstacle.reason)}")
     rows = ["| property | verdict | sizes |", "| --- | --- | --- |"]
     for result in report.results:
         verdict = result.verdict if result.verdict in (Verdict.PROVED, Verdict.VACUOUS) else f"**{result.verdict}**"

@@ -7,11 +7,12 @@ notification, not a result.
 import hashlib
 import json
 import os
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from dpverify import __version__
-from dpverify.base.results import Report, Result, Verdict, name_of
+from dpverify.base.results import Origin, Report, Result, Verdict, name_of
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
 
@@ -66,14 +67,44 @@ def _result(report: Report, result: Result) -> dict[str, Any]:
     text = wording.one_line(result) if example else f"undecided: {wording.one_line(result)}"
     alert = _alert(name_of(result), level, text, *wording.location(report, result))
     alert["properties"] = {"verdict": result.verdict} | ({"values": dict(example.values)} if example else {})
+    if origin := wording.origin_of(result):
+        _add_origin(alert, result, origin)
     return alert
 
 
-def _alert(rule: str, level: str, text: str, file: str, line: int, identity: str = "") -> dict[str, Any]:
-    uri = quote(os.fsencode(sources.repository_path(file)))
+def _add_origin(alert: dict[str, Any], result: Result, origin: Origin) -> None:
+    """The origin and the declaration are both related locations, whichever of them is the primary one."""
+    says = wording.headline(result.counterexample) if result.counterexample else wording.unmatched(origin)
+    related = [{"physicalLocation": _related_place(origin.file, sources.position(origin)), "message": _message(says)}]
+    if result.file:
+        declared = _message(f"{result.subject} is declared here.")
+        related.append({"physicalLocation": _related_place(result.file, result.line or 1), "message": declared})
+    alert["relatedLocations"] = [{"id": number, **location} for number, location in enumerate(related, 1)]
+    if origin.module:
+        path = visible(origin.module)
+        logical = {"name": path.rpartition(".")[2], "fullyQualifiedName": path, "kind": "module"}
+        alert["locations"][0]["logicalLocations"] = [logical]
+    facts = {"phase": origin.phase, "rank": origin.rank, "operation": visible(origin.operation)}
+    alert["properties"]["origin"] = facts | ({"wrong": visible(origin.summary)} if origin.summary else {})
+
+
+def _related_place(file: str, line: int) -> dict[str, Any]:
+    uri = _uri(file) if sources.is_in_repository(file) else Path(os.path.abspath(file)).as_uri()
+    return {"artifactLocation": {"uri": uri}, "region": _region(file, line)}
+
+
+def _uri(file: str) -> str:
+    return quote(os.fsencode(sources.repository_path(file)))
+
+
+def _region(file: str, line: int) -> dict[str, int]:
     source = "".join(sources.lines_of(file)[line - 1 : line])
     start = len(source) - len(source.lstrip())
-    region = {"startLine": line, "startColumn": start + 1, "endLine": line, "endColumn": len(source) + 1}
+    return {"startLine": line, "startColumn": start + 1, "endLine": line, "endColumn": len(source) + 1}
+
+
+def _alert(rule: str, level: str, text: str, file: str, line: int, identity: str = "") -> dict[str, Any]:
+    uri, region = _uri(file), _region(file, line)
     # The fingerprint leaves the line out, so an alert stays the same alert when code moves.
     # Code scanning reads only the one named primaryLocationLineHash.
     fingerprint = hashlib.sha256(json.dumps([rule, uri, identity]).encode()).hexdigest()[:32]

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import dpverify
 from dpverify.base.errors import InputError
 from dpverify.base.files import read_text
-from dpverify.base.results import Counterexample
+from dpverify.base.results import Counterexample, Origin
 from dpverify.report.escape import visible
 
 _CALL_LINES = 8
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 _WIDTH = 400  # a listing may be all on one line
 
 
@@ -23,8 +24,10 @@ class SourceLine(NamedTuple):
     marked: bool
 
 
-def position(example: Counterexample) -> int:
+def position(example: Counterexample | Origin) -> int:
     """The line's position in its file, which is what editors and CI systems count."""
+    if isinstance(example, Origin):
+        return max(example.line, 1)
     return max(example.file_line or example.line, 1)
 
 
@@ -38,7 +41,7 @@ def lines_of(file: str) -> list[str]:
         return []
 
 
-def excerpt(example: Counterexample, context: int = 0) -> list[SourceLine]:
+def excerpt(example: Counterexample | Origin, context: int = 0) -> list[SourceLine]:
     """The line at fault and the rest of the call that it opens, with `context` lines on each side of the first."""
     lines = lines_of(example.file)
     at = position(example)
@@ -75,3 +78,15 @@ def repository_path(file: str) -> str:
         root = os.path.dirname(root)
     real = os.path.realpath(file)
     return os.path.relpath(real if real.startswith(os.path.join(root, "")) else file, root)
+
+
+def package_path(file: str) -> str | None:
+    """For a file of an installed package, its path from the folder that packages are installed in."""
+    match = _INSTALLED.match(f"/{file}")
+    return file[match.end() - 1 :] if match else None
+
+
+def is_in_repository(file: str) -> bool:
+    """Whether a CI system can show the file. A virtual environment in the checkout is no part of the repository."""
+    path = repository_path(file)
+    return package_path(path) is None and path.split(os.sep)[0] != os.pardir

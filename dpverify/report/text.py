@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
-from dpverify.base.results import Report, Result, Slot, SlotTable, Timeline, Verdict, name_of
+from dpverify.base.results import Counterexample, Origin, Report, Result, Slot, SlotTable, Timeline, Verdict, name_of
 from dpverify.report import sources, wording
 from dpverify.report.escape import visible
 
@@ -38,9 +39,10 @@ def render(report: Report, *, colour: bool = False) -> str:
     ]
     for fault in wording.faults(report):
         blocks.append(explain(fault, paint))
-    for reason, results in wording.doubts(report).items():
-        names = ", ".join(name_of(result) for result in results)
-        blocks.append([f"{paint('undecided', _YELLOW)} {visible(names)}", f"  {visible(reason)}"])
+    for obstacle in wording.obstacles(report):
+        lines = unmatched(obstacle.origin, paint) if obstacle.origin else []
+        title = f"{paint('undecided', _YELLOW)} {visible(obstacle.names)}"
+        blocks.append([title, *(f"  {line}" for line in [*lines, visible(obstacle.reason)])])
     blocks.append([paint(wording.mended(entry), RED) for entry in report.mended])
     for title, items in wording.small_print(report).items():
         blocks.append([paint(title, _BOLD), *(f"  {visible(item)}" for item in items)])
@@ -67,14 +69,13 @@ def table(report: Report, paint: Paint = _plain) -> list[str]:
 def explain(fault: wording.RootCause, paint: Paint = _plain) -> list[str]:
     """Where the fault is, what it breaks, at which sizes, and how it looks."""
     example = fault.example
-    lines = [f"{paint(wording.place(example), _BOLD)}: {paint(example.message, RED)}"]
-    quoted = sources.excerpt(example)
-    for line in quoted:
-        number = str(line.number or "").rjust(max(len(str(other.number or "")) for other in quoted))
-        lines.append(f"  {paint(f'{number} |', _DIM)} {line.text}".rstrip())
-    pairs = [("breaks", fault.names + " (known failure)" * fault.known), *wording.facts(example)]
-    pairs += [("also", symptom) for symptom in fault.symptoms]
-    lines += [f"  {paint(f'{label:<9}', _DIM)} {visible(value)}" for label, value in pairs]
+    lines = [f"{paint(wording.place(example), _BOLD)}: {paint(wording.headline(example), RED)}"]
+    if example.origin and example.origin.consequence:
+        lines.append(f"  {visible(example.origin.consequence)}")
+    lines += _quoted(example, paint)
+    pairs = [*wording.findings(example), ("breaks", fault.names + " (known failure)" * fault.known)]
+    pairs += [*wording.facts(example), *(("also", symptom) for symptom in fault.symptoms)]
+    lines += _labelled(pairs, paint)
     if example.layout:
         lines += ["", *(f"  {line}" for line in draw(example.layout, paint))]
     if example.timeline and example.timeline.mismatched:
@@ -85,11 +86,40 @@ def explain(fault: wording.RootCause, paint: Paint = _plain) -> list[str]:
     return lines
 
 
+def unmatched(origin: Origin, paint: Paint = _plain) -> list[str]:
+    """The first operation that a proof could not match."""
+    lines = [f"{paint(wording.place(origin), _BOLD)}: {visible(wording.unmatched(origin))}"]
+    if origin.consequence:
+        lines.append(f"  {visible(origin.consequence)}")
+    return [*lines, *_quoted(origin, paint), *_labelled(wording.operation(origin), paint)]
+
+
+def _quoted(where: Counterexample | Origin, paint: Paint) -> list[str]:
+    quoted = sources.excerpt(where)
+    numbers = [str(line.number or "") for line in quoted]
+    width = max(map(len, numbers), default=0)
+    return [
+        f"  {paint(f'{number:>{width}} |', _DIM)} {line.text}".rstrip()
+        for number, line in zip(numbers, quoted, strict=True)
+    ]
+
+
+def _labelled(pairs: Sequence[tuple[str, str]], paint: Paint) -> list[str]:
+    return [f"  {paint(f'{label:<9}', _DIM)} {visible(value)}" for label, value in pairs]
+
+
 def account(result: Result) -> str:
     """All that is known of one result that failed, for a format that gives each its own entry."""
     example = result.counterexample
-    lines = explain(wording.RootCause((result,), example)) if example else [wording.one_line(result)]
+    lines = explain(wording.RootCause((result,), example)) if example else why_not(result)
     return "\n".join(visible(line) for line in [*lines, *result.notes])
+
+
+def why_not(result: Result) -> list[str]:
+    """Why a result that is not refuted is not proved either."""
+    if result.origin is None:
+        return [wording.one_line(result)]
+    return [*unmatched(result.origin), wording.one_line(replace(result, origin=None))]
 
 
 def side_by_side(timeline: Timeline, paint: Paint = _plain) -> list[str]:

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from dpverify.base.results import Counterexample, Report, Result, Survey, Verdict, assignments, name_of, root_causes
-from dpverify.report.sources import position
+from dpverify.base.results import (
+    Counterexample,
+    Origin,
+    Report,
+    Result,
+    Survey,
+    Verdict,
+    assignments,
+    name_of,
+    root_causes,
+)
+from dpverify.report.sources import is_in_repository, package_path, position
 
 _WIDTH = 100
+_NAMED = 3  # wrong outputs, where there is no summary of them
 _METHODS = {
     "per-owners": " (each number of owners in turn)",
     "whole-tensor": " (whole tensors, each size in turn)",
@@ -40,6 +51,18 @@ class RootCause(NamedTuple):
         return list(others.values())[1:]
 
 
+class Obstacle(NamedTuple):
+    """One reason for which properties are undecided."""
+
+    results: tuple[Result, ...]
+    reason: str
+    origin: Origin | None
+
+    @property
+    def names(self) -> str:
+        return ", ".join(name_of(result) for result in self.results)
+
+
 def faults(report: Report) -> list[RootCause]:
     found = []
     for group in root_causes(report.results):
@@ -50,13 +73,13 @@ def faults(report: Report) -> list[RootCause]:
     return found
 
 
-def doubts(report: Report) -> dict[str, list[Result]]:
+def obstacles(report: Report) -> list[Obstacle]:
     """The undecided results by reason, but for those that only rest on another result."""
-    groups: dict[str, list[Result]] = {}
+    groups: dict[tuple[str, Origin | None], list[Result]] = {}
     for result in report.results:
         if result.verdict is Verdict.UNDECIDED and not is_dependent(result):
-            groups.setdefault(result.reason or "no reason was given", []).append(result)
-    return groups
+            groups.setdefault((result.reason or "no reason was given", result.origin), []).append(result)
+    return [Obstacle(tuple(results), reason, origin) for (reason, origin), results in groups.items()]
 
 
 def is_dependent(result: Result) -> bool:
@@ -116,12 +139,63 @@ def outcome(report: Report, result: Result) -> str:
 def one_line(result: Result) -> str:
     """A result that is not proved, whole, for a reader that shows a single line."""
     if example := result.counterexample:
-        return f"{place(example)}: {example.message}" + f" ({at_sizes(example)})" * bool(example.values)
-    return (result.reason or str(result.verdict)) + (f" (shown for {scope(result)})" if result.scope else "")
+        line = f"{place(example)}: {headline(example)}"
+        if example.origin and example.origin.consequence:
+            line += f" {example.origin.consequence}"
+        return f"{line} ({at_sizes(example)})" if example.values else line
+    line = result.reason or str(result.verdict)
+    if result.origin:
+        line = f"{place(result.origin)}: {unmatched(result.origin)} {line}"
+    return f"{line} (shown for {scope(result)})" if result.scope else line
 
 
-def place(example: Counterexample) -> str:
-    return f"{example.file}:{example.line}"
+def origin_of(result: Result) -> Origin | None:
+    return result.counterexample.origin if result.counterexample else result.origin
+
+
+def place(where: Counterexample | Origin) -> str:
+    """An origin in an installed package is cited from the package's own folder."""
+    origin = where if isinstance(where, Origin) else where.origin
+    if origin:
+        return f"{package_path(origin.file) or origin.file}:{origin.line}"
+    return f"{where.file}:{where.line}"
+
+
+def headline(example: Counterexample) -> str:
+    """What follows the place of a fault."""
+    return _sentence(example.origin, "differs from the reference") if example.origin else example.message
+
+
+def unmatched(origin: Origin) -> str:
+    """What follows the place at which a proof stopped."""
+    return _sentence(origin, "could not be matched to the reference")
+
+
+def _sentence(origin: Origin, default_relation: str) -> str:
+    relation = (origin.relation or default_relation).removesuffix(".")
+    return f"{origin.module or origin.operation} ({origin.phase}, rank {origin.rank}) {relation}."
+
+
+def findings(example: Counterexample) -> list[tuple[str, str]]:
+    """What is wrong in the results, and how that was seen. The message is left out if the rest already says it."""
+    pairs = [("ran", example.ran or "")]
+    if origin := example.origin:
+        pairs.insert(0, ("wrong", origin.summary or _some(origin.wrong)))
+        said = f"{headline(example)} {origin.consequence} {example.ran}"
+        if example.message not in said:
+            pairs.append(("seen", example.message))
+        pairs += operation(origin)
+    return [(label, value) for label, value in pairs if value]
+
+
+def operation(origin: Origin) -> list[tuple[str, str]]:
+    """The operation, unless the sentence about the origin names it."""
+    return [("operation", origin.operation)] if origin.module else []
+
+
+def _some(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:_NAMED])
+    return f"{listed} and {len(names) - _NAMED} more" if len(names) > _NAMED else listed
 
 
 def facts(example: Counterexample) -> list[tuple[str, str]]:
@@ -211,7 +285,15 @@ def status(report: Report) -> str:
 
 
 def location(report: Report, result: Result) -> tuple[str, int]:
-    """The file, and the position in it, that a CI system should point at for this result."""
+    """The file, and the position in it, that a CI system should point at for this result.
+
+    An origin that such a system cannot show gives way to the declaration.
+    """
+    declared = result.file or report.config_file or "pyproject.toml", result.line or 1
+    if origin := origin_of(result):
+        if is_in_repository(origin.file):
+            return origin.file, position(origin)
+        return declared
     if example := result.counterexample:
         return example.file, position(example)
-    return result.file or report.config_file or "pyproject.toml", result.line or 1
+    return declared

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from dpverify.base.results import Counterexample, Report, Result, Row, Slot, SlotTable, Survey, Verdict
+from dpverify.base.results import Counterexample, Origin, Report, Result, Row, Slot, SlotTable, Survey, Verdict
 
 EVERY = {"k": "1..", "owners": "1.."}
 LISTING = """Copies a row (and pads it).
@@ -65,6 +65,50 @@ def red(green, tmp_path, monkeypatch):
     return replace(green, results=results + green.results, surveys={1: Survey((1, 2, 3), (1, 2), fails)})
 
 
+def llama_modules(layers):
+    """Sixteen paths a layer. The list of layers is never called, so it has no path of its own."""
+    attention = [
+        f".self_attn.{name}" for name in ("q_proj", "k_proj", "v_proj", "q_norm", "k_norm", "rotary", "o_proj")
+    ]
+    mlp = [f".mlp.{name}" for name in ("gate_proj", "act_fn", "up_proj", "down_proj")]
+    layer = ["", ".input_layernorm", ".self_attn", *attention, ".post_attention_layernorm", ".mlp", *mlp]
+    stack = [f"model.layers.{number}{name}" for number in range(layers) for name in layer]
+    return ("", "model", "model.embed_tokens", *stack, "model.norm", "lm_head")
+
+
+@pytest.fixture
+def model(tmp_path, monkeypatch):
+    """A model at its real size, with a fault in an installed package and an unmatched operation in the user's file."""
+    library = tmp_path / "site-packages" / "llama" / "modeling.py"
+    library.parent.mkdir(parents=True)
+    library.write_text("class MLP:\n    def forward(self, x):\n        return self.down_proj(self.up_proj(x))\n")
+    (tmp_path / "repository" / ".git").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "repository")
+    (tmp_path / "repository" / "train.py").write_text("def step(model):\n    return model(tokens).sort()\n")
+    origin = Origin(
+        str(library),
+        3,
+        0,
+        "mm",
+        "model.layers.31.mlp.down_proj",
+        relation="gives a partial sum over tp",
+        consequence="It is never reduced, and model.norm uses it at modeling.py:65.",
+        wrong=("model.embed_tokens.weight", "lm_head.weight"),
+        summary="291 of 291 gradients, the first being model.embed_tokens.weight",
+        modules=llama_modules(126),
+    )
+    ran = "with the same operations at smaller sizes, in float64: 0.4172 against 1.9035"
+    example = Counterexample({"dp": 2, "tp": 8}, origin.file, 3, origin.relation, origin=origin, ran=ran)
+    unmatched = Origin("train.py", 2, 5, "sort", "lm_head", "backward", modules=llama_modules(2))
+    declared = {"file": "train.py", "line": 1}
+    results = (
+        Result("step", "no-error", Verdict.PROVED, method="whole-tensor", scope={"dp": "1,2", "tp": "8"}, **declared),
+        Result("step", "equals-reference", Verdict.REFUTED, counterexample=example, **declared),
+        Result("other", "equals-reference", Verdict.UNDECIDED, reason="no rule fits", origin=unmatched, **declared),
+    )
+    return Report("2 functions in train.py", results, ("train.py",))
+
+
 @pytest.fixture
 def awkward():
     return "<b>&amp;%0A,a:b|`](x){0}\n::error::x\r\x00\x1b[31m\u202e\udcff\uffff]]>```end"
@@ -85,3 +129,16 @@ def hostile(awkward, tmp_path, monkeypatch):
         Result(awkward, "c", Verdict.PROVED, awkward, "symbolic", EVERY, (awkward,), (awkward,)),
     )
     return Report(awkward, results, (file,), awkward, warnings=(awkward,), mended=(awkward,), config_file=file)
+
+
+@pytest.fixture
+def hostile_origin(hostile, awkward):
+    """The same, with origins."""
+    refuted, undecided, proved = hostile.results
+    texts = dict.fromkeys(("module", "relation", "consequence", "summary"), awkward)
+    modules = (awkward, f"{awkward}.{awkward}", *(f"<b>{number}" for number in range(9)))
+    origin = Origin(undecided.file, 1, 0, awkward, wrong=(awkward,), modules=modules, **texts)
+    example = replace(refuted.counterexample, origin=origin, ran=awkward, message=f"{awkward}!")
+    return replace(
+        hostile, results=(replace(refuted, counterexample=example), replace(undecided, origin=origin), proved)
+    )

@@ -5,15 +5,17 @@ import os
 import re
 from dataclasses import replace
 from importlib import metadata, resources
+from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
 import pytest
 
 from dpverify.base.errors import InputError
+from dpverify.base.queries import Query
 from dpverify.report import reader, render
 from dpverify.report.escape import visible
 
-REPORTS = ["green", "red", "hostile"]
+REPORTS = ["green", "red", "hostile", "model", "hostile_origin"]
 
 
 def junit_cases(report):
@@ -205,12 +207,65 @@ def test_github_text_stays_text(hostile, awkward):
     assert found[3][2] == visible(awkward)
 
 
-def test_markdown_text_stays_text(hostile, awkward):
+@pytest.mark.parametrize(("name", "fences"), [("hostile", 1), ("hostile_origin", 2)])
+def test_markdown_text_stays_text(name, fences, request, awkward):
     from markdown_it import MarkdownIt
 
+    hostile = request.getfixturevalue(name)
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(render(hostile, "markdown"))
     inline = [child for token in tokens for child in token.children or ()]
     assert {child.type for child in inline} == {"text", "strong_open", "strong_close"}
-    assert [token.type for token in tokens if token.type in ("fence", "html_block")] == ["fence"]
+    assert [token.type for token in tokens if token.type in ("fence", "html_block")] == ["fence"] * fences
     assert sum(token.type == "td_open" for token in tokens) == 9
     assert f"{visible(awkward)}/c" in [child.content for child in inline]
+
+
+def with_origin_in(report, file):
+    refuted = report.results[1]
+    example = replace(refuted.counterexample, file=file, origin=replace(refuted.counterexample.origin, file=file))
+    return replace(report, results=(replace(refuted, counterexample=example),))
+
+
+def place_of(location):
+    return location["physicalLocation"]["artifactLocation"]["uri"], location["physicalLocation"]["region"]["startLine"]
+
+
+@pytest.mark.parametrize(
+    ("file", "shown"),
+    [
+        ("layers.py", ("layers.py", 3)),
+        ("../site-packages/llama/modeling.py", ("train.py", 1)),
+        (".venv/lib/python3.11/site-packages/llama/modeling.py", ("train.py", 1)),
+        ("../other-checkout/modeling.py", ("train.py", 1)),
+    ],
+    ids=["the user's file", "a package", "a package inside the checkout", "outside the repository"],
+)
+def test_ci_points_at_the_origin_only_where_it_can_show_it(model, file, shown):
+    report = with_origin_in(model, os.path.abspath(file))
+    (result,) = json.loads(render(report, "sarif"))["runs"][0]["results"]
+    assert place_of(result["locations"][0]) == shown
+    uri = file if shown[0] == file else Path(os.path.abspath(file)).as_uri()
+    assert [place_of(location) for location in result["relatedLocations"]] == [(uri, 3), ("train.py", 1)]
+    annotation = commands(report)[0]
+    assert (annotation[1]["file"], int(annotation[1]["line"])) == shown
+    assert f"{os.path.basename(file)}:3: model.layers.31" in annotation[2]
+    assert f'file="{shown[0]}" line="{shown[1]}"' in render(report, "junit")
+
+
+def test_sarif_names_the_module(model):
+    refuted, undecided = json.loads(render(model, "sarif"))["runs"][0]["results"]
+    assert refuted["locations"][0]["logicalLocations"] == [
+        {"name": "down_proj", "fullyQualifiedName": "model.layers.31.mlp.down_proj", "kind": "module"}
+    ]
+    assert refuted["relatedLocations"][0]["message"]["text"].endswith("gives a partial sum over tp.")
+    assert place_of(undecided["locations"][0]) == ("train.py", 2)
+    assert undecided["properties"]["origin"] == {"phase": "backward", "rank": 5, "operation": "sort"}
+
+
+def test_json_has_the_origin_and_no_queries(model):
+    kept = tuple(replace(result, queries=(Query("", "(assert false)"),)) for result in model.results)
+    proved, refuted, undecided = json.loads(render(replace(model, results=kept), "json"))["results"]
+    assert refuted["counterexample"]["origin"]["module"] == "model.layers.31.mlp.down_proj"
+    assert "inputs" not in refuted["counterexample"]
+    assert undecided["origin"]["operation"] == "sort"
+    assert "queries" not in proved

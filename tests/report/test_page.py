@@ -78,8 +78,9 @@ def test_marks_differ_by_more_than_colour(show, red):
 
 
 @pytest.mark.parametrize(("scheme", "dark"), [("light", False), ("dark", True)])
-def test_all_text_can_be_read(show, red, scheme, dark):
-    page = show(red)
+@pytest.mark.parametrize("name", ["red", "model"])
+def test_all_text_can_be_read(show, name, request, scheme, dark):
+    page = show(request.getfixturevalue(name))
     page.emulate_media(color_scheme=scheme)
     assert (luminance(page.evaluate("getComputedStyle(document.body).backgroundColor")) < 0.1) == dark
     for pair in page.evaluate(COLOURS):
@@ -111,3 +112,27 @@ def test_text_stays_text(show, hostile, awkward):
     assert page.locator("script, b:not(.legend b)").count() == 0
     assert page.locator(".fault h2").inner_text() == visible(awkward)
     assert page.locator(".source td").inner_text() == "</td><script>alert(1)</script> ``` \\x07"
+
+
+def test_the_model_is_drawn_with_the_origin_marked(show, model):
+    page = show(model)
+    assert page.locator(".fault .module.marked").inner_text() == "down_proj\n✕ mm, forward, rank 0"
+    assert page.locator(".fault .on-path > * > summary").all_inner_texts() == ["model", "layers", "31", "mlp"]
+    assert page.locator(".fault .run > * > summary").all_inner_texts() == ["0..30 ×31", "32..125 ×94"]
+    assert page.locator(".undecided .module.marked").inner_text() == "lm_head\n? sort, backward, rank 5"
+    inside = page.locator(".fault .run").first.get_by_text("input_layernorm")
+    assert not inside.is_visible()
+    page.locator(".fault .run summary").first.click()
+    assert inside.is_visible()
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    box = page.locator(".fault .module.marked").bounding_box()
+    assert box["x"] + box["width"] <= 375
+
+
+def test_the_text_of_an_origin_stays_text(show, hostile_origin, awkward):
+    page = show(hostile_origin)
+    assert page.locator("script, b:not(.legend b)").count() == 0
+    assert page.locator(".fault .consequence").inner_text() == visible(awkward)
+    assert page.locator(".fault .marked summary").inner_text().startswith(visible(awkward))
+    assert page.locator(".fault .run").inner_text() == "<b>0..<b>8 ×9"

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from dpverify.base.results import Counterexample, Report, Result, Row, Slot, SlotTable, Verdict, name_of
+from dpverify.base.results import Counterexample, Origin, Report, Result, Row, Slot, SlotTable, Verdict, name_of
 from dpverify.report import FORMATS, render, text
 
 RED = """\
@@ -115,8 +115,9 @@ def test_every_format_lists_every_property(red, name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_no_format_passes_on_a_control_character(hostile, name):
-    assert render(hostile, name).replace("\n", "").isprintable()
+def test_no_format_passes_on_a_control_character(hostile, hostile_origin, name):
+    for report in (hostile, hostile_origin):
+        assert render(report, name).replace("\n", "").isprintable()
 
 
 def test_exit_codes(red, green):
@@ -151,3 +152,66 @@ def test_sizes_that_no_result_uses_are_not_mentioned(name, values):
     assert ("at dp=2, tp=8" in written) == bool(values)
     if name != "sarif":
         assert ("dp 2, tp 8 (whole tensors, each size in turn)" if values else "all inputs (whole tensors)") in written
+
+
+MODEL = """\
+Checked 2 functions in train.py
+
+proved     step/no-error           dp 1,2, tp 8 (whole tensors, each size in turn)
+refuted    step/equals-reference   at dp=2, tp=8
+undecided  other/equals-reference  shown for no size
+
+llama/modeling.py:3: model.layers.31.mlp.down_proj (forward, rank 0) gives a partial sum over tp.
+  It is never reduced, and model.norm uses it at modeling.py:65.
+  3 | return self.down_proj(self.up_proj(x))
+  wrong     291 of 291 gradients, the first being model.embed_tokens.weight
+  ran       with the same operations at smaller sizes, in float64: 0.4172 against 1.9035
+  operation mm
+  breaks    step/equals-reference
+  smallest  dp=2, tp=8
+
+undecided other/equals-reference
+  train.py:2: lm_head (backward, rank 5) could not be matched to the reference.
+    2 | return model(tokens).sort()
+    operation sort
+  no rule fits
+
+Refuted: 1 fault breaks 1 property, 1 undecided, 1 proved
+"""
+
+
+def test_origins(model):
+    assert render(model, "text") == MODEL
+
+
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "json"])
+def test_every_format_names_both_origins(model, name):
+    written = render(model, name)
+    for told in MODEL.splitlines()[6:8] + MODEL.splitlines()[16:17]:
+        assert all(part.strip() in written for part in told.split(": "))
+    assert "291 of 291 gradients" in written and "no rule fits" in written
+
+
+def test_an_origin_with_no_module_or_relation(model):
+    origin = Origin("gone.py", 9, 1, "div", phase="optimizer", wrong=tuple("abcde"))
+    example = Counterexample({}, "gone.py", 9, "a[0] is 2, but the reference has 1", origin=origin)
+    assert text.account(replace(model.results[1], counterexample=example)).splitlines() == [
+        "gone.py:9: div (optimizer, rank 1) differs from the reference.",
+        "  wrong     a, b, c and 2 more",
+        "  seen      a[0] is 2, but the reference has 1",
+        "  breaks    step/equals-reference",
+    ]
+
+
+def test_two_modules_that_fail_at_one_line_are_two_faults(model):
+    _, refuted, undecided = model.results
+    origin = replace(refuted.counterexample.origin, module="model.layers.7.mlp.down_proj")
+    results = (
+        refuted,
+        replace(refuted, subject="second", counterexample=replace(refuted.counterexample, origin=origin)),
+        undecided,
+        replace(undecided, subject="third", origin=origin),
+    )
+    told = render(replace(model, results=results), "text")
+    assert "2 faults break 2 properties" in told
+    assert told.count("no rule fits") == 2
