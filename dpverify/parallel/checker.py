@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from itertools import islice
 
-from dpverify.base.errors import InputError
+from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.ranges import Range
 from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options
@@ -14,32 +14,32 @@ from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
 from dpverify.loading.decide.checker import WholeChecker
 from dpverify.parallel.capture.recording import extensions
+from dpverify.parallel.certificate.evidence import Certificate, OpenProperty
 from dpverify.parallel.declaration import Distributed
-from dpverify.parallel.elements.attempt import Setup
-from dpverify.parallel.elements.explain import Explainer
 from dpverify.parallel.runs.concrete import ConcreteRuns
-from dpverify.parallel.strategy import Strategy
+from dpverify.parallel.stages import Stages
+from dpverify.parallel.strategy import Strategy, whole_tensor_answers
 from dpverify.parallel.verdicts import result_of
 from dpverify.parallel.witness.counterexample import replay
 from dpverify.parallel.witness.search import Search
 
-_PROBED_OWNERS, _CHEAP = 2, 100_000  # elements of the inputs
+_PROBED_OWNERS, _MOST_PROBED_OWNERS = 2, 8  # how many of the first values, and the greatest
 _MOST_POINTS = 400
 _SURVEY_SECONDS = 4.0
 
 
 class DistributedChecker(WholeChecker[Distributed]):
     def check(self, properties: Sequence[str], options: Options) -> list[Result]:
-        space, setup = self.space(options), self._setup(options.timeout * len(properties))
-        strategy = Strategy(setup, space, properties, options)
+        space, stages = self.space(options), self._stages(options.timeout * len(properties), options.keep_queries)
+        strategy = Strategy(stages, space, properties, options)
         self._probe(strategy)
-        setup.trials.prepare_to_prove()
+        stages.runs.prepare_to_prove()
         extensions.prepare()
         strategy.climb()
         unsettled = [prop for prop, status in strategy.statuses.items() if status.left and not status.fault]
         if unsettled and not boxes.inside(space, strategy.near) and not strategy.refuted:
-            seconds = min(options.timeout / 2, setup.deadline - time.monotonic())
-            strategy.found(setup.search.hunt(space, unsettled, time.monotonic() + seconds).values())
+            seconds = min(options.timeout / 2, stages.deadline - time.monotonic())
+            strategy.found(stages.search.hunt(space, unsettled, time.monotonic() + seconds).values())
         if not strategy.claimed and not strategy.refuted:
             self._find_a_claim(strategy)
         return [result_of(strategy, prop) for prop in properties]
@@ -51,32 +51,35 @@ class DistributedChecker(WholeChecker[Distributed]):
             raise InputError(cause, made.file, made.line)
         return {name: Range.of(span for box in regions for span in box[name].spans) for name in space}
 
-    def _setup(self, seconds: float) -> Setup:
-        setup = Setup(Search(ConcreteRuns(self, seconds)), time.monotonic() + seconds)
-        setup.search.explain = Explainer(setup)
-        return setup
+    def _stages(self, seconds: float, keep_queries: bool = False) -> Stages:
+        return Stages(ConcreteRuns(self, seconds), time.monotonic() + seconds, keep_queries)
 
-    def _cheap(self, trials: ConcreteRuns, box: Box) -> list[Point]:
-        points = trials.admitted(list(islice(boxes.points(box), _MOST_POINTS)))
-        return [point for point in points if trials.elements(point) <= _CHEAP]
+    def _cheap(self, runs: ConcreteRuns, box: Box) -> list[Point]:
+        return list(filter(runs.is_cheap, runs.admitted(list(islice(boxes.points(box), _MOST_POINTS)))))
 
     def _probe(self, strategy: Strategy) -> None:
         """Most faults show at once. And what these runs have to import, every later process inherits."""
-        setup, space = strategy.setup, strategy.space
-        least = {name: boxes.first(sizes, _PROBED_OWNERS if name == "owners" else 1) for name, sizes in space.items()}
-        least |= {axis: boxes.first(space[axis], _PROBED_OWNERS) for axis in self.declaration.mesh}
-        for point in self._cheap(setup.trials, least) if boxes.volume(space) != 1 or self.declaration.modules else ():
-            if point["owners"] <= 8 and not strategy.refuted:
-                findings = setup.search.at(point, list(strategy.statuses), setup.deadline, slice(1))
+        stages, space = strategy.stages, strategy.space
+        ranks = ("owners", *self.declaration.mesh)
+        least = {name: boxes.first(sizes, _PROBED_OWNERS if name in ranks else 1) for name, sizes in space.items()}
+        points = [point for point in self._cheap(stages.runs, least) if point["owners"] <= _MOST_PROBED_OWNERS]
+        strategy.whole_tensor(points)
+        # At a single size, the element prover's own run is as good, if there is to be one.
+        untried = all(status.left for status in strategy.statuses.values())
+        if boxes.volume(space) == 1 and untried and not self.declaration.modules:
+            return
+        for point in points:
+            if not strategy.refuted:
+                findings = stages.search.at(point, list(strategy.statuses), stages.deadline, slice(1))
                 strategy.claimed |= findings.claimed
                 strategy.found(findings.faults.values())
 
     def _find_a_claim(self, strategy: Strategy) -> None:
         """A proof says nothing if the reference never gives a result. Raises InputError if that seems to be so."""
-        setup, refusal = strategy.setup, ""
-        for point in self._cheap(setup.trials, strategy.near):
-            findings = setup.search.at(point, (), setup.deadline, slice(1))
-            if findings.claimed or findings.stopped or time.monotonic() > setup.deadline:
+        stages, refusal = strategy.stages, ""
+        for point in self._cheap(stages.runs, strategy.near):
+            findings = stages.search.at(point, (), stages.deadline, slice(1))
+            if findings.claimed or findings.stopped or time.monotonic() > stages.deadline:
                 strategy.claimed = findings.claimed
                 return
             refusal = refusal or (f"; the reference {findings.refusal.text}" if findings.refusal else "")
@@ -85,11 +88,25 @@ class DistributedChecker(WholeChecker[Distributed]):
             raise InputError(cause, self.declaration.file, self.declaration.line)
 
     def replay(self, prop: str, stored: Counterexample, timeout: float) -> Counterexample | None:
-        setup = self._setup(timeout)
-        return replay(setup.trials, prop, stored, setup.search.explain)
+        stages = self._stages(timeout)
+        if stored.ran is None or "inputs" in stored.data:
+            return replay(stages.runs, prop, stored, stages.search.explain)
+        sizes = self.declaration.point_of(stored.values)
+        if not boxes.holds(self.declaration.sizes, sizes) or not stages.runs.admitted([sizes]):
+            return None
+        answers = whole_tensor_answers(stages.runs, sizes, timeout)
+        # A property is not judged where an earlier one fails, and that is no mending.
+        earlier = [answers.get(each) for each in self.declaration.properties[: self.declaration.properties.index(prop)]]
+        for answer in (answers.get(prop), *earlier):
+            if isinstance(answer, Counterexample):
+                return answer
+        if isinstance(answer := answers.get(prop), Certificate):
+            return None
+        reason = answer.reason if isinstance(answer, OpenProperty) else "nothing decides it there"
+        raise Unmodelled(f"{self.name} could not be run at {self.declaration.at(sizes)}: {reason}")
 
     def survey(self, prop: str, points: Sequence[Point]) -> list[bool | None]:
         search, end = Search(ConcreteRuns(self)), time.monotonic() + _SURVEY_SECONDS
-        admitted = search.trials.admitted([point for point in points if boxes.holds(self.declaration.sizes, point)])
+        admitted = search.runs.admitted([point for point in points if boxes.holds(self.declaration.sizes, point)])
         findings = [search.at(point, [prop], end, slice(1)) if point in admitted else None for point in points]
         return [bool(each.faults) if each and each.claimed and not each.stopped else None for each in findings]

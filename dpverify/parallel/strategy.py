@@ -1,34 +1,35 @@
-"""Tries the strongest method first: all sizes at once, then each number of owners, then each size in turn."""
+"""Tries the strongest method first: all sizes at once, then each number of owners, then each size in turn.
+
+At a single size, the whole-tensor prover comes before the element prover and before any real run.
+"""
 
 from __future__ import annotations
 
-import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice, product
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from dpverify.base.errors import Unmodelled
-from dpverify.base.queries import Query
 from dpverify.base.ranges import Range
-from dpverify.base.results import Method
+from dpverify.base.results import Counterexample, Method
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
-from dpverify.ir import terms
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
-from dpverify.parallel.algebra.polynomials import TooLarge
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
-from dpverify.parallel.elements.all_owners import AllOwners
-from dpverify.parallel.elements.attempt import Attempt, Outcome, Setup
-from dpverify.parallel.elements.fixed import AtOneSize
-from dpverify.parallel.elements.per_owners import PerOwners
+from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty, Unclaimed
+from dpverify.parallel.runs.concrete import ConcreteRuns
+from dpverify.parallel.stages import Progress, Stages
+from dpverify.parallel.status import Obstacle, Refutation, Status
 from dpverify.parallel.witness.confirm import Confirmed
-from dpverify.solver.record import recording
 
 T = TypeVar("T")
+Answers: TypeAlias = Mapping[str, Certificate | Counterexample | OpenProperty]  # by property
+
+# Given the runs, one admitted point and the seconds that it has. It is called in a worker of its own.
+WHOLE_TENSOR: Callable[[ConcreteRuns, Point, float], Answers] | None = None
 
 _NEAR = {"owners": 4, "k": 6}  # how many of each size's first values are gone through, in a range that is too long
 _NEAR_EXTRAS = 4
@@ -36,35 +37,27 @@ _MOST_OWNERS, _MOST_POINTS = 256, 4096  # that are gone through in turn
 _AFTER_A_FAULT = 48  # sizes below a fault that are still gone through, to show that it is the smallest
 _FEW_PATHS, _MANY_PATHS = 12, 2000
 _SECONDS_A_POINT = 0.5  # roughly what a proof at one size takes
-_DEEPEST = 20_000  # Python's frames; a value may be the end of a long chain of operations
+_GRACE = 3.0  # seconds for the whole-tensor prover to answer once its time is up
 
 
-@dataclass
-class Status:
-    """What is known of one property."""
-
-    left: list[Box]  # the sizes at which it is neither proved, nor above its fault
-    fault: Confirmed | None = None
-    method: Method = "symbolic"  # the weakest that was needed
-    doubts: dict[Method, Diagnostic] = field(default_factory=dict)  # the first obstacle to each method
-    outcomes: list[Outcome] = field(default_factory=list)  # those that the proof rests on
-    suspicion: Diagnostic | None = None  # of a fault at sizes that could not be run
-
-    def settle(self, box: Box) -> None:
-        self.left = [part for rest in self.left for part in boxes.without(rest, box)]
-
-    @property
-    def queries(self) -> tuple[Query, ...]:
-        return tuple(dict.fromkeys(query for outcome in self.outcomes for query in outcome.queries))
+def whole_tensor_answers(runs: ConcreteRuns, sizes: Point, seconds: float) -> Answers:
+    try:
+        return WHOLE_TENSOR(runs, sizes, seconds) if WHOLE_TENSOR else {}
+    except Unmodelled as obstacle:
+        place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
+        return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
 
 
 class Strategy:
-    def __init__(self, setup: Setup, space: Box, properties: Sequence[str], options: Options) -> None:
-        self.setup, self.space, self._options = setup, space, options
-        self.statuses = {prop: Status(setup.trials.declaration.regions(space)) for prop in properties}
-        self.claimed = False
-        self._deadline = setup.deadline
+    def __init__(self, stages: Stages, space: Box, properties: Sequence[str], options: Options) -> None:
+        self.stages, self.runs, self.space, self._options = stages, stages.runs, space, options
+        self._regions = self.runs.declaration.regions(space)
+        self.statuses = {prop: Status(prop, space, self._regions) for prop in properties}
+        self.claimed = False  # in some real run, the reference gave something to compare with
+        self.beyond_memory = False  # something is claimed of sizes that are too large to run
+        self._deadline = stages.deadline
         self._dropped: set[str] = set()  # properties that are no longer tried
+        self._offered: set[tuple[int, ...]] = set()  # the points that the whole-tensor prover has had
         self.near = {name: boxes.first(sizes, _NEAR.get(name, _NEAR_EXTRAS)) for name, sizes in space.items()}
 
     @property
@@ -76,27 +69,19 @@ class Strategy:
         """Then the user is waiting for the counterexample, and the other properties are worth little time."""
         return self.refuted and not self._options.thorough
 
-    @property
-    def beyond_memory(self) -> bool:
-        """Whether something is claimed, but only of sizes that are too large to run."""
-        return any(outcome.compared for status in self.statuses.values() for outcome in status.outcomes)
-
     def found(self, faults: Iterable[Confirmed]) -> None:
         for fault in faults:
-            status = self.statuses.get(fault.prop)
-            if status and self._is_below_fault(status, sizes := fault.trial.sizes):
-                status.fault, status.left = fault, [part for box in status.left for part in boxes.before(box, sizes)]
+            self._refute(fault.prop, Refutation(fault.run.sizes, fault))
+
+    def _refute(self, prop: str, fault: Refutation) -> None:
+        if prop in self.statuses:
+            self.statuses[prop].refute(fault)
         if self.fails_anyway:
             self._deadline = min(self._deadline, time.monotonic() + self._options.timeout / 2)
 
-    def _is_below_fault(self, status: Status, point: Point) -> bool:
-        return not status.fault or boxes.sort_key(self.space, point) < boxes.sort_key(
-            self.space, status.fault.trial.sizes
-        )
-
     def _wanted(self, box: Box) -> list[str]:
         tried = {prop: status for prop, status in self.statuses.items() if status.fault or prop not in self._dropped}
-        return [prop for prop, status in tried.items() if any(boxes.meet(box, part) for part in status.left)]
+        return [prop for prop, status in tried.items() if status.is_left(box)]
 
     def _narrow(self, *names: str) -> None:
         """Once the check has failed, only refuted properties are taken through a long range of these sizes."""
@@ -104,10 +89,64 @@ class Strategy:
             self._dropped.update(self.statuses)
 
     def climb(self) -> None:
-        if boxes.volume(self.space) != 1:
-            self._run("symbolic", [self.space], partial(self._symbolically, AllOwners, 2), share=1 / 3)
+        if all(boxes.volume(region) == 1 for region in self._regions):  # then no other method has more to give
+            self.whole_tensor(self.runs.admitted(list(map(boxes.corner, self._regions))))
+        if boxes.volume(self.space) != 1 and not self._is_model_too_large():
+            self._symbolically("symbolic", [self.space], cross_checks=2, share=1 / 3)
             self._each_owners()
         self._each_size()
+
+    def _is_model_too_large(self) -> bool:
+        """The element provers hold each weight apart, so they are no use where even the least model does not fit."""
+        least = self.runs.admitted([boxes.corner(self._regions[0])]) if self.runs.declaration.modules else []
+        return any(not self.runs.fits(point) and boxes.sort_key(self.space, point) in self._offered for point in least)
+
+    def whole_tensor(self, points: Iterable[Point]) -> None:
+        """Offers each of these admitted points to the whole-tensor prover, once."""
+        for batch in _batches(points if WHOLE_TENSOR else (), self._options.jobs):
+            new = [point for point in batch if boxes.sort_key(self.space, point) not in self._offered]
+            if all(map(self.runs.is_cheap, new)):
+                self._offer(new, share=1 / 3)
+            else:
+                for point in new:  # one at a time, for the sake of memory
+                    self._offer([point], share=1)
+
+    def _offer(self, points: Sequence[Point], share: float) -> None:
+        points = [point for point in points if self._wanted(boxes.around(point))]
+        seconds = (self._deadline - time.monotonic()) * share
+        tasks = [partial(whole_tensor_answers, self.runs, point, seconds) for point in points]
+        for point, answers in zip(points, self._in_workers(tasks, seconds, _GRACE), strict=True):
+            self._offered.add(boxes.sort_key(self.space, point))
+            for prop in self._wanted(boxes.around(point)):
+                if isinstance(answers, Stopped):
+                    reason = "the time ran out; raise --timeout" if answers.timed_out else answers.reason
+                    self._take(point, prop, OpenProperty(reason), answers.timed_out)
+                elif prop in answers:
+                    self._take(point, prop, answers[prop])
+
+    def _take(
+        self, point: Point, prop: str, answer: Certificate | Counterexample | OpenProperty, timed_out: bool = False
+    ) -> None:
+        status = self.statuses[prop]
+        if isinstance(answer, Counterexample):
+            self._refute(prop, Refutation(point, answer))
+            return
+        if isinstance(answer, Certificate):
+            if (refusal := status.certify(answer)) is None:
+                claims = any(isinstance(case, Case) for case in answer.cases)
+                self.beyond_memory |= claims and not self.runs.is_cheap(point)
+                return
+            answer = OpenProperty(refusal.text)
+        said = Diagnostic(f"at {self.runs.declaration.at(point)}, {answer.reason}", answer.place or self.runs.place)
+        obstacle = Obstacle(said, answer.origin, not self.runs.fits(point), timed_out)
+        known = status.obstacles.get("whole-tensor")
+        if known is None or (obstacle.final and not known.final):
+            status.obstacles["whole-tensor"] = obstacle
+
+    def _symbolically(self, method: Method, parts: Sequence[Box], cross_checks: int, share: float) -> None:
+        limits = {prop: status.fault.sizes for prop, status in self.statuses.items() if status.fault}
+        work = partial(self.stages.symbolic, method=method, limits=limits, cross_checks=cross_checks)
+        self._run(method, parts, work, share)
 
     def _each_owners(self) -> None:
         owners = self.space["owners"]
@@ -119,13 +158,13 @@ class Strategy:
             if not parts:
                 continue
             if any(boxes.volume(part) != 1 for part in parts):
-                self._run("per-owners", parts, partial(self._symbolically, PerOwners, int(n < 2)), share=1 / 2)
+                self._symbolically("per-owners", parts, cross_checks=int(n < 2), share=1 / 2)
             if set(self._wanted(self.space)) <= set(self._wanted(parts[-1])):  # more owners will not be easier
                 return
 
     def _with_owners(self, owners: int) -> list[Box]:
         """One box for each mesh of so many ranks."""
-        made = self.setup.trials.declaration
+        made = self.runs.declaration
         axes = {axis: self.space[axis] & Range.between(1, owners) for axis in made.mesh}
         return (
             made.regions({**self.space, **axes, "owners": Range.between(owners, owners)}) if all(axes.values()) else []
@@ -135,11 +174,11 @@ class Strategy:
         deferred: list[Point] = []
         self._narrow(*self.space)
         for batch in _batches(self._points(), 4 * self._options.jobs):
-            for point, outcome in self._enumerate(batch, _FEW_PATHS):
-                deferred += [point] * outcome.unfinished
+            self.whole_tensor(batch)
+            deferred += [point for point, progress in self._enumerate(batch, _FEW_PATHS) if progress.unfinished]
             self._narrow(*self.space)
         for batch in _batches(deferred, self._options.jobs):
-            if self._can_finish() or not any("enumerated" in status.doubts for status in self.statuses.values()):
+            if self._can_finish() or not any("enumerated" in status.obstacles for status in self.statuses.values()):
                 self._enumerate(batch, _MANY_PATHS)
 
     def _points(self) -> Iterator[Point]:
@@ -153,11 +192,12 @@ class Strategy:
                 if time.monotonic() > self._deadline or (box is self.space and not self._can_finish()):
                     return
                 batch = [point for point in batch if self._wanted(boxes.around(point))]
-                admitted = self.setup.trials.admitted(batch)
+                admitted = self.runs.admitted(batch)
                 seen.update(boxes.sort_key(box, point) for point in batch)
-                for status, point in product(self.statuses.values(), batch):
+                for (prop, status), point in product(self.statuses.items(), batch):
                     if point not in admitted:
-                        status.settle(boxes.around(point))
+                        cases = (Unclaimed("not admitted"),)
+                        status.certify(Certificate(prop, boxes.around(point), None, cases, exhaustive=True))
                 for point in admitted:
                     if box is self.near or self._can_finish():
                         yield point
@@ -165,97 +205,69 @@ class Strategy:
     def _can_finish(self) -> bool:
         most = _AFTER_A_FAULT if self.fails_anyway else _MOST_POINTS
         tried = [self.statuses[prop] for prop in self._wanted(self.space)]
-        hopeful = [status for status in tried if status.fault or "enumerated" not in status.doubts]
+        hopeful = [status for status in tried if status.fault or "enumerated" not in status.obstacles]
         volumes = [[boxes.volume(box) for box in status.left] for status in hopeful]
         return any(each and None not in each and sum(filter(None, each)) <= most for each in volumes)
 
-    def _enumerate(self, points: Sequence[Point], most_paths: int) -> list[tuple[Point, Outcome]]:
-        def work(attempt: Attempt, box: Box) -> None:
-            point = _corner(box)
-            try:
-                AtOneSize(attempt, point, most_paths).prove()
-            except Unmodelled as obstacle:
-                attempt.doubt(obstacle)
-                if attempt.trials.fits(point):
-                    findings = self.setup.search.at(point, attempt.outcome.doubts, self.setup.deadline)
-                    attempt.outcome.claimed |= findings.claimed
-                    attempt.outcome.faults |= findings.faults
-            finally:
-                doubts = attempt.outcome.doubts
-                doubts |= {
-                    prop: Diagnostic(f"at {attempt.declaration.at(point)}, {doubt.text}", doubt.place)
-                    for prop, doubt in doubts.items()
-                }
-
+    def _enumerate(self, points: Sequence[Point], most_paths: int) -> list[tuple[Point, Progress]]:
+        work = partial(self.stages.enumerated, most_paths=most_paths)
         done = self._run("enumerated", list(map(boxes.around, points)), work, many_paths=most_paths == _MANY_PATHS)
-        return [(_corner(box), outcome) for box, outcome in done]
+        return [(boxes.corner(box), progress) for box, progress in done]
 
-    def _symbolically(self, kind: type[AllOwners | PerOwners], cross_checks: int, attempt: Attempt, box: Box) -> None:
-        made = attempt.declaration
-        fixed = [*made.build_sizes, *made.mesh, "owners"] if kind is PerOwners else made.build_sizes
-        sizes = {name: box[name].low if name in fixed and box[name].count == 1 else terms.var(name) for name in box}
-        limits = {prop: status.fault.trial.sizes for prop, status in self.statuses.items() if status.fault}
-        kind(attempt, sizes, limits).prove(cross_checks)
+    def _in_workers(self, tasks: Sequence[Callable[[], T]], seconds: float, grace: float = 0) -> list[T | Stopped]:
+        if seconds <= 0:
+            return [Stopped("", timed_out=True)] * len(tasks)
+        return run_tasks(tasks, jobs=self._options.jobs, timeout=seconds + grace)
 
     def _run(
         self,
         method: Method,
         parts: Sequence[Box],
-        work: Callable[[Attempt, Box], None],
+        work: Callable[[Box, Sequence[str]], Progress],
         share: float = 1,
         many_paths: bool = False,
-    ) -> list[tuple[Box, Outcome]]:
+    ) -> list[tuple[Box, Progress]]:
         """Does the work on each box in a worker, within a share of the time that is left."""
         asked = [(box, wanted) for box in parts if (wanted := self._wanted(box))]
         seconds = (self._deadline - time.monotonic()) * share
         if method != "enumerated" and (points := boxes.volume(self.space)):  # then each size in turn is a proof too
             seconds = min(seconds, max(self._options.timeout / 4, points * _SECONDS_A_POINT))
-        tasks = [partial(self._attempt, work, box, wanted) for box, wanted in asked]
-        results = (
-            run_tasks(tasks, jobs=self._options.jobs, timeout=seconds)
-            if seconds > 0
-            else [Stopped("", True)] * len(tasks)
-        )
+        results = self._in_workers([partial(work, box, wanted) for box, wanted in asked], seconds)
         done = []
         for (box, wanted), result in zip(asked, results, strict=True):
-            outcome = result
-            if isinstance(outcome, Stopped):
-                where = f"at {self.setup.trials.declaration.at(_corner(box))}, " * (method == "enumerated")
-                late = f"the time ran out{' among the paths that its branches on data give' * many_paths}"
-                reason = where + (late + "; raise --timeout" * bool(where) if outcome.timed_out else outcome.reason)
-                searching = method == "enumerated" and outcome.timed_out and not self._can_finish()
-                outcome = Outcome(dict.fromkeys(wanted, Diagnostic(reason, self.setup.place)), unfinished=searching)
-            self.claimed |= outcome.claimed
-            self.found(outcome.faults.values())
+            timed_out = isinstance(result, Stopped) and result.timed_out
+            progress = self._stopped(result, method, box, wanted, many_paths) if isinstance(result, Stopped) else result
+            self._enter(progress)
             for prop in wanted:
-                status = self.statuses[prop]
-                if outcome.suspected:
-                    status.suspicion = status.suspicion or outcome.doubts.get(prop)
-                if prop not in outcome.doubts:
-                    status.settle(box)
-                    status.outcomes.append(outcome)
-                    status.method = method
-                elif many_paths or not outcome.unfinished:
-                    status.doubts.setdefault(method, outcome.doubts[prop])
-            done.append((box, outcome))
+                status, obstacle = self.statuses[prop], progress.obstacles.get(prop)
+                if progress.suspected:
+                    status.suspicion = status.suspicion or obstacle
+                if obstacle and status.is_left(box) and (many_paths or not progress.unfinished):
+                    status.obstacles.setdefault(method, Obstacle(obstacle, timed_out=timed_out))
+            done.append((box, progress))
         return done
 
-    def _attempt(self, work: Callable[[Attempt, Box], None], box: Box, properties: Sequence[str]) -> Outcome:
-        sys.setrecursionlimit(_DEEPEST)
-        attempt = Attempt(self.setup, box, properties)
-        with recording() as queries:
-            try:
-                work(attempt, box)
-            except Unmodelled as obstacle:
-                attempt.doubt(obstacle)
-            except (RecursionError, TooLarge):
-                attempt.doubt("its values are too long to compare")
-        attempt.outcome.queries = tuple(queries) if self._options.keep_queries else ()
-        return attempt.outcome
+    def _enter(self, progress: Progress) -> None:
+        self.claimed |= progress.claimed
+        self.found(progress.faults)
+        for certificate in progress.certificates:
+            if refusal := self.statuses[certificate.prop].certify(certificate, progress.seen):
+                progress.obstacles.setdefault(certificate.prop, refusal)
+            else:
+                self.beyond_memory |= progress.compared
 
-
-def _corner(box: Box) -> Point:
-    return {name: sizes.low for name, sizes in box.items()}
+    def _stopped(self, stopped: Stopped, method: Method, box: Box, wanted: Sequence[str], many_paths: bool) -> Progress:
+        reason = stopped.reason
+        if stopped.timed_out:
+            reason = "the time ran out"
+            if many_paths:
+                reason += " among the paths that its branches on data give"
+            if method == "enumerated":
+                reason += "; raise --timeout"
+        if method == "enumerated":
+            reason = f"at {self.runs.declaration.at(boxes.corner(box))}, {reason}"
+        searching = method == "enumerated" and stopped.timed_out and not self._can_finish()
+        return Progress(dict.fromkeys(wanted, Diagnostic(reason, self.runs.place)), unfinished=searching)
 
 
 def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 
 from dpverify.base.ranges import Range
-from dpverify.base.results import Method, Result, Verdict
+from dpverify.base.results import Counterexample, Method, Result, Verdict
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box
 from dpverify.loading.decide import explaining
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
+from dpverify.parallel.certificate.check import Proof
 from dpverify.parallel.declaration import EQUALS_REFERENCE
-from dpverify.parallel.strategy import Status, Strategy
+from dpverify.parallel.status import Obstacle, Status
+from dpverify.parallel.strategy import Strategy
 from dpverify.parallel.witness.counterexample import counterexample
 
 _HALF_PRECISION = ("float16", "bfloat16", "float8")
 _STRONGER: Mapping[Method, tuple[Method, str]] = {
     "per-owners": ("symbolic", "all numbers of owners"),
+    "whole-tensor": ("per-owners", "all k"),
     "enumerated": ("per-owners", "all k"),
 }
 _WIDTHS = {"owners": 4, "k": 6}  # of a suggested range
@@ -26,71 +30,98 @@ _NO_K = Range.between(1, 1)  # stands in for k where nothing uses it
 
 
 def result_of(strategy: Strategy, prop: str) -> Result:
-    status, setup = strategy.statuses[prop], strategy.setup
-    checker = setup.trials.checker
+    status, runs = strategy.statuses[prop], strategy.runs
+    checker = runs.checker
     if status.fault:
-        example = counterexample(setup.trials, setup.search.shrink(status.fault), smallest=not status.left)
+        found = status.fault.shown_by
+        if isinstance(found, Counterexample):
+            example = replace(found, smallest=not status.left)
+        else:
+            example = counterexample(runs, strategy.stages.search.shrink(found), smallest=not status.left)
         return checker.result(prop, Verdict.REFUTED, counterexample=example, preconditions=checker.preconditions())
-    if status.left or not (strategy.claimed or strategy.beyond_memory or strategy.refuted):
-        scope = _proved_part(strategy.space, status)
+    proof = status.ledger.proof()
+    if proof is None or not (strategy.claimed or strategy.beyond_memory or strategy.refuted):
+        scope, obstacle = _proved_part(strategy.space, status), _chief_obstacle(status)
         return checker.result(
-            prop, Verdict.UNDECIDED, reason=_reason(strategy, status), scope=scope and checker.declaration.scope(scope)
+            prop,
+            Verdict.UNDECIDED,
+            reason=_placed(strategy, obstacle.diagnostic) if obstacle else _advice(strategy, status),
+            origin=obstacle.origin if obstacle else None,
+            scope=scope and checker.declaration.scope(scope),
         )
-    dtypes = {name for outcome in status.outcomes for name in outcome.dtypes}
-    preconditions = [*checker.preconditions(), *["No int64 data overflows."] * ("int64" in dtypes)]
-    if any(outcome.through_doubles for outcome in status.outcomes):
+    dtypes = {name for certificate in proof.certificates for name in certificate.dtypes}
+    preconditions = list(checker.preconditions())
+    if "int64" in dtypes:
+        preconditions.append("No int64 data overflows.")
+    if any(certificate.through_doubles for certificate in proof.certificates):
         preconditions.append("Each size that goes through a float is at most 2^53.")
-    return checker.result(
+    notes = [_rounding(dtypes)] if prop == EQUALS_REFERENCE else []
+    queries = dict.fromkeys(query for certificate in proof.certificates for query in certificate.queries)
+    result = checker.result(
         prop,
-        Verdict.PROVED,
-        method=status.method,
+        Verdict.UNDECIDED,
         scope=checker.declaration.scope(strategy.space),
-        assumptions=setup.trials.assumed(remark for outcome in status.outcomes for remark in outcome.assumptions),
+        assumptions=runs.assumed(proof.assumptions),
         preconditions=tuple(preconditions),
-        notes=(*_rounding(dtypes) * (prop == EQUALS_REFERENCE), *_left_out(strategy, prop), *_weaker(strategy, status)),
-        queries=status.queries if status.method != "enumerated" else (),
+        notes=(*notes, *_left_out(strategy, prop, proof), *_weaker(strategy, status, proof.method)),
+        queries=tuple(queries) if proof.method != "enumerated" else (),
     )
+    return proof.verdict_on(result)
 
 
-def _placed(strategy: Strategy, remark: Diagnostic) -> str:
-    file, line = remark.place if remark.place[0] else strategy.setup.place
-    return f"{strategy.setup.trials.checker.shown(file)}:{line}: {remark.text}"
+def _placed(strategy: Strategy, diagnostic: Diagnostic) -> str:
+    file, line = diagnostic.place if diagnostic.place[0] else strategy.runs.place
+    return f"{strategy.runs.checker.shown(file)}:{line}: {diagnostic.text}"
 
 
-def _rounding(dtypes: set[str]) -> tuple[str, ...]:
+def _rounding(dtypes: set[str]) -> str:
     narrow = sorted(name for name in dtypes if name.startswith(_HALF_PRECISION))
-    return (
-        f"Rounding and overflow of floats are not judged{'; it computes in ' * bool(narrow)}{' and '.join(narrow)}.",
-    )
+    computes = f"; it computes in {' and '.join(narrow)}" if narrow else ""
+    return f"Rounding and overflow of floats are not judged{computes}."
 
 
-def _left_out(strategy: Strategy, prop: str) -> list[str]:
-    properties = strategy.setup.trials.declaration.properties
-    earlier = [other for other in properties[: properties.index(prop)] if other in strategy.statuses]
-    failing = [other for other in earlier if strategy.statuses[other].fault or strategy.statuses[other].left]
-    return [f"Sizes and inputs at which {other} fails were left out." for other in failing]
+def _left_out(strategy: Strategy, prop: str, proof: Proof) -> list[str]:
+    properties = strategy.runs.declaration.properties
+    failing = proof.left_out | {other for other, status in strategy.statuses.items() if status.fault or status.left}
+    earlier = properties[: properties.index(prop)]
+    return [f"Sizes and inputs at which {other} fails were left out." for other in earlier if other in failing]
 
 
-def _weaker(strategy: Strategy, status: Status) -> list[str]:
-    stronger, wider = _STRONGER.get(status.method, (status.method, ""))
-    doubt = status.doubts.get(stronger)
+def _weaker(strategy: Strategy, status: Status, method: Method) -> list[str]:
+    if method not in _STRONGER:
+        return []
+    stronger, wider = _STRONGER[method]
     if stronger == "per-owners" and "k" not in strategy.space:
         wider = "all other sizes"
-    return [f"It could not be proved for {wider} at once: {_placed(strategy, doubt)}."] if wider and doubt else []
+    obstacle = status.obstacles.get(stronger)
+    return (
+        [f"It could not be proved for {wider} at once: {_placed(strategy, obstacle.diagnostic)}."] if obstacle else []
+    )
 
 
-def _reason(strategy: Strategy, status: Status) -> str:
-    doubts, space = status.doubts, strategy.space
+def _chief_obstacle(status: Status) -> Obstacle | None:
+    """What stopped it at a single size. The element prover has the last word, if it could be tried and got to one."""
+    if not status.left:
+        return None
+    whole, elements = status.obstacles.get("whole-tensor"), status.obstacles.get("enumerated")
+    if whole and (whole.final or (elements and elements.timed_out and not whole.timed_out)):
+        return whole
+    return Obstacle(status.suspicion) if status.suspicion else elements
+
+
+def _advice(strategy: Strategy, status: Status) -> str:
+    """Where nothing stopped it at any single size."""
+    obstacles, space = status.obstacles, strategy.space
     if not status.left:
         return "no input was found on which the reference gives a result"
-    if doubt := status.suspicion or doubts.get("enumerated"):
-        return _placed(strategy, doubt)
     if strategy.fails_anyway:
         return "it got only a short try, since another property is refuted; mend that, or select this one with --only"
-    bounded = "per-owners" in doubts or "symbolic" not in doubts
-    doubt = doubts.get("per-owners") or doubts.get("symbolic")
-    parts = [_placed(strategy, doubt)] if doubt else []
-    mesh = strategy.setup.trials.declaration.mesh
+    bounded = "per-owners" in obstacles or "symbolic" not in obstacles
+    obstacle = obstacles.get("per-owners") or obstacles.get("symbolic")
+    if obstacle is None and boxes.inside(space, strategy.near):
+        obstacle = obstacles.get("whole-tensor")
+    parts = [_placed(strategy, obstacle.diagnostic)] if obstacle else []
+    mesh = strategy.runs.declaration.mesh
     names = [name for name in space if (name in (mesh or ["owners"]) or bounded) and not (mesh and name == "owners")]
     shorter = {name: boxes.first(space[name], _WIDTHS.get(name, 4)) for name in names}
     changed = {name: sizes for name, sizes in shorter.items() if sizes != space[name]}

@@ -4,17 +4,12 @@ import pytest
 import torch.distributed as dist
 
 import dpverify as dv
-from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import Range
 from dpverify.base.suite import Options
-from dpverify.ir import terms
 from dpverify.loading.core import boxes
 from dpverify.loading.core.registry import declared_on
 from dpverify.parallel.checker import DistributedChecker
-from dpverify.parallel.elements.all_owners import AllOwners
-from dpverify.parallel.elements.attempt import Attempt
-from dpverify.parallel.elements.fixed import AtOneSize
-from dpverify.parallel.elements.per_owners import PerOwners
+from dpverify.parallel.status import Status
 
 ERROR, MATCH, EQUAL = "no-error", "collectives-match", "equals-reference"
 ROWS = {"x": dv.reals("owners", "k")}
@@ -64,19 +59,22 @@ def attempted(function, prop):
     """
     checker = DistributedChecker(declared_on(function)[0], function.__name__)
     space = checker.space(Options(Range.parse("1..", "k"), Range.parse("1..", "owners"), jobs=1))
-    attempt = Attempt(checker._setup(600), space, [prop])
-    attempt.trials.prepare_to_prove()
-    sizes = {name: terms.var(name) for name in space}
-    try:
-        if boxes.volume(space) == 1:
-            AtOneSize(attempt, {name: each.low for name, each in space.items()}, 3).prove()
-        elif space["owners"].count == 1:
-            PerOwners(attempt, {**sizes, "owners": space["owners"].low}, {}).prove(0)
-        else:
-            AllOwners(attempt, sizes, {}).prove(0)
-    except Unmodelled as obstacle:
-        attempt.doubt(obstacle)
-    if fault := attempt.outcome.faults.get(prop):
-        return "refuted", str(fault.trial.sizes)
-    doubt = attempt.outcome.doubts.get(prop)
-    return ("undecided", doubt.text) if doubt else ("proved", "")
+    stages = checker._stages(600)
+    stages.runs.prepare_to_prove()
+    if boxes.volume(space) == 1:
+        progress = stages.at_one_size(space, [prop], 3)
+    else:
+        progress = stages.symbolic(space, [prop], "per-owners" if space["owners"].count == 1 else "symbolic", {}, 0)
+    if faults := [fault for fault in progress.faults if fault.prop == prop]:
+        return "refuted", str(faults[0].run.sizes)
+    if is_proved(progress, prop, space):
+        return "proved", ""
+    return "undecided", progress.obstacles[prop].text
+
+
+def is_proved(progress, prop, box):
+    status = Status(prop, box, [box])
+    for certificate in progress.certificates:
+        if certificate.prop == prop and (refusal := status.certify(certificate, progress.seen)):
+            progress.obstacles.setdefault(prop, refusal)
+    return status.ledger.proof() is not None

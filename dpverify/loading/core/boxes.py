@@ -30,6 +30,11 @@ def around(point: Point) -> Box:
     return {name: Range.between(size, size) for name, size in point.items()}
 
 
+def corner(box: Box) -> Point:
+    """The least point."""
+    return {name: sizes.low for name, sizes in box.items()}
+
+
 def volume(box: Box) -> int | None:
     """How many points there are; None if there is no end to them."""
     counts = [sizes.count for sizes in box.values()]

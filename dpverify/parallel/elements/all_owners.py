@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir import terms
@@ -13,9 +13,11 @@ from dpverify.ir.rewrite import substitute
 from dpverify.ir.terms import Term, all_of, any_of, below, ite
 from dpverify.loading.core.boxes import Point
 from dpverify.parallel.algebra.expressions import Expr, Index
-from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
+from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.recording.events import Branch, Issued
-from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR
+from dpverify.parallel.certificate.evidence import Case, Unclaimed, summaries
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE
+from dpverify.parallel.elements.attempt import Cases
 from dpverify.parallel.elements.crosscheck import Chosen, cross_check
 from dpverify.parallel.elements.replay.peers import AnyRank, EachRank, block_width, run_together, signature
 from dpverify.parallel.elements.replay.process import Replay, Shared
@@ -27,32 +29,35 @@ _PEER = terms.var("rank.peer")
 
 
 class AllOwners(Symbolic):
-    def prove(self, cross_checks: int) -> None:
+    def prove(self, cross_checks: int) -> Cases:
         made, self._owners = self.attempt.declaration, terms.lift(self.sizes["owners"])
         self._ranks = below(RANK, self._owners)
+        cases: list[Case | Unclaimed] = []
         admitted: list[tuple[Term, list[Expr]]] = [(terms.TRUE, [])]
         if made.requires:
-            admitted = list(self._admitted())
+            preconditions = [each for each, _ in self._cover("requires", 0, terms.TRUE)]
+            cases.append(Unclaimed("not admitted", summaries(preconditions)))
+            admitted = list(self._admitted(preconditions))
         claimed = any_of(guard for guard, _ in admitted)
         references = []
-        for ending, point in self._cover("reference", RANK if made.reference_names_rank else 0, claimed):
-            if not ending.error:
-                references.append(self._alone(ending, "reference"))
-            elif RANK in guard_of(ending).free:
-                raise Unmodelled("the reference raises for some ranks only", *ending.error.place)
+        for rank_result, point in self._cover("reference", RANK if made.reference_names_rank else 0, claimed):
+            if not rank_result.error:
+                references.append(self._alone(rank_result, "reference"))
+            elif RANK in guard_of(rank_result).free:
+                raise Unmodelled("the reference raises for some ranks only", *rank_result.error.place)
             else:
-                self.confirm_refusal(ending, point)
-                claimed &= ~guard_of(ending)
-        teams = self._teams([ending for ending, _ in self._cover("rank", RANK, claimed)], claimed)
-        replays = [replay for team in teams for replay in self._replay(team, claimed)]
-        for replay in replays:
-            for reference in references:
-                for guard, given in admitted:
-                    region = guard & self._ranks & all_of((*replay.record.guards, *reference.record.guards))
-                    known = [*given, *(condition for condition, _ in reference.requirements)]
-                    self.prove_ranks([replay], [reference], region, known, terms.TRUE)
+                cases.append(self.confirm_refusal(rank_result, point))
+                claimed &= ~guard_of(rank_result)
+        ranks = [each for each, _ in self._cover("rank", RANK, claimed)]
+        cases += [self.raising([each], claimed & self._ranks & guard_of(each)) for each in ranks if each.error]
+        replays = [replay for team in self._teams(ranks, claimed) for replay in self._replay(team, claimed)]
+        for replay, reference, (guard, given) in product(replays, references, admitted):
+            region = guard & self._ranks & all_of((*replay.record.guards, *reference.record.guards))
+            known = [*given, *(condition for condition, _ in reference.requirements)]
+            cases.append(self.prove_ranks([replay], [reference], region, known, terms.TRUE))
         if self.attempt.open and replays:
             cross_check(self, claimed, lambda point, _: _chosen(replays, references, point), cross_checks)
+        return cases
 
     def _cover(self, part: str, rank: Index, where: Term) -> Iterator[tuple[RankResult, Point]]:
         """Records whose guards together take in all the sizes that are in question, and all ranks."""
@@ -60,28 +65,27 @@ class AllOwners(Symbolic):
         while point := self.least(
             self.wanted() & where & self._ranks & ~covered, "The records' guards cover the range."
         ):
-            ending = self.record(part, rank, point)
-            if obstacle := ending.record.obstacle:
+            rank_result = self.record(part, rank, point)
+            if obstacle := rank_result.record.obstacle:
                 self.stop_at(Unmodelled(obstacle.text, *obstacle.place), point)
-                raise Unmodelled(obstacle.text, *obstacle.place)
-            if branch := next((event for event in ending.record.events if isinstance(event, Branch)), None):
+            if branch := next((event for event in rank_result.record.events if isinstance(event, Branch)), None):
                 raise Unmodelled("a branch on data is followed only for a fixed number of owners", *branch.place)
-            if ending.holdings:
+            if rank_result.holdings:
                 raise Unmodelled("a DTensor in a result is modelled only for a fixed number of owners")
-            yield ending, point
-            covered |= guard_of(ending)
+            yield rank_result, point
+            covered |= guard_of(rank_result)
 
-    def _admitted(self) -> Iterator[tuple[Term, list[Expr]]]:
-        for ending, _ in self._cover("requires", 0, terms.TRUE):
-            if ending.error:
-                raise Unmodelled(f"with symbolic sizes, requires {ending.error.text}", *ending.error.place)
-            group = Group([ending], Shared("requires", self.inputs)).replay()
+    def _admitted(self, preconditions: Sequence[RankResult]) -> Iterator[tuple[Term, list[Expr]]]:
+        for rank_result in preconditions:
+            if rank_result.error:
+                raise Unmodelled(f"with symbolic sizes, requires {rank_result.error.text}", *rank_result.error.place)
+            group = Group([rank_result], Shared("requires", self.inputs)).replay()
             holds = admits(group.replays[0].result)
             if holds.op != "const" or holds.data:
-                yield guard_of(ending), [*group.path, holds]
+                yield guard_of(rank_result), [*group.path, holds]
 
-    def _alone(self, ending: RankResult, part: str) -> Replay:
-        replay = Replay(ending, 0, Shared(part, self.inputs), RANK)
+    def _alone(self, rank_result: RankResult, part: str) -> Replay:
+        replay = Replay(rank_result, 0, Shared(part, self.inputs), RANK)
         run_together([replay], EachRank())
         if not replay.ended:
             raise Unmodelled("the reference makes a call that no other rank answers")
@@ -91,15 +95,13 @@ class AllOwners(Symbolic):
         """That one rank meets the first, and some rank of the same job the second."""
         return ours & self._ranks & substitute(theirs & self._ranks, {RANK: _PEER})
 
-    def _teams(self, endings: Sequence[RankResult], claimed: Term) -> list[list[RankResult]]:
+    def _teams(self, rank_results: Sequence[RankResult], claimed: Term) -> list[list[RankResult]]:
         """The records that return, grouped by their calls. The ranks of a job must all be of one group."""
         groups: dict[Hashable, list[RankResult]] = {}
-        for ending in endings:
-            groups.setdefault(None if ending.error else tuple(map(signature, _calls(ending))), []).append(ending)
-        for ending in groups.get(None, ()):
-            assert ending.error
-            reason = Diagnostic(f"with symbolic sizes it {ending.error.text}", ending.error.place)
-            self.failure(NO_ERROR, claimed & self._ranks & guard_of(ending), reason)
+        for rank_result in rank_results:
+            groups.setdefault(None if rank_result.error else tuple(map(signature, _calls(rank_result))), []).append(
+                rank_result
+            )
         for (one, ours), (other, theirs) in combinations(groups.items(), 2):
             together = claimed & self._beside(any_of(map(guard_of, ours)), any_of(map(guard_of, theirs)))
             self._mismatch(together, raises=None in (one, other))
@@ -112,9 +114,9 @@ class AllOwners(Symbolic):
             where & self.wanted(COLLECTIVES_MATCH, EQUALS_REFERENCE), "The ranks agree on their collectives."
         ):
             if raises:
-                self.attempt.doubt(reason, COLLECTIVES_MATCH)
+                self.attempt.give_up(reason, COLLECTIVES_MATCH)
             self.suspect(COLLECTIVES_MATCH, where, reason)
-            self.attempt.doubt(reason, EQUALS_REFERENCE)
+            self.attempt.give_up(reason, EQUALS_REFERENCE)
 
     def _replay(self, team: Sequence[RankResult], claimed: Term) -> list[Replay]:
         guards, member = list(map(guard_of, team)), any_of(map(guard_of, team))
@@ -126,16 +128,16 @@ class AllOwners(Symbolic):
         self._mismatch(claimed & self._beside(member, member) & any_of(differs))
         shared = Shared("rank", self.inputs)
         replays = [
-            Replay(ending, at, Shared("rank", self.inputs, dtypes=shared.dtypes), RANK)
-            for at, ending in enumerate(team)
+            Replay(rank_result, at, Shared("rank", self.inputs, dtypes=shared.dtypes), RANK)
+            for at, rank_result in enumerate(team)
         ]
         run_together(replays, AnyRank(replays, RANK, self._owners))
         assert all(replay.ended for replay in replays)
         return replays
 
 
-def _calls(ending: RankResult) -> list[Collective]:
-    return [event.call for event in ending.record.events if isinstance(event, Issued)]
+def _calls(rank_result: RankResult) -> list[Collective]:
+    return [event.call for event in rank_result.record.events if isinstance(event, Issued)]
 
 
 def _chosen(replays: Sequence[Replay], references: Sequence[Replay], point: Point) -> Chosen | None:

@@ -15,6 +15,7 @@ from dpverify.loading.core.boxes import Point
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.ranks.values import leaves
+from dpverify.parallel.elements.attempt import Suspect
 from dpverify.parallel.elements.replay.process import Replay
 from dpverify.parallel.elements.replays import cells_of
 from dpverify.parallel.elements.symbolic import Symbolic
@@ -34,31 +35,31 @@ class Chosen(NamedTuple):
     references: Sequence[Replay]  # one for all, or one for each rank
 
 
-def cross_check(proof: Symbolic, region: Term, choose: Callable[[Point, Evaluator], Chosen | None], runs: int) -> int:
+def cross_check(proof: Symbolic, region: Term, choose: Callable[[Point, Evaluator], Chosen | None], most: int) -> int:
     """Gives the number of runs that it made. Raises Unmodelled if one disagrees."""
     attempt, made = proof.attempt, 0
     for seed, point in enumerate(_points(proof, region)):
-        if made == runs:
+        if made == most:
             break
-        if attempt.trials.elements(point) > _MOST_ELEMENTS:
+        if attempt.runs.elements(point) > _MOST_ELEMENTS:
             continue
-        inputs = samples.make(attempt.trials.inputs(point), point, seed=seed)
+        inputs = samples.make(attempt.runs.inputs(point), point, seed=seed)
         if inputs is None or not (chosen := choose(point, value := Evaluator(cells_of(inputs), point))):
             continue
-        trial = attempt.trials.run(point, inputs, seconds=attempt.seconds_left())
-        attempt.outcome.claimed |= trial.claimed
-        if not trial.claimed or not trial.outcome or not all(ending.returned for ending in trial.endings):
-            if trial.faults and trial.faults.keys() & attempt.open and evaluate(proof.wanted(*trial.faults), point):
-                attempt.run(point, inputs)
+        run = attempt.runs.run(point, inputs, seconds=attempt.seconds_left())
+        attempt.claimed |= run.claimed
+        if not run.claimed or not run.outcome or not all(rank_result.returned for rank_result in run.rank_results):
+            if run.faults and run.faults.keys() & attempt.open and evaluate(proof.wanted(*run.faults), point):
+                attempt.suspect(Suspect(point, inputs=inputs))
                 raise Unmodelled(
                     f"at {attempt.declaration.at(point)}, a real run fails where the symbolic one does not"
                 )
             continue
         made += 1
-        for rank, ending in enumerate(trial.outcome.ranks):
+        for rank, rank_result in enumerate(run.outcome.ranks):
             sides = (
-                (chosen.ranks[rank], ending),
-                (chosen.references[rank % len(chosen.references)], trial.reference(rank)),
+                (chosen.ranks[rank], rank_result),
+                (chosen.references[rank % len(chosen.references)], run.reference(rank)),
             )
             if not all(_agrees(replay, real, {**point, "rank": rank}, value) for replay, real in sides):
                 raise Unmodelled(f"at {attempt.declaration.at(point)}, the symbolic run differs from a real one")

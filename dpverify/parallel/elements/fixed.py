@@ -3,135 +3,170 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from itertools import chain
 
 from dpverify.base.errors import Unmodelled
-from dpverify.loading.core.boxes import Point
+from dpverify.loading.core import boxes
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.algebra.expressions import Expr
-from dpverify.parallel.algebra.prove import Claim, Coverage, prove
+from dpverify.parallel.algebra.prove import Claim, Coverage, OpenObligation, prove
 from dpverify.parallel.capture.ranks.memory import dtype_name
-from dpverify.parallel.capture.recording.recorder import Recorder
-from dpverify.parallel.declaration import EQUALS_REFERENCE
-from dpverify.parallel.elements.attempt import Attempt, Setup
+from dpverify.parallel.capture.ranks.outcome import Diagnostic
+from dpverify.parallel.certificate.evidence import Case, Failure, Unclaimed, summaries
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR
+from dpverify.parallel.elements.attempt import NOT_SHOWN, Attempt, Cases, Suspect, require_usable
 from dpverify.parallel.elements.replays import Replayed, admits, arrays, cells_of, sides
 from dpverify.parallel.runs import samples
-from dpverify.parallel.runs.concrete import ConcreteRun, Inputs
+from dpverify.parallel.runs.concrete import TOO_LARGE, ConcreteRun, Inputs
 from dpverify.parallel.runs.pairing import Misfit
 
 _DRAWS = 3  # of each style, when the solver offers no data for a path
-
-
-def recorded(setup: Setup, sizes: Point, inputs: Inputs, seconds: float) -> ConcreteRun:
-    while True:
-        observer = partial(Recorder, own=setup.own_modules, converters=frozenset(setup.converters))
-        trial = setup.trials.run(sizes, inputs, observer, seconds)
-        if not setup.learn(trial.endings):
-            return trial
+_SAYS = "On one path, each rank's result equals the reference's."
+_DIFFERS = "its result differs from the reference's, but only while it is recorded"
 
 
 class AtOneSize:
-    def __init__(self, attempt: Attempt, sizes: Point, most_paths: int) -> None:
-        self._attempt, self._sizes, self._most_paths = attempt, sizes, most_paths
+    def __init__(self, attempt: Attempt, most_paths: int, *, past_rounding: bool = False) -> None:
+        """Results that differ in a recorded run are left as a suspect, unless they are known to do so by rounding."""
+        self._attempt, self._most_paths, self._past_rounding = attempt, most_paths, past_rounding
+        self._sizes = boxes.corner(attempt.box)
         self._coverage = Coverage()
         self._pool = self._samples()
 
     def _samples(self) -> Iterator[Inputs]:
-        styles, declared = self._attempt.setup.search.styles, self._attempt.trials.inputs(self._sizes)
+        styles, declared = self._attempt.runs.styles, self._attempt.runs.inputs(self._sizes)
         drawn = (samples.make(declared, self._sizes, style, seed) for seed, style in enumerate(styles * _DRAWS))
         return (inputs for inputs in drawn if inputs is not None)
 
-    def _undecided(self) -> list[str]:
-        return [prop for prop in self._attempt.open if prop not in self._attempt.outcome.faults]
-
-    def prove(self) -> None:
+    def _wanted(self) -> list[str]:
         attempt = self._attempt
-        if not attempt.trials.fits(self._sizes):
-            raise Unmodelled("its ranks would not fit in memory")
+        limits = {prop: attempt.limits.get(prop, ()) for prop in attempt.open}
+        return [prop for prop in limits if all(boxes.before(attempt.box, limit) for limit in limits[prop])]
+
+    def prove(self) -> Cases:
+        attempt = self._attempt
+        if not attempt.runs.fits(self._sizes):
+            raise Unmodelled(TOO_LARGE)
         inputs = next(self._pool, None)
         if inputs is None:
             raise Unmodelled("no input was found within the declared bounds")
+        cases = []
         for _ in range(self._most_paths):
             known = len(self._coverage)
-            replayed = self._judge(recorded(attempt.setup, self._sizes, inputs, attempt.seconds_left()))
-            if not self._undecided() or (inputs := self._uncovered(len(self._coverage) == known)) is None:
-                return
+            run = attempt.recordings.with_data(self._sizes, inputs, attempt.seconds_left())
+            failure = self._note_faults(run)
+            replayed = self._replay(run)
+            cases.append(self._case(run, replayed, failure))
+            if not self._wanted() or (inputs := self._uncovered(len(self._coverage) == known)) is None:
+                return cases
         groups = [each for each in (replayed.requires, *replayed.references, replayed.ranks) if each]
-        attempt.outcome.unfinished = not attempt.outcome.doubts
-        place = next((turn.place for each in reversed(groups) for turn in each.run.turns), attempt.place)
+        attempt.unfinished = not attempt.obstacles
+        place = next((branch.place for each in reversed(groups) for branch in each.run.branches), attempt.place)
         raise Unmodelled(f"branches on data give more than {self._most_paths} paths", *place)
 
-    def _judge(self, trial: ConcreteRun) -> Replayed:
-        """Decides the properties for all data that takes this run's path."""
-        attempt = self._attempt
-        attempt.outcome.claimed |= trial.claimed
-        raised = any(ending.error for ending in trial.references)
-        if trial.faults or raised:  # being recorded may be what made it fail
-            plain, refuted = attempt.run(trial.sizes, trial.inputs)
-            real = refuted.keys() >= trial.faults.keys() - {EQUALS_REFERENCE} and not (raised and plain.outcome)
-            if not real and not any(ending.record and ending.record.obstacle for ending in trial.endings):
-                error = next((ending.error for ending in trial.endings if ending.error), None)
-                text, place = (error.text, error.place) if error else ("fails", attempt.place)
-                raise Unmodelled(f"it {text}, but only while it is recorded", *place)
-        attempt.take_note(trial.endings)
-        if trial.stopped:
-            raise Unmodelled(trial.stopped.text, *trial.stopped.place)
-        replayed = Replayed.of(trial, attempt.trials.inputs(trial.sizes))
+    def _note_faults(self, run: ConcreteRun) -> Failure | None:
+        """Being recorded may be what made it fail, so each fault is only a suspect."""
+        attempt, failure = self._attempt, None
+        attempt.claimed |= run.claimed
+        error = next((each.error for each in run.rank_results if each.error), None) or Diagnostic(
+            "fails", attempt.place
+        )
+        reason = Diagnostic(f"it {error.text}, but only while it is recorded", error.place)
+        for prop in run.faults.keys() & {NO_ERROR, COLLECTIVES_MATCH}:
+            failure = Failure(prop, run.sizes)
+            attempt.suspect(Suspect(run.sizes, prop, reason, run.inputs, failure=failure))
+        if fault := run.faults.get(EQUALS_REFERENCE):
+            in_values = fault.difference is not None and fault.difference.index is not None
+            if in_values and self._past_rounding:
+                attempt.suspect(Suspect(run.sizes, inputs=run.inputs))
+            else:
+                differs = Diagnostic(_DIFFERS, attempt.place)
+                attempt.suspect(Suspect(run.sizes, EQUALS_REFERENCE, differs, run.inputs, may_be_rounding=in_values))
+        raised = any(each.error for each in run.references)
+        if raised and not _obstacle_in(run):
+            plain = attempt.runs.run(run.sizes, run.inputs, seconds=attempt.seconds_left())
+            if plain.outcome:
+                raise Unmodelled(reason.text, *reason.place)
+        return failure
+
+    def _replay(self, run: ConcreteRun) -> Replayed:
+        if obstacle := _obstacle_in(run):
+            raise Unmodelled(obstacle.text, *obstacle.place)
+        require_usable(run.rank_results)
+        if run.stopped:
+            raise Unmodelled(run.stopped.text, *run.stopped.place)
+        return Replayed.of(run, self._attempt.runs.inputs(run.sizes))
+
+    def _case(self, run: ConcreteRun, replayed: Replayed, failure: Failure | None) -> Case | Unclaimed:
+        """What holds for all data that takes this run's path."""
         given: list[Expr] = []
         if replayed.requires:
             holds = admits(replayed.requires.replays[0].result)
             given = [*replayed.requires.path, holds]
             self._coverage.add([*given[:-1], ~holds])
+        if not replayed.references:
+            return Unclaimed("not admitted", summaries(run.rank_results))
         given += [condition for reference in replayed.references for condition in reference.path]
-        if replayed.ranks is None:
-            if replayed.references:
-                self._coverage.add(given)
-            return replayed
+        if replayed.ranks is None or run.outcome is None:
+            self._coverage.add(given)
+            return Unclaimed("reference raises", summaries(run.rank_results))
         results = [each.replays[0].result for each in replayed.references]
         finite = list({cell: None for result in results for array in arrays(result) for cell in array.cells()})
         path = [*given, *replayed.ranks.path]
-        if path or not trial.claimed:
+        if path or not run.claimed:
             self._coverage.add([*given, ~ex.all_of(map(ex.is_finite, finite))])
-        if trial.claimed:
-            self._coverage.add(path)
-            attempt.outcome.dtypes.update(map(dtype_name, replayed.ranks.run.dtypes))
-            if EQUALS_REFERENCE in self._undecided() and trial.faults.keys() <= {EQUALS_REFERENCE}:
-                self._equality(trial, replayed, Claim(_SAYS, path, finite))
-        return replayed
+        if not run.claimed:
+            return Unclaimed("reference not finite", summaries(run.rank_results))
+        self._coverage.add(path)
+        self._attempt.dtypes.update(map(dtype_name, replayed.ranks.run.dtypes))
+        case = Case(
+            summaries(run.outcome.ranks),
+            summaries([*filter(None, [run.requires]), *run.references]),
+            never_raises=True,  # the path has each operation's conditions, so data that breaks one takes another
+            calls_match=run.outcome.mismatch is None,
+            failure=failure,
+        )
+        if EQUALS_REFERENCE in self._wanted() and not failure:
+            return self._with_equality(case, replayed, Claim(_SAYS, path, finite))
+        return case
 
-    def _equality(self, trial: ConcreteRun, replayed: Replayed, claim: Claim) -> None:
-        assert replayed.ranks and trial.outcome
-        attempt = self._attempt
-        comparisons = replayed.paired()
-        if isinstance(comparisons, Misfit) or any(ending.race for ending in trial.outcome.ranks):
-            attempt.doubt("its result differs from the reference's, but only while it is recorded", EQUALS_REFERENCE)
-            return
+    def _with_equality(self, case: Case, replayed: Replayed, claim: Claim) -> Case:
+        attempt, comparisons = self._attempt, replayed.paired()
+        if isinstance(comparisons, Misfit):
+            attempt.give_up(_DIFFERS, EQUALS_REFERENCE)
+            return case
         pairs = (zip(a.cells(), b.cells(), strict=True) for a, b in map(sides, comparisons))
         listed = list(dict.fromkeys(chain.from_iterable(pairs)))
-        doubt = prove(Claim(claim.says, claim.given, claim.finite, listed))
-        if doubt and not attempt.look(self._sizes, EQUALS_REFERENCE, doubt.data):
-            place = listed[doubt.pair][0].place or attempt.place
-            attempt.doubt(Unmodelled(NOT_SHOWN, *place), EQUALS_REFERENCE)
+        if obligation := prove(replace(claim, pairs=listed)):
+            reason = Diagnostic(NOT_SHOWN, listed[obligation.pair][0].place or attempt.place)
+            attempt.suspect(Suspect(self._sizes, EQUALS_REFERENCE, reason, data=obligation.data))
+            return case
+        keys = frozenset(comparison.key for comparison in comparisons)
+        return replace(case, compared=keys, equal=keys)
 
     def _uncovered(self, again: bool) -> Inputs | None:
         """Inputs that take a new path; None if there are none. `again` says that the last ones did not."""
-        coverage, attempt = self._coverage, self._attempt
-        doubt = coverage.uncovered(linear=True)
-        if doubt is None:
+        coverage = self._coverage
+        if (obligation := coverage.uncovered(linear=True)) is None:
             return None
-        if doubt.data is not None and not again and (inputs := attempt.inputs_with(self._sizes, doubt.data)):
+        if not again and (inputs := self._suggested(obligation)):
             return inputs
         for inputs in self._pool:
             if not any(map(Evaluator(cells_of(inputs)), coverage.paths)):
                 return inputs
-        if (doubt := coverage.uncovered(linear=False)) is None:
+        if (obligation := coverage.uncovered(linear=False)) is None:
             return None
-        if doubt.data is not None and not again and (inputs := attempt.inputs_with(self._sizes, doubt.data)):
+        if not again and (inputs := self._suggested(obligation)):
             return inputs
         raise Unmodelled("some data may take a branch that no run was found to take")
 
+    def _suggested(self, obligation: OpenObligation) -> Inputs | None:
+        if obligation.data is None:
+            return None
+        return samples.with_elements(self._attempt.runs.inputs(self._sizes), self._sizes, obligation.data)
 
-_SAYS = "On one path, each rank's result equals the reference's."
-NOT_SHOWN = "a value computed here could not be shown equal to the reference's, though no run showed a difference"
+
+def _obstacle_in(run: ConcreteRun) -> Diagnostic | None:
+    return next((each.record.obstacle for each in run.rank_results if each.record and each.record.obstacle), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir import terms
@@ -12,12 +12,14 @@ from dpverify.loading.core.boxes import Point
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.algebra.expressions import Expr
 from dpverify.parallel.algebra.prove import Claim
-from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
-from dpverify.parallel.declaration import COLLECTIVES_MATCH, NO_ERROR
+from dpverify.parallel.capture.ranks.outcome import RankResult
+from dpverify.parallel.certificate.evidence import Case, Unclaimed
+from dpverify.parallel.declaration import COLLECTIVES_MATCH
+from dpverify.parallel.elements.attempt import Cases
 from dpverify.parallel.elements.crosscheck import Chosen, cross_check
 from dpverify.parallel.elements.replay.process import Contradiction, PathCondition, Replay, Shared
 from dpverify.parallel.elements.replays import Group, admits, conditions
-from dpverify.parallel.elements.symbolic import Symbolic, guard_of
+from dpverify.parallel.elements.symbolic import Symbolic, guard_of, usable
 
 Decision = tuple[str, int, bool]  # a group's name, a process in it, and which way a branch goes
 
@@ -29,32 +31,37 @@ class _Path:
     """One way through the branches of `requires`, the reference and the ranks."""
 
     groups: dict[str, Group]
-    endings: dict[str, Sequence[RankResult]]
+    rank_results: dict[str, Sequence[RankResult]]
     given: list[Expr]  # what is known of the data
     obstacle: Unmodelled | None = None
     possible: bool = True
 
     @property
-    def turns(self) -> list[tuple[str, PathCondition]]:
-        return [(name, turn) for name, group in self.groups.items() for turn in group.run.turns]
+    def records(self) -> list[RankResult]:
+        return [each for records in self.rank_results.values() for each in records]
+
+    @property
+    def branches(self) -> list[tuple[str, PathCondition]]:
+        return [(name, branch) for name, group in self.groups.items() for branch in group.run.branches]
 
 
 class PerOwners(Symbolic):
-    def prove(self, cross_checks: int) -> None:
+    def prove(self, cross_checks: int) -> Cases:
         covered = terms.FALSE
+        cases: list[Case | Unclaimed] = []
         while point := self.least(self.wanted() & ~covered, "The records' guards cover the range."):
             try:
                 paths = list(self._paths(point))
-                region = all_of(guard_of(e) for path in paths for endings in path.endings.values() for e in endings)
-                paths = [path for path in paths if path.possible]
+                region = all_of(guard_of(each) for path in paths for each in path.records)
                 for path in paths:
-                    self._prove_path(path, region & ~covered, point)
+                    cases += self._prove_path(path, region & ~covered, point)
             except Unmodelled as obstacle:
                 self.stop_at(obstacle, point)
-                return
+            paths = [path for path in paths if path.possible]
             if cross_checks > 0 and self.attempt.open and any("rank" in path.groups for path in paths):
                 cross_checks -= cross_check(self, region, lambda _, value: _chosen(paths, value), 1)  # noqa: B023
             covered |= region
+        return cases
 
     def _paths(self, point: Point) -> Iterator[_Path]:
         waiting: list[list[Decision]] = [[]]
@@ -63,10 +70,10 @@ class PerOwners(Symbolic):
                 return
             start = waiting.pop()
             path = self._follow(point, start)
-            taken = [(name, turn.process, turn.taken) for name, turn in path.turns]
-            for at, (name, turn) in enumerate(path.turns):
-                if at >= len(start) and not (turn.condition.op == "const" and turn.condition.data):
-                    waiting.append([*taken[:at], (name, turn.process, not turn.taken)])
+            taken = [(name, branch.process, branch.taken) for name, branch in path.branches]
+            for at, (name, branch) in enumerate(path.branches):
+                if at >= len(start) and not (branch.condition.op == "const" and branch.condition.data):
+                    waiting.append([*taken[:at], (name, branch.process, not branch.taken)])
             yield path
         raise Unmodelled(f"branches on data give more than {_MOST_PATHS} paths")
 
@@ -77,17 +84,17 @@ class PerOwners(Symbolic):
         path = _Path({}, {}, [])
         for name, part, members in (*parts, ("rank", "rank", list(ranks))):
             own = [[taken for group, n, taken in decisions if (group, n) == (name, at)] for at in range(len(members))]
-            endings = [self.record(part, rank, point, taken) for rank, taken in zip(members, own, strict=True)]
-            group = Group(endings, Shared(name, self.inputs))
-            path.groups[name], path.endings[name] = group, endings
+            rank_results = [self.record(part, rank, point, taken) for rank, taken in zip(members, own, strict=True)]
+            group = Group(rank_results, Shared(name, self.inputs))
+            path.groups[name], path.rank_results[name] = group, rank_results
             try:
                 group.replay()
             except Contradiction:
                 path.possible = False
             except Unmodelled as obstacle:
                 path.obstacle = obstacle
-            path.given += group.path if part != "rank" else conditions(group.run.turns)
-            if not path.possible or path.obstacle or (part != "rank" and endings[0].error):
+            path.given += group.path if part != "rank" else conditions(group.run.branches)
+            if not path.possible or path.obstacle or (part != "rank" and rank_results[0].error):
                 break
             if part == "requires":
                 path.given.append(holds := admits(group.replays[0].result))
@@ -101,28 +108,32 @@ class PerOwners(Symbolic):
         if all(condition.op == "const" for condition in path.given):
             return region
         claim = Claim("No data takes one of the paths.", path.given)
-        return terms.any_of(where for where, _ in self.doubts(claim, region & self.wanted(), ()))
+        return terms.any_of(where for where, _ in self.obligations(claim, region & self.wanted(), ()))
 
-    def _prove_path(self, path: _Path, region: Term, point: Point) -> None:
+    def _prove_path(self, path: _Path, region: Term, point: Point) -> Cases:
         last = list(path.groups)[-1]
-        errors = [ending for ending in path.endings[last] if ending.error]
+        errors = [each for each in path.rank_results[last] if each.error]
+        # The data that the earlier records rule out is a case too, and what they assumed must be listed.
+        earlier = (each for name, records in path.rank_results.items() if name != last for each in records)
+        before = Unclaimed("not admitted", usable(earlier))
+        if not path.possible:
+            return [Unclaimed("impossible", usable(path.records))]
         if path.obstacle or errors:
             if (where := self._taken(path, region)) is terms.FALSE:
-                return
+                return [Unclaimed("impossible", usable(path.records))]
             if path.obstacle or last == "requires":
                 raise path.obstacle or Unmodelled("with symbolic sizes, requires raises")
             if last == "rank":
-                error = errors[0].error
-                assert error
-                self.failure(NO_ERROR, where, Diagnostic(f"with symbolic sizes it {error.text}", error.place))
-            else:
-                self.confirm_refusal(errors[0], {**point, "rank": int(last.removeprefix("reference"))})
-            return
-        ranks = path.groups["rank"]
+                return [before, self.raising(path.rank_results[last], where)]
+            return [before, self.confirm_refusal(errors[0], {**point, "rank": int(last.removeprefix("reference"))})]
+        ranks, failure = path.groups["rank"], None
         agree = ranks.peers.agreement() if all(replay.ended for replay in ranks.replays) else terms.FALSE
         if agree is not terms.TRUE:
-            self.failure(COLLECTIVES_MATCH, self._taken(path, region & ~agree), "its collectives may not match")
-        self.prove_ranks(ranks.replays, _references(path), region, path.given, agree)
+            failure = self.failure(
+                COLLECTIVES_MATCH, self._taken(path, region & ~agree), "its collectives may not match"
+            )
+        case = self.prove_ranks(ranks.replays, _references(path), region, path.given, agree)
+        return [before, case, replace(case, failure=failure)] if failure else [before, case]
 
 
 def _references(path: _Path) -> list[Replay]:

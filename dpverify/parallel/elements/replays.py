@@ -55,9 +55,9 @@ def cells_of(inputs: Inputs) -> Cells:
 class Group:
     """Some processes that ran together, replayed as far as they got."""
 
-    def __init__(self, endings: Sequence[RankResult], run: Shared) -> None:
+    def __init__(self, rank_results: Sequence[RankResult], run: Shared) -> None:
         self.run, self.peers = run, EachRank()
-        self.replays = [Replay(ending, number, run) for number, ending in enumerate(endings)]
+        self.replays = [Replay(rank_result, number, run) for number, rank_result in enumerate(rank_results)]
 
     def replay(self) -> Group:
         run_together(self.replays, self.peers)
@@ -73,11 +73,11 @@ class Group:
     @property
     def path(self) -> list[Expr]:
         """The data on which it runs as it did."""
-        return [*conditions(self.run.turns), *self.requirements]
+        return [*conditions(self.run.branches), *self.requirements]
 
 
-def conditions(turns: Sequence[PathCondition]) -> list[Expr]:
-    return [turn.condition for turn in turns if turn.condition.op != "const"]
+def conditions(branches: Sequence[PathCondition]) -> list[Expr]:
+    return [branch.condition for branch in branches if branch.condition.op != "const"]
 
 
 @dataclass(frozen=True)
@@ -89,16 +89,16 @@ class Replayed:
     ranks: Group | None
 
     @staticmethod
-    def of(trial: ConcreteRun, declared: Mapping[str, Input]) -> Replayed:
-        inputs, given = sources(declared, trial.sizes), dict[str, Array]()
+    def of(run: ConcreteRun, declared: Mapping[str, Input]) -> Replayed:
+        inputs, given = sources(declared, run.sizes), dict[str, Array]()
 
-        def group(part: str, endings: Sequence[RankResult]) -> Group:
-            return Group(endings, Shared(part, inputs, given=given)).replay()
+        def group(part: str, rank_results: Sequence[RankResult]) -> Group:
+            return Group(rank_results, Shared(part, inputs, given=given)).replay()
 
         return Replayed(
-            group("requires", [trial.requires]) if trial.requires else None,
-            [group(f"reference{at}", [ending]) for at, ending in enumerate(trial.references)],
-            group("rank", trial.outcome.ranks) if trial.outcome else None,
+            group("requires", [run.requires]) if run.requires else None,
+            [group(f"reference{at}", [rank_result]) for at, rank_result in enumerate(run.references)],
+            group("rank", run.outcome.ranks) if run.outcome else None,
         )
 
     def paired(self) -> list[Comparison] | Misfit:

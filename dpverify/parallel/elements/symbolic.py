@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
+from typing import NoReturn
 
 import torch
 
@@ -21,10 +22,10 @@ from dpverify.parallel.algebra.prove import Claim, Elements, OpenObligation, is_
 from dpverify.parallel.algebra.scopes import Scope
 from dpverify.parallel.capture.ranks.memory import dtype_name
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
-from dpverify.parallel.capture.symbolic.recorder import Setting, SymbolicRecorder
+from dpverify.parallel.capture.symbolic.recorder import Setting
+from dpverify.parallel.certificate.evidence import Case, Failure, Unclaimed, summaries
 from dpverify.parallel.declaration import EQUALS_REFERENCE, NO_ERROR
-from dpverify.parallel.elements.attempt import Attempt
-from dpverify.parallel.elements.fixed import NOT_SHOWN
+from dpverify.parallel.elements.attempt import NOT_SHOWN, Attempt, Suspect, require_usable
 from dpverify.parallel.elements.replay.process import Replay
 from dpverify.parallel.elements.replays import arrays, paired, sides, sources
 from dpverify.parallel.ops.meanings.arrays import Array
@@ -37,7 +38,7 @@ from dpverify.solver.shrink import least
 RANK = terms.var("rank")
 
 _MOST_RECORDS = 64  # of one process
-_FEW_VALUES = 16  # a size that is pinned may have so many, each with a record of its own
+_FEW_VALUES = 16  # a size that is specialised on may have so many, each with a record of its own
 _LISTED = 16  # so many elements along the fixed dimensions of a result are proved one by one
 _MOST_RANKS = 2**20
 _INSTEAD_OF_RANKS = "use one tensor with a row for each rank, not a list or a loop over ranks"
@@ -45,14 +46,19 @@ _INSTEAD_OF_SIZES = "use slices, views and operations on whole tensors, not a li
 _BEYOND_PRACTICE = {"k": 2**40, "owners": 2**12}  # a size that went through a double must be exact up to these
 
 
-def guard_of(ending: RankResult) -> Term:
-    return all_of(ending.record.guards)
+def guard_of(rank_result: RankResult) -> Term:
+    return all_of(rank_result.record.guards)
+
+
+def usable(rank_results: Iterable[RankResult]) -> tuple[RankResult, ...]:
+    """For a case that ends before any obstacle is reached. A record that has one says nothing of it."""
+    return summaries(each for each in rank_results if not each.record.obstacle)
 
 
 class Symbolic:
-    def __init__(self, attempt: Attempt, sizes: Mapping[str, Index], limits: Mapping[str, Point]) -> None:
-        """`sizes` has a variable for each that is symbolic. A property with a limit is wanted only below that point."""
-        self.attempt, self.box, self.sizes, self._limits = attempt, attempt.box, sizes, limits
+    def __init__(self, attempt: Attempt, sizes: Mapping[str, Index]) -> None:
+        """`sizes` has a variable for each that is symbolic."""
+        self.attempt, self.box, self.sizes = attempt, attempt.box, sizes
         self.variables = {name: size for name, size in sizes.items() if isinstance(size, Term)}
         made = attempt.declaration
         self.space = self._within(self.box)
@@ -60,7 +66,7 @@ class Symbolic:
             self.space &= terms.eq(sizes["owners"], math.prod(terms.lift(sizes[axis]) for axis in made.mesh))
         if varying := [name for name in made.build_sizes if name in self.variables]:
             raise Unmodelled(f"a module that is built from {varying[0]} is modelled for one value of it at a time")
-        self._declared = attempt.trials.inputs({name: self.box[name].low for name in made.build_sizes})
+        self._declared = attempt.runs.inputs({name: self.box[name].low for name in made.build_sizes})
         self.inputs = sources(self._declared, sizes)
         self._records: dict[tuple[str, Index], list[tuple[Sequence[bool], RankResult]]] = {}
 
@@ -71,8 +77,7 @@ class Symbolic:
         """The sizes at which some of these is still in question; without any, some that is open."""
 
         def before(prop: str) -> Term:
-            fault = self.attempt.outcome.faults.get(prop)
-            points = filter(None, (self._limits.get(prop), fault.trial.sizes if fault else None))
+            points = self.attempt.limits.get(prop, ())
             return all_of(any_of(map(self._within, boxes.before(self.box, point))) for point in points)
 
         still = self.attempt.open
@@ -94,14 +99,14 @@ class Symbolic:
         """One whose guards the point meets. `rank` is a number, or else RANK and the point has its value."""
         known_records = self._records.setdefault((part, rank), [])
         decisions = tuple(decisions[: max((n + 1 for n, taken in enumerate(decisions) if taken), default=0)])
-        for taken, ending in known_records:
-            if taken == decisions and evaluate(guard_of(ending), point):
-                return ending
+        for taken, rank_result in known_records:
+            if taken == decisions and evaluate(guard_of(rank_result), point):
+                return rank_result
         if len(known_records) >= _MOST_RECORDS or point["owners"] > _MOST_RANKS:
             raise Unmodelled(f"it needs more than {_MOST_RECORDS} records, as sizes or data take it down many paths")
-        ending = self._new_record(part, rank, point, decisions)
-        known_records.append((decisions, ending))
-        return ending
+        rank_result = self._new_record(part, rank, point, decisions)
+        known_records.append((decisions, rank_result))
+        return rank_result
 
     def _new_record(self, part: str, rank: Index, point: Point, decisions: Sequence[bool]) -> RankResult:
         attempt, made = self.attempt, self.attempt.declaration
@@ -111,93 +116,96 @@ class Symbolic:
         wanted = self._declared if part != "requires" or made.requires_inputs else {}
         shapes = {name: (self.inputs[name].shape, getattr(torch, each.dtype)) for name, each in wanted.items()}
         setting = Setting(sizes, point, shapes, decisions, made.per_node.names if made.per_node else ())
-        own = attempt.setup.own_modules
-        hints = {name: point[name] for name in self.box}
-        while True:
-            observer = partial(
-                SymbolicRecorder, own=own, converters=frozenset(attempt.setup.converters), setting=setting
-            )
-            settings = attempt.trials.settings(hints, attempt.seconds_left())
-            ending = attempt.trials.single(
-                part, hints, {}, rank if isinstance(rank, int) else point["rank"], observer, settings
-            )
-            if not attempt.setup.learn([ending]):
-                break
-        if ending.record is None or not ending.record.obstacle:
-            attempt.take_note([ending])
-        self._check_pins(ending, point)
-        return ending
+        number = rank if isinstance(rank, int) else point["rank"]
+        rank_result = attempt.recordings.symbolic(part, number, self.sizes_of(point), setting, attempt.seconds_left())
+        if rank_result.record is None or not rank_result.record.obstacle:
+            require_usable([rank_result])
+        self._check_specialised(rank_result, point)
+        return rank_result
 
-    def _check_pins(self, ending: RankResult, point: Point) -> None:
-        record, reach = ending.record, self.space & below(RANK, self.sizes["owners"])
-        for size, pin in record.pins.items():
+    def _check_specialised(self, rank_result: RankResult, point: Point) -> None:
+        record, reach = rank_result.record, self.space & below(RANK, self.sizes["owners"])
+        for size, specialised in record.pins.items():
             spread = (size > record.hint(size) + _FEW_VALUES) | (size < record.hint(size) - _FEW_VALUES)
             by_rank = any(variable.data in ("rank", "owners") for variable in size.free)
             if by_rank or decide(reach & spread).status != "unsat":
                 names = sorted({"owners" if v is RANK else v.data for v in size.free}, key=lambda name: name != "k")
                 advice = _INSTEAD_OF_RANKS if by_rank else _INSTEAD_OF_SIZES
-                cause = f"{pin.text} pins {' and '.join(names)} to one value (to avoid that, {advice})"
-                raise Unmodelled(cause, *pin.place)
+                cause = f"{specialised.text} pins {' and '.join(names)} to one value (to avoid that, {advice})"
+                raise Unmodelled(cause, *specialised.place)
         if record.limits:
             usual = all_of(size <= _BEYOND_PRACTICE.get(name, 2**12) for name, size in self.variables.items())
-            exact = reach & usual & guard_of(ending) & ~all_of(record.limits)
+            exact = reach & usual & guard_of(rank_result) & ~all_of(record.limits)
             if beyond := self.least(exact, "No size in use is too large for the double that it goes through."):
-                self.attempt.outcome.suspected = True
+                self.attempt.suspected = True
                 start = self.attempt.declaration.at(beyond)
                 raise Unmodelled(f"from {start}, a size is too large for the double that it goes through")
-            self.attempt.outcome.through_doubles = True
+            self.attempt.through_doubles = True
 
     def sizes_of(self, point: Point) -> Point:
         return {name: point[name] for name in self.box}
 
     def _is_cheap(self, point: Point) -> bool:
         near = all(point[name] < sizes.low + 4 for name, sizes in self.box.items())
-        return near and self.attempt.trials.elements(point) <= 100_000
+        return near and self.attempt.runs.is_cheap(point)
 
     def sample(self, point: Point) -> Inputs | None:
         sizes = self.sizes_of(point)
-        return samples.make(self.attempt.trials.inputs(sizes), sizes) if self.attempt.trials.fits(sizes) else None
+        return samples.make(self.attempt.runs.inputs(sizes), sizes) if self.attempt.runs.fits(sizes) else None
 
-    def stop_at(self, obstacle: Unmodelled, point: Point) -> None:
-        """What cannot be recorded may well be a fault, so it gets a real run."""
+    def stop_at(self, obstacle: Unmodelled, point: Point) -> NoReturn:
+        """What cannot be recorded may well be a fault, so it is worth a real run."""
         sizes = self.sizes_of(point)
-        self.attempt.doubt(obstacle)
-        if self.attempt.trials.admitted([sizes]) and (inputs := self.sample(point)) is not None:
-            self.attempt.run(sizes, inputs)
+        if self.attempt.runs.admitted([sizes]) and (inputs := self.sample(point)) is not None:
+            self.attempt.suspect(Suspect(sizes, inputs=inputs))
+        raise obstacle
 
-    def confirm_refusal(self, ending: RankResult, point: Point) -> None:
+    def confirm_refusal(self, rank_result: RankResult, point: Point) -> Unclaimed:
         """Nothing is claimed where the reference raises, so it must be seen to do so without symbolic sizes too."""
-        assert ending.error
-        inputs, trials = self.sample(point), self.attempt.trials
-        real = None if inputs is None else trials.single("reference", self.sizes_of(point), inputs, point["rank"]).error
-        if real is None or real.place != ending.error.place:
-            raise Unmodelled(f"with symbolic sizes the reference {ending.error.text}", *ending.error.place)
+        assert rank_result.error
+        inputs, runs = self.sample(point), self.attempt.runs
+        real = None if inputs is None else runs.single("reference", self.sizes_of(point), inputs, point["rank"]).error
+        if real is None or real.place != rank_result.error.place:
+            raise Unmodelled(f"with symbolic sizes the reference {rank_result.error.text}", *rank_result.error.place)
+        return Unclaimed("reference raises", summaries([rank_result]))
 
     def suspect(self, prop: str, where: Term, reason: Diagnostic | str, data: Elements | None = None) -> bool:
-        """The property may fail at these sizes. False if it is not shown to, and is not ruled out either."""
-        point = self.least(where & self.wanted(prop), f"No sizes are left at which {prop} could fail in this way.")
-        try:
-            if point is None or self.attempt.look(self.sizes_of(point), prop, data):
-                return True
-            # A case such as k >= cap begins where nothing is lost yet. Nearer sizes are gone through later anyway.
-            far = [size > point[name] for name, size in self.variables.items() if point[name] > self.box[name].low + 4]
-            if far and (beyond := self.least(where & self.wanted(prop) & all_of(far), "No larger sizes are left.")):
-                self.attempt.look(self.sizes_of(beyond), prop)
-        except Unmodelled as error:
-            self.attempt.doubt(error, prop)
-        self.attempt.doubt(reason, prop)
-        return False
+        """The property may fail at these sizes, so it is wanted only below them. False if it already was."""
+        wanted = where & self.wanted(prop)
+        point = self.least(wanted, f"No sizes are left at which {prop} could fail in this way.")
+        if point is None:
+            return False
+        # A case such as k >= cap begins where nothing is lost yet. Nearer sizes are gone through later anyway.
+        far = [size > point[name] for name, size in self.variables.items() if point[name] > self.box[name].low + 4]
+        beyond = self.least(wanted & all_of(far), "No larger sizes are left.") if far else None
+        sizes = self.sizes_of(point)
+        self.attempt.suspect(
+            Suspect(sizes, prop, self._placed(reason), data=data, beyond=beyond and self.sizes_of(beyond))
+        )
+        return True
 
-    def failure(self, prop: str, where: Term, reason: Diagnostic | str) -> None:
-        """A record shows the property to fail. The later ones are not judged there, once a real run has failed too."""
+    def failure(self, prop: str, where: Term, reason: Diagnostic | str) -> Failure | None:
+        """A record shows the property to fail. None if neither it nor a later one is wanted at those sizes."""
         properties = self.attempt.declaration.properties
         later = properties[properties.index(prop) + 1 :]
         point = self.least(where & self.wanted(prop, *later), "No sizes are left at which it fails in this way.")
-        real = point and self.attempt.look(self.sizes_of(point), prop)
-        if point and not (real and (isinstance(reason, str) or real.fault.place == reason.place)):
-            self.attempt.doubt(reason, prop, *later)
+        if point is None:
+            return None
+        failure = Failure(prop, self.sizes_of(point))
+        place = reason.place if isinstance(reason, Diagnostic) else None
+        self.attempt.suspect(Suspect(failure.sizes, prop, self._placed(reason), failure=failure, place=place))
+        return failure
 
-    def doubts(self, claim: Claim, region: Term, indices: Sequence[Term]) -> Iterator[tuple[Term, OpenObligation]]:
+    def raising(self, ranks: Sequence[RankResult], where: Term) -> Case | Unclaimed:
+        """The case of some records of which one raises."""
+        error = next(each.error for each in ranks if each.error)
+        failure = self.failure(NO_ERROR, where, Diagnostic(f"with symbolic sizes it {error.text}", error.place))
+        return Case(usable(ranks), failure=failure) if failure else Unclaimed("impossible", usable(ranks))
+
+    def _placed(self, reason: Diagnostic | str) -> Diagnostic:
+        return Diagnostic(reason, self.attempt.place) if isinstance(reason, str) else reason
+
+    def obligations(self, claim: Claim, region: Term, indices: Sequence[Term]) -> Iterator[tuple[Term, OpenObligation]]:
         """The cases of the region in which the claim is not proved."""
 
         def work(case: Scope) -> OpenObligation | None:
@@ -210,52 +218,59 @@ class Symbolic:
             return prove(claim, case)
 
         scope = Scope(region, [*indices, *([RANK] if RANK in region.free else [])])
-        return ((case.known, doubt) for case, doubt in scope.cases(work) if doubt)
+        return ((case.known, obligation) for case, obligation in scope.cases(work) if obligation)
+
+    def _prove_or_limit(self, prop: str, claim: Claim, region: Term, indices: Sequence[Term], why: Diagnostic) -> None:
+        """Afterwards the claim holds wherever in the region the property is still wanted."""
+        limited = True
+        while limited:
+            left = self.obligations(claim, region & self.wanted(prop), indices)
+            limited = any(self.suspect(prop, where, why, obligation.data) for where, obligation in left)
 
     def prove_ranks(
         self, replays: Sequence[Replay], references: Sequence[Replay], region: Term, given: Sequence[Expr], agree: Term
-    ) -> None:
-        """`given` holds of the data on this path, and `agree` of the sizes at which the collectives match."""
+    ) -> Case:
+        """`given` holds of the data on this path, and `agree` of the sizes at which the collectives match.
+
+        The caller has seen to it that collectives-match is wanted only where they do.
+        """
         attempt = self.attempt
-        if not attempt.outcome.claimed and not attempt.outcome.compared:
+        if not attempt.claimed and not attempt.compared:
             point = self.least(region & self.space, "No sizes meet the guards of these records together.")
-            attempt.outcome.compared = point is not None and not self._is_cheap(point)
+            attempt.compared = point is not None and not self._is_cheap(point)
         finite = [[cell for a in arrays(each.result) if _is_small(a) for cell in a.cells()] for each in references]
         for rank, replay in enumerate(replays):
-            attempt.outcome.dtypes.update(map(dtype_name, replay.run.dtypes))
+            attempt.dtypes.update(map(dtype_name, replay.run.dtypes))
             self._prove_in_range(replay, region, given, finite[rank % len(references)])
+        ours, theirs = (summaries(each.ran for each in side) for side in (replays, references))
+        case = Case(ours, theirs, never_raises=True, calls_match=True)
         if EQUALS_REFERENCE not in attempt.open:
-            return
+            return case
         region, comparisons = region & agree, paired(replays, references)
         if isinstance(comparisons, Misfit):
             self.suspect(EQUALS_REFERENCE, region, "its shapes may differ")
-            return
+            return replace(case, compared=frozenset())
         lengths = (pair for each in comparisons for pair in zip(each.shape, each.expected.shape, strict=True))
-        alike = all_of(terms.eq(m, n) for m, n in lengths)
-        if not self.suspect(EQUALS_REFERENCE, region & ~alike, "its shapes may differ"):
-            return
+        self.suspect(EQUALS_REFERENCE, region & ~all_of(terms.eq(m, n) for m, n in lengths), "its shapes may differ")
+        equal = set()
         for comparison in comparisons:
             in_range = [condition for rank in comparison.ranks for condition, _ in replays[rank].requirements]
-            if not self._prove_equal(comparison, region, [*given, *in_range], finite[comparison.reference]):
-                return
+            self._prove_equal(comparison, region, [*given, *in_range], finite[comparison.reference])
+            equal.add(comparison.key)
+        return replace(case, compared=frozenset(each.key for each in comparisons), equal=frozenset(equal))
 
     def _prove_in_range(self, replay: Replay, region: Term, given: Sequence[Expr], finite: Sequence[Expr]) -> None:
         for condition, place in replay.requirements:
             claim = Claim("An operation's indices are in range.", [*given, ~condition], finite)
-            for where, doubt in self.doubts(claim, region & self.wanted(NO_ERROR), ()):
-                if not self.suspect(NO_ERROR, where, Diagnostic("an index may be out of range", place), doubt.data):
-                    break
+            self._prove_or_limit(NO_ERROR, claim, region, (), Diagnostic("an index may be out of range", place))
 
-    def _prove_equal(self, comparison: Comparison, region: Term, given: Sequence[Expr], finite: Sequence[Expr]) -> bool:
+    def _prove_equal(self, comparison: Comparison, region: Term, given: Sequence[Expr], finite: Sequence[Expr]) -> None:
         indices, inside, elements = _elements(*sides(comparison))
         claim = Claim(_EQUAL, given, [*finite, *(b for _, b in elements)], elements)
-        return all(
-            self.suspect(EQUALS_REFERENCE, where, Diagnostic(NOT_SHOWN, self._returns()), doubt.data)
-            for where, doubt in self.doubts(claim, region & inside & self.wanted(EQUALS_REFERENCE), indices)
-        )
+        self._prove_or_limit(EQUALS_REFERENCE, claim, region & inside, indices, Diagnostic(NOT_SHOWN, self._returns()))
 
     def _returns(self) -> tuple[str, int]:
-        checker = self.attempt.trials.checker
+        checker = self.attempt.runs.checker
         return checker.file, checker.returns[-1]
 
 

@@ -24,7 +24,7 @@ from dpverify.parallel.capture.ranks.process import Program
 from dpverify.parallel.capture.ranks.rank import Rank, Settings
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR, Distributed
 from dpverify.parallel.graph.collectives import Place
-from dpverify.parallel.runs import difference
+from dpverify.parallel.runs import difference, samples
 from dpverify.parallel.runs.calling import BY_LIBRARY, Calls
 from dpverify.parallel.runs.difference import Difference
 from dpverify.parallel.runs.pairing import Comparison, Misfit, pair
@@ -32,7 +32,10 @@ from dpverify.parallel.runs.pairing import Comparison, Misfit, pair
 Inputs: TypeAlias = Mapping[str, Any]  # a tensor for each input
 Observers: TypeAlias = Callable[[Role], Observer]
 
+TOO_LARGE = "its ranks would not fit in memory"
+
 _TOLERANCE = 1e-5  # a smaller difference is not worth a second look
+_CHEAP = 100_000  # elements of the inputs
 
 
 class TensorInput(NamedTuple):
@@ -62,7 +65,7 @@ class Fault:
 class ConcreteRun:
     sizes: Point
     inputs: Inputs
-    junk: float = math.nan
+    poison: float = math.nan
     requires: RankResult | None = None  # if it names inputs
     references: tuple[RankResult, ...] = ()  # one for each rank if the reference names `rank`, else one for all
     outcome: Outcome | None = None  # None if the ranks were not run
@@ -82,20 +85,24 @@ class ConcreteRun:
     @property
     def comparisons(self) -> list[Comparison]:
         """None unless every process returned, with results of the right structure."""
-        returned = self.outcome is not None and all(ending.returned for ending in self.endings)
+        returned = self.outcome is not None and all(rank_result.returned for rank_result in self.rank_results)
         return self.paired if returned and isinstance(self.paired, list) else []
 
     @property
-    def endings(self) -> list[RankResult]:
+    def rank_results(self) -> list[RankResult]:
         return [*filter(None, [self.requires]), *self.references, *(self.outcome.ranks if self.outcome else ())]
 
     @property
     def obstacles(self) -> list[Diagnostic]:
-        return list(dict.fromkeys(remark for ending in self.endings for remark in ending.obstacles))
+        return list(
+            dict.fromkeys(diagnostic for rank_result in self.rank_results for diagnostic in rank_result.obstacles)
+        )
 
     @property
     def assumptions(self) -> list[Diagnostic]:
-        return list(dict.fromkeys(remark for ending in self.endings for remark in ending.assumptions))
+        return list(
+            dict.fromkeys(diagnostic for rank_result in self.rank_results for diagnostic in rank_result.assumptions)
+        )
 
 
 class ConcreteRuns:
@@ -104,6 +111,7 @@ class ConcreteRuns:
     def __init__(self, checker: Checker[Distributed], seconds: float = 60.0) -> None:
         self.checker, self.declaration = checker, checker.declaration
         self.seconds = seconds  # for one run, unless the caller gives less
+        self.place = checker.file, checker.line  # of the function, for what has no line of its own
         self._calls = Calls(checker)
         self._admitted: dict[tuple[int, ...], bool] = {}
         self._surveys: dict[tuple[int, ...], _Survey] = {}
@@ -119,29 +127,34 @@ class ConcreteRuns:
             def answers(*_: object) -> list[bool]:
                 return [self.checker.ask(requires, "requires", point, bool) for point in new]
 
-            ending = launch.run_one(Program(answers, {}, {}, None, "requires"), 0, None, self.settings(None))
-            if problem := ending.misuse or ending.error or ending.stopped:
-                raise InputError(problem.text if ending.misuse else f"in requires, {problem.text}", *problem.place)
-            self._admitted.update(zip((boxes.sort_key(space, point) for point in new), ending.result, strict=True))
+            rank_result = launch.run_one(Program(answers, {}, {}, None, "requires"), 0, None, self.settings(None))
+            if problem := rank_result.misuse or rank_result.error or rank_result.stopped:
+                raise InputError(problem.text if rank_result.misuse else f"in requires, {problem.text}", *problem.place)
+            self._admitted.update(zip((boxes.sort_key(space, point) for point in new), rank_result.result, strict=True))
         return [point for point in points if self._admitted[boxes.sort_key(space, point)]]
 
     def prepare_to_prove(self) -> None:
         """Does, once, what each process that starts a recorded run would otherwise do for itself."""
         self._calls.watch()
 
-    def assumed(self, remarks: Iterable[Diagnostic]) -> tuple[str, ...]:
-        """The assumptions of some trials, as a result lists them."""
+    def assumed(self, diagnostics: Iterable[Diagnostic]) -> tuple[str, ...]:
+        """The assumptions of some runs, as a result lists them."""
         texts, names = [], set()
-        for remark in remarks:
-            file, line = remark.place
-            if remark.text.startswith(BY_LIBRARY):
-                names.add(remark.text.removeprefix(BY_LIBRARY))
+        for diagnostic in diagnostics:
+            file, line = diagnostic.place
+            if diagnostic.text.startswith(BY_LIBRARY):
+                names.add(diagnostic.text.removeprefix(BY_LIBRARY))
             else:
-                texts.append(f"{remark.text} ({self.checker.shown(file)}:{line})." if file else remark.text)
+                texts.append(f"{diagnostic.text} ({self.checker.shown(file)}:{line})." if file else diagnostic.text)
         if names:
             same = "The environment variables that libraries read are the same on every rank as during the check"
             texts.append(f"{same}: {', '.join(sorted(names))}.")
         return tuple(dict.fromkeys(texts))
+
+    @cached_property
+    def styles(self) -> list[samples.Style]:
+        """The kinds of input that are worth trying."""
+        return samples.styles({**self.declaration.inputs, **self.declaration.modules}, self.checker.constants)
 
     def inputs(self, sizes: Point) -> dict[str, Input]:
         """Every input that is a tensor: the declared ones, and then each parameter of each module.
@@ -161,6 +174,10 @@ class ConcreteRuns:
         """How many the inputs have in all."""
         return sum(math.prod(each.shape) for each in self.tensors(sizes).values())
 
+    def is_cheap(self, sizes: Point) -> bool:
+        """Whether a real run takes next to no time."""
+        return self.elements(sizes) <= _CHEAP
+
     def fits(self, sizes: Point) -> bool:
         """Whether a run at these sizes fits in memory. Ask before making its inputs."""
         total = sum(
@@ -174,12 +191,12 @@ class ConcreteRuns:
         taken = {name: sizes[name] for name in self.declaration.build_sizes}
         if (key := tuple(taken.values())) not in self._surveys:
             program = Program(self._calls.survey, {}, taken, None, "reference")
-            ending = launch.run_one(program, 0, None, self.settings(None))
-            if problem := ending.misuse or ending.error:
+            rank_result = launch.run_one(program, 0, None, self.settings(None))
+            if problem := rank_result.misuse or rank_result.error:
                 where = f"at {assignments(taken)}, " if taken else ""
-                doing = "" if ending.misuse else "has a module whose build "
+                doing = "" if rank_result.misuse else "has a module whose build "
                 raise InputError(f"{where}{self.checker.name} {doing}{problem.text}", *problem.place)
-            self._surveys[key] = _Survey(ending.record or {}, ending.stopped)
+            self._surveys[key] = _Survey(rank_result.record or {}, rank_result.stopped)
         return self._surveys[key]
 
     def run(
@@ -188,38 +205,43 @@ class ConcreteRuns:
         inputs: Inputs,
         observer: Observers | None = None,
         seconds: float | None = None,
-        **options: Any,
+        *,
+        poison: float = math.nan,
+        wide: bool = False,
+        rounding: str = "nearest",
     ) -> ConcreteRun:
-        """The sizes must be admitted. The options are `junk`, `wide` and `rounding`, as in `Settings`.
+        """The sizes must be admitted. `poison` is what unwritten memory holds; `wide` and `rounding` are the settings'.
 
         Under an observer, the ranks run also where the reference returns a NaN or an infinity.
         """
-        settings = replace(self.settings(sizes, seconds), **options)
-        trial = ConcreteRun(sizes, inputs, settings.junk)
+        settings = replace(self.settings(sizes, seconds), junk=poison, wide=wide, rounding=rounding)
+        run = ConcreteRun(sizes, inputs, poison)
         if not self.fits(sizes):
-            return replace(trial, stopped=Diagnostic("its ranks would not fit in memory", settings.place))
+            return replace(run, stopped=Diagnostic(TOO_LARGE, settings.place))
         if self.declaration.requires_inputs:
-            ending = self.single("requires", sizes, inputs, 0, observer, settings)
-            trial = replace(trial, requires=ending, stopped=ending.stopped)
-            if ending.stopped or not self._holds(ending, sizes):
-                return trial
+            rank_result = self.single("requires", sizes, inputs, 0, observer, settings)
+            run = replace(run, requires=rank_result, stopped=rank_result.stopped)
+            if rank_result.stopped or not self._holds(rank_result, sizes):
+                return run
         for rank in range(sizes["owners"] if self.declaration.reference_names_rank else 1):
-            ending = self.single("reference", sizes, inputs, rank, observer, settings)
-            self._refuse_misuse([ending], "the reference of " if self.declaration.reference else "", sizes)
-            trial = replace(trial, references=(*trial.references, ending), stopped=ending.stopped)
-            if not ending.returned:
-                return replace(trial, stopped=ending.stopped or ending.unreal)
-        claimed = all(difference.is_finite(ending.result) for ending in trial.references)
+            rank_result = self.single("reference", sizes, inputs, rank, observer, settings)
+            self._refuse_misuse([rank_result], "the reference of " if self.declaration.reference else "", sizes)
+            run = replace(run, references=(*run.references, rank_result), stopped=rank_result.stopped)
+            if not rank_result.returned:
+                return replace(run, stopped=rank_result.stopped or rank_result.unreal)
+        claimed = all(difference.is_finite(rank_result.result) for rank_result in run.references)
         if not claimed and observer is None:
-            return trial
+            return run
         outcome = launch.run_ranks(self.program("rank", sizes, inputs, observer), sizes["owners"], settings)
         self._refuse_misuse(outcome.ranks, "", sizes)
-        stopped = next((ending.stopped for ending in outcome.ranks if ending.stopped), None)
-        trial = replace(trial, outcome=outcome, claimed=claimed, stopped=stopped)
-        faults = self._faults(trial, outcome) if claimed and not stopped else {}
-        if faults and (unreal := next((ending.unreal for ending in trial.endings if ending.unreal), None)):
-            return replace(trial, stopped=unreal)
-        return replace(trial, faults=faults)
+        stopped = next((rank_result.stopped for rank_result in outcome.ranks if rank_result.stopped), None)
+        run = replace(run, outcome=outcome, claimed=claimed, stopped=stopped)
+        faults = self._faults(run, outcome) if claimed and not stopped else {}
+        if faults and (
+            unreal := next((rank_result.unreal for rank_result in run.rank_results if rank_result.unreal), None)
+        ):
+            return replace(run, stopped=unreal)
+        return replace(run, faults=faults)
 
     def single(
         self,
@@ -255,40 +277,41 @@ class ConcreteRuns:
         if made.per_node and sizes and (per_node := made.per_node.evaluate(sizes)) < 1:
             cause = f"@dv.distributed: per_node is {per_node} at {self.declaration.at(sizes)}, but must be at least 1"
             raise InputError(cause, made.file, made.line)
-        place = self.checker.file, self.checker.line
-        return Settings(partial(is_own, declaring=made.file), place, min(seconds or math.inf, self.seconds), per_node)
+        return Settings(
+            partial(is_own, declaring=made.file), self.place, min(seconds or math.inf, self.seconds), per_node
+        )
 
-    def _holds(self, ending: RankResult, sizes: Point) -> bool:
+    def _holds(self, rank_result: RankResult, sizes: Point) -> bool:
         where = self.declaration.at(sizes)
-        if problem := ending.error or ending.misuse:
+        if problem := rank_result.error or rank_result.misuse:
             raise InputError(f"requires of {self.checker.name} {problem.text} at {where}", *problem.place)
-        if isinstance(ending.result, torch.Tensor) and ending.result.numel() != 1:
-            cause = f"requires of {self.checker.name} returns {ending.result.numel()} elements at {where}"
+        if isinstance(rank_result.result, torch.Tensor) and rank_result.result.numel() != 1:
+            cause = f"requires of {self.checker.name} returns {rank_result.result.numel()} elements at {where}"
             raise InputError(f"{cause}; use .all() or .any()", self.declaration.file, self.declaration.line)
-        return bool(ending.result)
+        return bool(rank_result.result)
 
-    def _refuse_misuse(self, endings: Sequence[RankResult], whose: str, sizes: Point) -> None:
-        for ending in endings:
-            if ending.misuse:
-                cause = f"at {self.declaration.at(sizes)}, {whose}{self.checker.name} {ending.misuse.text}"
-                raise InputError(cause, *ending.misuse.place)
+    def _refuse_misuse(self, rank_results: Sequence[RankResult], whose: str, sizes: Point) -> None:
+        for rank_result in rank_results:
+            if rank_result.misuse:
+                cause = f"at {self.declaration.at(sizes)}, {whose}{self.checker.name} {rank_result.misuse.text}"
+                raise InputError(cause, *rank_result.misuse.place)
 
-    def _faults(self, trial: ConcreteRun, outcome: Outcome) -> dict[str, Fault]:
+    def _faults(self, run: ConcreteRun, outcome: Outcome) -> dict[str, Fault]:
         ranks = list(enumerate(outcome.ranks))
-        for rank, ending in ranks:
-            if ending.error:
-                return {NO_ERROR: Fault(rank, f"rank {rank} {ending.error.text}", ending.error.place)}
+        for rank, rank_result in ranks:
+            if rank_result.error:
+                return {NO_ERROR: Fault(rank, f"rank {rank} {rank_result.error.text}", rank_result.error.place)}
         if outcome.mismatch:
             rank, number = outcome.mismatch.calls[0]
             return {COLLECTIVES_MATCH: Fault(rank, outcome.mismatch.text, outcome.ranks[rank].calls[number].place)}
-        for rank, ending in ranks:
-            if ending.race:
-                return {EQUALS_REFERENCE: Fault(rank, f"rank {rank} {ending.race.text}", ending.race.place)}
-        if isinstance(misfit := trial.paired, Misfit):
-            self.refuse_unheld(misfit, trial.sizes)
+        for rank, rank_result in ranks:
+            if rank_result.race:
+                return {EQUALS_REFERENCE: Fault(rank, f"rank {rank} {rank_result.race.text}", rank_result.race.place)}
+        if isinstance(misfit := run.paired, Misfit):
+            self.refuse_unheld(misfit, run.sizes)
             found = Difference(misfit.path, None, misfit.found, misfit.expected)
             return {EQUALS_REFERENCE: self.wrong_result(misfit.rank, found)}
-        for rank, found in difference.numerical(trial.comparisons, _TOLERANCE):
+        for rank, found in difference.numerical(run.comparisons, _TOLERANCE):
             return {EQUALS_REFERENCE: self.wrong_result(rank, found)}
         return {}
 

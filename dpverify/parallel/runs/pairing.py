@@ -33,6 +33,11 @@ class Comparison:
     part: Part | None = None  # None is all of it
     reduction: Reduction | None = None
 
+    @property
+    def key(self) -> tuple[Path, tuple[int, ...], int]:
+        """Tells it from the other comparisons of its results."""
+        return self.path, self.ranks, self.reference
+
     def whole_index(self, local: Sequence[int]) -> tuple[int, ...]:
         """Where an element of the leaves is in the expected leaf."""
         if self.part is None:

@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import torch
@@ -42,16 +43,16 @@ class Style:
     real: Rule = lambda at: at.real
     share: Rule = lambda at: at.choice
     integer: Callable[[Element], int | None] = lambda at: None  # in place of the share
-    junk: float = math.nan  # what unwritten memory holds
+    poison: float = math.nan  # what unwritten memory holds
 
 
 _STYLES = (
     Style(),
     Style(lambda at: abs(at.real) * 4, lambda at: (at.row + 0.5) / at.rows),
-    Style(lambda at: at.real / 4, lambda at: 1 - (at.column + 0.5) / at.columns, junk=4096.0),
+    Style(lambda at: at.real / 4, lambda at: 1 - (at.column + 0.5) / at.columns, poison=4096.0),
     Style(lambda at: at.real * (64 if at.row == 0 else 1), lambda at: float(at.row > 0)),
     Style(lambda at: -abs(at.real), lambda at: 1),
-    Style(lambda at: 1, lambda at: float(at.row == 0), junk=-4096.0),
+    Style(lambda at: 1, lambda at: float(at.row == 0), poison=-4096.0),
     Style(lambda at: 0),
     Style(lambda at: at.real * (at.row > 0)),
     Style(lambda at: at.real / 64, lambda at: 0),
@@ -92,6 +93,20 @@ def make(inputs: Mapping[str, Input], sizes: Point, style: Style = _STYLES[0], s
         if not within(each, sizes, made[name]):
             return None
     return made
+
+
+def with_elements(
+    inputs: Mapping[str, Input], sizes: Point, elements: Mapping[tuple[str, tuple[int, ...]], Fraction | float]
+) -> dict[str, Any] | None:
+    """Ordinary tensors but for these elements. None if the declaration does not allow them."""
+    if (made := make(inputs, sizes)) is None:
+        return None
+    for (name, index), value in elements.items():
+        try:
+            made[name][index] = float(value) if made[name].is_floating_point() else math.floor(value)
+        except (LookupError, OverflowError, RuntimeError, ValueError):
+            return None
+    return made if all(within(each, sizes, made[name]) for name, each in inputs.items()) else None
 
 
 def _positions(shape: Sequence[int], rng: random.Random) -> Iterator[Element]:

@@ -41,61 +41,55 @@ Explain: TypeAlias = Callable[[ConcreteRun, int, Difference], Explanation | None
 
 @dataclass(frozen=True)
 class Confirmed:
-    trial: ConcreteRun
+    run: ConcreteRun
     prop: str
     fault: Fault
     explanation: Explanation | None = None
 
 
 def confirm(
-    trials: ConcreteRuns,
+    runs: ConcreteRuns,
     sizes: Point,
     inputs: Inputs,
     prop: str,
     explain: Explain | None = None,
     *,
-    junk: float = math.nan,
+    poison: float = math.nan,
     shrink: bool = True,
 ) -> Confirmed | None:
     """The fault that these inputs show on fresh ranks, or that plainer ones do. None if they show none."""
-    if not all(samples.within(each, sizes, inputs[name]) for name, each in trials.inputs(sizes).items()):
+    if not all(samples.within(each, sizes, inputs[name]) for name, each in runs.inputs(sizes).items()):
         return None
-    found = judge(trials, trials.run(sizes, inputs, junk=junk), prop, explain)
-    return shrunk(trials, found, explain) if found and shrink else found
+    found = judge(runs, runs.run(sizes, inputs, poison=poison), prop, explain)
+    return shrunk(runs, found, explain) if found and shrink else found
 
 
-def judge(trials: ConcreteRuns, trial: ConcreteRun, prop: str, explain: Explain | None = None) -> Confirmed | None:
+def judge(runs: ConcreteRuns, run: ConcreteRun, prop: str, explain: Explain | None = None) -> Confirmed | None:
     """The fault in a run that had no observer, unless it is only rounding."""
-    fault = trial.faults.get(prop)
+    fault = run.faults.get(prop)
     if fault and (fault.difference is None or fault.difference.index is None):
-        return Confirmed(trial, prop, fault)
-    if (
-        prop != EQUALS_REFERENCE
-        or not trial.claimed
-        or trial.stopped
-        or not trial.outcome
-        or trial.faults.keys() - {prop}
-    ):
+        return Confirmed(run, prop, fault)
+    if prop != EQUALS_REFERENCE or not run.claimed or run.stopped or not run.outcome or run.faults.keys() - {prop}:
         return None
     suspects = [(fault.rank, fault.difference)] if fault and fault.difference else []
-    suspects += difference.numerical(trial.comparisons, 0.0, _MOST_ELEMENTS)
+    suspects += difference.numerical(run.comparisons, 0.0, _MOST_ELEMENTS)
     suspects = list(dict.fromkeys(suspects))
     for rank, suspect in suspects[:_MOST_ELEMENTS] if explain else ():
-        if explain and (explanation := explain(trial, rank, suspect)):
+        if explain and (explanation := explain(run, rank, suspect)):
             if explanation.differs:
-                return Confirmed(trial, prop, trials.wrong_result(rank, suspect), explanation)
+                return Confirmed(run, prop, runs.wrong_result(rank, suspect), explanation)
             suspects.remove((rank, suspect))
-    wide = {name: each.double() if each.is_floating_point() else each for name, each in trial.inputs.items()}
+    wide = {name: each.double() if each.is_floating_point() else each for name, each in run.inputs.items()}
     # A comparison that rounding decides may go wrong in both precisions, but hardly in every direction of rounding.
     for rounding in ("nearest", "up", "down"):
         if not suspects:
             return None
-        again = trials.run(trial.sizes, wide, junk=trial.junk, wide=True, rounding=rounding)
-        if again.claimed and again.outcome and all(ending.returned for ending in again.outcome.ranks):
+        again = runs.run(run.sizes, wide, poison=run.poison, wide=True, rounding=rounding)
+        if again.claimed and again.outcome and all(rank_result.returned for rank_result in again.outcome.ranks):
             suspects = [each for each in suspects if _survives(again, *each)]
         elif rounding == "nearest":
             return None
-    return Confirmed(trial, prop, trials.wrong_result(*suspects[0])) if suspects else None
+    return Confirmed(run, prop, runs.wrong_result(*suspects[0])) if suspects else None
 
 
 def _survives(wide: ConcreteRun, rank: int, narrow: Difference) -> bool:
@@ -112,20 +106,20 @@ def _survives(wide: ConcreteRun, rank: int, narrow: Difference) -> bool:
     return bool(gap > _WIDE_TOLERANCE * max(abs(expected), 1e-3) and gap >= _SHRINKS_TO * before)
 
 
-def shrunk(trials: ConcreteRuns, found: Confirmed, explain: Explain | None = None) -> Confirmed:
+def shrunk(runs: ConcreteRuns, found: Confirmed, explain: Explain | None = None) -> Confirmed:
     """The same property's fault on plainer inputs, as far as a few runs find any."""
-    best, runs, end = found.trial, 0, time.monotonic() + _SHRINKING_SECONDS
-    for name, each in trials.inputs(best.sizes).items():
+    best, made, end = found.run, 0, time.monotonic() + _SHRINKING_SECONDS
+    for name, each in runs.inputs(best.sizes).items():
         for plainer in () if is_parameter(name) else _plainer(best.inputs[name]):
-            if runs == _SHRINKING_RUNS or time.monotonic() > end:
+            if made == _SHRINKING_RUNS or time.monotonic() > end:
                 break
             if samples.within(each, best.sizes, plainer):
-                runs += 1
-                trial = trials.run(best.sizes, {**best.inputs, name: plainer}, junk=best.junk)
-                if _is_as_clear(trial.faults.get(found.prop), found.fault):
-                    best = trial
+                made += 1
+                run = runs.run(best.sizes, {**best.inputs, name: plainer}, poison=best.poison)
+                if _is_as_clear(run.faults.get(found.prop), found.fault):
+                    best = run
                     break
-    return (judge(trials, best, found.prop, explain) if best is not found.trial else None) or found
+    return (judge(runs, best, found.prop, explain) if best is not found.run else None) or found
 
 
 def _is_as_clear(fault: Fault | None, before: Fault) -> bool:

@@ -19,38 +19,40 @@ _MOST_ELEMENTS = 24  # of an input that is shown whole
 _MOST_PARAMETERS = 4  # of a module whose parameters are shown one by one
 
 
-def counterexample(trials: ConcreteRuns, found: Confirmed, *, smallest: bool) -> Counterexample:
-    trial, fault, explanation = found.trial, found.fault, found.explanation
+def counterexample(runs: ConcreteRuns, found: Confirmed, *, smallest: bool) -> Counterexample:
+    run, fault, explanation = found.run, found.fault, found.explanation
     file, line = (explanation and explanation.place) or fault.place
     message, difference = fault.message, fault.difference
     if explanation and explanation.found:
         message += f": rank {fault.rank} has {explanation.found}, and the reference {explanation.expected}"
-    if difference and (caveat := next((ending.caveat for ending in trial.endings if ending.caveat), None)):
-        message += f"; at {trials.checker.shown(caveat.place[0])}:{caveat.place[1]}, {caveat.text}"
-    inputs = {name: samples.stored(tensor) for name, tensor in trial.inputs.items()}
+    if difference and (
+        caveat := next((rank_result.caveat for rank_result in run.rank_results if rank_result.caveat), None)
+    ):
+        message += f"; at {runs.checker.shown(caveat.place[0])}:{caveat.place[1]}, {caveat.text}"
+    inputs = {name: samples.stored(tensor) for name, tensor in run.inputs.items()}
     return Counterexample(
-        trials.declaration.shown(trial.sizes),
-        trials.checker.shown(file),
+        runs.declaration.shown(run.sizes),
+        runs.checker.shown(file),
         line,
         message,
         smallest=smallest,
         cell=difference.cell if difference else None,
         expected=show(difference.expected) if difference else None,
         found=show(difference.found) if difference else None,
-        call=script(trials, found, poisons=_needs_poison(trials, found)),
-        inputs=_inputs_shown(trial.inputs),
-        timeline=_timeline(trials, found),
-        data={"inputs": inputs, "junk": samples.stored_number(trial.junk)},
+        call=script(runs, found, poisons=_needs_poison(runs, found)),
+        inputs=_inputs_shown(run.inputs),
+        timeline=_timeline(runs, found),
+        data={"inputs": inputs, "junk": samples.stored_number(run.poison)},
     )
 
 
-def _needs_poison(trials: ConcreteRuns, found: Confirmed) -> bool:
+def _needs_poison(runs: ConcreteRuns, found: Confirmed) -> bool:
     """Whether the fault looks any different where unwritten memory holds zeros."""
-    trial, fault = found.trial, found.fault
-    assert trial.outcome
-    if not any(ending.allocated or ending.exposed for ending in trial.outcome.ranks):
+    run, fault = found.run, found.fault
+    assert run.outcome
+    if not any(rank_result.allocated or rank_result.exposed for rank_result in run.outcome.ranks):
         return False
-    again = trials.run(trial.sizes, trial.inputs, junk=0.0)
+    again = runs.run(run.sizes, run.inputs, poison=0.0)
     if again.outcome and fault.difference and fault.difference.index is not None:
         with contextlib.suppress(LookupError):
             value, _ = elements(again.comparisons, fault.rank, fault.difference)
@@ -85,54 +87,54 @@ def _shown(tensor: Any) -> str:
     return f"{', '.join(map(show, values[:8]))}, ..., {shape}"
 
 
-def _timeline(trials: ConcreteRuns, found: Confirmed) -> Timeline | None:
-    outcome, owners = found.trial.outcome, found.trial.sizes["owners"]
-    if not outcome or not any(ending.calls for ending in outcome.ranks):
+def _timeline(runs: ConcreteRuns, found: Confirmed) -> Timeline | None:
+    outcome, owners = found.run.outcome, found.run.sizes["owners"]
+    if not outcome or not any(rank_result.calls for rank_result in outcome.ranks):
         return None
     at_fault = dict(outcome.mismatch.calls) if outcome.mismatch else {}
     met = {key for meeting in outcome.meetings for key in meeting}
     drawn = list(dict.fromkeys([found.fault.rank, *at_fault, *range(owners)]))[: Timeline.LANES]
     lanes = []
     for rank in sorted(drawn):
-        ending = outcome.ranks[rank]
-        unmet = (call.number for call in ending.calls if (rank, call.number) not in met)
-        centre = at_fault.get(rank, next(unmet, len(ending.calls)))
-        numbers = window(centre - 1, len(ending.calls), Timeline.STEPS)
+        rank_result = outcome.ranks[rank]
+        unmet = (call.number for call in rank_result.calls if (rank, call.number) not in met)
+        centre = at_fault.get(rank, next(unmet, len(rank_result.calls)))
+        numbers = window(centre - 1, len(rank_result.calls), Timeline.STEPS)
         steps = tuple(
             Step(
                 str(call) + (f" among {list(call.members)}" if len(call.members) < owners else ""),
-                f"{os.path.basename(trials.checker.shown(call.place[0]))}:{call.place[1]}",
+                f"{os.path.basename(runs.checker.shown(call.place[0]))}:{call.place[1]}",
                 "wrong" if at_fault.get(rank) == call.number else "met" if (rank, call.number) in met else "unmet",
             )
-            for call in ending.calls[numbers.start : numbers.stop]
+            for call in rank_result.calls[numbers.start : numbers.stop]
         )
-        end: Any = "returns" if ending.returned else "hangs" if ending.waiting is not None else "raises"
-        lanes.append(Lane(f"rank {rank}", steps, end, numbers.start, numbers.stop < len(ending.calls)))
+        end: Any = "returns" if rank_result.returned else "hangs" if rank_result.waiting is not None else "raises"
+        lanes.append(Lane(f"rank {rank}", steps, end, numbers.start, numbers.stop < len(rank_result.calls)))
     return Timeline(tuple(lanes), owners - len(lanes))
 
 
 def replay(
-    trials: ConcreteRuns, prop: str, stored: Counterexample, explain: Explain | None = None
+    runs: ConcreteRuns, prop: str, stored: Counterexample, explain: Explain | None = None
 ) -> Counterexample | None:
     """How the stored case fails now, or None if it does not. Raises Unmodelled if it could not be run."""
-    made, name = trials.declaration, trials.checker.name
+    made, name = runs.declaration, runs.checker.name
     sizes = made.point_of(stored.values)
-    if not boxes.holds(made.sizes, sizes) or not trials.admitted([sizes]):
+    if not boxes.holds(made.sizes, sizes) or not runs.admitted([sizes]):
         return None  # the function no longer claims anything at this size
-    if not trials.fits(sizes):
+    if not runs.fits(sizes):
         raise Unmodelled(f"{name} could not be run at {assignments(stored.values)}: it would not fit in memory")
-    given, declared = stored.data.get("inputs"), trials.inputs(sizes)
-    for key, (shape, _, _) in trials.tensors(sizes).items():
+    given, declared = stored.data.get("inputs"), runs.inputs(sizes)
+    for key, (shape, _, _) in runs.tensors(sizes).items():
         if not isinstance(given, dict) or not isinstance(given.get(key), dict) or given[key].get("shape") != [*shape]:
             raise InputError(f"the stored counterexample of {name} has no input {key!r} of shape {shape}")
     inputs = {key: samples.restored(each, stored.data["inputs"][key]) for key, each in declared.items()}
     if not all(samples.within(each, sizes, inputs[key]) for key, each in declared.items()):
         return None
-    junk = stored.data.get("junk")
-    trial = trials.run(sizes, inputs, junk=float(junk if isinstance(junk, int | float) else "nan"))
-    if trial.stopped:
-        raise Unmodelled(f"{name} could not be run at {assignments(stored.values)}: {trial.stopped.text}")
+    poison = stored.data.get("junk")
+    run = runs.run(sizes, inputs, poison=float(poison if isinstance(poison, int | float) else "nan"))
+    if run.stopped:
+        raise Unmodelled(f"{name} could not be run at {assignments(stored.values)}: {run.stopped.text}")
     # A property is not judged where an earlier one fails, and that is no mending.
     earlier = made.properties[: made.properties.index(prop) + 1]
-    found = next(filter(None, (judge(trials, trial, each, explain) for each in earlier)), None)
-    return counterexample(trials, found, smallest=stored.smallest) if found else None
+    found = next(filter(None, (judge(runs, run, each, explain) for each in earlier)), None)
+    return counterexample(runs, found, smallest=stored.smallest) if found else None

@@ -17,9 +17,9 @@ from dpverify.parallel.runs.concrete import ConcreteRun, ConcreteRuns
 from dpverify.parallel.runs.modules import is_parameter
 from dpverify.parallel.witness.confirm import Confirmed
 
-_JUNK = """
+_POISON = """
 def poison(t):
-    t.data.fill_({junk} if t.is_floating_point() else {whole} + rank if t.element_size() > 1 else {byte} + rank)
+    t.data.fill_({poison} if t.is_floating_point() else {whole} + rank if t.element_size() > 1 else {byte} + rank)
 """
 _UNWRITTEN = """
 class PoisonEmpty(TorchDispatchMode):  # memory from torch.empty may hold anything, and here it is poisoned
@@ -67,71 +67,71 @@ _METHODS = {  # of a process group, for each kind of collective
 }
 
 
-def script(trials: ConcreteRuns, found: Confirmed, *, poisons: bool) -> str | None:
+def script(runs: ConcreteRuns, found: Confirmed, *, poisons: bool) -> str | None:
     """`poisons` says whether the fault depends on what unwritten memory holds. None if the code is in no file."""
-    trial, made = found.trial, trials.declaration
-    assert trial.outcome
+    run, made = found.run, runs.declaration
+    assert run.outcome
     file = next(filter(os.path.isfile, (*(file for file, _ in origins(made)[-1:]), made.file)), None)
     if file is None:
         return None
-    ranks = trial.outcome.ranks
-    races = any(ending.race for ending in ranks)
-    kinds = sorted({kind for ending in ranks for kind in ending.exposed}) if poisons or races else []
-    poisons = poisons and any(ending.allocated for ending in ranks)
-    lines = [f"# Save as fault.py, and run: torchrun --standalone --nproc-per-node {trial.sizes['owners']} fault.py"]
-    lines += ["# It needs a GPU for each rank."] * any(ending.used_cuda for ending in ranks)
+    ranks = run.outcome.ranks
+    races = any(rank_result.race for rank_result in ranks)
+    kinds = sorted({kind for rank_result in ranks for kind in rank_result.exposed}) if poisons or races else []
+    poisons = poisons and any(rank_result.allocated for rank_result in ranks)
+    lines = [f"# Save as fault.py, and run: torchrun --standalone --nproc-per-node {run.sizes['owners']} fault.py"]
+    lines += ["# It needs a GPU for each rank."] * any(rank_result.used_cuda for rank_result in ranks)
     modules = ["datetime", "importlib", *["os"] * bool(made.per_node), "sys", *["types"] * bool(kinds)]
     lines += [f"import {', '.join(modules)}", "import torch, torch.distributed as dist"]
     lines += ["from torch.utils._python_dispatch import TorchDispatchMode"] * poisons
     lines += ["from torch.utils._pytree import tree_leaves, tree_map_only"] * bool(kinds)
     lines += ["", *["dist.set_debug_level(dist.DebugLevel.DETAIL)"] * (found.prop == COLLECTIVES_MATCH)]
     lines += ['dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=20))', "rank = dist.get_rank()"]
-    if any(ending.initialised for ending in ranks):
+    if any(rank_result.initialised for rank_result in ranks):
         lines.append("dist.init_process_group = lambda *args, **kwargs: None  # the group is up already")
     if made.per_node:
-        width, owners = made.per_node.evaluate(trial.sizes), trial.sizes["owners"]
+        width, owners = made.per_node.evaluate(run.sizes), run.sizes["owners"]
         local = f"LOCAL_RANK=str(rank % {width}), LOCAL_WORLD_SIZE=str(min({width}, {owners} - rank + rank % {width}))"
         nodes = f'GROUP_RANK=str(rank // {width}), GROUP_WORLD_SIZE="{-(-owners // width)}"'
         lines += [f"os.environ.update({local})", f"os.environ.update({nodes})"]
     if poisons or kinds:
-        lines += _JUNK.format(junk=_literal(trial.junk), whole=JUNK_INTEGER, byte=JUNK_BYTE).splitlines()
+        lines += _POISON.format(poison=_literal(run.poison), whole=JUNK_INTEGER, byte=JUNK_BYTE).splitlines()
     lines += _UNWRITTEN.splitlines() * poisons
     if kinds:
         methods = " ".join(_METHODS[kind] for kind in kinds if kind in _METHODS)
         lines += ["", "unwaited = {}"] * races
         lines += _IN_FLIGHT.format(methods=methods, watch=_WATCH * races, check=_CHECK * races).splitlines()
     root, parts = locate(file)
-    folder = os.path.dirname(trials.checker.shown(os.path.join(root, parts[0])))
+    folder = os.path.dirname(runs.checker.shown(os.path.join(root, parts[0])))
     lines += ["", f"sys.path.insert(0, {folder or '.'!r})"]
     lines.append(f"module = importlib.import_module({'.'.join(parts)!r})")
-    lines += _call(trials, trial)
+    lines += _call(runs, run)
     if races:
         lines.append('assert all(t._version == v for ts in unwaited.values() for t, v in ts), "written in flight"')
     return "\n".join([*lines, *_assertion(found)])
 
 
-def _call(trials: ConcreteRuns, trial: ConcreteRun) -> list[str]:
-    assert trial.outcome
-    made, function, lines = trials.declaration, f"module.{trials.checker.name}", []
-    arguments = {name: _tensor(trial.inputs[name]) for name in made.inputs}
-    arguments |= {name: str(size) for name, size in trial.sizes.items()} | {"rank": "rank"}
+def _call(runs: ConcreteRuns, run: ConcreteRun) -> list[str]:
+    assert run.outcome
+    made, function, lines = runs.declaration, f"module.{runs.checker.name}", []
+    arguments = {name: _tensor(run.inputs[name]) for name in made.inputs}
+    arguments |= {name: str(size) for name, size in run.sizes.items()} | {"rank": "rank"}
     if made.mesh:
-        shape = tuple(trial.sizes[axis] for axis in made.mesh)
+        shape = tuple(run.sizes[axis] for axis in made.mesh)
         arguments["mesh"] = f'dist.init_device_mesh("cpu", {shape}, mesh_dim_names={made.mesh})'
     if by_name(made.function, made.modules):
         lines += ["from dpverify.loading.core.registry import declared_on", "modules = torch.nn.Module()"]
         lines.append(f"builds = next(filter(lambda each: hasattr(each, 'modules'), declared_on({function}))).modules")
         for name, each in made.modules.items():
-            sizes = assignments(by_name(each.build, trial.sizes))
+            sizes = assignments(by_name(each.build, run.sizes))
             lines.append(f"modules._modules[{name!r}] = builds[{name!r}].build({sizes})")
             arguments[name] = f"modules._modules[{name!r}]"
         lines.append("values = {")
-        lines += [f"    {name!r}: {_tensor(tensor)}," for name, tensor in trial.inputs.items() if is_parameter(name)]
+        lines += [f"    {name!r}: {_tensor(tensor)}," for name, tensor in run.inputs.items() if is_parameter(name)]
         lines += ["}", "for name, parameter in modules.named_parameters():", "    parameter.data.copy_(values[name])"]
     lines.append(f"result = {function}(")
     lines += [f"    {name}={text}," for name, text in by_name(made.function, arguments).items()]
     lines.append(")")
-    if any(ending.modules or ending.holdings for ending in trial.outcome.ranks):
+    if any(rank_result.modules or rank_result.holdings for rank_result in run.outcome.ranks):
         lines += ["from dpverify.parallel.capture.ranks.returned import gathered", "result = gathered(result)"]
     return lines
 
@@ -142,7 +142,7 @@ def _assertion(found: Confirmed) -> list[str]:
         return []
     part = "result" + "".join(f"[{key!r}]" for key in wrong.path)
     if wrong.index is None:
-        expected = found.trial.reference(found.fault.rank).result
+        expected = found.run.reference(found.fault.rank).result
         for key in wrong.path[:-1]:
             expected = expected[key]
         if wrong.path and isinstance(expected, dict) and wrong.path[-1] not in expected:

@@ -12,7 +12,7 @@ from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.runs import samples
-from dpverify.parallel.runs.concrete import ConcreteRuns
+from dpverify.parallel.runs.concrete import TOO_LARGE, ConcreteRuns, Inputs
 from dpverify.parallel.witness.confirm import Confirmed, Explain, judge, shrunk
 
 _RETRIES = 12  # further draws of ordinary inputs, while `requires` or the reference has refused all
@@ -30,10 +30,9 @@ class Findings:
 
 
 class Search:
-    def __init__(self, trials: ConcreteRuns, explain: Explain | None = None) -> None:
-        self.trials, self.explain = trials, explain
-        made = trials.declaration
-        self.styles = samples.styles({**made.inputs, **made.modules}, trials.checker.constants)
+    def __init__(self, runs: ConcreteRuns, explain: Explain | None = None) -> None:
+        self.runs, self.explain = runs, explain
+        self.styles = runs.styles
 
     def at(
         self, sizes: Point, properties: Collection[str], deadline: float = math.inf, styles: slice = slice(None)
@@ -42,13 +41,11 @@ class Search:
 
         Give what it finds to `shrink` before showing it.
         """
-        findings, trials = Findings(), self.trials
-        if not trials.fits(sizes):
-            return Findings(
-                stopped=Diagnostic("its ranks would not fit in memory", (trials.checker.file, trials.checker.line))
-            )
+        findings, runs = Findings(), self.runs
+        if not runs.fits(sizes):
+            return Findings(stopped=Diagnostic(TOO_LARGE, runs.place))
         planned = list(enumerate(self.styles))[styles]
-        declared = trials.inputs(sizes)
+        declared = runs.inputs(sizes)
         retries = [(len(self.styles) + n, self.styles[n % 3]) for n in range(_RETRIES if declared else 0)]
         for n, (seed, style) in enumerate(planned + retries):
             left = deadline - time.monotonic()
@@ -56,19 +53,27 @@ class Search:
                 break
             if (inputs := samples.make(declared, sizes, style, seed)) is None:
                 continue
-            trial = trials.run(sizes, inputs, seconds=left, junk=style.junk)
-            findings.claimed |= trial.claimed
-            findings.refusal = findings.refusal or next((each.error for each in trial.references if each.error), None)
-            findings.stopped = trial.stopped
-            for prop in trial.faults.keys() & properties:
-                if found := judge(trials, trial, prop, self.explain):
+            run = runs.run(sizes, inputs, seconds=left, poison=style.poison)
+            findings.claimed |= run.claimed
+            findings.refusal = findings.refusal or next((each.error for each in run.references if each.error), None)
+            findings.stopped = run.stopped
+            for prop in run.faults.keys() & properties:
+                if found := judge(runs, run, prop, self.explain):
                     findings.faults[prop] = found
-            if findings.faults or trial.stopped:
+            if findings.faults or run.stopped:
                 break
         return findings
 
+    def on(self, sizes: Point, inputs: Inputs, deadline: float) -> Findings:
+        """What one run on just these inputs shows, of any property."""
+        if (left := deadline - time.monotonic()) <= 0:
+            return Findings(stopped=Diagnostic("the time ran out", self.runs.place))
+        run = self.runs.run(sizes, inputs, seconds=left)
+        faults = [judge(self.runs, run, prop, self.explain) for prop in self.runs.declaration.properties]
+        return Findings({fault.prop: fault for fault in faults if fault}, run.claimed, run.stopped)
+
     def shrink(self, found: Confirmed) -> Confirmed:
-        return shrunk(self.trials, found, self.explain)
+        return shrunk(self.runs, found, self.explain)
 
     def hunt(self, space: Box, properties: Collection[str], deadline: float) -> dict[str, Confirmed]:
         """Tries one ordinary input at sizes where faults tend to begin, cheapest first, and bisects down from a fault.
@@ -102,7 +107,7 @@ class Search:
             large = sorted({size for size in self._landmarks(name) if size in sizes and size not in small[name]})
             large += [sizes.high] if sizes.high and sizes.high not in (*large, *small[name]) else []
             suspects += [(name, point) for point in boxes.points({**others, name: large})]
-        admitted = self.trials.admitted([point for _, point in suspects])
+        admitted = self.runs.admitted([point for _, point in suspects])
         kept = {boxes.sort_key(space, point) for point in admitted}
         suspects = [each for each in suspects if boxes.sort_key(space, each[1]) in kept]
         return sorted(suspects, key=lambda each: _cost(each[1]))
@@ -111,17 +116,17 @@ class Search:
         largest = _LARGEST_POWER.get(name, _LARGEST_EXTRA_POWER)
         for power in range(2, largest + 1):
             yield from (2**power, 2**power + 1)
-        for constant in self.trials.checker.constants:
+        for constant in self.runs.checker.constants:
             if constant == int(constant) and constant < 2**40:
                 yield from (int(constant) + step for step in (0, 1, 2))
 
     def _bisect(self, sizes: Range, name: str, found: Confirmed, deadline: float) -> Confirmed:
-        point = found.trial.sizes
+        point = found.run.sizes
         low, high = sizes.low, point[name]  # nothing is known to fail below `high`
         middle = high - 1  # a fault that begins at a landmark is settled by one run
         while low < high and time.monotonic() < deadline:
             near = boxes.first(sizes & Range.between(middle, high - 1), 64)
-            admitted = self.trials.admitted([{**point, name: size} for size in near])
+            admitted = self.runs.admitted([{**point, name: size} for size in near])
             faults = self.at(admitted[0], [found.prop], deadline, slice(1)).faults if admitted else {}
             if faults:
                 found, high = faults[found.prop], admitted[0][name]

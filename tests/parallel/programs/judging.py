@@ -16,23 +16,20 @@ from unittest.mock import patch
 
 import torch
 
-from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import Range
 from dpverify.ir import terms
 from dpverify.ir.evaluate import evaluate
 from dpverify.loading.core.registry import declared_in
 from dpverify.parallel.algebra.evaluate import Evaluator
-from dpverify.parallel.algebra.polynomials import TooLarge
 from dpverify.parallel.capture.recording import extensions
 from dpverify.parallel.checker import DistributedChecker
 from dpverify.parallel.elements import all_owners, per_owners
-from dpverify.parallel.elements.attempt import Attempt, Setup
-from dpverify.parallel.elements.explain import Explainer
-from dpverify.parallel.elements.fixed import AtOneSize
+from dpverify.parallel.elements.attempt import Attempt
 from dpverify.parallel.elements.replays import cells_of
 from dpverify.parallel.ops.meanings.arrays import positions
-from dpverify.parallel.runs import concrete as trial
-from dpverify.parallel.witness.search import Search
+from dpverify.parallel.runs import concrete
+from dpverify.parallel.stages import Stages
+from tests.parallel.checking import is_proved
 from tests.parallel.programs import generating
 from tests.parallel.programs.running import Run, awkward, carry_out, close
 from tests.parallel.programs.warm import WarmRanks
@@ -40,7 +37,8 @@ from tests.parallel.programs.warm import WarmRanks
 _RUNS = 12  # of each program
 _MOST_PATHS = 10
 _SECONDS = 120  # for one program
-_WRONG_MEANING = re.compile("its model|only while it is recorded")  # the prover itself saw torch do something else
+# The prover itself saw torch do something else, or it left out a step.
+_WRONG_MEANING = re.compile("its model|only while it is recorded|proof was refused")
 
 
 @dataclass
@@ -73,37 +71,36 @@ def judge(programs, folder, report):
     """Adds to the report."""
     module = _load(programs, folder / f"programs_{report.verdicts.total()}.py")
     (declaration,) = declared_in(module)
-    with patch.object(trial, "Calls"):  # slow to set up, and warm ranks do without it
-        setup = Setup(Search(trial.ConcreteRuns(DistributedChecker(declaration, "on_each_rank"), _SECONDS)), math.inf)
-    setup.search.explain = Explainer(setup)
-    setup.search.styles = setup.search.styles[:3]  # other data must come from the solver
+    with patch.object(concrete, "Calls"):  # slow to set up, and warm ranks do without it
+        stages = Stages(concrete.ConcreteRuns(DistributedChecker(declaration, "on_each_rank"), _SECONDS), math.inf)
+    stages.search.styles = stages.runs.styles = stages.runs.styles[:3]  # other data must come from the solver
     extensions.prepare()
     runs = [_runs(number, program) for number, program in enumerate(programs)]
     carry_out(module, [run for own in runs for run in own])
     counterexamples = []
     with WarmRanks(declaration):
         for number, (program, own) in enumerate(zip(programs, runs, strict=True)):
-            faults = _judge_one(setup, number, program, own, report)
-            counterexamples += [(program, Run(fault.trial.sizes, fault.trial.inputs)) for fault in faults]
+            faults = _judge_one(stages, number, program, own, report)
+            counterexamples += [(program, Run(fault.run.sizes, fault.run.inputs)) for fault in faults]
     carry_out(module, [run for _, run in counterexamples])
     report.disagreements += [f"{program}\nrefuted, but {run}" for program, run in counterexamples if not run.differs]
 
 
-def _judge_one(setup, number, program, runs, report):
+def _judge_one(stages, number, program, runs, report):
     """Gives the faults that the prover found."""
     problems = []
-    outcome = _prove(setup, number, program, partial(_hold_records, runs, report, problems))
-    verdict = "refuted" if outcome.faults else "undecided" if outcome.doubts else "proved"
+    progress, proved = _prove(stages, number, program, partial(_hold_records, runs, report, problems))
+    verdict = "refuted" if progress.faults else "proved" if proved else "undecided"
     report.verdicts[program.method, verdict] += 1
-    problems += {doubt.text for doubt in outcome.doubts.values() if _WRONG_MEANING.search(doubt.text)}
+    problems += {each.text for each in progress.obstacles.values() if _WRONG_MEANING.search(each.text)}
     if verdict == "proved":
         report.runs += sum(bool(run.results) for run in runs)
         problems += [f"proved, but {run}" for run in runs if run.differs]
     elif verdict == "undecided":
-        report.reasons[next(iter(outcome.doubts.values())).text] += 1
+        report.reasons[next(iter(progress.obstacles.values())).text] += 1
         report.missed += any(run.differs for run in runs)
     report.disagreements += [f"{program}\n{problem}" for problem in problems[:1]]
-    return outcome.faults.values()
+    return progress.faults
 
 
 def _load(programs, path):
@@ -123,38 +120,23 @@ def _runs(number, program):
     return runs
 
 
-class _Refuted(Exception):
-    pass
-
-
-class _UntilAFault(Attempt):
-    def found(self, fault):
-        super().found(fault)
-        if self.outcome.faults:
-            raise _Refuted
-
-
-def _prove(setup, number, program, cross_check):
+def _prove(stages, number, program, cross_check):
+    """What the prover came to, and whether that proves every property."""
     point = {"owners": program.owners, "k": program.k, "program": number}
     free = {"enumerated": (), "per-owners": ("k",), "symbolic": ("k", "owners")}[program.method]
     box = {name: Range.between(1, None) if name in free else Range.between(n, n) for name, n in point.items()}
     sizes = {name: terms.var(name) if name in free else n for name, n in point.items()}
-    setup.deadline = time.monotonic() + _SECONDS
-    attempt = _UntilAFault(setup, box, setup.trials.declaration.properties)
-    try:
-        if program.method == "enumerated":
-            AtOneSize(attempt, point, _MOST_PATHS).prove()
-        else:
-            home, prover = (all_owners, "AllOwners") if "owners" in free else (per_owners, "PerOwners")
-            with patch.object(home, "cross_check", cross_check):
-                getattr(home, prover)(attempt, sizes, {}).prove(1)
-    except _Refuted:
-        pass
-    except Unmodelled as obstacle:
-        attempt.doubt(obstacle)
-    except (RecursionError, TooLarge):
-        attempt.doubt("its values are too long to compare")
-    return attempt.outcome
+    stages.deadline, properties = time.monotonic() + _SECONDS, stages.runs.declaration.properties
+    if program.method == "enumerated":
+        progress = stages.at_one_size(box, properties, _MOST_PATHS)
+    else:
+        home, prover = (all_owners, "AllOwners") if "owners" in free else (per_owners, "PerOwners")
+        attempt = Attempt(stages._recordings, box, properties, stages.deadline)
+        with patch.object(home, "cross_check", cross_check):
+            progress = stages._carry_out(
+                attempt, program.method, lambda: getattr(home, prover)(attempt, sizes).prove(1)
+            )
+    return progress, all(is_proved(progress, prop, box) for prop in properties)
 
 
 def _hold_records(runs, report, problems, proof, region, choose, _):

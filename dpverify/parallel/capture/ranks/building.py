@@ -146,7 +146,7 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
         large = self._survey and not tensors and _elements(operation, args) >= _LARGE
         if not (large or options.get("device") == _META or any(tensor.is_meta for tensor in tensors)):
             return operation(*args, **options)
-        if operation._schema.is_mutable and not options.get("out", args[0] if args else None).is_meta:
+        if operation._schema.is_mutable and not all(each.is_meta for each in _written(operation, args, options)):
             self._refuse(operation)
         if "device" in options:
             options["device"] = _META
@@ -177,6 +177,13 @@ class _Inputs(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, modules: Mapping[str, Any]) -> None:
         super().__init__()
         self._modules.update(modules)  # any name may be an input's, even that of an attribute
+
+
+def _written(operation: Any, args: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
+    arguments = operation._schema.arguments
+    given = {**dict(zip((argument.name for argument in arguments), args, strict=False)), **options}
+    written = [given.get(each.name) for each in arguments if each.alias_info and each.alias_info.is_write]
+    return [item for item in tree_leaves(written) if isinstance(item, torch.Tensor)]
 
 
 def _without_data(tensor: Any) -> Any:

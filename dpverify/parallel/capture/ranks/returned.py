@@ -49,7 +49,8 @@ def gathered(result: Any) -> Any:
 
 def state_of(module: Any) -> dict[str, dict[str, Any]]:
     """What a module stands for. A tied parameter is there under each of its names."""
-    parameters, buffers = {}, {}
+    parameters: dict[str, Any] = {}
+    buffers: dict[str, Any] = {}
     for prefix, part in _parts(module, ""):
         parameters |= {prefix + name: each for name, each in part._parameters.items() if each is not None}
         buffers |= {prefix + name: each for name, each in part._buffers.items() if each is not None}

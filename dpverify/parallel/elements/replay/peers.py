@@ -21,7 +21,7 @@ from dpverify.parallel.ops.meanings.arrays import Array, branch, quotient, same,
 
 def run_together(replays: Sequence[Replay], peers: Peers) -> None:
     """Until all have ended, or none can go on."""
-    while any([replay.advance(peers) for replay in replays]):  # noqa: C419 - each must have its turn
+    while any([replay.advance(peers) for replay in replays]):  # noqa: C419 - each must have its branch
         pass
 
 

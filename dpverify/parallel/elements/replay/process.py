@@ -48,8 +48,8 @@ class Shared:
 
     part: str  # "rank", "reference" or "requires"
     inputs: Mapping[str, Source]
-    turns: list[PathCondition] = field(default_factory=list)
-    holes: dict[tuple[int, int], list[Expr]] = field(default_factory=dict)
+    branches: list[PathCondition] = field(default_factory=list)
+    unbacked: dict[tuple[int, int], list[Expr]] = field(default_factory=dict)
     given: dict[str, Array] = field(default_factory=dict)
     dtypes: set[Any] = field(default_factory=set)  # of what was computed
 
@@ -115,10 +115,10 @@ class Replay(Step):
                 self._memory.resize(storage, size)
             case events.Read(view, name):
                 array = self._memory.read(view)
-                self.run.holes[name] = [array[at] for at in positions([self.pin(size) for size in array.shape])]
+                self.run.unbacked[name] = [array[at] for at in positions([self.pin(size) for size in array.shape])]
             case events.Branch(condition, taken, place):
                 self._place = place
-                self._turn(self._bind(condition), taken)
+                self._branch(self._bind(condition), taken)
             case events.Pin(number, value, place, how):
                 self._place = place
                 self._fix(self._bind(number), value, how)
@@ -190,17 +190,17 @@ class Replay(Step):
         return element
 
     def _bind(self, number: Expr) -> Expr:
-        """A number of Python's, with the elements that it was made from in place of its holes."""
+        """A number of Python's, with the elements that it was made from in place of its unbacked."""
         if number.op == "hole":
             process, event, position = number.data
-            return self.run.holes[process, event][int(position)]
+            return self.run.unbacked[process, event][int(position)]
         if number.args and number not in self._bound:
             self._bound[number] = ex.rebuilt(number, [self._bind(arg) for arg in number.args])
         return self._bound.get(number, number)
 
-    def _turn(self, condition: Expr, taken: bool) -> None:
+    def _branch(self, condition: Expr, taken: bool) -> None:
         condition = ex.truth(condition) if taken else ~ex.truth(condition)
-        self.run.turns.append(PathCondition(self.number, condition, taken, self._place))
+        self.run.branches.append(PathCondition(self.number, condition, taken, self._place))
         if condition.op == "const" and not condition.data:
             if self._symbolic:
                 raise Contradiction
@@ -212,7 +212,7 @@ class Replay(Step):
         if number.op != "const" and number.sort is Sort.REAL:
             raise Unmodelled(f"data leaves a tensor through {how}, and is not followed there")
         if number.op != "const":
-            self._turn(ex.equal(number, value), True)
+            self._branch(ex.equal(number, value), True)
 
     def _arguments(self, event: events.Operation) -> tuple[list[Any], dict[str, Any]]:
         def argument(value: Any) -> Any:
@@ -257,7 +257,7 @@ class Replay(Step):
         if not explained and sample(met):
             raise Unmodelled(f"{event.name} raises, and when it does so is not modelled")
         if not explained:
-            self._turn(met, False)
+            self._branch(met, False)
 
     def _issue(self, call: Collective, peers: Peers) -> None:
         self._place, self.calls[call.number] = call.place, call
@@ -315,7 +315,7 @@ class Replay(Step):
             super().assume(condition)
         if not sample(condition):
             raise Unmodelled("the order of equal elements is not modelled")
-        self._turn(condition, True)
+        self._branch(condition, True)
 
 
 _BY_VALUES = ("bincount", "repeat_interleave.Tensor")  # they have fixed all that decides whether they raise

@@ -44,14 +44,14 @@ class Imported(Checker):
         return ImportReads()
 
 
-def trials_of(function, reference=total, inputs=ROWS, **keywords):
+def runs_of(function, reference=total, inputs=ROWS, **keywords):
     dv.distributed(reference, inputs=inputs, **keywords)(function)
     return ConcreteRuns(Imported(declared_on(function)[0], "f"))
 
 
 def faults(function, *args, **keywords):
-    trials = trials_of(function, *args, **keywords)
-    findings = Search(trials).at(SIZES, trials.declaration.properties)
+    runs = runs_of(function, *args, **keywords)
+    findings = Search(runs).at(SIZES, runs.declaration.properties)
     assert findings.claimed and not findings.stopped
     return {prop: found.fault.message for prop, found in findings.faults.items()}
 
@@ -111,27 +111,27 @@ def test_rounding_refutes_nothing(name):
 
 
 def test_exact_arithmetic_has_the_last_word():
-    trials, inputs = trials_of(lambda x, rank: summed(x[rank]) * 1.000001), {"x": torch.full((2, 2), 0.75)}
-    assert not confirm(trials, SIZES, inputs, EQUAL, lambda *_: Explanation(False))
-    found = confirm(trials, SIZES, inputs, EQUAL, lambda *_: Explanation(True, "a", "b", (__file__, 7)))
-    example = counterexample(trials, found, smallest=True)
+    runs, inputs = runs_of(lambda x, rank: summed(x[rank]) * 1.000001), {"x": torch.full((2, 2), 0.75)}
+    assert not confirm(runs, SIZES, inputs, EQUAL, lambda *_: Explanation(False))
+    found = confirm(runs, SIZES, inputs, EQUAL, lambda *_: Explanation(True, "a", "b", (__file__, 7)))
+    example = counterexample(runs, found, smallest=True)
     assert example.line == 7 and example.message.endswith("rank 0 has a, and the reference b")
 
 
 def test_inputs_are_made_plain_and_replayed():
-    trials = trials_of(lambda x, rank: x[rank])
-    example = counterexample(trials, confirm(trials, SIZES, {"x": torch.rand(2, 2) + 1}, EQUAL), smallest=True)
+    runs = runs_of(lambda x, rank: x[rank])
+    example = counterexample(runs, confirm(runs, SIZES, {"x": torch.rand(2, 2) + 1}, EQUAL), smallest=True)
     assert example.inputs == {"x": "[[1, 1], [1, 1]]"} and (example.found, example.expected) == ("1", "2")
-    assert replay(trials, EQUAL, example).message == example.message
-    assert replay(trials_of(lambda x, rank: summed(x[rank])), EQUAL, example) is None
-    assert "raises" in replay(trials_of(lambda x: x[9]), EQUAL, example).message
+    assert replay(runs, EQUAL, example).message == example.message
+    assert replay(runs_of(lambda x, rank: summed(x[rank])), EQUAL, example) is None
+    assert "raises" in replay(runs_of(lambda x: x[9]), EQUAL, example).message
     with pytest.raises(dv.InputError, match="no input 'x' of shape"):
-        replay(trials_of(lambda x: x, inputs={"x": dv.reals(7)}), EQUAL, example)
+        replay(runs_of(lambda x: x, inputs={"x": dv.reals(7)}), EQUAL, example)
 
 
 def test_inputs_out_of_bounds_confirm_nothing():
-    trials = trials_of(lambda x: x, inputs={"x": dv.reals("k", low=0)})
-    assert not confirm(trials, SIZES, {"x": -torch.ones(2)}, EQUAL)
+    runs = runs_of(lambda x: x, inputs={"x": dv.reals("k", low=0)})
+    assert not confirm(runs, SIZES, {"x": -torch.ones(2)}, EQUAL)
 
 
 @pytest.mark.parametrize(
@@ -140,8 +140,8 @@ def test_inputs_out_of_bounds_confirm_nothing():
     ids=["not_finite", "raises", "requires"],
 )
 def test_nothing_is_claimed_where_the_reference_or_requires_refuses(keywords):
-    trial = trials_of(lambda x: 1 / 0, **keywords).run(SIZES, {"x": torch.ones(2, 2)})
-    assert not (trial.claimed or trial.faults or trial.stopped)
+    run = runs_of(lambda x: 1 / 0, **keywords).run(SIZES, {"x": torch.ones(2, 2)})
+    assert not (run.claimed or run.faults or run.stopped)
 
 
 def test_without_a_reference_the_function_on_one_rank_is_it():
@@ -162,22 +162,22 @@ def test_without_a_reference_the_function_on_one_rank_is_it():
     ids=["result", "reference", "several_truths", "requires", "requires_of_sizes", "shape", "per_node"],
 )
 def test_a_wrong_declaration_is_an_input_error(function, keywords, words):
-    trials = trials_of(function, **keywords)
+    runs = runs_of(function, **keywords)
     with pytest.raises(dv.InputError, match=words):
-        Search(trials).at(*trials.admitted([SIZES]), [EQUAL])
+        Search(runs).at(*runs.admitted([SIZES]), [EQUAL])
 
 
 def test_ranks_that_would_not_fit_are_not_forked():
-    search = Search(trials_of(lambda x: x))
+    search = Search(runs_of(lambda x: x))
     for sizes in ({"owners": 10**6, "k": 1}, {"owners": 1, "k": 10**13}):
         assert "fit in memory" in search.at(sizes, [EQUAL]).stopped.text
 
 
 @pytest.mark.slow
 def test_a_hunt_bisects_to_where_a_count_wraps():
-    trials = trials_of(lambda x: torch.tensor(3 * len(x)).to(torch.int8), lambda x: 3 * len(x), {"x": dv.reals("k")})
+    runs = runs_of(lambda x: torch.tensor(3 * len(x)).to(torch.int8), lambda x: 3 * len(x), {"x": dv.reals("k")})
     space = {"owners": Range.between(1, 1), "k": Range.between(1)}
-    assert Search(trials).hunt(space, [EQUAL], time.monotonic() + 600)[EQUAL].trial.sizes == {"owners": 1, "k": 43}
+    assert Search(runs).hunt(space, [EQUAL], time.monotonic() + 600)[EQUAL].run.sizes == {"owners": 1, "k": 43}
 
 
 @pytest.mark.parametrize(
@@ -207,10 +207,10 @@ def test_every_style_keeps_within_the_bounds_and_can_be_stored(each):
 
 
 def reads(function, **keywords):
-    trials = trials_of(function, lambda: 0, {}, **keywords)
-    trials.prepare_to_prove()
-    trial = trials.run(SIZES, {}, lambda role: Observer())
-    return [each.text for each in trial.obstacles], trials.assumed(trial.assumptions), trial
+    runs = runs_of(function, lambda: 0, {}, **keywords)
+    runs.prepare_to_prove()
+    run = runs.run(SIZES, {}, lambda role: Observer())
+    return [each.text for each in run.obstacles], runs.assumed(run.assumptions), run
 
 
 def test_torchruns_variables_are_no_obstacle():
@@ -227,9 +227,9 @@ def test_an_observer_hears_of_numbers_that_follow_from_the_rank():
         def record(self):
             return self.heard
 
-    trials = trials_of(lambda: int(os.environ["WORLD_SIZE"]) + torch.cuda.device_count(), lambda: 0, {})
-    trials.prepare_to_prove()
-    heard = trials.run(SIZES, {}, lambda role: Listening()).outcome.ranks[1].record
+    runs = runs_of(lambda: int(os.environ["WORLD_SIZE"]) + torch.cuda.device_count(), lambda: 0, {})
+    runs.prepare_to_prove()
+    heard = runs.run(SIZES, {}, lambda role: Listening()).outcome.ranks[1].record
     assert set(heard) == {"os.environ['WORLD_SIZE']", "torch.cuda.device_count()"}
 
 
@@ -239,8 +239,8 @@ def test_the_layout_of_nodes_is_assumed_unless_it_is_declared():
 
 
 def test_the_clock_is_an_obstacle_even_in_a_rank_that_hangs():
-    obstacles, _, trial = reads(lambda rank: rank and time.time() and dist.barrier())
-    assert trial.outcome.mismatch and "reads the clock" in obstacles[0]
+    obstacles, _, run = reads(lambda rank: rank and time.time() and dist.barrier())
+    assert run.outcome.mismatch and "reads the clock" in obstacles[0]
 
 
 def test_a_tensor_from_before_the_fork_is_no_constant():
@@ -259,9 +259,9 @@ def test_files_may_carry_data_between_ranks(tmp_path):
         dist.barrier()
         return int(new.read_text())
 
-    obstacles, _, trial = reads(through_a_file)
-    assert "writes a file" in obstacles[0] and not trial.faults
-    assert f"written during the check ({new})" in trial.stopped.text
+    obstacles, _, run = reads(through_a_file)
+    assert "writes a file" in obstacles[0] and not run.faults
+    assert f"written during the check ({new})" in run.stopped.text
     obstacles, assumed, _ = reads(lambda: int(old.read_text()))
     assert not obstacles and "The file old is the same" in assumed[0]
 
@@ -278,5 +278,5 @@ def test_variables_that_libraries_read_are_listed_together():
 
 
 def test_another_launchers_variable_refutes_nothing():
-    *_, trial = reads(lambda: os.environ["SLURM_PROCID"])
-    assert not trial.faults and "SLURM_PROCID" in trial.stopped.text
+    *_, run = reads(lambda: os.environ["SLURM_PROCID"])
+    assert not run.faults and "SLURM_PROCID" in run.stopped.text

@@ -11,8 +11,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.algebra.expressions import Source
 from dpverify.parallel.algebra.formulas import formula
-from dpverify.parallel.elements.attempt import Setup
-from dpverify.parallel.elements.fixed import recorded
+from dpverify.parallel.elements.recordings import Recordings
 from dpverify.parallel.elements.replays import Replayed, cells_of, sides
 from dpverify.parallel.runs.concrete import ConcreteRun
 from dpverify.parallel.runs.difference import Difference, locate
@@ -23,19 +22,19 @@ _DIGITS, _SAME = 120, 1e-14  # a constant such as sqrt(0.5) is a double, so it i
 
 
 class Explainer:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, recordings: Recordings) -> None:
+        self._recordings, self._runs = recordings, recordings.runs
         self._last: tuple[ConcreteRun, Replayed | None] | None = None
 
-    def __call__(self, trial: ConcreteRun, rank: int, difference: Difference) -> Explanation | None:
-        if self._last is None or self._last[0] is not trial:
-            self._last = trial, self._replayed(trial)
+    def __call__(self, run: ConcreteRun, rank: int, difference: Difference) -> Explanation | None:
+        if self._last is None or self._last[0] is not run:
+            self._last = run, self._replayed(run)
         replayed = self._last[1]
         if replayed is None or replayed.ranks is None or difference.index is None:
             return None
         library = mpmath.mp.clone()
         library.dps = _DIGITS
-        plain, unknown = cells_of(trial.inputs), []
+        plain, unknown = cells_of(run.inputs), []
 
         def cell(source: Source, index: tuple[int, ...]) -> Any:
             if not source.given:
@@ -58,13 +57,13 @@ class Explainer:
         differs = on_path and abs(expected) < math.inf and not abs(found - expected) <= _SAME * abs(expected) + 1e-60
         return Explanation(differs, formula(ours), formula(theirs), ours.place)
 
-    def _replayed(self, trial: ConcreteRun) -> Replayed | None:
-        if sum(tensor.numel() for tensor in trial.inputs.values()) > _MOST_ELEMENTS:
+    def _replayed(self, run: ConcreteRun) -> Replayed | None:
+        if sum(tensor.numel() for tensor in run.inputs.values()) > _MOST_ELEMENTS:
             return None
-        again = recorded(self._setup, trial.sizes, trial.inputs, self._setup.trials.seconds)
-        if again.stopped or not all(ending.returned and ending.record for ending in again.endings):
+        again = self._recordings.with_data(run.sizes, run.inputs, self._runs.seconds)
+        if again.stopped or not all(rank_result.returned and rank_result.record for rank_result in again.rank_results):
             return None
         try:
-            return Replayed.of(again, self._setup.trials.inputs(trial.sizes))
+            return Replayed.of(again, self._runs.inputs(run.sizes))
         except (Unmodelled, RecursionError):
             return None

@@ -1,0 +1,1 @@
+"""What provers hand in, and the one check that turns it into "proved"."""

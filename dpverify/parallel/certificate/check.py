@@ -1,0 +1,135 @@
+"""The only maker of "proved" for distributed code. A property is proved if accepted certificates cover its sizes.
+
+The facts in a case are the prover's word, which the solver's queries and the tests against real runs back. What is
+checked here is that none is missing, that no record had anything wrong with it, and that no size is left out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from dpverify.base.results import Method, Result, Verdict
+from dpverify.loading.core import boxes
+from dpverify.loading.core.boxes import Box
+from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
+from dpverify.parallel.certificate.evidence import Case, Certificate, Failure, Unclaimed
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR
+
+_ORDER = (NO_ERROR, COLLECTIVES_MATCH, EQUALS_REFERENCE)  # each is judged only where the earlier ones hold
+_STRONGEST_FIRST: tuple[Method | None, ...] = (None, *get_args(Method))
+
+
+class Refused(Exception):
+    """A certificate does not show what it is for. The text is a clause."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The certificates that a property rests on, the strongest method first."""
+
+    certificates: tuple[Certificate, ...]
+
+    @property
+    def method(self) -> Method:
+        """The weakest that was needed."""
+        return self.certificates[-1].method or "symbolic"
+
+    @property
+    def assumptions(self) -> list[Diagnostic]:
+        cases = (case for certificate in self.certificates for case in certificate.cases)
+        return list(dict.fromkeys(each for case in cases for ran in _processes(case) for each in ran.assumptions))
+
+    @property
+    def left_out(self) -> set[str]:
+        """The properties that fail in some of the cases."""
+        cases = (case for certificate in self.certificates for case in certificate.cases)
+        return {case.failure.prop for case in cases if isinstance(case, Case) and case.failure}
+
+    def verdict_on(self, undecided: Result) -> Result:
+        return replace(undecided, verdict=Verdict.PROVED, method=self.method)
+
+
+class Ledger:
+    """The certificates that were accepted for one property."""
+
+    def __init__(self, prop: str, regions: Sequence[Box]) -> None:
+        self._prop, self._regions = prop, regions
+        self._accepted: list[tuple[Certificate, list[Box]]] = []
+
+    def accept(self, certificate: Certificate, seen: Collection[Failure] = ()) -> list[Box]:
+        """The sizes at which the property holds. `seen` are the failures that real runs showed. Raises Refused."""
+        if certificate.prop != self._prop:
+            raise Refused(f"it is for {certificate.prop}")
+        failures = [case.failure for case in certificate.cases if isinstance(case, Case) and case.failure]
+        shown = [certificate.box]
+        for limit in (*certificate.limits, *(each.sizes for each in failures if each.prop == self._prop)):
+            shown = [part for box in shown for part in boxes.before(box, limit)]
+        if not shown:
+            return []
+        if not certificate.cases or not certificate.exhaustive:
+            raise Refused("its cases are not shown to take in all sizes and data")
+        for case in certificate.cases:
+            for flaw in _flaws(case, certificate, seen):
+                raise Refused(flaw)
+        self._accepted.append((certificate, shown))
+        return shown
+
+    def proof(self) -> Proof | None:
+        """None if some size is in no certificate."""
+        left, used = list(self._regions), []
+        for certificate, shown in sorted(self._accepted, key=lambda each: _STRONGEST_FIRST.index(each[0].method)):
+            if any(boxes.meet(box, part) for box in shown for part in left):
+                used.append(certificate)
+                left = remaining(left, shown)
+        return Proof(tuple(used)) if used and not left else None
+
+
+def remaining(left: Iterable[Box], shown: Iterable[Box]) -> list[Box]:
+    for box in shown:
+        left = [part for rest in left for part in boxes.without(rest, box)]
+    return list(left)
+
+
+def _processes(case: Case | Unclaimed) -> tuple[RankResult, ...]:
+    return case.processes if isinstance(case, Unclaimed) else (*case.ranks, *case.others)
+
+
+def _flaws(case: Case | Unclaimed, certificate: Certificate, seen: Collection[Failure]) -> Iterator[str]:
+    for ran in _processes(case):
+        for problem in filter(None, (ran.stopped, ran.misuse, *ran.obstacles)):
+            yield f"it rests on a record of which it is known that {problem.text}"
+    if isinstance(case, Unclaimed):
+        if case.why == "reference raises" and not any(ran.error for ran in case.processes):
+            yield "no record shows the reference to raise"
+        return
+    if certificate.method is None or not case.ranks:
+        yield "it has no record of the ranks"
+    if certificate.method in ("whole-tensor", "enumerated") and boxes.volume(certificate.box) != 1:
+        yield "a record at one size is given for several"
+    if case.failure and _ORDER.index(case.failure.prop) < _ORDER.index(certificate.prop):
+        if case.failure not in seen:
+            yield f"it leaves out a case in which {case.failure.prop} fails, and no real run failed so"
+    elif not case.failure or case.failure.prop != certificate.prop:
+        yield from _missing(case, certificate.prop)
+
+
+def _missing(case: Case, prop: str) -> Iterator[str]:
+    if any(ran.error for ran in case.ranks):
+        yield "a rank raises"
+    if prop == NO_ERROR and not case.never_raises:
+        yield "an operation may raise on some data"
+    if prop != NO_ERROR and any(ran.waiting is not None for ran in case.ranks):
+        yield "a rank waits for ever"
+    if prop == COLLECTIVES_MATCH and not case.calls_match:
+        yield "the collectives are not shown to match"
+    if prop == EQUALS_REFERENCE:
+        if any(ran.race for ran in case.ranks):
+            yield "a rank writes to a buffer in flight"
+        if not case.others or not all(ran.returned for ran in case.others):
+            yield "it has no result of the reference's"
+        if case.compared is None:
+            yield "the results are not shown to have the same shapes"
+        elif unequal := case.compared - case.equal:
+            yield f"{len(unequal)} of {len(case.compared)} parts of the results are not shown equal"
