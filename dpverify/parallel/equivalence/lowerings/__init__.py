@@ -1,0 +1,1 @@
+"""Torch's operators, written in the primitive operations."""

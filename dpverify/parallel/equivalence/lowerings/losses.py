@@ -1,0 +1,103 @@
+"""Softmax and the common losses, forward and backward."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from operator import mul, sub
+from typing import Any
+
+from dpverify.parallel.algebra import expressions as ex
+from dpverify.parallel.algebra.expressions import Expr
+from dpverify.parallel.equivalence.lowerings.indexing import is_within, picked, spread
+from dpverify.parallel.equivalence.lowerings.reductions import axes, mean
+from dpverify.parallel.equivalence.lowerings.step import Lowering, Step, same
+from dpverify.parallel.equivalence.values import tensors
+from dpverify.parallel.equivalence.values.tensors import Tensor
+from dpverify.parallel.ops.meanings.elementwise import exp, log
+
+_NONE, _MEAN = 0, 1  # values of a loss's `reduction`
+
+
+def _shifted(step: Step, x: Tensor, dim: int) -> Tensor:
+    return step.map(sub, x, step.max([dim], same, x)) if x.size else x
+
+
+def _softmax(step: Step, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    powers = step.map(exp, _shifted(step, x, dim))
+    return step.map(Expr.__truediv__, powers, step.sum([dim], same, powers))
+
+
+def _log_softmax(step: Step, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    shifted = _shifted(step, x, dim)
+    return step.map(lambda value, total: value - log(total), shifted, step.sum([dim], exp, shifted))
+
+
+def _softmax_backward(step: Step, grad: Tensor, y: Tensor, dim: int, input_dtype: Any) -> Tensor:
+    return step.map(lambda g, value, shared: value * (g - shared), grad, y, step.sum([dim], mul, grad, y))
+
+
+def _log_softmax_backward(step: Step, grad: Tensor, y: Tensor, dim: int, input_dtype: Any) -> Tensor:
+    return step.map(lambda g, value, shared: g - exp(value) * shared, grad, y, step.sum([dim], same, grad))
+
+
+class _Samples:
+    """The arguments of a likelihood, with the classes along dimension 1, where the labels have a length of 1."""
+
+    def __init__(self, step: Step, x: Tensor, target: Tensor, weight: Tensor | None, ignored: int) -> None:
+        self.x = x if x.dims > 1 else x.unsqueeze(0)
+        self.labels = target.reshape(self.x.shape[0], 1, *self.x.shape[2:])
+        classes = self.x.shape[1]
+        step.require(step.map(lambda label: ex.equal(label, ignored) | is_within(label, classes), self.labels))
+        self.counted = step.map(lambda label: ~ex.equal(label, ignored), self.labels)
+        self.weights = weight and picked(step, weight.reshape(1, classes, *[1] * (self.x.dims - 2)), 1, self.labels)
+
+
+def _negated(counted: Expr, value: Expr, weight: Expr) -> Expr:
+    return ex.choose(counted, -value * weight, 0)
+
+
+def _likelihood(step: Step, x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int) -> list[Tensor]:
+    given = _Samples(step, x, target, weight, ignored)
+    losses = step.map(_negated, given.counted, picked(step, given.x, 1, given.labels), given.weights or 1)
+    if reduction == _NONE and x.dims > 1:
+        return [losses.reshape(*target.shape), tensors.zeros(())]
+    dims = axes(losses, None)
+    mass = step.sum(dims, lambda counted, each: ex.choose(counted, each, 0), given.counted, given.weights or 1)
+    loss = step.map(Expr.__truediv__, step.sum(dims, same, losses), mass if reduction == _MEAN else 1)
+    return [loss.reshape(), mass.reshape()]
+
+
+def _likelihood_backward(
+    step: Step, grad: Tensor, x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int, mass: Tensor
+) -> Tensor:
+    given = _Samples(step, x, target, weight, ignored)
+    grad = grad.reshape(*given.labels.shape) if reduction == _NONE else grad.reshape()
+    if reduction == _MEAN:
+        grad = step.map(Expr.__truediv__, grad, mass.reshape())
+    values = step.map(_negated, given.counted, grad, given.weights or 1)
+    return spread(step, values, 1, given.labels, given.x.shape[1]).reshape(*x.shape)
+
+
+def _squared_error(step: Step, x: Tensor, target: Tensor, reduction: int = _MEAN) -> Tensor:
+    errors = step.map(lambda a, b: ex.power(a - b, 2), x, target)
+    if reduction == _NONE:
+        return errors
+    dims = axes(errors, None)
+    return (mean(step, dims, same, errors) if reduction == _MEAN else step.sum(dims, same, errors)).reshape()
+
+
+def _squared_error_backward(step: Step, grad: Tensor, x: Tensor, target: Tensor, reduction: int) -> Tensor:
+    share = 2 / ex.lift(x.size if reduction == _MEAN else 1)
+    return step.map(lambda g, a, b: share * (a - b) * g, grad, x, target)
+
+
+LOWERINGS: Mapping[str, Lowering] = {
+    "_softmax": _softmax,
+    "_log_softmax": _log_softmax,
+    "_softmax_backward_data": _softmax_backward,
+    "_log_softmax_backward_data": _log_softmax_backward,
+    **dict.fromkeys(("nll_loss_forward", "nll_loss2d_forward"), _likelihood),
+    **dict.fromkeys(("nll_loss_backward", "nll_loss2d_backward"), _likelihood_backward),
+    "mse_loss": _squared_error,
+    "mse_loss_backward": _squared_error_backward,
+}

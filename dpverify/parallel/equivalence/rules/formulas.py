@@ -1,0 +1,104 @@
+"""Carries out, on terms, an expression of the algebra. So each elementwise operator has one meaning for both provers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from dpverify.base.errors import Unmodelled
+from dpverify.parallel.algebra.expressions import Expr, Sort, Source
+from dpverify.parallel.equivalence.rules import folds, functions, lookups, products
+from dpverify.parallel.equivalence.rules.table import Table
+from dpverify.parallel.equivalence.values import facts
+from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
+from dpverify.parallel.equivalence.values.facts import Facts
+from dpverify.parallel.equivalence.values.scales import UNIT
+from dpverify.parallel.equivalence.values.terms import ENDLESS, Term, constant, facts_of
+
+ANY_VALUE = {Sort.BOOL: facts.FLAG, Sort.INT: Facts(whole=True), Sort.REAL: facts.ANYTHING}
+
+
+def unknown(table: Table, sizes: Sizes, known: Facts) -> Term:
+    """Numbers that are like no others."""
+    table.unknowns += 1
+    return Term(UNIT, table.source("junk", table.unknowns, ENDLESS, known), 0, row_major(sizes))
+
+
+class Formula:
+    """A `hole` stands for the term that `holes` gives for its data, and an `unknown` for any number of its sort."""
+
+    def __init__(self, table: Table, sizes: Sizes, holes: Callable[[Any], Term]) -> None:
+        self._table, self._sizes, self._holes = table, sizes, holes
+        self._terms: dict[Expr, Term] = {}
+
+    def __call__(self, expr: Expr) -> Term:
+        if expr.op == "hole":
+            return self._holes(expr.data)
+        if (term := self._terms.get(expr)) is None:
+            term = self._terms[expr] = self._choice(*expr.args) if expr.op == "if" else self._operation(expr)
+        return term
+
+    def _operation(self, expr: Expr) -> Term:
+        table, sizes = self._table, self._sizes
+        args = [self(arg) for arg in expr.args]
+        match expr.op:
+            case "const":
+                return constant(expr.data, len(sizes))
+            case "mul" | "all":
+                return reduce(self._times, args)
+            case "add":
+                return folds.fold(table, "sum", sizes, args)
+            case "div":
+                return self._times(args[0], functions.apply(table, sizes, "reciprocal", args[1]))
+            case "pow":
+                return self._power(args[0], expr.data)
+            case "apply":
+                return functions.apply(table, sizes, expr.data, args[0])
+            case "nan" | "infinite" | "one_for_zero":
+                return functions.apply(table, sizes, expr.op, args[0])
+            case "copy":
+                return args[0]
+            case "max":
+                return folds.fold(table, "max", sizes, args)
+            case "less":
+                return functions.less(table, sizes, *args)
+            case "equal":
+                return functions.equal(table, sizes, *args)
+            case "not":
+                return functions.negation(table, sizes, args[0])
+            case "wrap":
+                return functions.wrap(table, sizes, args[0], *expr.data)
+            case "unknown":
+                return unknown(table, sizes, ANY_VALUE[expr.sort])
+            case "cell":
+                return self._named(expr.data[0])
+        raise Unmodelled(f"a value of the kind '{expr.op}' is not modelled")
+
+    def _times(self, a: Term, b: Term) -> Term:
+        return lookups.mul(self._table, self._sizes, a, b)
+
+    def _power(self, base: Term, exponent: int) -> Term:
+        if exponent == 1:
+            return base
+        half = self._power(base, exponent // 2)
+        return self._times(self._times(half, half), base) if exponent % 2 else self._times(half, half)
+
+    def _choice(self, condition: Expr, then: Expr, otherwise: Expr) -> Term:
+        table, sizes, flag = self._table, self._sizes, self(condition)
+        if flag.rational is not None:
+            return self(then if flag.rational else otherwise)
+        yes, no = self(then), self(otherwise)
+        if yes == no:
+            return yes
+        sides = (flag, yes), (functions.negation(table, sizes, flag), no)
+        parts = [
+            self._times(*side) if side[1].node.facts.finite else products.gate(table, sizes, *side) for side in sides
+        ]
+        return folds.fold(table, "sum", sizes, parts, facts.either(facts_of(sizes, yes), facts_of(sizes, no)))
+
+    def _named(self, source: Source) -> Term:
+        """A number that is not known, but is the same wherever it has this name."""
+        known = Facts(whole=source.sort < Sort.REAL)
+        known = facts.between(source.low, known.high, known.whole) if isinstance(source.low, int) else known
+        return Term(UNIT, self._table.source("named", source.name, 1, known), 0, (0,) * len(self._sizes))

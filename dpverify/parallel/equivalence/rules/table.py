@@ -1,0 +1,123 @@
+"""All the nodes of one proof. The reference's are made first, and a rank makes one only where none of those serves."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from dpverify.parallel.equivalence.values import addresses, prints
+from dpverify.parallel.equivalence.values.addresses import Address, Cut, Sizes, row_major
+from dpverify.parallel.equivalence.values.facts import Facts
+from dpverify.parallel.equivalence.values.scales import UNIT
+from dpverify.parallel.equivalence.values.terms import FIRST_NUMBER, IOTA, Node, Term
+from dpverify.parallel.graph.evidence import Embedding, Evidence
+from dpverify.parallel.graph.operations import Site
+
+
+class Table:
+    def __init__(self) -> None:
+        self.rank: int | None = None  # whose operation is being carried out; None for the reference's
+        self.site: Site | None = None
+        self.evidence = Evidence()
+        self.nodes: list[Node] = []
+        self.unknowns = 0  # how many nodes of junk there are
+        self.memo: dict[Hashable, Any] = {}  # for what a rule has worked out
+        self._exact: dict[Hashable, Node] = {}
+        self._by_operands: dict[Hashable, list[Node]] = {}  # this and the next have the reference's nodes only
+        self._by_print: dict[int | None, list[Node]] = {}
+        self._embeddings: dict[Hashable, tuple[Address, ...] | Cut | None] = {}
+
+    def source(self, op: str, name: Hashable, size: int, known: Facts) -> Node:
+        """A node with no operands. There is one for each name."""
+        if (node := self._exact.get((op, name))) is None:
+            node = self._exact[op, name] = self._new(op, (size,) * (size > 1), known, (0, 0), shared=op != "junk")
+            node.data = name
+        return node
+
+    def find(self, op: str, sizes: Sizes, operands: Sequence[Term], data: Any = None) -> Term | None:
+        """The same operation on the same elements, as a part of one of the reference's nodes."""
+        partly = None
+        for node in self._by_operands.get(_key(op, data, operands), ()):
+            try:
+                maps = self.embed(sizes, [term[2:4] for term in operands], node.sizes, [t[2:4] for t in node.operands])
+            except Cut as cut:
+                partly = partly or cut
+                continue
+            if maps is not None:
+                return Term(UNIT, node, *addresses.through(maps, row_major(node.sizes), len(sizes)))
+        if partly:
+            raise partly
+        return None
+
+    def embed(
+        self, sizes: Sizes, ours: Sequence[Address], axes: Sizes, theirs: Sequence[Address]
+    ) -> tuple[Address, ...] | None:
+        """As `addresses.embed`, but only a rank's box is cut."""
+        key = sizes, tuple(ours), axes, tuple(theirs)
+        if (found := self._embeddings.get(key, key)) is key:
+            try:
+                found = addresses.embed(*key)
+            except Cut as cut:
+                found = cut
+            if isinstance(found, tuple):
+                self.evidence.embeddings.append(Embedding(*key, found))
+            self._embeddings[key] = found
+        if not isinstance(found, Cut):
+            return found  # type: ignore[return-value]
+        if self.rank is None:
+            return None
+        raise Cut(found.digit, found.at)
+
+    def make(
+        self, op: str, sizes: Sizes, operands: Sequence[Term], known: Facts, data: Any = None, *, extend: bool = True
+    ) -> Term:
+        """A node for the operation. With `extend`, `known` must hold of all elements of the operands' nodes.
+
+        Where all operands are read at the same addresses, the node is then defined on all that they have. So it
+        does not matter whether a program slices before the operation or after it.
+        """
+        varying = [term for term in operands if term.node.size > 1]
+        if extend and varying and all(_is_aligned(term, varying[0]) for term in varying):
+            axes: Sizes = (varying[0].node.size,)
+            offset, strides = varying[0][2:4]
+            own = [Term(term.scale, term.node, 0, (int(term.node.size > 1),)) for term in operands]
+        else:
+            axes, steps, strides = addresses.axes_of(sizes, tuple([term.strides for term in operands]))
+            offset, own = 0, [term._replace(strides=new) for term, new in zip(operands, steps, strict=True)]
+        key = op, data, axes, tuple(own)
+        if (node := self._exact.get(key)) is None:
+            shared = self.rank is None
+            node = self._exact[key] = self._new(op, axes, known, prints.of_operation(op, own), shared)
+            node.operands, node.data = key[3], data
+            if shared:
+                self._by_operands.setdefault(_key(op, data, own), []).append(node)
+        return Term(UNIT, node, offset, strides)
+
+    def node(self, op: str, sizes: Sizes, operands: Sequence[Term], known: Facts, data: Any = None) -> Term:
+        return self.find(op, sizes, operands, data) or self.make(op, sizes, operands, known, data)
+
+    def alike(self, fingerprint: prints.Print) -> Sequence[Node]:
+        """The reference's nodes of which a value with this fingerprint may be a multiple, or a share."""
+        return self._by_print.get(prints.up_to_scale(fingerprint), ())
+
+    def _new(self, op: str, sizes: Sizes, known: Facts, fingerprint: prints.Print, shared: bool) -> Node:
+        number = FIRST_NUMBER + len(self.nodes)
+        node = Node(number, op, sizes, known, fingerprint if all(fingerprint) else prints.arbitrary(number))
+        node.site, node.rank = self.site, None if shared else self.rank
+        self.nodes.append(node)
+        if shared:
+            self._by_print.setdefault(prints.up_to_scale(node.print), []).append(node)
+        return node
+
+
+def _key(op: str, data: Any, operands: Sequence[Term]) -> Hashable:
+    return op, data, *[(term.node, term.scale, term.box) for term in operands]
+
+
+def _is_aligned(term: Term, first: Term) -> bool:
+    return not term.box and term.node is not IOTA and term.node.size == first.node.size and term[2:4] == first[2:4]
+
+
+def by_age(term: Term) -> tuple[Any, ...]:
+    """The order of the operands of an operation for which their order does not matter."""
+    return term.node.number, term.strides, term.offset, term.box, [(n.number, p) for n, p in term.scale.factors]
