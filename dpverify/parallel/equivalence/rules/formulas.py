@@ -8,7 +8,7 @@ from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.expressions import Expr, Sort, Source
-from dpverify.parallel.equivalence.rules import folds, functions, lookups, products
+from dpverify.parallel.equivalence.rules import folds, functions, lookups
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import facts
 from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
@@ -91,10 +91,9 @@ class Formula:
         yes, no = self(then), self(otherwise)
         if yes == no:
             return yes
-        sides = (flag, yes), (functions.negation(table, sizes, flag), no)
-        parts = [
-            self._times(*side) if side[1].node.facts.finite else products.gate(table, sizes, *side) for side in sides
-        ]
+        other = functions.negation(table, sizes, flag)
+        yes, no = (functions.gated_share(table, sizes, *side) or side[1] for side in ((flag, yes), (other, no)))
+        parts = [lookups.gate(table, sizes, *side) for side in ((flag, yes), (other, no))]
         return folds.fold(table, "sum", sizes, parts, facts.either(facts_of(sizes, yes), facts_of(sizes, no)))
 
     def _named(self, source: Source) -> Term:

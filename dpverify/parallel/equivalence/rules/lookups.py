@@ -35,8 +35,7 @@ def matched(table: Table, sizes: Sizes, kept: int, index: Term, position: Term, 
     assert theirs
     if ours and (found := _substituted(table, sizes, kept, ours, theirs, value)):
         return found
-    flag = hit(table, sizes, index, theirs)
-    product = mul(table, sizes, flag, value) if value.node.facts.finite else products.gate(table, sizes, flag, value)
+    product = gate(table, sizes, hit(table, sizes, index, theirs), value)
     once = not any(index.strides[kept:]) and _run(sizes, kept, theirs[1]) is not None
     known = facts.either(facts_of(sizes, value), facts.exactly(0)) if once else None
     if once and _is_always_hit(sizes, kept, index, theirs):
@@ -116,6 +115,14 @@ def mul(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
             if ours.node.rank is not None and (found := _unmasked(table, sizes, ours, other)):
                 return found
     return products.mul(table, sizes, a, b)
+
+
+def gate(table: Table, sizes: Sizes, flag: Term, value: Term) -> Term:
+    """The value where the flag is 1, and 0 where it is 0."""
+    if value.node.facts.finite:
+        table.evidence.rules.add("gate of a finite number")
+        return mul(table, sizes, flag, value)
+    return products.gate(table, sizes, flag, value)
 
 
 def _unmasked(table: Table, sizes: Sizes, ours: Term, other: Term) -> Term | None:

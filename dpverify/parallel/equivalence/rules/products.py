@@ -42,11 +42,8 @@ def _times_zero(table: Table, sizes: Sizes, term: Term) -> Term:
 
 
 def gate(table: Table, sizes: Sizes, flag: Term, value: Term) -> Term:
-    """The value where the flag is 1, and 0 where it is 0."""
+    """The value where the flag is 1, and 0 where it is 0, even if the value is NaN there."""
     if flag.rational is not None:
         return value if flag.rational else flag
-    if value.node.facts.finite:
-        table.evidence.rules.add("gate of a finite number")
-        return mul(table, sizes, flag, value)
     known = facts.either(value.node.facts, facts.exactly(0))
     return table.node("gate", sizes, [flag, value.scaled(UNIT)], known).times(value.scale)

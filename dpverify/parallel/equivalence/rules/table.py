@@ -18,6 +18,7 @@ class Table:
     def __init__(self) -> None:
         self.rank: int | None = None  # whose operation is being carried out; None for the reference's
         self.site: Site | None = None
+        self.operation = ""  # the name of the one at that site
         self.evidence = Evidence()
         self.nodes: list[Node] = []
         self.unknowns = 0  # how many nodes of junk there are
@@ -103,7 +104,7 @@ class Table:
     def _new(self, op: str, sizes: Sizes, known: Facts, fingerprint: prints.Print, shared: bool) -> Node:
         number = FIRST_NUMBER + len(self.nodes)
         node = Node(number, op, sizes, known, fingerprint if all(fingerprint) else prints.arbitrary(number))
-        node.site, node.rank = self.site, None if shared else self.rank
+        node.site, node.operation, node.rank = self.site, self.operation, None if shared else self.rank
         self.nodes.append(node)
         if shared:
             self._by_print.setdefault(prints.up_to_scale(node.print), []).append(node)

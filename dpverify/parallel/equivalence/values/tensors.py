@@ -88,6 +88,13 @@ def dense(block: Block, shape: Sizes, dtype: Any = None) -> Tensor:
     return Tensor(block, shape, row_major(shape), 0, dtype)
 
 
+def of_numbers(block: Block, shape: Sizes, dtype: Any) -> Tensor | Complex:
+    """As a storage holds it, with two numbers for a complex element."""
+    if not dtype.is_complex:
+        return dense(block, shape, dtype)
+    return Complex(*(dense(block, (*shape, 2)).narrow(-1, at, 1).reshape(*shape) for at in (0, 1)))
+
+
 def single(term: Term, dtype: Any = None) -> Tensor:
     return dense(blocks.piece((), term), (), dtype)
 

@@ -25,7 +25,7 @@ class Node:
     hit (as equal, with iota), wrap (bits, signed), and each name in `facts.FUNCTIONS`. From all that the operands' boxes hold: sum and max.
     """
 
-    __slots__ = ("data", "facts", "number", "op", "operands", "print", "rank", "site", "size", "sizes")
+    __slots__ = ("data", "facts", "number", "op", "operands", "operation", "print", "rank", "site", "size", "sizes")
 
     def __init__(self, number: int, op: str, sizes: Sizes, known: Facts, fingerprint: tuple[int, int]) -> None:
         self.number, self.op, self.sizes, self.facts = number, op, sizes, known
@@ -34,7 +34,8 @@ class Node:
         self.operands: tuple[Term, ...] = ()  # over the box of its sizes; all are older than itself
         self.data: Any = None
         self.rank: int | None = None  # the rank that made it; None if it is the reference's, or everybody's
-        self.site: Site | None = None
+        self.site: Site | None = None  # of the operation that made it, and that operation's name
+        self.operation = ""
 
     def __repr__(self) -> str:
         return f"{self.op}#{self.number}"

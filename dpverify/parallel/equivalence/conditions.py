@@ -1,0 +1,51 @@
+"""Conditions on data: those without which an operation raises, and those on which a process branched."""
+
+from __future__ import annotations
+
+from dpverify.parallel.equivalence.rules import regions
+from dpverify.parallel.equivalence.rules.table import Table
+from dpverify.parallel.equivalence.values import blocks
+from dpverify.parallel.equivalence.values.addresses import Cut, Sizes
+from dpverify.parallel.equivalence.values.blocks import Piece
+from dpverify.parallel.equivalence.values.tensors import Tensor, dense
+from dpverify.parallel.equivalence.values.terms import Node, Term, constant, facts_of
+
+
+class Conditions:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._assumed: dict[Node, list[Piece]] = {}
+
+    def assume(self, flags: Tensor) -> None:
+        """From now on, only data for which all these are 1 counts."""
+        for piece in blocks.pieces(flags.elements()):
+            self._assumed.setdefault(piece.term.node, []).append(piece)
+
+    def hold(self, flags: Tensor) -> bool:
+        """Whether all are sure to be 1."""
+        if not flags.size:
+            return True
+        flags = dense(flags.elements(), (flags.size,))
+
+        def leaf(sizes: Sizes, kept: int, terms: list[Term]) -> Term:
+            return constant(int(self._holds(sizes, terms[0])), kept)
+
+        answers = blocks.over(flags.shape, 1, [(flags.block, 0, (1,))], leaf)  # type: ignore[arg-type]
+        return all(piece.term.rational == 1 for piece in blocks.pieces(answers))
+
+    def _holds(self, sizes: Sizes, flag: Term) -> bool:
+        if (known := facts_of(sizes, flag)).low == known.high:
+            return known.low == 1 and known.finite
+        partly = None
+        for piece in self._assumed.get(flag.node, ()):
+            try:
+                same = piece.term.scale is flag.scale
+                if same and self._table.embed(sizes, [flag[2:4]], piece.sizes, [piece.term[2:4]]) is not None:
+                    return True
+            except Cut as cut:
+                partly = cut
+        if regions.are_equal(self._table, sizes, flag, constant(1, len(sizes)), edge=()):
+            return True
+        if partly:
+            raise partly
+        return False

@@ -1,0 +1,31 @@
+"""The one table of lowerings. A row is named after an operator (`sum`), or after one of its overloads (`max.dim`)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+
+from dpverify.parallel.equivalence.lowerings import (
+    attention,
+    complexes,
+    elementwise,
+    indexing,
+    losses,
+    movement,
+    norms,
+    optimizers,
+    reductions,
+)
+from dpverify.parallel.equivalence.lowerings.step import Lowering
+
+LOWERINGS: Mapping[str, Lowering] = {
+    name: lowering
+    for family in (attention, complexes, elementwise, indexing, losses, movement, norms, optimizers, reductions)
+    for name, lowering in family.LOWERINGS.items()
+}
+
+
+@cache
+def lowering_of(name: str) -> Lowering | None:
+    """For an operation's name, with its overload."""
+    return LOWERINGS.get(name) or LOWERINGS.get(name.partition(".")[0])

@@ -1,0 +1,228 @@
+"""Carries out the graphs of a run on nodes: first the reference's, and then those of all ranks together."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, assert_never
+
+from dpverify.base.errors import Unmodelled
+from dpverify.parallel.algebra.expressions import Expr, Sort
+from dpverify.parallel.capture.recording.events import items_of
+from dpverify.parallel.equivalence.conditions import Conditions
+from dpverify.parallel.equivalence.lowerings import complexes
+from dpverify.parallel.equivalence.lowerings.step import Step
+from dpverify.parallel.equivalence.lowerings.table import lowering_of
+from dpverify.parallel.equivalence.meetings import Meetings
+from dpverify.parallel.equivalence.memory import Memory
+from dpverify.parallel.equivalence.rules.formulas import Formula
+from dpverify.parallel.equivalence.rules.table import Table
+from dpverify.parallel.equivalence.sources import Sources
+from dpverify.parallel.equivalence.values import tensors
+from dpverify.parallel.equivalence.values.facts import Facts
+from dpverify.parallel.equivalence.values.tensors import Complex, Tensor
+from dpverify.parallel.equivalence.values.terms import Term
+from dpverify.parallel.graph import operations as events
+from dpverify.parallel.graph.collectives import Collective
+from dpverify.parallel.graph.operations import Graph, Site, View
+
+_PYTHON = {Sort.BOOL: bool, Sort.INT: int, Sort.REAL: float}
+_REMEMBERED = 30_000  # results of operations, for the ranks that carry out the same
+
+
+class Doubt(NamedTuple):
+    """Why the graphs may not be what every input gives."""
+
+    cause: str
+    site: Site | None
+    rank: int | None  # None for the reference
+
+
+class Stopped(Exception):
+    def __init__(self, doubt: Doubt) -> None:
+        self.doubt = doubt
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass
+class Proof:
+    """What all the processes of one proof share."""
+
+    inputs: Mapping[str, Facts]
+    deadline: float
+    table: Table = field(default_factory=Table)
+    may_raise: list[Doubt] = field(default_factory=list)  # where a rank may raise on data that the reference takes
+    remembered: dict[Hashable, Sequence[Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.sources, self.conditions = Sources(self.table, self.inputs), Conditions(self.table)
+
+
+def replay_reference(proof: Proof, graph: Graph) -> Process:
+    return _replay([Process(proof, graph, None, Meetings(), {})])[0]
+
+
+def replay_ranks(proof: Proof, graphs: Sequence[Graph]) -> Sequence[Process]:
+    meetings, reads = Meetings(), dict[Hashable, Tensor]()
+    return _replay([Process(proof, graph, rank, meetings, reads) for rank, graph in enumerate(graphs)])
+
+
+def _replay(processes: Sequence[Process]) -> Sequence[Process]:
+    """Raises Stopped at what is not modelled."""
+    while any([process.advance() for process in processes]):  # noqa: C419 - each must have its turn
+        pass
+    assert all(process.has_ended for process in processes)
+    return processes
+
+
+def first_unmodelled(graph: Graph) -> events.Operation | None:
+    operations = (event for event in graph.events if isinstance(event, events.Operation))
+    return next((operation for operation in operations if lowering_of(operation.name) is None), None)
+
+
+def not_modelled(name: str) -> str:
+    return f"{name if '::' in name else 'aten::' + name.removesuffix('.default')} is not modelled"
+
+
+class Process:
+    def __init__(self, proof: Proof, graph: Graph, rank: int | None, meetings: Meetings, reads: dict[Hashable, Tensor]) -> None:
+        self.rank, self.memory = rank, Memory(proof.table)
+        self.sites: dict[int, Site] = {}  # for each storage, where it was last written
+        self._proof, self._events, self._meetings, self._reads = proof, graph.events, meetings, reads
+        self._at = 0
+        self._calls: dict[int, events.Issued] = {}
+
+    @property
+    def has_ended(self) -> bool:
+        return self._at == len(self._events)
+
+    def advance(self) -> bool:
+        """Goes on until it has to wait for a peer. False if that was at once."""
+        start, table = self._at, self._proof.table
+        table.rank = self.rank
+        try:
+            while self._at < len(self._events) and self._carry_out(self._events[self._at]):
+                self._at += 1
+                if time.monotonic() > self._proof.deadline:
+                    raise OutOfTime
+        except Unmodelled as error:
+            raise Stopped(Doubt(error.cause, table.site, self.rank)) from None
+        return self._at > start
+
+    def value(self, leaf: View | Expr) -> Tensor | Complex:
+        """Of a tensor, or of a number that was made from data."""
+        if isinstance(leaf, View):
+            return self.memory.read(leaf)
+        return tensors.single(Formula(self._proof.table, (), self._element)(leaf), _PYTHON[leaf.sort])
+
+    def _element(self, hole: tuple[int, ...]) -> Term:
+        return self._reads[hole[:2]].narrow(0, hole[2], 1).single()
+
+    def _carry_out(self, event: events.Event) -> bool:
+        proof = self._proof
+        match event:
+            case events.Operation():
+                proof.table.site, proof.table.operation = event.site, event.name
+                self._write(event.outputs, self._results(event), event.site)
+            case events.Issued():
+                self._issue(event)
+            case events.Completed():
+                return self._complete(event)
+            case events.Given():
+                self.memory.write(event.view, proof.sources.given(event))
+            case events.Constant():
+                self.memory.write(event.view, proof.sources.constant(event))
+            case events.Drawn():
+                proof.table.site, proof.table.operation = event.site, "a random draw"
+                self._write([event.view], [proof.sources.drawn(event)], event.site)
+            case events.Resized():
+                self.memory.resize(*event)
+            case events.Read():
+                read = self.memory.real(event.view)
+                self._reads[event.name] = read.reshape(read.size)
+            case events.Branch():
+                self._branch(event)
+            case _:
+                assert_never(event)
+        return True
+
+    def _write(self, views: Sequence[View | None], values: Sequence[Any], site: Site) -> None:
+        for view, value in zip(views, values, strict=True):
+            if view is not None:
+                self.memory.write(view, value)
+                self.sites[view.storage] = site
+
+    def _argument(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is View or kind is Expr:
+            return self.value(value)
+        return tuple([self._argument(item) for item in value]) if kind is list or kind is tuple else value
+
+    def _results(self, event: events.Operation) -> Sequence[Any]:
+        """Ranks that hold the same data carry out the same operations, so one works them out for all."""
+        proof = self._proof
+        args = [self._argument(value) for value in event.args]
+        options = {name: self._argument(value) for name, value in event.kwargs.items()}
+        outputs = [view and view[1:3] for view in event.outputs]
+        key = event.name, *args, *map(type, args), *options.items(), *outputs
+        if (results := proof.remembered.get(key)) is None:
+            unknowns = proof.table.unknowns
+            results = self._lowered(event, args, options)
+            if len(proof.remembered) > _REMEMBERED:
+                proof.remembered.clear()
+            if proof.table.unknowns == unknowns:
+                proof.remembered[key] = results
+        return results
+
+    def _lowered(self, event: events.Operation, args: Sequence[Any], options: Mapping[str, Any]) -> Sequence[Any]:
+        if (lowering := lowering_of(event.name)) is None:
+            raise Unmodelled(not_modelled(event.name))
+        step = Step(self._proof.table, event.outputs, self._require)
+        if step.output.dtype.is_complex or any(isinstance(item, Complex | complex) for item in items_of(list(args))):
+            lowering = partial(complexes.lower, event.name, lowering)
+        results = lowering(step, *args, **options)
+        return results if type(results) is list else [results]
+
+    def _require(self, flags: Tensor) -> None:
+        proof = self._proof
+        if self.rank is None:
+            proof.conditions.assume(flags)
+        elif not proof.conditions.hold(flags):
+            cause = f"{proof.table.operation.removesuffix('.default')} may be given an index or a divisor on which it raises"
+            proof.may_raise.append(Doubt(cause, proof.table.site, self.rank))
+
+    def _branch(self, event: events.Branch) -> None:
+        self._proof.table.site = event.site
+        flag = self.value(event.condition)
+        assert isinstance(flag, Tensor)
+        if event.condition.rounded or not self._proof.conditions.hold(flag):
+            raise Unmodelled("it branches on data, and the branch may go either way")
+
+    def _issue(self, event: events.Issued) -> None:
+        call = event.call
+        self._proof.table.site, self._proof.table.operation = event.site, call.kind
+        self._calls[call.number] = event
+        self._meetings.offer(self.rank or 0, call, [self.memory.read(view) for view in call.sent])
+        self._spoil(call)
+
+    def _spoil(self, call: Collective) -> None:
+        for view in call.received:
+            count = tensors.zeros(view.shape).size * (1 + view.dtype.is_complex)
+            if count:
+                junk = self.memory.junk(count, view.dtype.to_real() if view.dtype.is_complex else view.dtype)
+                self.memory.write(view, tensors.of_numbers(junk, view.shape, view.dtype))
+
+    def _complete(self, event: events.Completed) -> bool:
+        if not self._meetings.are_all_here(event.peers):
+            return False
+        (call, site), table = self._calls.pop(event.number), self._proof.table
+        table.site, table.operation = site, call.kind
+        step = Step(table, call.received, self._require)
+        if buffers := self._meetings.received(step, (self.rank or 0, event.number), event.peers):
+            self._write(call.received, buffers, site)
+        return True
