@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import partial
 
 from dpverify.loading.core.boxes import Point
-from dpverify.loading.core.discover import is_ours, is_own
 from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.recording.recorder import Recorder
 from dpverify.parallel.capture.symbolic.recorder import Setting, SymbolicRecorder
@@ -22,7 +20,7 @@ class Recordings:
     def with_data(self, sizes: Point, inputs: Inputs, seconds: float) -> ConcreteRun:
         """A real run of the whole job, with a record of each process."""
         while True:
-            observer = partial(Recorder, own=self._own_modules, converters=frozenset(self._converters))
+            observer = partial(Recorder, own=self.runs.own_modules, converters=frozenset(self._converters))
             run = self.runs.run(sizes, inputs, observer, seconds)
             if not self._learn(run.rank_results):
                 return run
@@ -31,20 +29,10 @@ class Recordings:
         """A record of one process, on fake tensors whose symbolic sizes have these values."""
         while True:
             converters = frozenset(self._converters)
-            observer = partial(SymbolicRecorder, own=self._own_modules, converters=converters, setting=setting)
+            observer = partial(SymbolicRecorder, own=self.runs.own_modules, converters=converters, setting=setting)
             rank_result = self.runs.single(part, sizes, {}, rank, observer, self.runs.settings(sizes, seconds))
             if not self._learn([rank_result]):
                 return rank_result
-
-    @cached_property
-    def _own_modules(self) -> list[str]:
-        files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-        declaring = self.runs.declaration.file
-        return [
-            name
-            for name, file in files.items()
-            if isinstance(file, str) and is_own(file, declaring) and not is_ours(file)
-        ]
 
     def _learn(self, rank_results: Iterable[RankResult]) -> bool:
         """Whether running again would follow a number that these runs had to specialise on."""

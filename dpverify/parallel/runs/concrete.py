@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import assignments
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Point
-from dpverify.loading.core.discover import is_own
+from dpverify.loading.core.discover import is_ours, is_own
 from dpverify.loading.core.inputs import Input
 from dpverify.loading.decide.checker import Checker
 from dpverify.parallel.capture.ranks import launch
@@ -137,6 +138,17 @@ class ConcreteRuns:
         """Does, once, what each process that starts a recorded run would otherwise do for itself."""
         self._calls.watch()
 
+    @cached_property
+    def own_modules(self) -> list[str]:
+        """The names of the user's modules."""
+        files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+        declaring = self.declaration.file
+        return [
+            name
+            for name, file in files.items()
+            if isinstance(file, str) and is_own(file, declaring) and not is_ours(file)
+        ]
+
     def assumed(self, diagnostics: Iterable[Diagnostic]) -> tuple[str, ...]:
         """The assumptions of some runs, as a result lists them."""
         texts, names = [], set()
@@ -225,7 +237,7 @@ class ConcreteRuns:
                 return run
         for rank in range(sizes["owners"] if self.declaration.reference_names_rank else 1):
             rank_result = self.single("reference", sizes, inputs, rank, observer, settings)
-            self._refuse_misuse([rank_result], "the reference of " if self.declaration.reference else "", sizes)
+            self.refuse_misuse([rank_result], "the reference of " if self.declaration.reference else "", sizes)
             run = replace(run, references=(*run.references, rank_result), stopped=rank_result.stopped)
             if not rank_result.returned:
                 return replace(run, stopped=rank_result.stopped or rank_result.unreal)
@@ -233,7 +245,7 @@ class ConcreteRuns:
         if not claimed and observer is None:
             return run
         outcome = launch.run_ranks(self.program("rank", sizes, inputs, observer), sizes["owners"], settings)
-        self._refuse_misuse(outcome.ranks, "", sizes)
+        self.refuse_misuse(outcome.ranks, "", sizes)
         stopped = next((rank_result.stopped for rank_result in outcome.ranks if rank_result.stopped), None)
         run = replace(run, outcome=outcome, claimed=claimed, stopped=stopped)
         faults = self._faults(run, outcome) if claimed and not stopped else {}
@@ -290,7 +302,7 @@ class ConcreteRuns:
             raise InputError(f"{cause}; use .all() or .any()", self.declaration.file, self.declaration.line)
         return bool(rank_result.result)
 
-    def _refuse_misuse(self, rank_results: Sequence[RankResult], whose: str, sizes: Point) -> None:
+    def refuse_misuse(self, rank_results: Sequence[RankResult], whose: str, sizes: Point) -> None:
         for rank_result in rank_results:
             if rank_result.misuse:
                 cause = f"at {self.declaration.at(sizes)}, {whose}{self.checker.name} {rank_result.misuse.text}"

@@ -38,6 +38,7 @@ def bound(made: Distributed, arguments: Mapping[str, Any], rank: Rank) -> dict[s
     builder = Builder(rank)
     modules = _built(made, arguments, builder, rank)
     builder.bind(named_parameters(modules), arguments)
+    rank.observer.built(modules)
     return modules
 
 

@@ -34,7 +34,7 @@ class Offer:
 
     rank: int
     call: Call
-    blocks: Sequence[bytes]  # one for each of `call.sent`
+    blocks: Sequence[bytes] | None  # one for each of `call.sent`; None if its buffers hold no data
     note: bytes  # the observer's, pickled
 
     @property
@@ -44,7 +44,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Delivery:
-    data: bytes | None  # the received blocks, end to end; None if the rank gets nothing
+    data: bytes | None  # the received blocks, end to end; None if the rank gets nothing, or a sender has no data
     notes: Sequence[bytes]
     source: int  # for a receive, the sender's position among the members
 
@@ -151,8 +151,10 @@ def _block(blocks: Sequence[Any], position: int) -> Any:
 
 def _results(offers: Sequence[Offer]) -> list[bytes | None]:
     """Each receiver gets a block from each sender, and either reduces them or joins them."""
-    call, senders = offers[0].call, [offer for offer in offers if offer.call.sent]
-    shared = all(len(offer.blocks) == 1 for offer in senders)
+    if any(offer.blocks is None for offer in offers):
+        return [None] * len(offers)
+    call, senders = offers[0].call, [offer.blocks for offer in offers if offer.blocks]
+    shared = all(len(sender) == 1 for sender in senders)
     results: list[bytes | None] = []
     data = None
     for position, offer in enumerate(offers):
@@ -160,7 +162,7 @@ def _results(offers: Sequence[Offer]) -> list[bytes | None]:
             results.append(None)
             continue
         if data is None or not shared:
-            blocks = [_block(sender.blocks, position) for sender in senders]
+            blocks = [_block(sender, position) for sender in senders]
             data = _reduced(blocks, call.dtype, call.reduction) if call.reduction else b"".join(blocks)
         results.append(data)
     return results

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 
 JUNK_BYTE, JUNK_INTEGER = 90, 23456
+HOLLOW = 2**62  # no memory has this address or a higher one, so a storage that does holds no data
 _BASE = torch._C.TensorBase  # an observer may replace the methods of torch.Tensor, to see data leave
 
 
@@ -25,6 +28,10 @@ def unseen() -> Iterator[None]:
 
 def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def is_hollow(tensor: Any) -> bool:
+    return bool(torch._C.StorageBase.data_ptr(_BASE.untyped_storage(tensor)) >= HOLLOW)
 
 
 def read(tensor: Any) -> bytes:
@@ -45,13 +52,14 @@ def write(buffers: Sequence[Any], data: bytes) -> None:
     start = 0
     for buffer in buffers:
         end = start + buffer.numel() * buffer.element_size()
-        buffer.copy_(from_bytes(data[start:end], dtype_name(buffer.dtype), buffer.shape))
+        if not is_hollow(buffer):
+            buffer.copy_(from_bytes(data[start:end], dtype_name(buffer.dtype), buffer.shape))
         start = end
 
 
 def poison(tensor: Any, junk: float, rank: int) -> None:
     """Fills it with `junk`, or, unless that is 0, with a conspicuous value of its own type that differs by rank."""
-    if tensor.layout is not torch.strided or tensor.is_quantized:
+    if tensor.layout is not torch.strided or tensor.is_quantized or is_hollow(tensor):
         return
     if tensor.is_floating_point() or tensor.is_complex():
         tensor.fill_(junk if tensor.element_size() > 1 else 1.5)
@@ -86,11 +94,21 @@ def overlap(a: Any, b: Any) -> bool:
         return False
     if a.is_contiguous() and b.is_contiguous():
         return True
-    marks = torch.zeros(max(a_end, b_end), dtype=torch.bool)
+    steps: Counter[int] = Counter({1: a.element_size() + b.element_size() - 2})
+    for tensor in (a, b):
+        for size, stride in zip(tensor.shape, tensor.stride(), strict=True):
+            steps[stride * tensor.element_size()] += size - 1
+    # Counting a's bytes up from its first, and b's down from its last, they meet if the steps add up to the distance.
+    return _adds_up(b_end - 1 - a_start, sorted((step, most) for step, most in steps.items() if step and most))
 
-    def bytes_of(tensor: Any, start: int) -> Any:
-        width = tensor.element_size()
-        return marks.as_strided((*tensor.shape, width), (*(width * stride for stride in tensor.stride()), 1), start)
 
-    bytes_of(a, a_start).fill_(True)
-    return any(read(bytes_of(b, b_start).any()))
+def _adds_up(total: int, steps: Sequence[tuple[int, int]]) -> bool:
+    """Whether it is a sum of the steps, which ascend, with each taken at most so many times."""
+    if not steps:
+        return total == 0
+    if total % math.gcd(*(step for step, _ in steps)):
+        return False
+    *smaller, (step, most) = steps
+    reach = sum(size * count for size, count in smaller)
+    counts = range(max(-((reach - total) // step), 0), min(total // step, most) + 1)
+    return any(_adds_up(total - count * step, smaller) for count in counts)

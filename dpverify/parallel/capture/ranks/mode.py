@@ -29,7 +29,7 @@ _PLAIN = torch.Tensor.__torch_dispatch__
 _FUNCTIONAL = ("_c10d_functional", "_c10d_functional_autograd", "_dtensor")
 _DISTRIBUTED = ("c10d", "c10d_functional", "symm_mem", *_FUNCTIONAL)
 _NO_COLLECTIVES = ("_wrap_tensor_autograd", "mesh_get_process_group", "check_for_nan")
-_ALLOCATING = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+ALLOCATING = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 _EXPONENTIAL, _LARGEST_EXPONENT = ("exp", "exp2", "expm1", "sinh", "cosh"), 300  # two such factors still fit
 _NARROW = (torch.float32, torch.float16, torch.bfloat16)
 _C10D = tuple(name[6:] for name in torch._C._dispatch_get_all_op_names() if name.startswith("c10d::"))
@@ -81,11 +81,15 @@ class RankMode(_Mode):
         return self._observe(operation, args, kwargs)
 
     def _observe(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if self.rank.on_use:
-            self.rank.on_use([args, kwargs])
-        result = self.rank.observer.operate(operation, args, kwargs, self._run)
+        rank = self.rank
+        if rank.on_use:
+            rank.on_use([args, kwargs])
+        if rank.in_flight and written_arguments(operation):
+            given = [args[n] if n < len(args) else kwargs.get(name) for n, name in written_arguments(operation)]
+            rank.writing([t for each in given for t in (each if isinstance(each, list) else [each]) if t is not None])
+        result = rank.observer.operate(operation, args, kwargs, self._run)
         if self.devices.used:
-            self.rank.ending.used_cuda = True
+            rank.ending.used_cuda = True
             self.devices.follow(operation, args, kwargs, result)
         return result
 
@@ -93,9 +97,6 @@ class RankMode(_Mode):
         rank = self.rank
         if rank.observer.alone:
             return operation(*args, **kwargs)
-        if rank.in_flight and _written(operation):
-            given = [args[n] if n < len(args) else kwargs.get(name) for n, name in _written(operation)]
-            rank.writing([t for each in given for t in (each if isinstance(each, list) else [each]) if t is not None])
         if rank.settings.wide and kwargs.get("dtype") in _NARROW:
             if operation is aten._to_copy.default and kwargs["dtype"] is torch.float32 and args[0].is_floating_point():
                 return aten.alias.default(args[0])  # `.float()` of what was float32 made no copy
@@ -106,7 +107,7 @@ class RankMode(_Mode):
                 rank.ending.out_of_range |= any(memory.read(beyond.any()))
         held = args[0].untyped_storage().nbytes() if operation is aten.resize_.default else None
         result = operation(*args, **kwargs)
-        if operation._opname in _ALLOCATING:
+        if operation._opname in ALLOCATING:
             rank.ending.allocated = True
             rank.poison(result)
         elif held is not None:
@@ -202,7 +203,7 @@ def _bypasses_modes(kind: type) -> bool:
 
 
 @cache
-def _written(operation: Any) -> tuple[tuple[int, str], ...]:
+def written_arguments(operation: Any) -> tuple[tuple[int, str], ...]:
     """The position and name of each argument whose elements the operation writes."""
     if torch.Tag.inplace_view in operation.tags or operation._opname == "record_stream":
         return ()

@@ -40,13 +40,16 @@ class Observer:
     def operate(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Callable[..., Any]) -> Any:
         """Carries out an operation on plain tensors that is no collective, by `run(operation, args, kwargs)`.
 
-        The dispatch mode is off meanwhile. `run` also poisons new memory and looks for writes to buffers in flight.
+        The dispatch mode is off meanwhile. `run` also poisons new memory.
         """
         return run(operation, args, kwargs)
 
     def storage_of(self, tensor: Any) -> object:
         """A key that a tensor shares with its views. By it, `wait_tensor` finds the collective to wait for."""
         return tensor.untyped_storage()._cdata
+
+    def built(self, modules: Mapping[str, Any]) -> None:
+        """Called inside `watching`, with the inputs that are modules."""
 
     def imported(self) -> None:
         """Called inside `watching`, if the rank has imported the user's modules again. They are new objects."""

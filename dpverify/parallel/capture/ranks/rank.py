@@ -166,8 +166,8 @@ class Rank:
         if not all(map(memory.is_backed, buffers)):
             raise RuntimeError(f"{call.kind}: the storage of a buffer has been freed")
         sent = counts(call.sent, call.kind in SENDS_BLOCKS)
-        blocks = [memory.read(buffer) for buffer in call.sent]
-        if len(blocks) < len(sent):
+        blocks = None if any(map(memory.is_hollow, call.sent)) else [memory.read(buffer) for buffer in call.sent]
+        if blocks and len(blocks) < len(sent):
             width = len(blocks[0]) // len(sent)
             blocks = [blocks[0][n * width : (n + 1) * width] for n in range(len(sent))]
         names = [f.f_code.co_name for f in self.frames() if f.f_code.co_filename.startswith(_PUBLIC)]

@@ -51,14 +51,14 @@ def state_of(module: Any) -> dict[str, dict[str, Any]]:
     """What a module stands for. A tied parameter is there under each of its names."""
     parameters: dict[str, Any] = {}
     buffers: dict[str, Any] = {}
-    for prefix, part in _parts(module, ""):
+    for prefix, part in named_parts(module, ""):
         parameters |= {prefix + name: each for name, each in part._parameters.items() if each is not None}
         buffers |= {prefix + name: each for name, each in part._buffers.items() if each is not None}
     gradients = {name: parameter.grad for name, parameter in parameters.items()}
     return {"parameters": parameters, "gradients": gradients, "buffers": buffers}
 
 
-def _parts(module: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def named_parts(module: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     kinds = [kind.__name__ for kind in type(module).__mro__ if kind.__module__.startswith("torch.")]
     if "FullyShardedDataParallel" in kinds:
         raise Unmodelled("the flat parameters of FullyShardedDataParallel are not modelled in a result")
@@ -66,7 +66,7 @@ def _parts(module: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     hidden = [_WRAPPERS[kind] for kind in kinds if kind in _WRAPPERS]
     for name, child in module._modules.items():
         if child is not None:
-            yield from _parts(child, prefix if name in hidden else f"{prefix}{name}.")
+            yield from named_parts(child, prefix if name in hidden else f"{prefix}{name}.")
 
 
 def is_dtensor(value: Any) -> bool:

@@ -7,11 +7,10 @@ import sys
 from types import FrameType, TracebackType
 from typing import Any
 
-from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.capture.ranks.patching import OURS, TORCH
 from dpverify.parallel.capture.recording import conversions
+from dpverify.parallel.capture.recording.ledger import Ledger
 from dpverify.parallel.capture.recording.numbers import Node, holds_number
-from dpverify.parallel.capture.recording.tape import Tape
 
 _OURS = re.compile(r"Sym(Int|Float|Bool|Node)|symbolic|\b(Integer|Real|Node)\b|stand-in")
 _KINDS = (TypeError, RuntimeError, ValueError, SystemError)
@@ -30,7 +29,7 @@ def _is_symbolic(error: BaseException, trace: TracebackType | None) -> bool:
     return checks and trace is not None and not file.startswith(OURS) and holds_number(trace.tb_frame)
 
 
-def watch_errors(tape: Tape) -> None:
+def watch_errors(tape: Ledger) -> None:
     """From now on, in the running frames and in new ones."""
     if sys.gettrace() is not None and tape.traced:
         return
@@ -40,7 +39,7 @@ def watch_errors(tape: Tape) -> None:
         if event == "exception" and _is_symbolic(*details[1:]):
             text = (str(details[1]) or details[0].__name__).splitlines()[0]
             cause = f"a symbolic number reaches code that cannot take one ({text[:100]})"
-            tape.record.obstacle = tape.record.obstacle or Diagnostic(cause, tape.place())
+            tape.note_obstacle(cause)
         return on_event
 
     def on_call(frame: FrameType, *_: object) -> Any:

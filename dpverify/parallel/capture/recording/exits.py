@@ -20,15 +20,13 @@ import torch
 import torch.distributed.distributed_c10d as c10d
 
 from dpverify.parallel.capture.ranks import memory
-from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.capture.ranks.patching import OURS, TORCH
 from dpverify.parallel.capture.recording import printing
-from dpverify.parallel.capture.recording.events import Drawn, Resized
+from dpverify.parallel.capture.recording.ledger import Ledger
 from dpverify.parallel.capture.recording.numbers import Node, Number, number
-from dpverify.parallel.capture.recording.tape import BASE, Tape
 from dpverify.parallel.ops.meanings.arrays import sort_of
 
-Key = torch._C.DispatchKey
+BASE, Key = torch._C.TensorBase, torch._C.DispatchKey
 
 _RAW_MEMORY = ("ctypes", "_ctypes", "cffi", "numba", "triton", "mmap")
 
@@ -57,7 +55,7 @@ def replace_imported(namespace: dict[str, Any]) -> None:
     namespace.update({name: made[id(value)] for name, value in namespace.items() if id(value) in made})
 
 
-def expose_raw_reads(tape: Tape, operation: Any, args: Sequence[Any]) -> None:
+def expose_raw_reads(tape: Ledger, operation: Any, args: Sequence[Any]) -> None:
     for at in _READ_IN_CPP.get(operation.__name__.removesuffix(".default"), ()):
         if is_plain(args[at]):
             tape.expose(args[at], operation._opname)
@@ -76,7 +74,7 @@ def _nested(cells: list[Any], shape: list[int]) -> Any:
 
 
 class Exits:
-    def __init__(self, tape: Tape, hand_out: Callable[[Any], list[Any]]) -> None:
+    def __init__(self, tape: Ledger, hand_out: Callable[[Any], list[Any]]) -> None:
         self._tape, self._hand_out = tape, hand_out
 
     def install(self) -> None:
@@ -159,11 +157,11 @@ class Exits:
             self._refuse_wrapped(tensor, how)
             self._tape.expose(tensor, how)
             if tensor.layout is torch.strided:
-                self._tape.storage(tensor).exposed = True
+                self._tape.share(tensor)
         return original(*args, **kwargs)
 
     def _bytes(self, original: Callable[..., Any], storage: Any, *args: Any, **kwargs: Any) -> Any:
-        if (known := self._tape.storages.get(storage._cdata)) and (known.varies or known.hollow):
+        if self._tape.storage_varies(storage):
             self._tape.obstacle("data leaves a tensor as the bytes of its storage, as in pickling")
         return original(storage, *args, **kwargs)
 
@@ -191,16 +189,7 @@ class Exits:
             self._tape.obstacle("a storage that is made without a tensor is not modelled")
 
     def _resize(self, original: Callable[..., Any], storage: Any, size: int) -> Any:
-        known = self._tape.storages.get(storage._cdata)
-        if known is None or self._tape.sizes is not None:
-            self._tape.obstacle("this way of resizing a storage is not modelled")
-            return original(storage, size)
-        self._tape.verify([known])
-        grows = size > storage.nbytes()
-        result = original(storage, size)
-        self._tape.add(Resized(known.number, size))
-        self._tape.written(known, known.varies or grows)
-        return result
+        return self._tape.resize(storage, size, original)
 
     def _make(self, at: int, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """torch.tensor reads Python's numbers in C++. They are recorded as they were before it rounded them."""
@@ -214,9 +203,8 @@ class Exits:
                 ((cell, held),) = self._tape.read(value)
                 cells.append(cell)
                 floats.extend([Node(self._tape, held, cell)] * value.is_floating_point())
-                real = self._tape.values(value)
                 with memory.unseen():
-                    return torch.full((), real[0] if real else 0, dtype=value.dtype)
+                    return torch.full((), held, dtype=value.dtype)
             cells.append(
                 value.node.meaning
                 if isinstance(value, Number)
@@ -268,14 +256,13 @@ class Exits:
             frame = frame.f_back
         if not frame.f_code.co_filename.startswith((TORCH, OURS)):
             cause = "it turns torch's dispatch modes off or fakes its tensors, so its operations cannot be recorded"
-            self._tape.record.obstacle = self._tape.record.obstacle or Diagnostic(cause, self._tape.place())
+            self._tape.note_obstacle(cause)
         return original(*args)
 
     def _state(self, original: Callable[..., Any]) -> Any:
         state, tape = original(), self._tape
         if not sys._getframe(2).f_code.co_filename.startswith(TORCH) and tape.record.obstacle is None:
-            tape.add(Drawn(tape.view(state, new=True), None, False, tape.values(state) if tape.sizes is None else None))
-            tape.written(tape.storage(state), True)
+            tape.forget(state)
         return state
 
     def _entropy(self, original: Callable[..., Any]) -> Any:
@@ -298,27 +285,28 @@ def is_unseeded(seed: int) -> bool:
 class _Pickler(pickle.Pickler):
     """For a collective of objects. Data travels as the expressions that it stands for."""
 
-    def __init__(self, tape: Tape, file: io.BytesIO) -> None:
+    def __init__(self, tape: Ledger, file: io.BytesIO) -> None:
         super().__init__(file)
-        self._tape, self._seen = tape, set[int]()
+        self._tape = tape
+        self._seen: dict[int, Any] = {}  # each tensor is kept, so that no other storage takes its address
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, Number):
             return pickle.dumps((value.node.value, value.node.meaning))
         if is_plain(value) and self._tape.varies(value):
-            storage = self._tape.storage(value).number
+            storage = BASE.untyped_storage(value)._cdata
             if storage in self._seen or type(value) is not torch.Tensor or vars(value) or not value.is_contiguous():
                 self._tape.obstacle(
                     "a collective of objects is modelled for plain, contiguous tensors that share no memory"
                 )
-            self._seen.add(storage)
+            self._seen[storage] = value
             cells = self._tape.read(value)
             return pickle.dumps((cells, tuple(value.shape), value.dtype, value.requires_grad))
         return None
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, tape: Tape, file: io.BytesIO) -> None:
+    def __init__(self, tape: Ledger, file: io.BytesIO) -> None:
         super().__init__(file)
         self._tape = tape
 

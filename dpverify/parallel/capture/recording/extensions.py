@@ -9,10 +9,9 @@ from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader
 from types import FrameType
 from typing import Any
 
-from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.capture.ranks.patching import TORCH
 from dpverify.parallel.capture.recording.exits import replace
-from dpverify.parallel.capture.recording.tape import Tape
+from dpverify.parallel.capture.recording.ledger import Ledger
 
 
 @cache
@@ -39,13 +38,13 @@ def prepare() -> None:
     _loaded()
 
 
-def watch_extensions(tape: Tape) -> None:
+def watch_extensions(tape: Ledger) -> None:
     names = set(_loaded())
 
     def on_event(frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call" and {function.__module__, type(function.__self__).__module__} & names:
             cause = f"{function.__name__} is compiled code that may read tensors, and is not modelled"
-            tape.record.obstacle = tape.record.obstacle or Diagnostic(cause, tape.place())
+            tape.note_obstacle(cause)
 
     def create(original: Any, loader: Any, spec: Any) -> Any:
         if _takes_tensors(spec.origin):

@@ -21,7 +21,7 @@ from dpverify.ir.terms import Term
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.expressions import Expr, Index
 from dpverify.parallel.capture.recording import printing
-from dpverify.parallel.capture.recording.tape import Tape
+from dpverify.parallel.capture.recording.ledger import Ledger
 from dpverify.parallel.ops.meanings import elementwise
 from dpverify.parallel.ops.meanings.arrays import quotient
 from dpverify.parallel.ops.meanings.views import UNBOUNDED, contiguous
@@ -43,7 +43,7 @@ _BINARY: Mapping[str, tuple[Callable[..., Any], Callable[..., Any], Callable[...
 class Node:
     """What torch keeps in a SymInt, a SymFloat or a SymBool. C++ calls its methods by name."""
 
-    def __init__(self, tape: Tape, value: Any, meaning: Term | Expr, ratio: tuple[Term, Term] | None = None) -> None:
+    def __init__(self, tape: Ledger, value: Any, meaning: Term | Expr, ratio: tuple[Term, Term] | None = None) -> None:
         self.tape, self.value, self.meaning = tape, value, meaning
         self.ratio = ratio  # for a float that is one size over another
 

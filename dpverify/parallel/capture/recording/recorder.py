@@ -4,23 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _get_current_dispatch_mode
 
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.capture.ranks import memory, values
-from dpverify.parallel.capture.ranks.observer import Observer, Role
-from dpverify.parallel.capture.ranks.outcome import Diagnostic
-from dpverify.parallel.capture.ranks.patching import OURS, TORCH
-from dpverify.parallel.capture.recording import conversions, numbers
-from dpverify.parallel.capture.recording.errors import watch_errors
+from dpverify.parallel.capture.ranks.observer import Role
 from dpverify.parallel.capture.recording.events import (
     Completed,
     Drawn,
@@ -32,86 +25,30 @@ from dpverify.parallel.capture.recording.events import (
     each,
     items_of,
 )
-from dpverify.parallel.capture.recording.exits import Exits, expose_raw_reads, is_plain, is_unseeded, replace_imported
-from dpverify.parallel.capture.recording.extensions import watch_extensions
-from dpverify.parallel.capture.recording.numbers import Node, Number
+from dpverify.parallel.capture.recording.exits import is_plain, is_unseeded
+from dpverify.parallel.capture.recording.numbers import Number
+from dpverify.parallel.capture.recording.opening import decomposition_of, kernel_to_open
 from dpverify.parallel.capture.recording.tape import BASE, Tape
-from dpverify.parallel.graph.collectives import Collective, Place
-from dpverify.parallel.ops.meanings.table import DECOMPOSED, MEANINGS, form_of, row_in
+from dpverify.parallel.capture.recording.watcher import (
+    DRAWS,
+    OVERWRITING,
+    QUESTIONS,
+    Run,
+    Watcher,
+    check_numbers,
+    meaning_of,
+    tensors_of,
+    value_of,
+)
+from dpverify.parallel.graph.collectives import Collective
+from dpverify.parallel.ops.meanings.table import MEANINGS, form_of, row_in
 
 aten = torch.ops.aten
-Key = torch._C.DispatchKey
-Run = Callable[..., Any]
-
-_QUESTIONS = ("is_same_size", "is_set_to", "is_pinned", "record_stream", "_has_same_storage_numel")  # not about data
-# The kernels of these only call other operations.
-_OPENED = (
-    "_chunk_cat",
-    "split_with_sizes_copy",
-    "roll",
-    "index_fill",
-    "diagonal_scatter",
-    "_unsafe_index",
-    "_safe_softmax",
-)
-_OVERWRITING = ("copy_", "fill_", "zero_")
-DRAWS = ("uniform", "normal", "bernoulli", "random", "exponential", "rand", "randn", "randint", "randperm")
 
 
-def tensors_of(value: Any) -> list[Any]:
-    return [item for item in items_of(value) if isinstance(item, torch.Tensor)]
-
-
-@cache
-def _takes_numbers(operation: Any) -> frozenset[int | str]:
-    """The arguments that are values, by position and by name. Any other number is a size, an index or an option."""
-    kinds = enumerate(operation._schema.arguments)
-    return frozenset(
-        key for at, a in kinds if "Tensor" in str(a.type) or "number" in str(a.type) for key in (at, a.name)
-    )
-
-
-@cache
-def _converted(operation: Any) -> frozenset[int | str]:
-    """The numbers that torch converts to the output's dtype with a check. One in the place of a tensor just wraps."""
-    kinds = enumerate(operation._schema.arguments) if operation._opname != "arange" else ()
-    values = ((at, a) for at, a in kinds if "number" in str(a.type) or a.name == "value")
-    return frozenset(key for at, a in values for key in (at, a.name))
-
-
-def check_numbers(operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], dtype: Any) -> None:
-    for key, value in (*enumerate(args), *kwargs.items()):
-        if isinstance(value, Number) and key in _converted(operation):
-            value.node.check_fits(dtype)
-
-
-@cache
-def _kernel_to_open(operation: Any) -> Any:
-    """The key of a kernel that does nothing but call other operations, so that those can be recorded in its place."""
-    name, has = operation._opname, operation.has_kernel_for_dispatch_key
-    if torch._C._dispatch_has_kernel_for_dispatch_key(operation.name(), Key.CompositeImplicitAutograd):
-        return Key.CompositeImplicitAutograd
-    if operation.namespace == "aten":
-        safe = (
-            name.startswith("_foreach_")
-            or name.endswith("_copy")
-            and torch.Tag.view_copy in operation.tags
-            or name in _OPENED
-        )
-    else:
-        table = torch._C._dispatch_dump(operation.name()).splitlines()
-        safe = all(".py" in line or "/dev/null" in line for line in table if line.startswith(("CPU", "Composite")))
-    keys = (Key.CPU, Key.CompositeExplicitAutograd, Key.CompositeExplicitAutogradNonFunctional)
-    return next(filter(has, keys[operation.namespace == "aten" :]), None) if safe else None
-
-
-class Recorder(Observer):
+class Recorder(Watcher[Tape]):
     def __init__(self, role: Role, own: Collection[str], converters: Collection[str], tape: Tape | None = None) -> None:
-        """`own` are the user's modules, and `converters` those that pass symbolic numbers to float() or int()."""
-        self.role, self._own, self._converters = role, own, converters
-        self.tape = tape or Tape(role.rank, None, ())
-        self._mode: Any = None
-        self._shared_in_flight: dict[int, tuple[object, Place]] = {}  # calls on memory that others can reach
+        super().__init__(role, own, converters, tape or Tape(role.rank, None, ()))
 
     def arguments(self, inputs: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, Any]:
         for name, tensor in inputs.items():
@@ -121,29 +58,11 @@ class Recorder(Observer):
         return {**inputs, **sizes}
 
     @contextlib.contextmanager
-    def watching(self, place: Callable[[], Place]) -> Iterator[None]:
-        self.tape.place, self._mode = place, _get_current_dispatch_mode()
-        numbers.install()
-        Exits(self.tape, self.hand_out).install()
-        watch_extensions(self.tape)
-        self.imported()
-        yield
-
-    def imported(self) -> None:
-        for name in {*self._own, *self._converters} & sys.modules.keys():
-            conversions.stand_in(vars(sys.modules[name]), name in self._converters)
-            replace_imported(vars(sys.modules[name]))
-
-    @contextlib.contextmanager
     def _unless_unmodelled(self) -> Iterator[None]:
         try:
             yield
         except Unmodelled as error:
             self.tape.obstacle(error.cause)
-
-    def hand_out(self, tensor: Any) -> list[Any]:
-        watch_errors(self.tape)
-        return [numbers.number(Node(self.tape, value, cell)) for cell, value in self.tape.read(tensor)]
 
     def operate(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
         results = []
@@ -162,36 +81,17 @@ class Recorder(Observer):
         if operation is aten._local_scalar_dense.default and tape.varies(args[0]):
             return self.hand_out(args[0])[0]
         row = row_in(MEANINGS, form.functional)
-        if row is None and (key := _kernel_to_open(operation)) is not None:
-            if "scalars" in [a.name for a in operation._schema.arguments if str(a.type) == "Tensor"]:
-                tape.expose(args[-1], operation._opname)
-            expose_raw_reads(tape, operation, args)
-            with self._mode:
-                return operation._op_dk(key, *args, **kwargs)
+        if row is None and (key := kernel_to_open(operation)) is not None:
+            return self._open(operation, key, args, kwargs)
         if any(isinstance(item, Number) for item in items_of([args, dict(kwargs)])):
             args, kwargs = self._sizes_pinned(operation, args, kwargs)
         return self.carry_out(operation, row, args, kwargs, run)
-
-    def _sizes_pinned(
-        self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> tuple[list[Any], dict[str, Any]]:
-        def sized(value: Any) -> Any:
-            data = isinstance(value, Number) and isinstance(value.node.meaning, ex.Expr)
-            return value.node.pin(f"a size or an option of {operation._opname}") if data else value
-
-        given = {
-            key: value if key in _takes_numbers(operation) else each(sized, value)
-            for key, value in (*enumerate(args), *kwargs.items())
-        }
-        return [given[at] for at in range(len(args))], {name: given[name] for name in kwargs}
 
     def described(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             return self.tape.view(value)
         if isinstance(value, Number):
-            node = value.node  # a float that is whole, such as float(k), still makes torch compute in floats
-            whole = node.is_float() and node.expr.sort < ex.Sort.REAL
-            return ex.Expr("copy", ex.Sort.REAL, (node.expr,)) if whole else node.meaning
+            return meaning_of(value)
         return None if isinstance(value, torch.Generator | torch.UntypedStorage | torch.ScriptObject) else value
 
     def carry_out(
@@ -199,7 +99,7 @@ class Recorder(Observer):
     ) -> Any:
         tape, form = self.tape, form_of(operation)
         options = {name: value for name, value in kwargs.items() if name not in form.outs}
-        read = items_of([args[operation._opname in _OVERWRITING :], options])
+        read = items_of([args[operation._opname in OVERWRITING :], options])
         varies = any(
             isinstance(item, Number) or (isinstance(item, torch.Tensor) and tape.varies(item)) for item in read
         )
@@ -210,7 +110,7 @@ class Recorder(Observer):
         drawn = (
             self._draw(operation, described, kwargs) if torch.Tag.nondeterministic_seeded in operation.tags else None
         )
-        looks = operation.is_view or torch.Tag.inplace_view in operation.tags or operation._opname in _QUESTIONS
+        looks = operation.is_view or torch.Tag.inplace_view in operation.tags or operation._opname in QUESTIONS
         parts = (
             self._decomposed(form.functional, args, options)
             if row is None and varies and not (looks or drawn)
@@ -277,14 +177,11 @@ class Recorder(Observer):
 
     def _decomposed(self, operation: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
         """The outputs of torch's own decomposition, which is recorded. The real outputs are then held against them."""
-        decomposition = torch._decomp.decomposition_table.get(operation)
-        if decomposition is None or operation._opname not in DECOMPOSED:
+        if (decompose := decomposition_of(operation)) is None:
             return None
         try:
             with self._mode:
-                for tensor in args[:2] if operation is aten.binary_cross_entropy.default else ():
-                    _require((tensor >= 0) & (tensor <= 1))
-                parts = decomposition(*args, **options)
+                parts = decompose(args, options)
         except Exception:
             return None
         if self.tape.record.obstacle is not None or parts is NotImplemented:
@@ -322,7 +219,7 @@ class Recorder(Observer):
             sent, received = (tuple(map(self.tape.view, side)) for side in (call.sent, call.received))
             self.tape.add(Issued(replace(call, sent=sent, received=received)))
             if any(self.tape.storage(tensor).shared for tensor in (*call.sent, *call.received)):
-                self._shared_in_flight[call.number] = _instruction(), call.place
+                self._issued_on_shared(call)
         return any(map(self.tape.varies, call.sent))
 
     def poisoned(self, call: Collective) -> None:
@@ -331,8 +228,7 @@ class Recorder(Observer):
 
     def completed(self, call: Collective, notes: Sequence[Any]) -> None:
         tape = self.tape
-        if call.number in self._shared_in_flight and self._shared_in_flight[call.number][0] == _instruction():
-            del self._shared_in_flight[call.number]  # it blocked, so no other code ran meanwhile
+        self._completed_on_shared(call)
         if tape.record.obstacle is None:
             with self._unless_unmodelled():
                 tape.add(Completed(call.number, [None if self.alone else tape.values(t) for t in call.received]))
@@ -358,24 +254,5 @@ class Recorder(Observer):
         return values.map_leaves(value_of, value)
 
     def record(self) -> Record:
-        for _, place in self._shared_in_flight.values():
-            cause = "an asynchronous collective on memory that NumPy or another library shares is not modelled"
-            self.tape.record.obstacle = self.tape.record.obstacle or Diagnostic(cause, place)
+        self._refuse_shared_in_flight()
         return self.tape.record
-
-
-def _instruction() -> object:
-    """The one that is running in the innermost frame outside torch and the checker."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith((TORCH, OURS)):
-        frame = frame.f_back
-    return frame.f_code, frame.f_lasti
-
-
-def _require(flags: Any) -> None:
-    """Records an operation that raises unless all are true."""
-    aten.floor_divide(flags.long(), flags.long())
-
-
-def value_of(item: Any) -> Any:
-    return item.node.value if isinstance(item, Number) else item

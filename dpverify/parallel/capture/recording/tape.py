@@ -11,21 +11,20 @@ from typing import Any
 import torch
 
 from dpverify.base.errors import Unmodelled
-from dpverify.ir import terms
 from dpverify.ir.strides import Strided, plain
 from dpverify.ir.terms import Term
 from dpverify.parallel.algebra import expressions as ex
-from dpverify.parallel.algebra.expressions import Expr, Index, Place
+from dpverify.parallel.algebra.expressions import Expr, Index
 from dpverify.parallel.capture.ranks import memory
-from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.capture.ranks.patching import TORCH, caller
-from dpverify.parallel.capture.recording.events import Branch, Filled, Pin, Read, Record, Values, View
-from dpverify.parallel.ops.meanings.arrays import Array, Condition, Step, sort_of
+from dpverify.parallel.capture.recording.events import Branch, Drawn, Filled, Pin, Read, Resized, Values, View
+from dpverify.parallel.capture.recording.ledger import Ledger
+from dpverify.parallel.ops.meanings.arrays import sort_of
 
 BASE = torch._C.TensorBase
 # DDP's C++ writes shapes and the order of its buckets straight into new tensors.
 _FILL_IN_CPP = tuple(os.path.join(TORCH, *path) for path in (("distributed", "utils.py"), ("nn", "parallel", "")))
-_MOST_ELEMENTS, _MOST_EVENTS, _MOST_GUARDS = 400_000, 400_000, 200
+_MOST_ELEMENTS, _MOST_EVENTS = 400_000, 400_000
 _STATE_BYTES = 5048  # the least that Generator.set_state takes, which reads them straight from memory
 
 
@@ -45,21 +44,16 @@ class Storage:
         return not self.hollow and (self.exposed or not self.real.resizable())
 
 
-class Tape(Step):
-    """It is also the Step of a meaning that is asked only for shapes."""
-
+class Tape(Ledger):
     def __init__(self, process: int, sizes: Mapping[str, int] | None, decisions: Sequence[bool]) -> None:
-        self.record, self.process = Record(sizes), process
-        self.sizes = sizes  # the values that symbolic sizes have in this run; None at fixed sizes
-        self.place: Callable[[], Place] = lambda: ("", 0)
+        super().__init__(process, sizes)
         self.storages: dict[int, Storage] = {}
         self._decisions = list(decisions)
-        self.traced = False
         self.may_seed = False  # a tensor that depends on data has been fit to serve as a generator's state
 
     def obstacle(self, text: str) -> None:
         """The record proves nothing. A run with data goes on unrecorded, since it may still show a fault."""
-        self.record.obstacle = self.record.obstacle or Diagnostic(text, self.place())
+        self.note_obstacle(text)
         if self.sizes is not None:
             raise Unmodelled(text, *self.place())
 
@@ -68,28 +62,6 @@ class Tape(Step):
             self.record.events.append(event)
             if len(self.record.events) > _MOST_EVENTS:
                 self.obstacle("it carries out too many operations to record")
-
-    def holds(self, condition: Condition) -> bool:
-        if isinstance(condition, bool):
-            return condition
-        value = bool(self.record.hint(condition))
-        if condition.op != "const":
-            self.record.guards[condition if value else ~condition] = None
-            if len(self.record.guards) > _MOST_GUARDS:
-                self.obstacle("it compares sizes too often, as a loop over them does")
-        return value
-
-    def pin(self, size: Index, how: str = "a list of tensors") -> int:
-        if isinstance(size := plain(size), Term):
-            self.holds(terms.eq(size, self.record.hint(size)))
-            self.record.pins.setdefault(size, Diagnostic(how, self.place()))
-        return self.record.hint(size)
-
-    def require(self, condition: Callable[[], Expr]) -> None:
-        """Conditions on data are the replay's business."""
-
-    def unknown(self, shape: Sequence[Index], dtype: Any = None) -> Array:
-        return Array.of(0, shape)
 
     def branch(self, condition: Expr, value: bool) -> bool:
         """Which way a condition on data goes: as the data says, or without data as this run was told."""
@@ -165,7 +137,6 @@ class Tape(Step):
         return found is not None and (found.varies or found.hollow) and self.record.obstacle is None
 
     def read(self, tensor: Any) -> list[tuple[Expr, Any]]:
-        """Each element as an expression, with its value in this run."""
         view, name = self.view(tensor), (self.process, len(self.record.events))
         self.verify([self.storage(tensor)])
         self.add(Read(view, name))
@@ -176,11 +147,6 @@ class Tape(Step):
         values = self.values(tensor) or [blank[sort]] * count
         return [(Expr("hole", sort, (), (*name, at)), value) for at, value in enumerate(values)]
 
-    def expose(self, tensor: Any, how: str) -> None:
-        """Something that is not recorded reads the tensor."""
-        for number, value in self.read(tensor) if self.varies(tensor) else ():
-            self.pin_number(number, value, how)
-
     def fill(self, tensor: Any, cells: Sequence[Any]) -> None:
         storage = self.storage(tensor)
         self.add(Filled(self.view(tensor), cells, self.values(tensor) if self.sizes is None else None))
@@ -188,6 +154,29 @@ class Tape(Step):
             storage,
             any(isinstance(cell, Term) or isinstance(cell, Expr) and not ex.is_rational(cell) for cell in cells),
         )
+
+    def storage_varies(self, storage: Any) -> bool:
+        known = self.storages.get(storage._cdata)
+        return known is not None and (known.varies or known.hollow)
+
+    def forget(self, tensor: Any) -> None:
+        self.add(Drawn(self.view(tensor, new=True), None, False, self.values(tensor) if self.sizes is None else None))
+        self.written(self.storage(tensor), True)
+
+    def share(self, tensor: Any) -> None:
+        self.storage(tensor).exposed = True
+
+    def resize(self, storage: Any, size: int, original: Callable[[Any, int], Any]) -> Any:
+        known = self.storages.get(storage._cdata)
+        if known is None or self.sizes is not None:
+            self.obstacle("this way of resizing a storage is not modelled")
+            return original(storage, size)
+        self.verify([known])
+        grows = size > storage.nbytes()
+        result = original(storage, size)
+        self.add(Resized(known.number, size))
+        self.written(known, known.varies or grows)
+        return result
 
 
 def _size(size: Any) -> Index:

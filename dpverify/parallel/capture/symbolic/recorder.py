@@ -21,8 +21,9 @@ from dpverify.parallel.capture.recording import conversions, numbers
 from dpverify.parallel.capture.recording.errors import watch_errors
 from dpverify.parallel.capture.recording.events import Drawn, Given, Operation, View, each, items_of
 from dpverify.parallel.capture.recording.numbers import Number
-from dpverify.parallel.capture.recording.recorder import DRAWS, Recorder, Run, check_numbers, tensors_of
+from dpverify.parallel.capture.recording.recorder import Recorder
 from dpverify.parallel.capture.recording.tape import Tape
+from dpverify.parallel.capture.recording.watcher import DRAWS, Run, check_numbers, tensors_of
 from dpverify.parallel.capture.symbolic import any_rank, fake_tensors, oracle
 from dpverify.parallel.graph.collectives import RECEIVES_BLOCKS, SENDS_BLOCKS, Collective, Place
 from dpverify.parallel.ops.meanings.arrays import Array, Refused, same

@@ -1,0 +1,156 @@
+"""What an operation would return, or raise, if its tensors held data.
+
+The meta kernel gives the shapes. It is lax about dtypes and may order strides otherwise than the CPU kernel does, so
+the CPU kernel is asked too, on small tensors.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from dpverify.base.errors import Unmodelled
+from dpverify.parallel.capture.fake.operators import Operator
+from dpverify.parallel.capture.fake.shrinking import Shrunk, order_of
+from dpverify.parallel.capture.fake.storages import FACTORIES, Layout, dense_strides, is_small
+from dpverify.parallel.capture.recording.events import each, items_of
+from dpverify.parallel.capture.recording.watcher import tensors_of, value_of
+
+_META = torch.device("meta")
+_ABOUT_DTYPES = re.compile(r"dtype|scalar ?type|not implemented for|be cast to|to type|\b(bool|long|half)\b", re.I)
+# The sizes of their arguments are related by arithmetic, which shrinking does not keep.
+_ARITHMETIC = re.compile(r"conv|pool|pad|upsample|im2col|col2im|unfold|group_norm|slice_|diagonal_|as_strided|shuffle")
+_INTEGERS = (0, 1)  # an index may have to be 0, and a divisor must not be
+
+
+def layouts(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], *, checked: bool = True) -> Any:
+    """What it returns, with a Layout for each tensor; an `out=` tensor counts as new. Raises what it would raise."""
+    operation = operator.operation
+    if operator.shape_depends_on_data(args):
+        raise Unmodelled(f"the shape of what {operation.name()} gives depends on data")
+    args, kwargs = _on_meta(operator, args, kwargs)
+    with _quietly(operator):
+        try:
+            meta = _call(operator, args, kwargs, _META)
+        except Exception as error:
+            raise _explained(operator, Shrunk(operation, args, kwargs, ()), error) from None
+        real = None
+        if checked:
+            shrunk = Shrunk(operation, args, kwargs, tensors_of(meta))
+            try:
+                real = _real(operator, shrunk)
+            except Exception as error:
+                _judge(operator, shrunk, error)
+        if real is None:
+            return each(_layout, meta)
+        if len(items_of(real)) != len(items_of(meta)):
+            raise Unmodelled(f"what {operation.name()} gives is not known without data")
+        found = iter([_merged(operator, shrunk, *pair) for pair in zip(items_of(meta), items_of(real), strict=True)])
+        return each(lambda _: next(found), meta)
+
+
+def gives_small(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether an operation on constants is cheap to carry out. If the meta kernel cannot tell, the real one will."""
+    if not operator.ignores_first and not all(is_small(torch.int64, each.numel()) for each in tensors_of([args])):
+        return False
+    with _quietly(operator):
+        try:
+            meta = _call(operator, *_on_meta(operator, args, kwargs), _META)
+        except Exception:
+            return True
+    return all(is_small(tensor.dtype, tensor.numel()) for tensor in tensors_of(meta))
+
+
+@contextlib.contextmanager
+def _quietly(operator: Operator) -> Iterator[None]:
+    state = torch.default_generator.get_state() if operator.random else None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        if state is not None:
+            torch.default_generator.set_state(state)
+
+
+def _on_meta(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    def moved(item: Any) -> Any:
+        if isinstance(item, torch.Tensor):
+            return FACTORIES.empty_strided(item.shape, item.stride(), dtype=item.dtype, device=_META)
+        return None if isinstance(item, torch.Generator) else value_of(item)
+
+    def emptied(out: Any) -> Any:
+        return FACTORIES.empty(0, dtype=out.dtype, device=_META)
+
+    return each(moved, args), {name: each(emptied if name in operator.outs else moved, v) for name, v in kwargs.items()}
+
+
+def _call(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], device: Any) -> Any:
+    operation = operator.operation
+    options = {name: each(_fresh, value) if name in operator.outs else value for name, value in kwargs.items()}
+    if device == _META and any(each.name == "device" and each.kwarg_only for each in operation._schema.arguments):
+        options["device"] = device
+    result = operation(*args, **options)
+    if operator.outs and not operator.returns:
+        return [options[name] for name in operator.outs]
+    return result
+
+
+def _fresh(out: Any) -> Any:
+    return out.new()  # the kernel resizes it
+
+
+def _real(operator: Operator, shrunk: Shrunk) -> Any:
+    for integer in _INTEGERS[:-1]:
+        with contextlib.suppress(Exception):
+            return _call(operator, *shrunk.arguments(integer), None)
+    return _call(operator, *shrunk.arguments(_INTEGERS[-1]), None)
+
+
+def _explained(operator: Operator, shrunk: Shrunk, error: Exception) -> Exception:
+    """The meta kernel raised. That counts only if the real one does too."""
+    name = operator.operation.name()
+    if isinstance(error, Unmodelled):
+        return error
+    if not isinstance(error, NotImplementedError) or _ABOUT_DTYPES.search(str(error)[:100]):
+        try:
+            _real(operator, shrunk)
+        except Exception as real:
+            return real if shrunk.exact or _ABOUT_DTYPES.search(str(real)) else type(real)(str(error))
+    return Unmodelled(f"what {name} gives is not known without data ({str(error).partition(chr(10))[0][:100]})")
+
+
+def _judge(operator: Operator, shrunk: Shrunk, error: Exception) -> None:
+    """Only the real kernel raised. Returns if the stand-ins for its arguments may be to blame, and that is harmless."""
+    if _ABOUT_DTYPES.search(str(error)) or (shrunk.exact and operator.lowered):
+        raise error
+    if operator.lowered and not _ARITHMETIC.search(operator.packet):
+        text = str(error).partition("\n")[0][:100]
+        raise Unmodelled(f"whether {operator.operation.name()} raises is not known; at smaller sizes it does ({text})")
+
+
+def _layout(tensor: Any) -> Any:
+    if not isinstance(tensor, torch.Tensor):
+        return tensor
+    if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
+        raise Unmodelled("a tensor that is sparse, nested or quantized is not modelled")
+    return Layout.of(tensor.dtype, tensor.shape, tensor.stride())
+
+
+def _merged(operator: Operator, shrunk: Shrunk, meta: Any, real: Any) -> Any:
+    if shrunk.exact or not isinstance(real, torch.Tensor) or (isinstance(meta, torch.Tensor) and _lacks(meta, real)):
+        return _layout(real)
+    if not isinstance(meta, torch.Tensor) or meta.dim() != real.dim():
+        raise Unmodelled(f"what {operator.operation.name()} gives is not known without data")
+    ours, theirs = ([dim for dim in order_of(tensor) if meta.size(dim) > 1] for tensor in (meta, real))
+    strides = meta.stride() if ours == theirs else dense_strides(meta.shape, order_of(real))
+    return Layout.of(_layout(real).dtype, meta.shape, strides)
+
+
+def _lacks(meta: Any, real: Any) -> bool:
+    """The CPU kernel leaves some outputs empty that others fill, such as the saved mean of a frozen batch norm."""
+    return bool(real.shape == (0,) and meta.numel())

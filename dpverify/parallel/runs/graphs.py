@@ -1,0 +1,87 @@
+"""Records `requires`, the reference and the ranks at their real sizes, on tensors with no data."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+
+from dpverify.loading.core.boxes import Point
+from dpverify.parallel.capture.fake.observer import GraphObserver, Report, Task
+from dpverify.parallel.capture.fake.storages import Layout
+from dpverify.parallel.capture.ranks import launch
+from dpverify.parallel.capture.ranks.outcome import Diagnostic, Outcome, RankResult
+from dpverify.parallel.capture.ranks.rank import Settings
+from dpverify.parallel.capture.recording import extensions
+from dpverify.parallel.graph.operations import Graph
+from dpverify.parallel.runs.concrete import ConcreteRuns
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Each process has a Graph as its `record`, and a `Returned` for each leaf of its `result` that is not None.
+
+    A graph proves nothing if its process has `obstacles` or was `stopped`.
+    """
+
+    references: tuple[RankResult, ...] = ()  # one for each rank if the reference names `rank`, else one for all
+    requires: RankResult | None = None  # if it names inputs
+    outcome: Outcome | None = None  # None if `requires` or a reference did not return
+
+    @property
+    def rank_results(self) -> list[RankResult]:
+        return [*filter(None, [self.requires]), *self.references, *(self.outcome.ranks if self.outcome else ())]
+
+
+def record(runs: ConcreteRuns, sizes: Point, lowered: Container[str], seconds: float) -> Recording:
+    """The sizes must be admitted. `lowered` names the operators that need no decomposing, as "add" or "max.dim"."""
+    deadline = time.monotonic() + seconds
+    inputs = {name: Layout.dense(getattr(torch, each.dtype), each.shape) for name, each in runs.tensors(sizes).items()}
+    extensions.prepare()
+    task = Task(inputs, lowered, runs.settings(sizes), runs.own_modules, frozenset())
+    while True:
+        recording = _run(runs, sizes, task, deadline)
+        converters = {name for rank_result in recording.rank_results for name in _unpack(rank_result)}
+        if converters <= {*task.converters}:
+            return recording
+        task = replace(task, converters=converters | {*task.converters})  # their float() and int() can be followed
+
+
+def _run(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float) -> Recording:
+    def settings() -> Settings:
+        return replace(task.settings, seconds=max(deadline - time.monotonic(), 0.0))
+
+    made, observer, recording = runs.declaration, partial(GraphObserver, task), Recording()
+    if made.requires_inputs:
+        requires = runs.single("requires", sizes, {}, 0, observer, settings())
+        recording = Recording(requires=requires)
+        if not requires.returned:
+            return recording
+    for rank in range(sizes["owners"] if made.reference_names_rank else 1):
+        reference = runs.single("reference", sizes, {}, rank, observer, settings())
+        runs.refuse_misuse([reference], "the reference of " if made.reference else "", sizes)
+        recording = replace(recording, references=(*recording.references, reference))
+        if not reference.returned:
+            return recording
+    outcome = launch.run_ranks(runs.program("rank", sizes, {}, observer), sizes["owners"], settings())
+    runs.refuse_misuse(outcome.ranks, "", sizes)
+    return replace(recording, outcome=outcome)
+
+
+def _unpack(rank_result: RankResult) -> set[str]:
+    """Leaves the graph as the record, and gives the modules that passed a number from data to float() or int()."""
+    report = rank_result.record
+    if not isinstance(report, Report):
+        if rank_result.error:  # compiled code followed the address of a tensor, as it may in a real run
+            text = f"a process {rank_result.error.text} on tensors with no data, so something reads them unseen"
+            rank_result.stopped, rank_result.error = Diagnostic(text, rank_result.error.place), None
+        report = Report(Graph(), rank_result.stopped, set())
+    rank_result.record = report.graph
+    if report.obstacle:
+        rank_result.obstacles.append(report.obstacle)
+        if rank_result.error:  # it may come of the obstacle
+            rank_result.error, rank_result.stopped = None, report.obstacle
+    return report.converters
