@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dpverify.base.errors import Unmodelled
 from dpverify.parallel.equivalence.rules import regions
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import blocks
@@ -19,7 +20,13 @@ class Conditions:
     def assume(self, flags: Tensor) -> None:
         """From now on, only data for which all these are 1 counts."""
         for piece in blocks.pieces(flags.elements()):
+            if facts_of(piece.sizes, piece.term).high < 1:
+                raise Unmodelled("the reference raises here, whatever its inputs")
             self._assumed.setdefault(piece.term.node, []).append(piece)
+
+    @property
+    def assumed(self) -> list[Piece]:
+        return [piece for pieces in self._assumed.values() for piece in pieces if piece.term.rational is None]
 
     def hold(self, flags: Tensor) -> bool:
         """Whether all are sure to be 1."""

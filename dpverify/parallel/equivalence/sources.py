@@ -49,7 +49,7 @@ class Sources:
         known = facts.between(low, high, event.whole)
         if event.name is None:
             shape = event.view.shape
-            return tensors.dense(blocks.piece(shape, formulas.unknown(self._table, shape, known)), shape)
+            return tensors.dense(blocks.piece(shape, formulas.unknown(self._table, shape, known, "random")), shape)
         return self._whole("draw", event.name, event.view, known)
 
     def _whole(self, op: str, name: str, view: View, known: Facts) -> Tensor:

@@ -144,7 +144,7 @@ def as_part_of(table: Table, op: str, sizes: Sizes, terms: Sequence[Term], node:
         return None
     if (factor := _ratio(ours, theirs)) is None:
         return None
-    pairs = [pair for base, group in theirs.groups.items() for pair in _corners(ours.groups[base], group)]
+    pairs = [pair for base, group in theirs.groups.items() for pair in corners(ours.groups[base], group)]
     maps = table.embed(sizes, [pair[0] for pair in pairs], theirs.sizes, [pair[1] for pair in pairs])
     if maps is None:
         return None
@@ -162,7 +162,7 @@ def are_equal(table: Table, sizes: Sizes, a: Term, b: Term) -> bool:
     return opened(ours, theirs) and same_operands(table, "sum", ours.terms, theirs.terms)
 
 
-def _corners(ours: Sequence[Term], theirs: Sequence[Term]) -> list[tuple[Address, Address]]:
+def corners(ours: Sequence[Term], theirs: Sequence[Term]) -> list[tuple[Address, Address]]:
     """Pairs of addresses that should be the same: the lowest of each way in which a side steps through the node."""
 
     def lowest(terms: Sequence[Term]) -> list[Address]:

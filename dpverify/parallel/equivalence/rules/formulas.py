@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.expressions import Expr, Sort, Source
@@ -16,13 +16,14 @@ from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.scales import UNIT
 from dpverify.parallel.equivalence.values.terms import ENDLESS, Term, constant, facts_of
 
+Unknown: TypeAlias = Literal["unwritten", "random", "undefined"]  # the last is where the model of a kernel is loose
 ANY_VALUE = {Sort.BOOL: facts.FLAG, Sort.INT: Facts(whole=True), Sort.REAL: facts.ANYTHING}
 
 
-def unknown(table: Table, sizes: Sizes, known: Facts) -> Term:
+def unknown(table: Table, sizes: Sizes, known: Facts, why: Unknown) -> Term:
     """Numbers that are like no others."""
     table.unknowns += 1
-    return Term(UNIT, table.source("junk", table.unknowns, ENDLESS, known), 0, row_major(sizes))
+    return Term(UNIT, table.source("junk", (why, table.unknowns), ENDLESS, known), 0, row_major(sizes))
 
 
 class Formula:
@@ -70,7 +71,7 @@ class Formula:
             case "wrap":
                 return functions.wrap(table, sizes, args[0], *expr.data)
             case "unknown":
-                return unknown(table, sizes, ANY_VALUE[expr.sort])
+                return unknown(table, sizes, ANY_VALUE[expr.sort], "undefined")
             case "cell":
                 return self._named(expr.data[0])
         raise Unmodelled(f"a value of the kind '{expr.op}' is not modelled")

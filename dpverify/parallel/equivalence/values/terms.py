@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -132,3 +132,14 @@ def inputs_of(node: Node) -> Sequence[Node]:
 
 def nodes_of(term: Term) -> Sequence[Node]:
     return [term.node, *(node for node, _ in term.scale.factors)]
+
+
+def cone(terms: Iterable[Term]) -> list[Node]:
+    """The nodes that the terms rest on, the oldest first."""
+    found = {node for term in terms for node in nodes_of(term)}
+    waiting = list(found)
+    while waiting:
+        new = set(inputs_of(waiting.pop())) - found
+        found |= new
+        waiting += new
+    return sorted(found, key=lambda node: node.number)

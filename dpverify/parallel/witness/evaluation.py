@@ -1,0 +1,178 @@
+"""Computes nodes with torch, in float64, on inputs that are made of constant blocks.
+
+A node's value is a block again, whose pieces have a stride of 0 along each run of equal numbers. So an operation is
+carried out once for each run, and a sum counts each run as often as it is long: the result is that of the real sizes.
+Each number is a vector, with an element for each of several inputs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import torch
+
+from dpverify.base.errors import Unmodelled
+from dpverify.parallel.equivalence.rules.flattening import unboxed
+from dpverify.parallel.equivalence.rules.lookups import POSITIONS
+from dpverify.parallel.equivalence.values import blocks, facts, tensors
+from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
+from dpverify.parallel.equivalence.values.blocks import Block
+from dpverify.parallel.equivalence.values.scales import UNIT, Scale
+from dpverify.parallel.equivalence.values.terms import IOTA, Node, Term, cone, inputs_of, nodes_of
+
+_MOST_NUMBERS, _MOST_HITS = 2**22, 256
+_CONSTANTS = {"one": 1.0, "infinity": math.inf, "not a number": math.nan}
+_KERNELS: Mapping[str, Callable[..., Any]] = {
+    **{name: getattr(torch, name) for name in ("exp", "log", "sqrt", "abs", "floor", "tanh", "erf", "sin", "cos")},
+    **{name: getattr(torch, name) for name in ("reciprocal", "mul", "less")},
+    "equal": torch.eq,
+    "nan": torch.isnan,
+    "infinite": torch.isinf,
+    "gate": lambda flag, x: torch.where(flag != 0, x, 0),
+    "times_zero": lambda x: x * 0,
+    "one_for_zero": lambda x: torch.where(x == 0, 1, x),
+    "sum": lambda *parts: reduce(torch.add, parts),
+    "max": lambda *parts: reduce(torch.maximum, parts),
+}
+
+
+def numbers(sizes: Sizes, values: Any) -> Block:
+    """`values` has a first dimension for the inputs, and then one for each digit, of its size or else of 1."""
+    return blocks.piece(sizes, _term(values))
+
+
+def _term(values: Any) -> Term:
+    shape = tuple(values.shape[1:])
+    node = Node(0, "numbers", shape, facts.ANYTHING, (0, 0))
+    node.data = values.double().contiguous()
+    return Term(UNIT, node, 0, tuple([stride * (size > 1) for size, stride in zip(shape, row_major(shape), strict=True)]))
+
+
+def array_of(sizes: Sizes, term: Term) -> Any:
+    """The other way round, for a term of a block of numbers."""
+    data, shape = term.node.data, [size if stride else 1 for size, stride in zip(sizes, term.strides, strict=True)]
+    return data.as_strided((len(data), *shape), (term.node.size, *term.strides), data.storage_offset() + term.offset)
+
+
+def _single(value: float) -> Any:
+    return torch.full((1,), value, dtype=torch.float64)
+
+
+class Evaluation:
+    def __init__(self, source: Callable[[Node], Block], runs: int | None = None) -> None:
+        """`source` gives the numbers of each input, draw and table.
+
+        With `runs`, each digit of a position is made constant on at most so many runs, and the result is no longer exact.
+        """
+        self._source, self._runs = source, runs
+        self._values: dict[Node, Block] = {}
+        self.sampled: set[Node] = set()  # the nodes that read positions which were made constant
+
+    def compute(self, terms: Sequence[Term], pause: Callable[[], None] = lambda: None) -> None:
+        """Works out all that the terms rest on, and keeps what they read. `pause` is called now and then."""
+        nodes = cone(terms)
+        readers = Counter(each for node in nodes for each in set(inputs_of(node)))
+        readers.update(node for term in terms for node in nodes_of(term))
+        for node in nodes:
+            pause()
+            if node is not IOTA:
+                self._values[node] = self._node(node)
+            for each in set(inputs_of(node)):
+                readers[each] -= 1
+                if not readers[each]:
+                    self._values.pop(each, None)
+
+    def block(self, sizes: Sizes, term: Term) -> Block:
+        """The numbers of one of the terms that were computed."""
+        return self._apply(lambda x: x, sizes, [term], None)
+
+    def _node(self, node: Node) -> Block:
+        if node.op in _CONSTANTS:
+            return numbers((), _single(_CONSTANTS[node.op]))
+        if not node.operands:
+            return self._source(node)
+        if node.op == "hit":
+            return self._hits(node)
+        if node.op == "wrap":
+            low = -(2 ** (node.data[0] - 1)) * node.data[1]
+            return self._apply(lambda x: (x - low) % 2 ** node.data[0] + low, node.sizes, node.operands, node)
+        if not any(term.box for term in node.operands):
+            return self._apply(_KERNELS[node.op], node.sizes, node.operands, node)
+        merge = partial(_pointwise, _KERNELS[node.op])
+        parts = [self._folded(node, term, merge) for term in node.operands]
+        accesses = [(part, 0, row_major(node.sizes)) for part in parts]
+        return parts[0] if len(parts) == 1 else blocks.over(node.sizes, len(node.sizes), accesses, merge)
+
+    def _apply(self, kernel: Callable[..., Any], sizes: Sizes, terms: Sequence[Term], reader: Node | None) -> Block:
+        factors = [self._factor(term.scale) for term in terms]
+
+        def scaled(*arrays: Any) -> Any:
+            return kernel(*map(_times, arrays, factors))
+
+        accesses = [self._access(sizes, term, reader) for term in terms]
+        return blocks.over(sizes, len(sizes), accesses, partial(_pointwise, scaled))
+
+    def _folded(self, node: Node, operand: Term, merge: blocks.Leaf) -> Block:
+        factor = self._factor(operand.scale)
+
+        def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
+            array = _times(array_of(sizes, terms[0]), factor)
+            runs = array.reshape(*array.shape[: kept + 1], -1)
+            return _term(runs.amax(-1) if node.op == "max" else runs.sum(-1) * (math.prod(sizes[kept:]) / runs.shape[-1]))
+
+        sizes, term = unboxed(node.sizes, operand)
+        return blocks.over(sizes, len(node.sizes), [self._access(sizes, term, node)], leaf, merge)
+
+    def _factor(self, scale: Scale) -> Any:
+        if scale is UNIT:
+            return None
+        powers = (array_of((), blocks.resolve((), self._values[node], 0, ())) ** power for node, power in scale.factors)
+        return math.prod(powers, start=_single(float(scale.rational)))
+
+    def _access(self, sizes: Sizes, term: Term, reader: Node | None) -> blocks.Access:
+        if term.node is not IOTA:
+            return self._values[term.node], term.offset, term.strides
+        digits: list[int] = []
+        values = _single(term.offset)
+        for size, stride in zip(sizes, term.strides, strict=True):
+            count = (math.gcd(size, self._runs) if self._runs else size) if stride else 1
+            if stride and count < size:
+                self.sampled.add(reader or IOTA)
+            digits += [count, size // count]
+            values = (values[..., None] + torch.arange(count, dtype=torch.float64) * (stride * size // count))[..., None]
+        return numbers(tuple(digits), values), 0, row_major(sizes)
+
+    def _hits(self, node: Node) -> Block:
+        """Only the positions that some index has get a column of their own."""
+        operand = node.operands[0]
+        if operand.node is IOTA:
+            raise Unmodelled("a lookup by positions cannot be run on constant blocks")
+        count = operand.node.size
+        index = self.block((count,), operand._replace(strides=(int(count > 1),)))
+        found = {value for piece in blocks.pieces(index) for value in piece.term.node.data.unique().tolist()}
+        places = sorted(int(value) for value in found if 0 <= value < POSITIONS)
+        if len(places) > _MOST_HITS:
+            raise Unmodelled("an index has too many values to be run on constant blocks")
+        columns, start, none = [], 0, numbers((), _single(0))
+        for place in [*places, POSITIONS]:
+            columns.append(tensors.dense(none, ()).expand((count, place - start)).elements())
+            if place < POSITIONS:
+                leaf = partial(_pointwise, partial(torch.eq, other=place))
+                columns.append(blocks.over((count,), 1, [(index, 0, (1,))], leaf))
+            start = place + 1
+        return blocks.stack(count, columns)
+
+
+def _times(array: Any, factor: Any) -> Any:
+    return array if factor is None else array * factor.reshape(-1, *[1] * (array.dim() - 1))
+
+
+def _pointwise(kernel: Callable[..., Any], sizes: Sizes, kept: int, terms: Iterable[Term]) -> Term:
+    arrays = [array_of(sizes, term) for term in terms]
+    if math.prod(map(max, zip(*(array.shape for array in arrays), strict=True))) > _MOST_NUMBERS:
+        raise Unmodelled("its tensors do not stay small on constant blocks")
+    return _term(kernel(*arrays))

@@ -1,0 +1,151 @@
+"""Confirms a difference at sizes that are too large to run, by running the records on inputs of constant blocks.
+
+Such inputs are real ones. Only long constants, such as positions and masks, must be made coarser to keep the blocks,
+so a difference counts only if both sides have the same ones and read them in whole blocks.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from dpverify.base.errors import Unmodelled
+from dpverify.parallel.equivalence.replay import Proof
+from dpverify.parallel.equivalence.results import Unmatched
+from dpverify.parallel.equivalence.values import blocks
+from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
+from dpverify.parallel.equivalence.values.blocks import Block
+from dpverify.parallel.equivalence.values.facts import Facts
+from dpverify.parallel.equivalence.values.terms import IOTA, Node, Term, cone, constant, inputs_of
+from dpverify.parallel.witness.evaluation import Evaluation, array_of, numbers
+
+_SCALES = (1.0, 8.0, 1 / 8)  # of the inputs that are tried
+_NUDGE = 1e-11  # each is run again, changed by so much, to tell a difference from rounding
+_CLEAR, _STEADY = 1e-6, 1e-3  # a difference relative to the values, and its change relative to itself
+_FEWEST_RUNS, _MOST_RUNS, _MOST_BLOCKS, _MOST_WHOLE = 8, 24, 2**12, 16
+
+
+class Gap(NamedTuple):
+    position: int  # in the rank's tensor, in row-major order
+    found: float
+    expected: float
+
+
+def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int]) -> Gap | None:
+    """`groups` are the sizes of the process groups, at whose multiples tensors are likely to be cut."""
+    runs = _FEWEST_RUNS
+    for size in groups:
+        runs = math.lcm(runs, size) if math.lcm(runs, size) <= _MOST_RUNS else runs
+    assumed = proof.conditions.assumed
+    inputs = _Inputs(runs)
+    evaluation = Evaluation(inputs.numbers, runs)
+
+    def pause() -> None:
+        if time.monotonic() > proof.deadline:
+            raise Unmodelled("the time ran out")
+
+    try:
+        evaluation.compute([unmatched.ours, unmatched.theirs, *(piece.term for piece in assumed)], pause)
+        sides = [evaluation.block(unmatched.sizes, term) for term in (unmatched.ours, unmatched.theirs)]
+        flags = [each.term.node.data for piece in assumed for each in blocks.pieces(evaluation.block(*piece[1:]))]
+        if not all(bool((each == 1).all()) for each in flags):
+            return None
+        if not _is_fair(unmatched, evaluation.sampled | inputs.sampled, runs):
+            return None
+        return _widest(unmatched, *sides)
+    except Unmodelled:
+        return None
+
+
+class _Inputs:
+    def __init__(self, runs: int) -> None:
+        self._runs, self._generator = runs, torch.Generator().manual_seed(0)
+        self.sampled: set[Node] = set()
+
+    def numbers(self, node: Node) -> Block:
+        if node.op == "table":
+            return self._table(node)
+        if node.op == "junk" and node.data[0] != "undefined":
+            return numbers(node.sizes, self._drawn(node.facts, (1,), 1.0))
+        if node.op not in ("input", "draw"):
+            raise Unmodelled("a result rests on numbers that no run can choose")
+        shape: Sizes = node.data[1]
+        counts = [math.gcd(size, self._runs) for size in shape]
+        while math.prod(counts) > (_MOST_WHOLE if node.facts.whole and not node.facts.is_flag else _MOST_BLOCKS):
+            longest = max(reversed(range(len(counts))), key=counts.__getitem__)
+            counts[longest] = math.gcd(counts[longest], counts[longest] // 2)
+        digits = tuple(n for size, count in zip(shape, counts, strict=True) for n in (count, size // count))
+        # A parameter's rows are scaled so that a product with it keeps the size of its input.
+        spread = math.sqrt(counts[-1]) / shape[-1] if len(shape) > 1 and "." in node.data[0] else 1.0
+        return numbers(digits, self._drawn(node.facts, tuple(n for count in counts for n in (count, 1)), spread))
+
+    def _drawn(self, known: Facts, shape: Sizes, spread: float) -> Any:
+        low, high = float(known.low), float(known.high)
+        if known.whole:
+            first = int(max(low, min(0, high - 8)) if high > 0 else max(low, high - 8))
+            last = int(min(high, first + 2**20 if math.isfinite(high) else first + 8))
+            return torch.randint(first, last + 1, (1, *shape), generator=self._generator)
+        values = torch.randn(shape, generator=self._generator, dtype=torch.float64) * spread
+        nudged = values * (1 + _NUDGE * torch.randn(shape, generator=self._generator, dtype=torch.float64))
+        values = torch.stack([each * factor for factor in _SCALES for each in (values, nudged)])
+        if math.isfinite(low) and math.isfinite(high):
+            return low + (high - low) * (0.5 + 0.49 * values.tanh())
+        return low + values.abs() if math.isfinite(low) else high - values.abs() if math.isfinite(high) else values
+
+    def _table(self, node: Node) -> Block:
+        dtype, data = node.data
+        values = torch.frombuffer(bytearray(data), dtype=dtype).double()
+        count = node.size if node.size <= _MOST_WHOLE else math.gcd(node.size, self._runs)
+        if count < node.size:
+            self.sampled.add(node)
+        return numbers((count, node.size // count), values.reshape(1, count, -1)[..., :1])
+
+
+def _is_fair(unmatched: Unmatched, sampled: set[Node], runs: int) -> bool:
+    """Whether making constants coarser, and choosing what is drawn, changed both sides in the same way."""
+    ours, theirs = (set(cone([term])) for term in (unmatched.ours, unmatched.theirs))
+    drawn = [{node.data[1] for node in side - other if node.op == "draw"} for side, other in ((ours, theirs), (theirs, ours))]
+    if sampled & (ours ^ theirs) or IOTA in sampled or (all(drawn) and drawn[0] != drawn[1]):
+        return False
+    coarse: set[Node] = set()  # constants that were made from those
+    varying: set[Node] = set()
+    for node in sorted(ours | theirs, key=lambda node: node.number):
+        given = inputs_of(node)
+        if node.op in ("input", "draw", "junk") or not varying.isdisjoint(given):
+            varying.add(node)
+        elif node in sampled or not coarse.isdisjoint(given):
+            coarse.add(node)
+    readers = [term for node in ours - theirs for term in node.operands] + [unmatched.ours]
+    return coarse <= ours & theirs and all(_starts_a_block(term, runs) for term in readers if term.node in coarse)
+
+
+def _starts_a_block(term: Term, runs: int) -> bool:
+    places = zip(term.node.sizes, row_major(term.node.sizes), strict=True)
+    return all(term.offset // stride % size % (size // math.gcd(size, runs)) == 0 for size, stride in places)
+
+
+def _widest(unmatched: Unmatched, ours: Block, theirs: Block) -> Gap | None:
+    gaps: list[tuple[float, Gap]] = []
+
+    def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
+        a, b = torch.broadcast_tensors(*(array_of(sizes, term) for term in terms[:2]))
+        a, b = (each.expand(2 * len(_SCALES), *each.shape[1:]) for each in (a, b))
+        gap, again = (a - b)[::2], (a - b)[1::2]
+        relative = gap.abs() / (a[::2].abs() + b[::2].abs())
+        steady = (relative > _CLEAR) & ((gap - again).abs() < _STEADY * gap.abs())
+        for trial, (wrong, widths) in enumerate(zip(steady, gap.abs(), strict=True)):
+            if wrong.any():
+                at = tuple(map(int, torch.unravel_index(torch.where(wrong, widths, 0).argmax(), wrong.shape)))
+                position = terms[2].offset + sum(n * stride for n, stride in zip(at, terms[2].strides, strict=True))
+                found = Gap(position, a[2 * trial][at].item(), b[2 * trial][at].item())
+                gaps.append((relative[trial][at].item() - trial, found))
+        return constant(0, kept)
+
+    sizes = unmatched.sizes
+    places = blocks.piece(sizes, unmatched.positions)
+    blocks.over(sizes, len(sizes), [(block, 0, row_major(sizes)) for block in (ours, theirs, places)], leaf)
+    return max(gaps)[1] if gaps else None
