@@ -30,7 +30,9 @@ _RESTORING = ("setstate", "set_state")
 
 
 def generator(module: str) -> Any:
-    """None if the module is not loaded."""
+    """None if the module is not loaded. Asking a torch that is only half imported for its state is a crash."""
+    if getattr(getattr(sys.modules.get(module), "__spec__", None), "_initializing", False):
+        return None
     try:
         return operator.attrgetter(_GENERATORS[module][0])(sys.modules.get(module))
     except AttributeError:

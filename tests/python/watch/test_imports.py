@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import subprocess
 import sys
 
 import pytest
@@ -328,3 +329,14 @@ def test_a_table_with_an_entry_that_was_never_set_is_not_taken_for_zeros(write, 
             return range(OFFSETS[rank], OFFSETS[rank + 1])
     """)
     assert check(file, only="*/covered").verdict == "refuted"
+
+
+@pytest.mark.slow
+def test_a_module_of_the_users_may_be_imported_by_torch_itself(tmp_path):
+    """torch imports dill, if it finds one, before it is complete itself."""
+    pytest.importorskip("torch")
+    (tmp_path / "dill.py").write_text("import json\ndef extend(use_dill):\n    pass\n")
+    claim = "import torch\nimport dpverify as dv\n@dv.forall\ndef grows(k):\n    return k + 1 > k\n"
+    (tmp_path / "claim.py").write_text(claim)
+    run = subprocess.run([sys.executable, "-m", "dpverify", "check", tmp_path / "claim.py"], capture_output=True)
+    assert run.returncode == 0, run.stderr
