@@ -337,9 +337,16 @@ class ConcreteRuns:
             raise InputError(f"{cause}; {advice}", self.checker.file, self.checker.returns[-1])
 
     def wrong_result(self, rank: int, found: Difference) -> Fault:
-        message = f"on rank {rank}, {found.cell} is {show(found.found)}, but the reference has {show(found.expected)}"
+        ours, theirs = show_both(found)
+        message = f"on rank {rank}, {found.cell} is {ours}, but the reference has {theirs}"
         return Fault(rank, message, (self.checker.file, self.checker.returns[-1]), found)
 
 
-def show(value: object) -> str:
-    return f"{value:.7g}" if isinstance(value, float) else str(value)
+def show(value: object, digits: int = 7) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+def show_both(found: Difference) -> tuple[str, str]:
+    """The rank's value and the reference's, with as many digits as tell them apart."""
+    digits = next((n for n in range(7, 17) if show(found.found, n) != show(found.expected, n)), 17)
+    return show(found.found, digits), show(found.expected, digits)

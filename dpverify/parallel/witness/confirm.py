@@ -5,7 +5,7 @@ from __future__ import annotations
 import cmath
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -21,6 +21,7 @@ from dpverify.parallel.runs.modules import is_parameter
 
 _WIDE_TOLERANCE = 1e-10
 _SHRINKS_TO = 1e-3  # rounding shrinks by 2^-29 from float32 to float64, and a fault does not
+_MARGIN = 1000  # by which a fault exceeds the error of the arithmetic that shows it
 _MOST_ELEMENTS = 4  # of each leaf, that are looked at
 _SHRINKING_RUNS, _SHRINKING_SECONDS = 12, 10.0
 
@@ -79,17 +80,42 @@ def judge(runs: ConcreteRuns, run: ConcreteRun, prop: str, explain: Explain | No
             if explanation.differs:
                 return Confirmed(run, prop, runs.wrong_result(rank, suspect), explanation)
             suspects.remove((rank, suspect))
-    wide = {name: each.double() if each.is_floating_point() else each for name, each in run.inputs.items()}
+    suspects = _beyond_rounding(runs, run, suspects)
+    return Confirmed(run, prop, runs.wrong_result(*suspects[0])) if suspects else None
+
+
+def _beyond_rounding(
+    runs: ConcreteRuns, run: ConcreteRun, suspects: list[tuple[int, Difference]]
+) -> list[tuple[int, Difference]]:
+    """Those differences that float64 shows too, whichever way it rounds."""
+    inputs = {name: each.double() if each.is_floating_point() else each for name, each in run.inputs.items()}
+    wide = []
     # A comparison that rounding decides may go wrong in both precisions, but hardly in every direction of rounding.
     for rounding in ("nearest", "up", "down"):
         if not suspects:
-            return None
-        again = runs.run(run.sizes, wide, poison=run.poison, wide=True, rounding=rounding)
-        if again.claimed and again.outcome and all(rank_result.returned for rank_result in again.outcome.ranks):
+            return []
+        again = runs.run(run.sizes, inputs, poison=run.poison, wide=True, rounding=rounding)
+        if again.claimed and again.outcome and all(each.returned for each in again.outcome.ranks):
+            wide.append(again)
             suspects = [each for each in suspects if _survives(again, *each)]
-        elif rounding == "nearest":
-            return None
-    return Confirmed(run, prop, runs.wrong_result(*suspects[0])) if suspects else None
+        elif not wide:
+            return []
+    return [each for each in suspects if _is_steady(wide, *each)]
+
+
+def _is_steady(wide: Sequence[ConcreteRun], rank: int, narrow: Difference) -> bool:
+    """Whether the gap is far more than float64's own error, which the direction of rounding shows.
+
+    Cancellation, as in the backward pass of a saturated attention, can leave float64 with no more digits than float32.
+    """
+    (found, expected), *others = (difference.elements(each.comparisons, rank, narrow) for each in wide)
+    gap = found - expected
+    if isinstance(gap, int) or not cmath.isfinite(gap):
+        return True
+    # Where the direction of rounding decides a branch it measures no error, but the two precisions may agree outright.
+    if abs(gap) * _MARGIN > abs(expected) and abs(gap - (narrow.found - narrow.expected)) * _MARGIN < abs(gap):
+        return True
+    return bool(others) and all((abs(a - found) + abs(b - expected)) * _MARGIN < abs(gap) for a, b in others)
 
 
 def _survives(wide: ConcreteRun, rank: int, narrow: Difference) -> bool:

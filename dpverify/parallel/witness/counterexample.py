@@ -10,7 +10,7 @@ from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.results import Counterexample, Lane, Step, Timeline, assignments, window
 from dpverify.loading.core import boxes
 from dpverify.parallel.runs import samples
-from dpverify.parallel.runs.concrete import ConcreteRuns, Inputs, show
+from dpverify.parallel.runs.concrete import ConcreteRuns, Inputs, show, show_both
 from dpverify.parallel.runs.difference import elements
 from dpverify.parallel.witness.confirm import Confirmed, Explain, judge
 from dpverify.parallel.witness.script import script
@@ -30,6 +30,7 @@ def counterexample(runs: ConcreteRuns, found: Confirmed, *, smallest: bool) -> C
     ):
         message += f"; at {runs.checker.shown(caveat.place[0])}:{caveat.place[1]}, {caveat.text}"
     inputs = {name: samples.stored(tensor) for name, tensor in run.inputs.items()}
+    ours, theirs = show_both(difference) if difference else (None, None)
     return Counterexample(
         runs.declaration.shown(run.sizes),
         runs.checker.shown(file),
@@ -37,8 +38,8 @@ def counterexample(runs: ConcreteRuns, found: Confirmed, *, smallest: bool) -> C
         message,
         smallest=smallest,
         cell=difference.cell if difference else None,
-        expected=show(difference.expected) if difference else None,
-        found=show(difference.found) if difference else None,
+        expected=theirs,
+        found=ours,
         call=script(runs, found, poisons=_needs_poison(runs, found)),
         inputs=_inputs_shown(run.inputs),
         timeline=_timeline(runs, found),

@@ -10,6 +10,7 @@ pytest.importorskip("torch")
 
 import torch
 import torch.distributed as dist
+import torch.nn.functional as F
 
 import dpverify as dv
 from dpverify.base.ranges import Range
@@ -18,7 +19,8 @@ from dpverify.loading.decide.checker import Checker
 from dpverify.loading.watch.imports import ImportReads
 from dpverify.parallel.capture.ranks.observer import Observer
 from dpverify.parallel.runs import samples
-from dpverify.parallel.runs.concrete import ConcreteRuns
+from dpverify.parallel.runs.concrete import ConcreteRuns, show_both
+from dpverify.parallel.runs.difference import Difference
 from dpverify.parallel.witness.confirm import Explanation, confirm
 from dpverify.parallel.witness.counterexample import counterexample, replay
 from dpverify.parallel.witness.search import Search
@@ -108,6 +110,36 @@ ROUNDING = {
 @pytest.mark.parametrize("name", ROUNDING)
 def test_rounding_refutes_nothing(name):
     assert not faults(*ROUNDING[name])
+
+
+def attention_gradients(x, w, parts, factor=1.0):
+    """Each projection is summed in so many parts, as row-parallel layers do."""
+
+    def project(x, w):
+        return sum(a @ b for a, b in zip(x.chunk(parts, -1), w.chunk(parts), strict=True))
+
+    q, k, v = (project(x, each).view(1, 4, 2, 4).transpose(1, 2) for each in w.requires_grad_()[:3])
+    y = F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).reshape(4, 8)
+    project(y, w[3]).square().mean().backward()
+    return list(w.grad * factor)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [71, 123, 227, 243])
+@pytest.mark.parametrize("factor", [1.0, 1.0001])
+def test_rounding_in_a_saturated_attention_refutes_nothing_and_hides_nothing(seed, factor):
+    """On these inputs the fused backward pass leaves float64 with about as few digits as float32."""
+    declared = {"x": dv.reals(4, 8), "w": dv.reals(4, 8, 8)}
+    runs = runs_of(
+        lambda x, w: attention_gradients(x, w, 2, factor), lambda x, w: attention_gradients(x, w, 1), declared
+    )
+    generator = torch.Generator().manual_seed(seed)
+    inputs = {name: torch.randn(each.shape_at({}), generator=generator) * 30 / 3 for name, each in declared.items()}
+    assert bool(confirm(runs, {"owners": 1}, inputs, EQUAL, shrink=False)) == (factor != 1)
+
+
+def test_two_values_are_shown_with_the_digits_that_differ():
+    assert show_both(Difference((), (), 260.61731, 260.61734)) == ("260.61731", "260.61734")
 
 
 def test_exact_arithmetic_has_the_last_word():
