@@ -13,12 +13,13 @@ from dpverify.base.suite import Options
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
 from dpverify.loading.decide.checker import WholeChecker
+from dpverify.parallel import whole
 from dpverify.parallel.capture.recording import extensions
 from dpverify.parallel.certificate.evidence import Certificate, OpenProperty
 from dpverify.parallel.declaration import Distributed
 from dpverify.parallel.runs.concrete import ConcreteRuns
 from dpverify.parallel.stages import Stages
-from dpverify.parallel.strategy import Strategy, whole_tensor_answers
+from dpverify.parallel.strategy import Strategy
 from dpverify.parallel.verdicts import result_of
 from dpverify.parallel.witness.counterexample import replay
 from dpverify.parallel.witness.search import Search
@@ -94,7 +95,7 @@ class DistributedChecker(WholeChecker[Distributed]):
         sizes = self.declaration.point_of(stored.values)
         if not boxes.holds(self.declaration.sizes, sizes) or not stages.runs.admitted([sizes]):
             return None
-        answers = whole_tensor_answers(stages.runs, sizes, timeout)
+        answers = whole.answers(stages.runs, sizes, timeout)
         # A property is not judged where an earlier one fails, and that is no mending.
         earlier = [answers.get(each) for each in self.declaration.properties[: self.declaration.properties.index(prop)]]
         for answer in (answers.get(prop), *earlier):

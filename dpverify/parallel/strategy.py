@@ -6,30 +6,25 @@ At a single size, the whole-tensor prover comes before the element prover and be
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice, product
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
-from dpverify.base.errors import Unmodelled
 from dpverify.base.ranges import Range
 from dpverify.base.results import Counterexample, Method
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
+from dpverify.parallel import whole
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty, Unclaimed
-from dpverify.parallel.runs.concrete import ConcreteRuns
 from dpverify.parallel.stages import Progress, Stages
 from dpverify.parallel.status import Obstacle, Refutation, Status
 from dpverify.parallel.witness.confirm import Confirmed
 
 T = TypeVar("T")
-Answers: TypeAlias = Mapping[str, Certificate | Counterexample | OpenProperty]  # by property
-
-# Given the runs, one admitted point and the seconds that it has. It is called in a worker of its own.
-WHOLE_TENSOR: Callable[[ConcreteRuns, Point, float], Answers] | None = None
 
 _NEAR = {"owners": 4, "k": 6}  # how many of each size's first values are gone through, in a range that is too long
 _NEAR_EXTRAS = 4
@@ -38,14 +33,6 @@ _AFTER_A_FAULT = 48  # sizes below a fault that are still gone through, to show 
 _FEW_PATHS, _MANY_PATHS = 12, 2000
 _SECONDS_A_POINT = 0.5  # roughly what a proof at one size takes
 _GRACE = 3.0  # seconds for the whole-tensor prover to answer once its time is up
-
-
-def whole_tensor_answers(runs: ConcreteRuns, sizes: Point, seconds: float) -> Answers:
-    try:
-        return WHOLE_TENSOR(runs, sizes, seconds) if WHOLE_TENSOR else {}
-    except Unmodelled as obstacle:
-        place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
-        return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
 
 
 class Strategy:
@@ -103,7 +90,7 @@ class Strategy:
 
     def whole_tensor(self, points: Iterable[Point]) -> None:
         """Offers each of these admitted points to the whole-tensor prover, once."""
-        for batch in _batches(points if WHOLE_TENSOR else (), self._options.jobs):
+        for batch in _batches(points, self._options.jobs):
             new = [point for point in batch if boxes.sort_key(self.space, point) not in self._offered]
             if all(map(self.runs.is_cheap, new)):
                 self._offer(new, share=1 / 3)
@@ -114,7 +101,7 @@ class Strategy:
     def _offer(self, points: Sequence[Point], share: float) -> None:
         points = [point for point in points if self._wanted(boxes.around(point))]
         seconds = (self._deadline - time.monotonic()) * share
-        tasks = [partial(whole_tensor_answers, self.runs, point, seconds) for point in points]
+        tasks = [partial(whole.answers, self.runs, point, seconds) for point in points]
         for point, answers in zip(points, self._in_workers(tasks, seconds, _GRACE), strict=True):
             self._offered.add(boxes.sort_key(self.space, point))
             for prop in self._wanted(boxes.around(point)):
@@ -150,8 +137,8 @@ class Strategy:
 
     def _each_owners(self) -> None:
         owners = self.space["owners"]
-        whole = (owners.count or _MOST_OWNERS + 1) <= _MOST_OWNERS
-        values = [n for n in islice(owners, _MOST_OWNERS if whole else _NEAR["owners"]) if n <= 4 * _MOST_OWNERS]
+        every = (owners.count or _MOST_OWNERS + 1) <= _MOST_OWNERS
+        values = [n for n in islice(owners, _MOST_OWNERS if every else _NEAR["owners"]) if n <= 4 * _MOST_OWNERS]
         for n, batch in enumerate(_batches(values, max(self._options.jobs, 2))):
             self._narrow("owners")
             parts = [part for size in batch for part in self._with_owners(size)]

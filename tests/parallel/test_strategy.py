@@ -37,7 +37,7 @@ def huge(model):
 
 
 def answering(monkeypatch, answer):
-    monkeypatch.setattr(strategy, "WHOLE_TENSOR", lambda runs, sizes, seconds: {EQUAL: answer(sizes)})
+    monkeypatch.setattr(strategy.whole, "answers", lambda runs, sizes, seconds: {EQUAL: answer(sizes)})
 
 
 def certificate(sizes, case=SHOWN):

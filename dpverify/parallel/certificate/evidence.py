@@ -14,6 +14,7 @@ from dpverify.base.results import Method, Origin
 from dpverify.loading.core.boxes import Box, Point
 from dpverify.parallel.capture.ranks.outcome import Path, RankResult
 from dpverify.parallel.graph.collectives import Place
+from dpverify.parallel.graph.evidence import Evidence
 
 ComparisonKey: TypeAlias = tuple[Path, tuple[int, ...], int]  # a leaf, the ranks that hold it, and the reference
 
@@ -37,6 +38,7 @@ class Case:
     compared: frozenset[ComparisonKey] | None = None  # all that `pair` asks for; None unless the shapes are the same
     equal: frozenset[ComparisonKey] = frozenset()  # those that hold for all of the data
     failure: Failure | None = None
+    steps: Evidence | None = None  # of a whole-tensor proof
 
 
 @dataclass(frozen=True)

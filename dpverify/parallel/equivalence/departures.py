@@ -35,14 +35,18 @@ class Departures:
         self._first: dict[Node, int] = {}  # for a rank's node, the number of the oldest of its kind that it rests on
         for node in table.nodes:
             if node.rank is not None:
-                self._first[node] = min([node.number, *(self._first.get(each, node.number) for each in inputs_of(node))])
+                self._first[node] = min(
+                    [node.number, *(self._first.get(each, node.number) for each in inputs_of(node))]
+                )
 
     def earliest(self, results: Iterable[Unmatched]) -> list[Unmatched]:
         """Those that are nearest to the fault come first."""
 
         def distance(result: Unmatched) -> tuple[int, int]:
             nodes = nodes_of(result.ours)
-            return min((self._first[node] for node in nodes if node in self._first), default=0), result.theirs.node.number
+            return min(
+                (self._first[node] for node in nodes if node in self._first), default=0
+            ), result.theirs.node.number
 
         return sorted(results, key=distance)
 
@@ -74,7 +78,11 @@ class Departures:
         found: dict[Node, None] = {}
         waiting = sorted(set(nodes) - {ONE}, key=lambda node: -node.number)
         for node in waiting:
-            new = [each for each in self._readers.get(node, ()) if each.rank is None and each.op == op and each not in found]
+            new = [
+                each
+                for each in self._readers.get(node, ())
+                if each.rank is None and each.op == op and each not in found
+            ]
             found |= dict.fromkeys(new)
             waiting += new if climb and len(waiting) < 50 * _MOST_CANDIDATES else []
         return list(found)
@@ -113,7 +121,9 @@ class Departures:
             instead = f"where the reference has {_name(missing[0])}" if missing else "which the reference's does not"
             return Departure(makers.get(extra[0], node), f"takes {_name(extra[0])} into a {what}, {instead}")
         if len(both) < len(theirs.groups):
-            return Departure(node, f"takes in only {len(both)} of the {len(theirs.groups)} terms of the reference's {what}")
+            return Departure(
+                node, f"takes in only {len(both)} of the {len(theirs.groups)} terms of the reference's {what}"
+            )
         shares = {base: Fraction(_count(ours.groups[base]), _count(theirs.groups[base])) for base in both}
         if partial := [base for base in both if shares[base] < 1]:
             if len({term.strides for term in ours.groups[partial[0]]}) == 1:
@@ -124,7 +134,9 @@ class Departures:
         usual = Counter(weights[base] for base in reversed(both)).most_common(1)[0][0]
         if usual and (odd := [base for base in both if weights[base] != usual]):
             times = _number(weights[odd[0]] / usual)
-            return Departure(makers.get(odd[0], node), f"adds {_name(odd[0])} {times} times as much as the reference does")
+            return Departure(
+                makers.get(odd[0], node), f"adds {_name(odd[0])} {times} times as much as the reference does"
+            )
         pairs = [(base, *pair) for base in both for pair in flattening.corners(ours.groups[base], theirs.groups[base])]
         if len(pairs) > 1 and not any(term.box for term in ours.terms):
             return Departure(node, _misplaced(ours.sizes, theirs.sizes, pairs))
@@ -143,7 +155,9 @@ class Departures:
     def _axis(self, maker: Node, base: Node, share: Fraction, own: Sequence[Node]) -> str:
         """Over which ranks the rest of a partial sum lies."""
         rest = {node.rank for node in self._readers[base] if node.op == maker.op and node not in own}
-        groups = [ranks for ranks in self._axes if maker.rank in ranks and not rest.isdisjoint(set(ranks) - {maker.rank})]
+        groups = [
+            ranks for ranks in self._axes if maker.rank in ranks and not rest.isdisjoint(set(ranks) - {maker.rank})
+        ]
         fitting = [ranks for ranks in groups if len(ranks) * share == 1] or groups
         return f" over {self._axes[fitting[0]]}" if fitting else f", of {share} of the reference's terms"
 
@@ -197,7 +211,10 @@ def _element(node: Node, ours: Address, theirs: Address) -> str:
     if ours[0] == theirs[0]:
         return f"the elements of {_name(node)} in another order than the reference"
     shape = node.data[1] if node.op == "input" else (node.size,)
-    a, b = ([at // stride % size for size, stride in zip(shape, row_major(shape), strict=True)] for at in (ours[0], theirs[0]))
+    a, b = (
+        [at // stride % size for size, stride in zip(shape, row_major(shape), strict=True)]
+        for at in (ours[0], theirs[0])
+    )
     return f"{_name(node)} from the element {a} on, where the reference starts at {b}"
 
 

@@ -54,7 +54,9 @@ class Meetings:
         start, buffers = 0, []
         for view in call.received:
             end = start + math.prod(view.shape) * (1 + view.dtype.is_complex)
-            buffers.append(tensors.of_numbers(blocks.columns(self._results[key], 1, start, end), view.shape, view.dtype))
+            buffers.append(
+                tensors.of_numbers(blocks.columns(self._results[key], 1, start, end), view.shape, view.dtype)
+            )
             start = end
         return buffers
 
@@ -70,4 +72,6 @@ def _reduced(step: Step, call: Collective, parts: Sequence[Block]) -> Block:
 
 
 def _numbers(buffer: Tensor | Complex) -> Block:
-    return (tensors.cat([part.unsqueeze(-1) for part in buffer], -1) if isinstance(buffer, Complex) else buffer).elements()
+    return (
+        tensors.cat([part.unsqueeze(-1) for part in buffer], -1) if isinstance(buffer, Complex) else buffer
+    ).elements()

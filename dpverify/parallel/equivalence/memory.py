@@ -40,7 +40,9 @@ class Memory:
         return Tensor(block, shape, strides, offset, dtype)
 
     def junk(self, count: int, dtype: Any) -> Block:
-        return blocks.piece((count,), formulas.unknown(self._table, (count,), formulas.ANY_VALUE[sort_of(dtype)], "unwritten"))
+        return blocks.piece(
+            (count,), formulas.unknown(self._table, (count,), formulas.ANY_VALUE[sort_of(dtype)], "unwritten")
+        )
 
     def write(self, view: View, value: Tensor | Complex) -> None:
         if isinstance(value, Complex):

@@ -90,9 +90,11 @@ def not_modelled(name: str) -> str:
 
 
 class Process:
-    def __init__(self, proof: Proof, graph: Graph, rank: int | None, meetings: Meetings, reads: dict[Hashable, Tensor]) -> None:
+    def __init__(
+        self, proof: Proof, graph: Graph, rank: int | None, meetings: Meetings, reads: dict[Hashable, Tensor]
+    ) -> None:
         self.rank, self.memory = rank, Memory(proof.table)
-        self.sites: dict[int, Site] = {}  # for each storage, where it was last written
+        self.writers: dict[int, tuple[Site, str]] = {}  # for each storage, the last operation that wrote it
         self._proof, self._events, self._meetings, self._reads = proof, graph.events, meetings, reads
         self._at = 0
         self._calls: dict[int, events.Issued] = {}
@@ -155,7 +157,7 @@ class Process:
         for view, value in zip(views, values, strict=True):
             if view is not None:
                 self.memory.write(view, value)
-                self.sites[view.storage] = site
+                self.writers[view.storage] = site, self._proof.table.operation
 
     def _argument(self, value: Any) -> Any:
         kind = type(value)

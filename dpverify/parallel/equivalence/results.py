@@ -38,10 +38,14 @@ class Unmatched(NamedTuple):
     positions: Term  # in the rank's tensor, in row-major order
 
 
-def unmatched(table: Table, comparison: Comparison, ranks: Sequence[Process], reference: Process, thorough: bool) -> Unmatched | None:
+def unmatched(
+    table: Table, comparison: Comparison, ranks: Sequence[Process], reference: Process, thorough: bool
+) -> Unmatched | None:
     """Only a thorough comparison asks the algebra."""
     table.rank = comparison.rank
-    held = [_parts(ranks[rank].value(leaf.value)) for rank, leaf in zip(comparison.ranks, comparison.leaves, strict=True)]
+    held = [
+        _parts(ranks[rank].value(leaf.value)) for rank, leaf in zip(comparison.ranks, comparison.leaves, strict=True)
+    ]
     expected = _parts(reference.value(comparison.expected.value))
     if any(len(parts) != len(expected) for parts in held):
         raise Unmodelled("a complex result is compared with a real one")
@@ -66,7 +70,9 @@ def _reduced(table: Table, parts: Sequence[Tensor], reduction: Reduction | None)
     return step.map(lambda *each: _REDUCTIONS[reduction.operation](*each) / reduction.divisor, *parts)
 
 
-def _first_unmatched(table: Table, comparison: Comparison, ours: Tensor, theirs: Tensor, thorough: bool) -> Unmatched | None:
+def _first_unmatched(
+    table: Table, comparison: Comparison, ours: Tensor, theirs: Tensor, thorough: bool
+) -> Unmatched | None:
     assert ours.shape == theirs.shape
     found: list[Unmatched] = []
 

@@ -93,7 +93,7 @@ def _exact(value: float) -> Fraction | int | float:
 
 
 def _facts_of(numbers: Any) -> Facts:
-    known = numbers[numbers == numbers]  # noqa: PLR0124 - all but NaN
+    known = numbers[numbers == numbers]
     if not len(known):
         return Facts(nan=True)
     low, high = known.min().item(), known.max().item()

@@ -308,7 +308,8 @@ class ConcreteRuns:
                 cause = f"at {self.declaration.at(sizes)}, {whose}{self.checker.name} {rank_result.misuse.text}"
                 raise InputError(cause, *rank_result.misuse.place)
 
-    def _faults(self, run: ConcreteRun, outcome: Outcome) -> dict[str, Fault]:
+    def faults_of_any_data(self, outcome: Outcome) -> dict[str, Fault]:
+        """The first fault that shows with no look at the results."""
         ranks = list(enumerate(outcome.ranks))
         for rank, rank_result in ranks:
             if rank_result.error:
@@ -319,13 +320,20 @@ class ConcreteRuns:
         for rank, rank_result in ranks:
             if rank_result.race:
                 return {EQUALS_REFERENCE: Fault(rank, f"rank {rank} {rank_result.race.text}", rank_result.race.place)}
-        if isinstance(misfit := run.paired, Misfit):
-            self.refuse_unheld(misfit, run.sizes)
-            found = Difference(misfit.path, None, misfit.found, misfit.expected)
-            return {EQUALS_REFERENCE: self.wrong_result(misfit.rank, found)}
+        return {}
+
+    def _faults(self, run: ConcreteRun, outcome: Outcome) -> dict[str, Fault]:
+        if faults := self.faults_of_any_data(outcome):
+            return faults
+        if isinstance(run.paired, Misfit):
+            return {EQUALS_REFERENCE: self.misfit(run.paired, run.sizes)}
         for rank, found in difference.numerical(run.comparisons, _TOLERANCE):
             return {EQUALS_REFERENCE: self.wrong_result(rank, found)}
         return {}
+
+    def misfit(self, misfit: Misfit, sizes: Point) -> Fault:
+        self.refuse_unheld(misfit, sizes)
+        return self.wrong_result(misfit.rank, Difference(misfit.path, None, misfit.found, misfit.expected))
 
     def refuse_unheld(self, misfit: Misfit, sizes: Point) -> None:
         """Raises InputError if it is about a parameter or a buffer that no rank returns."""

@@ -49,7 +49,9 @@ def _term(values: Any) -> Term:
     shape = tuple(values.shape[1:])
     node = Node(0, "numbers", shape, facts.ANYTHING, (0, 0))
     node.data = values.double().contiguous()
-    return Term(UNIT, node, 0, tuple([stride * (size > 1) for size, stride in zip(shape, row_major(shape), strict=True)]))
+    return Term(
+        UNIT, node, 0, tuple([stride * (size > 1) for size, stride in zip(shape, row_major(shape), strict=True)])
+    )
 
 
 def array_of(sizes: Sizes, term: Term) -> Any:
@@ -122,7 +124,9 @@ class Evaluation:
         def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
             array = _times(array_of(sizes, terms[0]), factor)
             runs = array.reshape(*array.shape[: kept + 1], -1)
-            return _term(runs.amax(-1) if node.op == "max" else runs.sum(-1) * (math.prod(sizes[kept:]) / runs.shape[-1]))
+            return _term(
+                runs.amax(-1) if node.op == "max" else runs.sum(-1) * (math.prod(sizes[kept:]) / runs.shape[-1])
+            )
 
         sizes, term = unboxed(node.sizes, operand)
         return blocks.over(sizes, len(node.sizes), [self._access(sizes, term, node)], leaf, merge)
@@ -143,7 +147,9 @@ class Evaluation:
             if stride and count < size:
                 self.sampled.add(reader or IOTA)
             digits += [count, size // count]
-            values = (values[..., None] + torch.arange(count, dtype=torch.float64) * (stride * size // count))[..., None]
+            values = (values[..., None] + torch.arange(count, dtype=torch.float64) * (stride * size // count))[
+                ..., None
+            ]
         return numbers(tuple(digits), values), 0, row_major(sizes)
 
     def _hits(self, node: Node) -> Block:

@@ -108,7 +108,9 @@ class _Inputs:
 def _is_fair(unmatched: Unmatched, sampled: set[Node], runs: int) -> bool:
     """Whether making constants coarser, and choosing what is drawn, changed both sides in the same way."""
     ours, theirs = (set(cone([term])) for term in (unmatched.ours, unmatched.theirs))
-    drawn = [{node.data[1] for node in side - other if node.op == "draw"} for side, other in ((ours, theirs), (theirs, ours))]
+    drawn = [
+        {node.data[1] for node in side - other if node.op == "draw"} for side, other in ((ours, theirs), (theirs, ours))
+    ]
     if sampled & (ours ^ theirs) or IOTA in sampled or (all(drawn) and drawn[0] != drawn[1]):
         return False
     coarse: set[Node] = set()  # constants that were made from those

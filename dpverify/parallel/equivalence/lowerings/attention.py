@@ -23,9 +23,23 @@ _GROUP, _QUERY, _KEY, _FEATURE = 2, 3, 4, 5
 
 class _Attention:
     def __init__(
-        self, step: Step, q: Tensor, k: Tensor, v: Tensor, dropout: float, causal: bool, mask: Tensor | None, scale: float | None
+        self,
+        step: Step,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        dropout: float,
+        causal: bool,
+        mask: Tensor | None,
+        scale: float | None,
     ) -> None:
-        if dropout or not (q.size and k.size) or k.shape != v.shape or q.shape[0] != k.shape[0] or q.shape[1] % k.shape[1]:
+        if (
+            dropout
+            or not (q.size and k.size)
+            or k.shape != v.shape
+            or q.shape[0] != k.shape[0]
+            or q.shape[1] % k.shape[1]
+        ):
             raise Unmodelled("fused attention is not modelled with dropout, or on these shapes")
         step.require_finite("fused attention", q, k, v)
         self._step, self._causal, self._heads = step, causal, k.shape[1]

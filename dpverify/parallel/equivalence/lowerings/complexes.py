@@ -31,12 +31,16 @@ def _parts(step: Step, value: Any) -> Complex:
 def _mul(step: Step, a: Any, b: Any) -> Complex:
     parts = *_parts(step, a), *_parts(step, b)
     step.require_finite("a product of complex numbers", *parts)
-    return Complex(step.map(lambda a, b, c, d: a * c - b * d, *parts), step.map(lambda a, b, c, d: a * d + b * c, *parts))
+    return Complex(
+        step.map(lambda a, b, c, d: a * c - b * d, *parts), step.map(lambda a, b, c, d: a * d + b * c, *parts)
+    )
 
 
 def _polar(step: Step, length: Tensor, angle: Tensor) -> Complex:
     step.require_finite("a complex number in polar form", length, angle)
-    return Complex(*(step.map(lambda r, phi, name=name: r * apply(name, phi), length, angle) for name in ("cos", "sin")))
+    return Complex(
+        *(step.map(lambda r, phi, name=name: r * apply(name, phi), length, angle) for name in ("cos", "sin"))
+    )
 
 
 LOWERINGS: Mapping[str, Lowering] = {

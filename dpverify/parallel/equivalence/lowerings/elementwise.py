@@ -59,7 +59,9 @@ def _meaning(row: str, dtype: Any, args: tuple[Any, ...], options: tuple[tuple[s
         value = hole(given.at, given.dtype)
         if isinstance(given.dtype, type):
             return value
-        return Array((1,) * given.has_dimensions, lambda _: value if given.value is None else ex.const(given.value), given.dtype)
+        return Array(
+            (1,) * given.has_dimensions, lambda _: value if given.value is None else ex.const(given.value), given.dtype
+        )
 
     step = _OneElement(dtype)
     result = elementwise.MEANINGS[row](step, *map(argument, args), **{name: argument(each) for name, each in options})
@@ -109,7 +111,9 @@ def _filled(value: Any, step: Step) -> Tensor:
 
 
 def _arange(step: Step, *bounds: Any, **_: Any) -> Tensor:
-    start, _end, stride = (number(bound, "a bound of arange") for bound in ((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1))[:3])
+    start, _end, stride = (
+        number(bound, "a bound of arange") for bound in ((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1))[:3]
+    )
     values = step.map(lambda at, first, gap: first + gap * at, tensors.positions(step.output.shape[0]), start, stride)
     return converted(step, values._replace(dtype=values.dtype or float), step.output.dtype)
 
@@ -123,7 +127,9 @@ LOWERINGS: Mapping[str, Lowering] = {
     **{row: partial(lower, row) for row in elementwise.MEANINGS},
     **dict.fromkeys(("zeros", "zeros_like", "new_zeros"), lambda step, *_, **__: _filled(0, step)),
     **dict.fromkeys(("ones", "ones_like", "new_ones"), lambda step, *_, **__: _filled(1, step)),
-    **dict.fromkeys(("full", "full_like", "new_full", "scalar_tensor"), lambda step, *args, **_: _filled(args[-1], step)),
+    **dict.fromkeys(
+        ("full", "full_like", "new_full", "scalar_tensor"), lambda step, *args, **_: _filled(args[-1], step)
+    ),
     "lift_fresh_copy": lambda step, x: x,
     "arange": _arange,
     "eye": _eye,

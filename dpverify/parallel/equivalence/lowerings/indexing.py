@@ -28,13 +28,17 @@ def _checked(step: Step, index: Tensor, length: int) -> Tensor:
 
 def picked(step: Step, x: Tensor, dim: int, index: Tensor) -> Tensor:
     """x at the index along a dimension, or 0 where that is out of range. In the others, the two broadcast."""
-    found = step.matched([dim + 1], index.unsqueeze(dim + 1), positions(x.shape[dim], dim + 1, x.dims + 1), x.unsqueeze(dim))
+    found = step.matched(
+        [dim + 1], index.unsqueeze(dim + 1), positions(x.shape[dim], dim + 1, x.dims + 1), x.unsqueeze(dim)
+    )
     return found.reshape(*found.shape[: dim + 1], *found.shape[dim + 2 :])
 
 
 def spread(step: Step, values: Tensor, dim: int, index: Tensor, length: int) -> Tensor:
     """The other way round: at each of so many positions, the sum of the values that have it as their index."""
-    found = step.matched([dim + 1], index.unsqueeze(dim), positions(length, dim, values.dims + 1), values.unsqueeze(dim))
+    found = step.matched(
+        [dim + 1], index.unsqueeze(dim), positions(length, dim, values.dims + 1), values.unsqueeze(dim)
+    )
     return found.reshape(*found.shape[: dim + 1], *found.shape[dim + 2 :])
 
 
@@ -61,7 +65,9 @@ def _gather(step: Step, x: Tensor, dim: int, index: Tensor, *, sparse_grad: bool
     x, dim, index = _has_dimensions(x), x.axis(dim), _has_dimensions(index)
     if not index.size:
         return tensors.zeros(step.output.shape)
-    return picked(step, _as_large_as(index, x, dim), dim, _checked(step, index, x.shape[dim])).reshape(*step.output.shape)
+    return picked(step, _as_large_as(index, x, dim), dim, _checked(step, index, x.shape[dim])).reshape(
+        *step.output.shape
+    )
 
 
 def _embedding_backward(step: Step, grad: Tensor, index: Tensor, rows: int, padding: int, by_frequency: bool) -> Tensor:
@@ -88,7 +94,13 @@ def _put(step: Step, base: Tensor, dim: int, index: Tensor, values: Tensor, adds
     if adds:
         return _plus(step, base, total)
     if index.shape[dim] == 1:
-        return step.map(lambda old, new, at, own: ex.choose(ex.equal(at, own), new, old), base, values, index, positions(length, dim, base.dims))
+        return step.map(
+            lambda old, new, at, own: ex.choose(ex.equal(at, own), new, old),
+            base,
+            values,
+            index,
+            positions(length, dim, base.dims),
+        )
     hits = spread(step, step.map(lambda one: one, 1).expand(index.shape), dim, index, length)._replace(dtype=int)
     anything = Expr("unknown", sort_of(step.output.dtype))
     return step.map(lambda old, new, n: ex.choose(n < 1, old, ex.choose(n < 2, new, anything)), base, total, hits)
@@ -105,7 +117,9 @@ def _scatter(adds: bool, step: Step, base: Tensor, dim: int, index: Tensor, sour
     return tensors.dense(tensors.written(_as_large_as(index, whole, dim), part), base.shape)
 
 
-def _index_write(adds: bool, step: Step, base: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
+def _index_write(
+    adds: bool, step: Step, base: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1
+) -> Tensor:
     whole, dim = _has_dimensions(base), base.axis(dim)
     values = step.map(Expr.__mul__, alpha, _has_dimensions(source))
     index = _along(_checked(step, index, whole.shape[dim]), dim, whole.dims)
@@ -146,10 +160,17 @@ def _index(step: Step, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     return picked(step, at.rows, 0, at.index).reshape(*at.chosen, *at.rest).permute(at.result)
 
 
-def _index_put(step: Step, x: Tensor, indices: Sequence[Tensor | None], values: Tensor, adds: bool = False, *_: Any) -> Tensor:
+def _index_put(
+    step: Step, x: Tensor, indices: Sequence[Tensor | None], values: Tensor, adds: bool = False, *_: Any
+) -> Tensor:
     if len(indices) == 1 and (mask := indices[0]) and sort_of(mask.dtype) is Sort.BOOL and not adds:
         if mask.dims < x.dims - values.dims + 1 and mask.shape == x.shape[: mask.dims]:
-            return step.map(lambda flag, new, old: ex.choose(flag, new, old), mask.unsqueeze(mask.dims, x.dims - mask.dims), values, x)
+            return step.map(
+                lambda flag, new, old: ex.choose(flag, new, old),
+                mask.unsqueeze(mask.dims, x.dims - mask.dims),
+                values,
+                x,
+            )
     at = _Indexed(step, x, indices)
     shape = tuple((*at.chosen, *at.rest)[dim] for dim in at.result)
     values = values.reshape(*values.shape[max(values.dims - len(shape), 0) :]).expand(shape)

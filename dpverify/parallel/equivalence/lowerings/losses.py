@@ -56,7 +56,9 @@ def _negated(counted: Expr, value: Expr, weight: Expr) -> Expr:
     return ex.choose(counted, -value * weight, 0)
 
 
-def _likelihood(step: Step, x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int) -> list[Tensor]:
+def _likelihood(
+    step: Step, x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int
+) -> list[Tensor]:
     given = _Samples(step, x, target, weight, ignored)
     losses = step.map(_negated, given.counted, picked(step, given.x, 1, given.labels), given.weights or 1)
     if reduction == _NONE and x.dims > 1:
@@ -68,7 +70,14 @@ def _likelihood(step: Step, x: Tensor, target: Tensor, weight: Tensor | None, re
 
 
 def _likelihood_backward(
-    step: Step, grad: Tensor, x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int, mass: Tensor
+    step: Step,
+    grad: Tensor,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    reduction: int,
+    ignored: int,
+    mass: Tensor,
 ) -> Tensor:
     given = _Samples(step, x, target, weight, ignored)
     grad = grad.reshape(*given.labels.shape) if reduction == _NONE else grad.reshape()

@@ -28,7 +28,13 @@ def _with_part(base: Tensor, part: Tensor, dim: int, start: int, length: int, st
 
 
 def _slice_scatter(
-    step: Step, base: Tensor, part: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, stride: int = 1
+    step: Step,
+    base: Tensor,
+    part: Tensor,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    stride: int = 1,
 ) -> Tensor:
     chosen = range(base.shape[dim])[start:end:stride]
     return _with_part(base, converted(step, part, step.output.dtype), dim, chosen.start, len(chosen), stride)

@@ -12,7 +12,9 @@ from dpverify.parallel.equivalence.values.tensors import Tensor
 from dpverify.parallel.ops.meanings.elementwise import sqrt
 
 
-def _layer_norm(step: Step, x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float) -> list[Tensor]:
+def _layer_norm(
+    step: Step, x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
+) -> list[Tensor]:
     step.require_finite("layer norm", x)
     dims = range(x.dims - len(shape), x.dims)
     centre = mean(step, dims, same, x)

@@ -14,7 +14,9 @@ from dpverify.parallel.ops.meanings.elementwise import SCALARS, sqrt
 Tensors = Sequence[Tensor]
 
 
-def _gradients(step: Step, params: Tensors, grads: Tensors, states: Tensors, options: Mapping[str, Any]) -> list[Tensor]:
+def _gradients(
+    step: Step, params: Tensors, grads: Tensors, states: Tensors, options: Mapping[str, Any]
+) -> list[Tensor]:
     if options.get("grad_scale") or options.get("found_inf"):
         raise Unmodelled("a fused optimizer with a gradient scaler is not modelled")
     if any(a.shape != b.shape for a, b in zip(params, grads, strict=True)):
@@ -28,7 +30,15 @@ def _decayed(step: Step, grad: Tensor, param: Tensor, decay: float) -> Tensor:
 
 
 def _adam(
-    decoupled: bool, step: Step, params: Tensors, grads: Tensors, means: Tensors, squares: Tensors, maxima: Tensors, counts: Tensors, **options: Any
+    decoupled: bool,
+    step: Step,
+    params: Tensors,
+    grads: Tensors,
+    means: Tensors,
+    squares: Tensors,
+    maxima: Tensors,
+    counts: Tensors,
+    **options: Any,
 ) -> list[Tensor]:
     rate, decay = float(number(options["lr"], "a learning rate")), options["weight_decay"]
     beta1, beta2 = options["beta1"], options["beta2"]

@@ -75,7 +75,9 @@ def _quantifier(every: bool, step: Step, x: Tensor, dim: Dims = None, keepdim: b
     return (_least(step, dims, flags) if every else step.max(dims, same, flags)).reshape(*step.output.shape)
 
 
-def _power_sums(step: Step, x: Tensor, order: Any = 2, dim: Dims = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
+def _power_sums(
+    step: Step, x: Tensor, order: Any = 2, dim: Dims = None, keepdim: bool = False, dtype: Any = None
+) -> Tensor:
     if not 0 < (order := number(order, "the order of a norm")) < math.inf:
         raise Unmodelled(f"a norm of order {order} is not modelled")
     total = step.sum(axes(x, dim), lambda v: power(v if order % 2 == 0 else absolute(v), ex.lift(order)), x)
@@ -88,7 +90,9 @@ def _norm(step: Step, x: Tensor, order: Any = 2, dim: Dims = None, keepdim: bool
     return step.map(lambda total: power(total, 1 / ex.lift(order)), _power_sums(step, x, order, dim))
 
 
-def _moments(root: bool, step: Step, x: Tensor, dim: Dims = None, *, correction: Any = None, keepdim: bool = False) -> list[Tensor]:
+def _moments(
+    root: bool, step: Step, x: Tensor, dim: Dims = None, *, correction: Any = None, keepdim: bool = False
+) -> list[Tensor]:
     step.require_finite("a variance", x)
     dims = axes(x, dim)
     centre = mean(step, dims, same, x)

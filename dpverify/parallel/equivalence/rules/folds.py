@@ -36,7 +36,9 @@ def reduced(table: Table, op: str, sizes: Sizes, kept: int, terms: Sequence[Term
     return fold(table, op, sizes[:kept], [boxed(op, term, kept, sizes) for term in terms], known)
 
 
-def fold(table: Table, op: str, sizes: Sizes, terms: Sequence[Term], known: Facts | None = None, depth: int = 0) -> Term:
+def fold(
+    table: Table, op: str, sizes: Sizes, terms: Sequence[Term], known: Facts | None = None, depth: int = 0
+) -> Term:
     """`known` is what the caller knows of the result, beyond what follows from the operands' facts."""
     terms = _summands(terms) if op == "sum" else _contenders(sizes, terms)
     if len(terms) < 2 and not (terms and terms[0].box):
@@ -76,7 +78,9 @@ def _as_position(terms: Sequence[Term]) -> Term | None:
     if any(term.node not in (ONE, IOTA) or term.box or term.scale.factors for term in terms):
         return None
     unit = scales.content([term.scale for term in terms if term.node is IOTA])
-    rows = [[term.scale.rational / unit * n for n in (term.offset + (term.node is ONE), *term.strides)] for term in terms]
+    rows = [
+        [term.scale.rational / unit * n for n in (term.offset + (term.node is ONE), *term.strides)] for term in terms
+    ]
     numbers = [sum(column, Fraction()) for column in zip(*rows, strict=True)]
     if any(number < 0 or number.denominator > 1 for number in numbers):
         return None

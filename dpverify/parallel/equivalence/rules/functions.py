@@ -185,7 +185,9 @@ def equal(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     answer = None
     if facts.is_below(left, right) or facts.is_below(right, left):
         answer = 0
-    elif (a == b and not left.nan) or (left.finite and right.finite and left.low == right.high and left.high == right.low):
+    elif (a == b and not left.nan) or (
+        left.finite and right.finite and left.low == right.high and left.high == right.low
+    ):
         answer = 1
     elif (a.rational == 0 and right.nonzero) or (b.rational == 0 and left.nonzero):
         answer = 0

@@ -148,7 +148,11 @@ def _unmasked(table: Table, sizes: Sizes, ours: Term, other: Term) -> Term | Non
 
 def _is_own_lookup(node: Node) -> bool:
     inner = node.operands[0].node if node.op == "sum" and len(node.operands) == 1 else node
-    return inner is not node and inner.op == "mul" and any(t.node.op == "hit" and t.node.rank is not None for t in inner.operands)
+    return (
+        inner is not node
+        and inner.op == "mul"
+        and any(t.node.op == "hit" and t.node.rank is not None for t in inner.operands)
+    )
 
 
 def _of_whole_table(table: Table, sizes: Sizes, flag: Term, scaled: Term) -> tuple[Term, Term] | None:

@@ -26,7 +26,9 @@ def mul(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
             factor *= UNIT if single.node is ONE else scale(1, ((single.node, 1),))
             return settled(factor, other.node, other.offset, other.strides)
     operands = sorted((a.scaled(UNIT), b.scaled(UNIT)), key=by_age)
-    found = table.find("mul", sizes, operands) or (table.find("mul", sizes, operands[::-1]) if a.node is b.node else None)
+    found = table.find("mul", sizes, operands) or (
+        table.find("mul", sizes, operands[::-1]) if a.node is b.node else None
+    )
     if found is None:
         first, second = (facts_of(sizes, operand) for operand in operands)
         known = facts.squared(first) if square else facts.times(first, second)

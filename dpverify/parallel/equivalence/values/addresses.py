@@ -65,7 +65,9 @@ def coalesced(sizes: Sizes, strides: Sizes) -> tuple[Sizes, Sizes]:
 def unordered(digits: Digits) -> Digits:
     """The same points in any order, with the fewest digits. No stride may be 0."""
     ordered = sorted(digits, key=lambda digit: -digit[1])
-    return tuple(zip(*coalesced(tuple(size for size, _ in ordered), tuple(stride for _, stride in ordered)), strict=True))
+    return tuple(
+        zip(*coalesced(tuple(size for size, _ in ordered), tuple(stride for _, stride in ordered)), strict=True)
+    )
 
 
 def cut_before(sizes: Sizes, offset: int, strides: Sizes, end: int) -> Cut:

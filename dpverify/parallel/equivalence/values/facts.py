@@ -69,7 +69,9 @@ def plus(a: Facts, b: Facts) -> Facts:
     alike = (a.low >= 0 and b.low >= 0) or (a.high <= 0 and b.high <= 0)
     nan = a.nan or b.nan or (a.up and b.down) or (a.down and b.up)
     nonzero = alike and (a.nonzero or b.nonzero)
-    return _tidy(Facts(a.low + b.low, a.high + b.high, nonzero, a.whole and b.whole, nan, a.up or b.up, a.down or b.down))
+    return _tidy(
+        Facts(a.low + b.low, a.high + b.high, nonzero, a.whole and b.whole, nan, a.up or b.up, a.down or b.down)
+    )
 
 
 @lru_cache(maxsize=_CACHED)
@@ -103,7 +105,9 @@ def power(a: Facts, exponent: int) -> Facts:
 
 def either(a: Facts, b: Facts) -> Facts:
     flags = (x or y for x, y in zip(a[4:], b[4:], strict=True))
-    return Facts(min(a.low, b.low), max(a.high, b.high), a.nonzero and b.nonzero, a.whole and b.whole, *map(bool, flags))
+    return Facts(
+        min(a.low, b.low), max(a.high, b.high), a.nonzero and b.nonzero, a.whole and b.whole, *map(bool, flags)
+    )
 
 
 def greater(a: Facts, b: Facts) -> Facts:

@@ -1,0 +1,191 @@
+"""Decides the properties at one size by the whole-tensor method: record, replay on nodes, compare, and confirm."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import torch
+
+from dpverify.base.errors import Unmodelled
+from dpverify.base.results import Counterexample, Origin
+from dpverify.loading.core import boxes
+from dpverify.loading.core.boxes import Point
+from dpverify.parallel.algebra import expressions as ex
+from dpverify.parallel.capture.ranks.outcome import Outcome
+from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty, summaries
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR
+from dpverify.parallel.equivalence import replay, results, sources
+from dpverify.parallel.equivalence.lowerings.step import Step
+from dpverify.parallel.equivalence.lowerings.table import LOWERINGS
+from dpverify.parallel.equivalence.replay import Doubt, Process, Proof
+from dpverify.parallel.equivalence.results import Unmatched
+from dpverify.parallel.graph.operations import Branch, Graph, Operation, Returned
+from dpverify.parallel.runs import graphs
+from dpverify.parallel.runs.concrete import ConcreteRuns, Fault
+from dpverify.parallel.runs.graphs import Recording
+from dpverify.parallel.runs.pairing import Comparison, Misfit, pair
+from dpverify.parallel.witness.mismatches import Mismatches
+from dpverify.solver.record import recording as kept_queries
+
+Answer: TypeAlias = Certificate | Counterexample | OpenProperty
+Answers: TypeAlias = Mapping[str, Answer]  # by property
+
+_RAN = "at these sizes, on tensors with no data; it fails whatever they hold"
+
+
+def answers(runs: ConcreteRuns, sizes: Point, seconds: float) -> Answers:
+    """The sizes must be admitted. Call it in a worker of its own, since it turns the garbage collector off."""
+    gc.disable()  # nodes make no cycles, and there are millions of objects to look through
+    deadline = time.monotonic() + seconds
+    try:
+        return _Check(runs, sizes, graphs.record(runs, sizes, LOWERINGS, seconds), deadline).answers()
+    except Unmodelled as obstacle:
+        place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
+        return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
+
+
+def origin(runs: ConcreteRuns, sizes: Point, seconds: float) -> Origin | None:
+    """Where the ranks first leave the reference, for a fault that a real run has shown."""
+    answer = answers(runs, sizes, seconds).get(EQUALS_REFERENCE)
+    found = None if answer is None or isinstance(answer, Certificate) else answer.origin
+    return found if found and found.wrong else None
+
+
+@dataclass
+class _Replayed:
+    proof: Proof
+    references: Sequence[Process]
+    ranks: Sequence[Process]
+    meets_requires: bool  # the conditions of the proof take in `requires`
+
+
+class _Check:
+    def __init__(self, runs: ConcreteRuns, sizes: Point, recording: Recording, deadline: float) -> None:
+        self._runs, self._sizes, self._recording, self._deadline = runs, sizes, recording, deadline
+        self._properties = runs.declaration.properties
+        for ran in recording.rank_results:
+            for problem in filter(None, (ran.stopped, *ran.obstacles)):
+                raise Unmodelled(problem.text, *problem.place)
+        if recording.outcome is None:
+            problem = next(filter(None, (ran.error or ran.misuse for ran in recording.rank_results)), None)
+            raise Unmodelled(
+                f"the reference {problem.text if problem else 'hangs'}", *(problem.place if problem else ())
+            )
+        self._outcome: Outcome = recording.outcome
+        self._graphs: list[Graph] = [ran.record for ran in (*recording.references, *self._outcome.ranks)]
+        self._branches = any(isinstance(event, Branch) for graph in self._graphs for event in graph.events)
+
+    def answers(self) -> Answers:
+        faults = self._runs.faults_of_any_data(self._outcome)
+        if NO_ERROR in faults or COLLECTIVES_MATCH in faults:
+            return self._failed(faults)
+        others = [*self._recording.references, *filter(None, [self._recording.requires])]
+        case = Case(summaries(self._outcome.ranks), summaries(others), calls_match=not self._branches)
+        with kept_queries() as queries:
+            try:
+                found = self._judged(case, faults, self._replayed())
+            except replay.Stopped as stopped:
+                found = self._unsure(case, self._doubt(stopped.doubt))
+            except replay.OutOfTime:
+                found = self._unsure(case, OpenProperty("the time ran out; raise --timeout"))
+        dtypes = {view.dtype for graph in self._graphs[-1:] for view in _outputs(graph)}
+        names = frozenset(str(dtype).removeprefix("torch.") for dtype in dtypes)
+        box = boxes.around(self._sizes)
+        return {
+            prop: Certificate(prop, box, "whole-tensor", (answer,), True, dtypes=names, queries=tuple(queries))
+            if isinstance(answer, Case)
+            else answer
+            for prop, answer in found.items()
+        }
+
+    def _unsure(self, case: Case, why: OpenProperty) -> dict[str, Case | Answer]:
+        """With no branch on data, the calls are the same whatever the tensors hold."""
+        return {prop: case if prop == COLLECTIVES_MATCH and case.calls_match else why for prop in self._properties}
+
+    def _failed(self, faults: Mapping[str, Fault]) -> Answers:
+        """The later properties are not judged where an earlier one fails."""
+        ((failing, fault),) = faults.items()
+        unsure = OpenProperty(fault.message, fault.place)
+        shown = self._counterexample(fault)
+        return {
+            prop: shown if prop == failing else unsure for prop in self._properties[self._properties.index(failing) :]
+        }
+
+    def _counterexample(self, fault: Fault) -> Counterexample | OpenProperty:
+        """A real run is better, where one is cheap."""
+        unreal = any(ran.unreal for ran in self._recording.rank_results)
+        if self._branches or unreal or self._recording.requires or self._runs.is_cheap(self._sizes):
+            return OpenProperty(fault.message, fault.place)
+        file, line = fault.place
+        values = self._runs.declaration.shown(self._sizes)
+        return Counterexample(values, self._runs.checker.shown(file), line, fault.message, ran=_RAN)
+
+    def _doubt(self, doubt: Doubt) -> OpenProperty:
+        whose = "in the reference, " if doubt.rank is None and self._runs.declaration.reference else ""
+        return OpenProperty(whose + doubt.cause, doubt.site and (doubt.site.file, doubt.site.line))
+
+    def _replayed(self) -> _Replayed:
+        for graph in self._graphs:
+            if operation := replay.first_unmodelled(graph):
+                raise replay.Stopped(Doubt(replay.not_modelled(operation.name), operation.site, 0))
+        inputs = {
+            name: sources.declared(
+                getattr(torch, each.dtype), *each.declared.bounds_at(self._sizes), each.declared.finite
+            )
+            for name, each in self._runs.tensors(self._sizes).items()
+        }
+        proof = Proof(inputs, self._deadline)
+        meets_requires = self._assume_requires(proof)
+        references = [replay.replay_reference(proof, ran.record) for ran in self._recording.references]
+        ranks = replay.replay_ranks(proof, [ran.record for ran in self._outcome.ranks])
+        return _Replayed(proof, references, ranks, meets_requires)
+
+    def _assume_requires(self, proof: Proof) -> bool:
+        """A proof holds without it too, so it does no harm if it is not modelled."""
+        if (ran := self._recording.requires) is None:
+            return True
+        with contextlib.suppress(replay.Stopped):
+            if isinstance(ran.result, Returned):
+                value = replay.replay_reference(proof, ran.record).value(ran.result.value)
+                proof.conditions.assume(Step(proof.table, (), proof.conditions.assume).map(ex.truth, value))
+                return True
+        return False
+
+    def _judged(self, case: Case, faults: Mapping[str, Fault], done: _Replayed) -> dict[str, Case | Answer]:
+        proof = done.proof
+        case = replace(case, calls_match=True, never_raises=not proof.may_raise, steps=proof.table.evidence)
+        if proof.may_raise:
+            return self._unsure(case, self._doubt(proof.may_raise[0]))
+        found: dict[str, Case | Answer] = dict.fromkeys(self._properties, case)
+        if EQUALS_REFERENCE in found:
+            paired = pair(self._outcome.ranks, self._recording.references)
+            if fault := faults.get(EQUALS_REFERENCE):
+                found[EQUALS_REFERENCE] = self._counterexample(fault)
+            elif isinstance(paired, Misfit):
+                found[EQUALS_REFERENCE] = self._counterexample(self._runs.misfit(paired, self._sizes))
+            else:
+                found[EQUALS_REFERENCE] = self._compared(case, paired, done)
+        return found
+
+    def _compared(self, case: Case, comparisons: Sequence[Comparison], done: _Replayed) -> Case | Answer:
+        equal, unmatched = set(), list[Unmatched]()
+        for comparison in comparisons:
+            reference = done.references[comparison.reference]
+            if found := results.unmatched(done.proof.table, comparison, done.ranks, reference, not unmatched):
+                unmatched.append(found)
+            else:
+                equal.add(comparison.key)
+        if not unmatched:
+            return replace(case, compared=frozenset(each.key for each in comparisons), equal=frozenset(equal))
+        mismatches = Mismatches(self._runs, self._sizes, self._outcome, done.proof, done.ranks, comparisons, unmatched)
+        confirmed = done.meets_requires and not self._runs.is_cheap(self._sizes) and mismatches.counterexample()
+        return confirmed or mismatches.open_property()
+
+
+def _outputs(graph: Graph) -> list[Any]:
+    return [view for event in graph.events if isinstance(event, Operation) for view in event.outputs if view]
