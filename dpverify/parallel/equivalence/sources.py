@@ -97,12 +97,14 @@ def _facts_of(numbers: Any) -> Facts:
     if not len(known):
         return Facts(nan=True)
     low, high = known.min().item(), known.max().item()
-    return Facts(
-        -math.inf if low == -math.inf else 0 if low == math.inf else _exact(low),
-        math.inf if high == math.inf else 0 if high == -math.inf else _exact(high),
-        nonzero=bool((known != 0).all()),
-        whole=bool((known == known.floor()).all()),
-        nan=len(known) < len(numbers),
-        up=high == math.inf,
-        down=low == -math.inf,
+    return facts.tidy(
+        Facts(
+            -math.inf if low == -math.inf else 0 if low == math.inf else _exact(low),
+            math.inf if high == math.inf else 0 if high == -math.inf else _exact(high),
+            nonzero=bool((known != 0).all()),
+            whole=bool((known == known.floor()).all()),
+            nan=len(known) < len(numbers),
+            up=high == math.inf,
+            down=low == -math.inf,
+        )
     )

@@ -201,7 +201,9 @@ def _compared(table: Table, sizes: Sizes, op: str, operands: list[Term], answer:
     if answer is not None and all(term.node is not IOTA for term in operands):
         return constant(answer, len(sizes))
     table.evidence.rules.add("scale of a comparison")
-    inside = scales.magnitude(tuple([term.scale for term in operands]))[1]
+    inside = scales.magnitude(tuple(term.scale for term in operands), all(term.node.facts.whole for term in operands))[
+        1
+    ]
     operands = [term.scaled(factor) for term, factor in zip(operands, inside, strict=True)]
     found = table.find(op, sizes, operands)
     return found or (table.make(op, sizes, operands, FLAG) if answer is None else constant(answer, len(sizes)))

@@ -47,14 +47,14 @@ FLAG = Facts(0, 1, whole=True)
 
 
 def exactly(value: int | Fraction) -> Facts:
-    return Facts(value, value, value != 0, value.denominator == 1)
+    return tidy(Facts(value, value, value != 0, value.denominator == 1))
 
 
 def between(low: Bound, high: Bound, whole: bool) -> Facts:
-    return _tidy(Facts(low, high, whole=whole))
+    return tidy(Facts(low, high, whole=whole))
 
 
-def _tidy(facts: Facts) -> Facts:
+def tidy(facts: Facts) -> Facts:
     def shortened(low: Bound) -> Bound:
         if isinstance(low, float) or max(abs(low.numerator), low.denominator).bit_length() <= _LONGEST:
             return low
@@ -69,7 +69,7 @@ def plus(a: Facts, b: Facts) -> Facts:
     alike = (a.low >= 0 and b.low >= 0) or (a.high <= 0 and b.high <= 0)
     nan = a.nan or b.nan or (a.up and b.down) or (a.down and b.up)
     nonzero = alike and (a.nonzero or b.nonzero)
-    return _tidy(
+    return tidy(
         Facts(a.low + b.low, a.high + b.high, nonzero, a.whole and b.whole, nan, a.up or b.up, a.down or b.down)
     )
 
@@ -77,7 +77,7 @@ def plus(a: Facts, b: Facts) -> Facts:
 @lru_cache(maxsize=_CACHED)
 def repeated(a: Facts, count: int) -> Facts:
     """Of a sum of so many elements."""
-    return a if count == 1 else plus(a, a)._replace(low=a.low * count, high=a.high * count)
+    return a if count == 1 else tidy(plus(a, a)._replace(low=a.low * count, high=a.high * count))
 
 
 @lru_cache(maxsize=_CACHED)
@@ -87,7 +87,7 @@ def times(a: Facts, b: Facts) -> Facts:
     nan = any(x.nan or (x.infinite and not y.nonzero) for x, y in orders)
     up = any((x.up and y.high > 0) or (x.down and y.low < 0) for x, y in orders)
     down = any((x.up and y.low < 0) or (x.down and y.high > 0) for x, y in orders)
-    return _tidy(Facts(min(corners), max(corners), a.nonzero and b.nonzero, a.whole and b.whole, nan, up, down))
+    return tidy(Facts(min(corners), max(corners), a.nonzero and b.nonzero, a.whole and b.whole, nan, up, down))
 
 
 def squared(a: Facts) -> Facts:
@@ -114,7 +114,7 @@ def greater(a: Facts, b: Facts) -> Facts:
     """Of the maximum."""
     both = either(a, b)
     nonzero = both.nonzero or a.positive or b.positive
-    return _tidy(both._replace(low=max(a.low, b.low), down=a.down and b.down, nonzero=nonzero))
+    return tidy(both._replace(low=max(a.low, b.low), down=a.down and b.down, nonzero=nonzero))
 
 
 def is_below(a: Facts, b: Facts) -> bool:
@@ -146,7 +146,7 @@ def _sqrt(a: Facts) -> Facts:
 
 def _floor(a: Facts) -> Facts:
     low, high = (bound if isinstance(bound, float) else math.floor(bound) for bound in (a.low, a.high))
-    return _tidy(a._replace(low=low, high=high, nonzero=False, whole=True))
+    return tidy(a._replace(low=low, high=high, nonzero=False, whole=True))
 
 
 def _one_for_zero(a: Facts) -> Facts:

@@ -83,18 +83,23 @@ def content(scales: Sequence[Scale]) -> Fraction:
     return Fraction(numerator or 1, math.lcm(*(each.rational.denominator for each in scales)))
 
 
+def _unit(scales: Sequence[Scale], whole: bool) -> Fraction:
+    """Whole numbers should stay whole. Otherwise the greatest is taken, so that scales do not grow from layer to layer."""
+    return content(scales) if whole else max(abs(each.rational) for each in scales) or Fraction(1)
+
+
 @lru_cache(maxsize=_CACHED)
-def common(scales: tuple[Scale, ...]) -> tuple[Scale, tuple[Scale, ...]]:
+def common(scales: tuple[Scale, ...], whole: bool = False) -> tuple[Scale, tuple[Scale, ...]]:
     """A common factor of scales that are not 0, and what it leaves of each. Their multiples leave the same."""
     powers = [dict(each.factors) for each in scales]
     nodes = {node for each in powers for node in each}
     factors = collected((node, min(each.get(node, 0) for each in powers)) for node in nodes)
-    outside = scale(scales[0].sign * content(scales), factors)
+    outside = scale(scales[0].sign * _unit(scales, whole), factors)
     return outside, tuple(each / outside for each in scales)
 
 
 @lru_cache(maxsize=_CACHED)
-def magnitude(scales: tuple[Scale, ...]) -> tuple[Scale, tuple[Scale, ...]]:
+def magnitude(scales: tuple[Scale, ...], whole: bool = False) -> tuple[Scale, tuple[Scale, ...]]:
     """As `common`, but the factor is a positive number."""
-    outside = scale(content(scales))
+    outside = scale(_unit(scales, whole))
     return outside, tuple(each / outside for each in scales)
