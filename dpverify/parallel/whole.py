@@ -72,10 +72,8 @@ class _Check:
             for problem in filter(None, (ran.stopped, *ran.obstacles)):
                 raise Unmodelled(problem.text, *problem.place)
         if recording.outcome is None:
-            problem = next(filter(None, (ran.error or ran.misuse for ran in recording.rank_results)), None)
-            raise Unmodelled(
-                f"the reference {problem.text if problem else 'hangs'}", *(problem.place if problem else ())
-            )
+            ended = next(filter(None, (ran.error or ran.misuse for ran in recording.rank_results)), None)
+            raise Unmodelled(f"the reference {ended.text if ended else 'hangs'}", *(ended.place if ended else ()))
         self._outcome: Outcome = recording.outcome
         self._graphs: list[Graph] = [ran.record for ran in (*recording.references, *self._outcome.ranks)]
         self._branches = any(isinstance(event, Branch) for graph in self._graphs for event in graph.events)

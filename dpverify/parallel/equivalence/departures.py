@@ -1,4 +1,4 @@
-"""Finds where a rank first leaves the reference on the way to a result, and says how. None of this is part of a proof."""
+"""Finds where a rank first leaves the reference on the way to a result, and says how. It is no part of a proof."""
 
 from __future__ import annotations
 
@@ -97,10 +97,10 @@ class Departures:
             pairs = [(a.node, a[2:4], b[2:4]) for a, b in zip(node.operands, other.operands, strict=True)]
             return Departure(node, _misplaced(node.sizes, other.sizes, pairs))
         for other in others:
-            ours = [each for each in bases if all(term.node is not each for term in other.operands)]
-            theirs = [term.node for term in other.operands if term.node not in bases]
-            if len(ours) == len(theirs) == 1 and len(others) == 1:
-                return Departure(node, f"uses {_name(ours[0])} where the reference uses {_name(theirs[0])}")
+            new = [each for each in bases if all(term.node is not each for term in other.operands)]
+            old = [term.node for term in other.operands if term.node not in bases]
+            if len(new) == len(old) == 1 and len(others) == 1:
+                return Departure(node, f"uses {_name(new[0])} where the reference uses {_name(old[0])}")
         return None
 
     def _of_fold(self, node: Node, own: Sequence[Node], user: Node | None) -> Departure | None:
@@ -125,11 +125,11 @@ class Departures:
                 node, f"takes in only {len(both)} of the {len(theirs.groups)} terms of the reference's {what}"
             )
         shares = {base: Fraction(_count(ours.groups[base]), _count(theirs.groups[base])) for base in both}
-        if partial := [base for base in both if shares[base] < 1]:
-            if len({term.strides for term in ours.groups[partial[0]]}) == 1:
-                maker = makers.get(partial[0], node)
-                over = self._axis(maker, partial[0], shares[partial[0]], own)
-                return Departure(maker, f"gives a partial {what}{over}", True, user)
+        partial = next((base for base in both if shares[base] < 1), None)
+        if partial and len({term.strides for term in ours.groups[partial]}) == 1:
+            maker = makers.get(partial, node)
+            over = self._axis(maker, partial, shares[partial], own)
+            return Departure(maker, f"gives a partial {what}{over}", True, user)
         weights = {base: _weight(ours.groups[base]) / (_weight(theirs.groups[base]) or 1) for base in both}
         usual = Counter(weights[base] for base in reversed(both)).most_common(1)[0][0]
         if usual and (odd := [base for base in both if weights[base] != usual]):

@@ -7,12 +7,13 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from dpverify.base.errors import Unmodelled
+from dpverify.parallel.algebra.expressions import Expr
 from dpverify.parallel.equivalence.lowerings.step import Step
 from dpverify.parallel.equivalence.values import blocks, tensors
 from dpverify.parallel.equivalence.values.blocks import Block
 from dpverify.parallel.equivalence.values.tensors import Complex, Tensor
 from dpverify.parallel.graph.collectives import SENDS_BLOCKS, Collective
-from dpverify.parallel.ops.meanings.arrays import cast
+from dpverify.parallel.ops.meanings.arrays import cast, concrete
 from dpverify.parallel.ops.meanings.collectives import REDUCTIONS
 
 Key = tuple[int, int]  # a rank, and the number of one of its calls
@@ -67,8 +68,11 @@ def _reduced(step: Step, call: Collective, parts: Sequence[Block]) -> Block:
         raise Unmodelled(f"a reduction of complex numbers by {reduction} is not modelled")
     dtype = dtype.to_real() if dtype.is_complex else dtype
     operands = [tensors.dense(part, (part.size,), dtype) for part in parts]
-    total = step.map(lambda *each: cast(REDUCTIONS[reduction](len(each), each.__getitem__), dtype), *operands)
-    return total.elements()
+
+    def combined(*values: Expr) -> Expr:
+        return cast(REDUCTIONS[reduction](len(values), lambda member: values[concrete(member, "a member")]), dtype)
+
+    return step.map(combined, *operands).elements()
 
 
 def _numbers(buffer: Tensor | Complex) -> Block:

@@ -195,7 +195,7 @@ class Process:
         if self.rank is None:
             proof.conditions.assume(flags)
         elif not proof.conditions.hold(flags):
-            cause = f"{proof.table.operation.removesuffix('.default')} may be given an index or a divisor on which it raises"
+            cause = f"{proof.table.operation.partition('.')[0]} may be given data on which it raises"
             proof.may_raise.append(Doubt(cause, proof.table.site, self.rank))
 
     def _branch(self, event: events.Branch) -> None:

@@ -78,9 +78,9 @@ def _first_unmatched(
 
     def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
         a, b = (settled(*term[:4]) for term in terms[:2])
-        if a != b and not found and not flattening.are_equal(table, sizes, a, b):
-            if not (thorough and regions.are_equal(table, sizes, a, b)):
-                found.append(Unmatched(comparison, sizes, a, b, terms[2]))
+        provers = [flattening.are_equal, regions.are_equal][: 1 + thorough]
+        if a != b and not found and not any(are_equal(table, sizes, a, b) for are_equal in provers):
+            found.append(Unmatched(comparison, sizes, a, b, terms[2]))
         return constant(0, kept)
 
     if ours.size:

@@ -68,7 +68,7 @@ class Evaluation:
     def __init__(self, source: Callable[[Node], Block], runs: int | None = None) -> None:
         """`source` gives the numbers of each input, draw and table.
 
-        With `runs`, each digit of a position is made constant on at most so many runs, and the result is no longer exact.
+        With `runs`, each digit of a position is made constant on at most so many runs, so the result is not exact.
         """
         self._source, self._runs = source, runs
         self._values: dict[Node, Block] = {}

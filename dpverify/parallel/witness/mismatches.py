@@ -1,4 +1,4 @@
-"""Says what became of the results that the whole-tensor prover could not match: a counterexample, or an open question."""
+"""Makes a counterexample, or an open question, of the results that the whole-tensor prover could not match."""
 
 from __future__ import annotations
 
@@ -52,8 +52,8 @@ class Mismatches:
 
     def open_property(self) -> OpenProperty:
         first = self._unmatched[0]
-        cause = f"{self._name(first.comparison.path)} of rank {first.comparison.rank} was not shown to equal the reference's"
-        return OpenProperty(cause, origin=self._origin(first))
+        what = f"{self._name(first.comparison.path)} of rank {first.comparison.rank}"
+        return OpenProperty(f"{what} was not shown to equal the reference's", origin=self._origin(first))
 
     def _shown(self, result: Unmatched, gap: shrunk.Gap) -> Counterexample:
         comparison, origin = result.comparison, self._origin(result)

@@ -44,7 +44,7 @@ def fold(
     if len(terms) < 2 and not (terms and terms[0].box):
         return settled(*terms[0][:4]) if terms else constant(0, len(sizes))
     terms.sort(key=by_age)
-    given, whole = tuple([term.scale for term in terms]), all([term.node.facts.whole for term in terms])
+    given, whole = tuple([term.scale for term in terms]), all(term.node.facts.whole for term in terms)
     outside, inside = (scales.common if op == "sum" else scales.magnitude)(given, whole)
     operands = [term.scaled(factor) for term, factor in zip(terms, inside, strict=True)]
     found = table.find(op, sizes, operands) or _regrouped(table, op, sizes, operands, depth)

@@ -1,4 +1,4 @@
-"""Carries out, on terms, an expression of the algebra. So each elementwise operator has one meaning for both provers."""
+"""Carries out, on terms, an expression of the algebra. So an elementwise operator has one meaning for both provers."""
 
 from __future__ import annotations
 

@@ -104,13 +104,13 @@ def _exp(table: Table, sizes: Sizes, term: Term) -> Term:
     """exp(a - log(t)) is exp(a) / t. So a softmax is the same whether or not it is made from its logarithm."""
     operands = term.node.operands if term.node.op == "sum" else ()
     for at, operand in enumerate(operands):
-        if operand.node.op == "log" and operand.scale * term.scale is MINUS and not operand.box:
-            if facts_of(operand.node.sizes, operand.node.operands[0]).low >= 0:
-                table.evidence.rules.add("exponential of a logarithm")
-                rest = [each.scaled(each.scale * term.scale) for each in operands_of(sizes, term)]
-                (total,) = operands_of(sizes, rest.pop(at))
-                power = _exp(table, sizes, folds.fold(table, "sum", sizes, rest))
-                return products.mul(table, sizes, power, _reciprocal(table, sizes, total))
+        subtracted = operand.node.op == "log" and operand.scale * term.scale is MINUS and not operand.box
+        if subtracted and facts_of(operand.node.sizes, operand.node.operands[0]).low >= 0:
+            table.evidence.rules.add("exponential of a logarithm")
+            rest = [each.scaled(each.scale * term.scale) for each in operands_of(sizes, term)]
+            (total,) = operands_of(sizes, rest.pop(at))
+            power = _exp(table, sizes, folds.fold(table, "sum", sizes, rest))
+            return products.mul(table, sizes, power, _reciprocal(table, sizes, total))
     return _plain(table, sizes, "exp", term)
 
 

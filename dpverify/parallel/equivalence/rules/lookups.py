@@ -156,7 +156,7 @@ def _is_own_lookup(node: Node) -> bool:
 
 
 def _of_whole_table(table: Table, sizes: Sizes, flag: Term, scaled: Term) -> tuple[Term, Term] | None:
-    """The hits of the index that was shifted, if they are this flag times the mask; and the mask, with its own scale."""
+    """The hits of the index that was shifted, if they are this flag times the mask; and the mask as a flag."""
     mask = scaled.scaled(UNIT) if scaled.node.facts.low >= 0 else scaled.scaled(UNIT).times(MINUS)
     index, position = operands_of(sizes, flag)
     if not facts_of(sizes, mask).is_flag or (found := _unshifted(sizes, index)) is None:

@@ -1,6 +1,6 @@
 """Where no node matches, cuts out the elementwise operations in which two values differ, and asks the algebra.
 
-The tensors around a region become unknowns, of which only their facts are kept. One proof serves all regions of a shape.
+The tensors around a region become unknowns, of which only their facts are kept. One proof serves each shape.
 """
 
 from __future__ import annotations

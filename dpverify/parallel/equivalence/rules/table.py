@@ -55,7 +55,7 @@ class Table:
     ) -> tuple[Address, ...] | None:
         """As `addresses.embed`, but only a rank's box is cut."""
         key = sizes, tuple(ours), axes, tuple(theirs)
-        if (found := self._embeddings.get(key, key)) is key:
+        if (found := self._embeddings.get(key)) is None and key not in self._embeddings:
             try:
                 found = addresses.embed(*key)
             except Cut as cut:
@@ -64,7 +64,7 @@ class Table:
                 self.evidence.embeddings.append(Embedding(*key, found))
             self._embeddings[key] = found
         if not isinstance(found, Cut):
-            return found  # type: ignore[return-value]
+            return found
         if self.rank is None:
             return None
         raise Cut(found.digit, found.at)

@@ -1,7 +1,7 @@
 """Decides whether two lists of boxes take in each address equally often.
 
 A box is the polynomial with a term z**address for each of its points. A digit (n, s) is the factor
-(1 - z**(n*s)) / (1 - z**s), so once the denominators are cleared the polynomial has few terms, however large the box is.
+(1 - z**(n*s)) / (1 - z**s), so with the denominators cleared the polynomial has few terms, however large the box is.
 """
 
 from __future__ import annotations

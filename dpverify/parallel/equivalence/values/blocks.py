@@ -35,7 +35,7 @@ class Stack:
     def __init__(self, rows: int, parts: Sequence[Block]) -> None:
         self.rows, self.parts = rows, parts
         self.ends = list(accumulate([part.size // rows for part in parts]))
-        self.size = rows * self.ends[-1]
+        self.size: int = rows * self.ends[-1]
 
 
 Block: TypeAlias = Piece | Stack
@@ -102,16 +102,21 @@ class _Cell(NamedTuple):
         return _Cell((*self.sizes[:digit], end - start, *self.sizes[digit + 1 :]), self.kept, accesses).squeezed()
 
 
+class _Asked(NamedTuple):
+    cut: bool  # or else split
+    digit: int
+    at: int
+
+
 class _Walk:
     def __init__(self, leaf: Leaf, merge: Leaf | None) -> None:
         self._leaf, self._merge, self._cells = leaf, merge, 0
 
     def block(self, cell: _Cell) -> Block:
         found = self._attempt(cell)
-        return self._refined(cell, *found) if type(found) is tuple else found
+        return self._refined(cell, *found) if isinstance(found, _Asked) else found
 
-    def _attempt(self, cell: _Cell) -> Piece | tuple[bool, int, int]:
-        """The result; or else whether to cut or to split, which digit, and where."""
+    def _attempt(self, cell: _Cell) -> Piece | _Asked:
         self._cells += 1
         if self._cells > _MOST_CELLS:
             raise Unmodelled("its operands fall into too many pieces")
@@ -119,7 +124,7 @@ class _Walk:
         try:
             term = self._leaf(sizes, cell.kept, [resolve(sizes, *access) for access in cell.accesses])
         except (Cut, Split) as asked:
-            return isinstance(asked, Cut), asked.digit, asked.at
+            return _Asked(isinstance(asked, Cut), asked.digit, asked.at)
         return piece(sizes[: cell.kept], term)
 
     def _refined(self, cell: _Cell, cut: bool, digit: int, at: int) -> Block:
@@ -130,11 +135,11 @@ class _Walk:
         while start < length:
             rest = cell.narrowed(digit, start, length)
             found = self._attempt(rest)
-            if type(found) is tuple and found[:2] == (True, digit) and length - start > 1:
-                parts.append(self.block(cell.narrowed(digit, start, start + found[2])))
-                start += found[2]
+            if isinstance(found, _Asked) and found[:2] == (True, digit) and length - start > 1:
+                parts.append(self.block(cell.narrowed(digit, start, start + found.at)))
+                start += found.at
             else:
-                parts.append(self._refined(rest, *found) if type(found) is tuple else found)
+                parts.append(self._refined(rest, *found) if isinstance(found, _Asked) else found)
                 start = length
         if digit < cell.kept:
             return stack(math.prod(cell.sizes[:digit]), parts)

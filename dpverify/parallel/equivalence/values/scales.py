@@ -84,7 +84,7 @@ def content(scales: Sequence[Scale]) -> Fraction:
 
 
 def _unit(scales: Sequence[Scale], whole: bool) -> Fraction:
-    """Whole numbers should stay whole. Otherwise the greatest is taken, so that scales do not grow from layer to layer."""
+    """Whole numbers should stay whole. For others it is the greatest, so that scales do not grow with each layer."""
     return content(scales) if whole else max(abs(each.rational) for each in scales) or Fraction(1)
 
 

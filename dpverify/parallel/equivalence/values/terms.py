@@ -20,9 +20,10 @@ ENDLESS = 2**62
 class Node:
     """Its op is one of these, and its elements are numbered in row-major order.
 
-    With no operands: input, draw, junk, table (their data is a name or the numbers), and the four below.
+    With no operands: input, draw, named, junk, table (their data is a name or the numbers), and the four below.
     From the operands at the same point: mul, less, equal, gate (the second where the first is 1, and else 0),
-    hit (as equal, with iota), wrap (bits, signed), and each name in `facts.FUNCTIONS`. From all that the operands' boxes hold: sum and max.
+    hit (as equal, with iota), wrap (bits, signed), and each name in `facts.FUNCTIONS`.
+    From all that the operands' boxes hold: sum and max.
     """
 
     __slots__ = ("data", "facts", "number", "op", "operands", "operation", "print", "rank", "site", "size", "sizes")
@@ -85,7 +86,7 @@ def is_factor(node: Node) -> bool:
 
 
 def settled(factor: Scale, node: Node, offset: int, strides: Sizes) -> Term:
-    """The one way to write a term. Of a product of single elements, the newest is the node and the rest are its scale."""
+    """The one way to write a term. Of a product of single elements, the newest is the node, and the rest its scale."""
     if factor is NOUGHT:
         return Term(NOUGHT, ONE, 0, (0,) * len(strides))
     if node is IOTA and not any(strides):
