@@ -7,7 +7,7 @@ changed and that it reaches, itself or through functions. An imported name stand
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from dpverify.loading.watch.reads import Place
@@ -57,12 +57,17 @@ class Dependencies:
                             changed += self._changes(statement, statement.uses, reached)
         return causes
 
-    def callers(self, definition: Statement) -> Iterator[Statement]:
-        """The statements that may run what a definition defines, directly or through other definitions."""
+    def callers(self, definition: Statement, uncalled: Mapping[Statement, Collection[str]]) -> Iterator[Statement]:
+        """The statements that may run what a definition defines, directly or through other definitions.
+
+        `uncalled` has the names that a statement only puts aside, to be called after the import.
+        """
         waiting, seen = [definition], {definition}
         while waiting:
             for name in (name for variable in waiting.pop().binds for name in self._names(variable)):
                 for statement in (statement for statement in self._readers.get(name, ()) if statement not in seen):
+                    if name[1] in uncalled.get(statement, ()):
+                        continue
                     seen.add(statement)
                     if statement.runs:
                         yield statement

@@ -6,10 +6,11 @@ import ast
 import linecache
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
+from dpverify.loading.core import inputs
 from dpverify.loading.core.discover import is_library, is_ours, is_own, is_standard
 from dpverify.loading.watch import sources, spellings
 from dpverify.loading.watch.dependencies import Dependencies
@@ -17,7 +18,7 @@ from dpverify.loading.watch.environment import set_by_launcher
 from dpverify.loading.watch.mentions import Mentions
 from dpverify.loading.watch.reads import Read
 from dpverify.loading.watch.statements import FUNCTIONS, Module, Statement
-from dpverify.loading.watch.variables import ENVIRONMENT, GENERATOR
+from dpverify.loading.watch.variables import ENVIRONMENT, GENERATOR, value_of
 
 
 def modules_behind(files: Iterable[str], namespaces: Iterable[Mapping[str, Any]], declaring: str) -> dict[str, Module]:
@@ -82,13 +83,15 @@ def reads_in(graph: Dependencies, modules: Mapping[str, Module], watched: Collec
     spelled: dict[ast.expr, str] = {}
     for file in {statement.file for statement in statements}:
         spelled |= spellings.reads_in(ast.Module([each.node for each in statements if each.file == file], []))
+    builds = _builds(statements, modules)
+    uncalled = {statement: _names_only_in(nodes, statement.node) for statement, nodes in builds.items() if nodes}
     for statement in statements:
         later = {id(node) for node in _deferred(statement.node)}
-        callers: list[Statement] = [*graph.callers(statement)] if later else []
+        callers: list[Statement] = [*graph.callers(statement, uncalled)] if later else []
         source = Mentions(statement.node, modules[statement.file].namespace, seeded)
         for node in (node for node in ast.walk(statement.node) if isinstance(node, ast.expr)):
             starts = callers if id(node) in later else [statement]
-            if not starts:
+            if not starts or node in builds.get(statement, ()):
                 continue
             found = (spelled[node], None) if node in spelled else source.read(node, id(node) not in later)
             for place in ((start.file, start.lines.start) for start in starts):
@@ -100,6 +103,34 @@ def reads_in(graph: Dependencies, modules: Mapping[str, Module], watched: Collec
                     graph.add_effect(place, (ENVIRONMENT, name))
                 for module in source.generators_used(node):
                     graph.add_effect(place, (GENERATOR, module), reads=True)
+
+
+def _builds(statements: Sequence[Statement], modules: Mapping[str, Module]) -> dict[Statement, set[ast.AST]]:
+    """The parts that are given to `dv.module`, which no import runs unless it takes the `build` out again."""
+    found: dict[Statement, set[ast.AST]] = {statement: set() for statement in statements}
+    for statement in statements:
+        for node in ast.walk(statement.node):
+            match node:
+                case ast.Attribute(attr="build"):
+                    return {}
+                case ast.Call(function, [ast.Lambda(body=build) | (ast.Name() as build)]):
+                    if _is_module_input(function, modules[statement.file].namespace):
+                        found[statement].update(ast.walk(build))
+    return found
+
+
+def _is_module_input(function: ast.expr, namespace: Mapping[str, Any]) -> bool:
+    """The package gives its names lazily, so `dv.module` is not among its variables."""
+    if isinstance(function, ast.Attribute) and value_of(function.value, namespace) is sys.modules["dpverify"]:
+        return function.attr == "module"
+    return value_of(function, namespace) is inputs.module
+
+
+def _names_only_in(parts: Collection[ast.AST], top: ast.stmt) -> set[str]:
+    def names(nodes: Iterable[ast.AST]) -> set[str]:
+        return {getattr(node, "id", None) or getattr(node, "attr", "") for node in nodes}
+
+    return names(parts) - names(node for node in ast.walk(top) if node not in parts)
 
 
 def _deferred(top: ast.stmt) -> Iterator[ast.AST]:
