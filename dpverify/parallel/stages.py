@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 from dpverify.base.errors import Unmodelled
 from dpverify.base.results import Method
+from dpverify.base.workers import Stopped, run_tasks
 from dpverify.ir import terms
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
 from dpverify.parallel.algebra.polynomials import TooLarge
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.certificate.evidence import Certificate, Failure
-from dpverify.parallel.declaration import EQUALS_REFERENCE
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE
 from dpverify.parallel.elements.all_owners import AllOwners
 from dpverify.parallel.elements.attempt import Attempt, Cases
 from dpverify.parallel.elements.fixed import AtOneSize
@@ -24,9 +29,13 @@ from dpverify.parallel.runs.concrete import ConcreteRuns
 from dpverify.parallel.witness.confirm import Confirmed
 from dpverify.parallel.witness.explain import Explainer
 from dpverify.parallel.witness.search import Search
-from dpverify.parallel.witness.suspects import examine
+from dpverify.parallel.witness.suspects import Examined, examine
 from dpverify.solver.record import recording
 
+T = TypeVar("T")
+
+_SEARCHING = 1 / 8  # of the check's time, for each further step at a size where something cannot be recorded
+_MARGIN = 0.5  # seconds for a worker to answer in
 _DEEPEST = 20_000  # Python's frames; a value may be the end of a long chain of operations
 
 
@@ -42,6 +51,7 @@ class Progress:
     compared: bool = False  # the reference gave something at sizes that were too large to run
     suspected: bool = False  # a fault is likely at sizes that could not be run
     unfinished: bool = False  # the only obstacle is that there are more paths than were allowed
+    unrecorded: bool = False  # the obstacle is something that cannot be recorded, such as an unmodelled operator
     rounding: bool = False  # equals-reference was left for a difference that is only rounding
 
 
@@ -52,7 +62,13 @@ class Stages:
         self.search = Search(runs, Explainer(self._recordings))
 
     def symbolic(
-        self, box: Box, properties: Sequence[str], method: Method, limits: Mapping[str, Point], cross_checks: int
+        self,
+        box: Box,
+        properties: Sequence[str],
+        seconds: float,
+        method: Method,
+        limits: Mapping[str, Point],
+        cross_checks: int,
     ) -> Progress:
         """For all of the box at once, or "per-owners" for a box with one mesh. `limits` are the known faults."""
         made = self.runs.declaration
@@ -60,32 +76,48 @@ class Stages:
         sizes = {name: box[name].low if name in fixed and box[name].count == 1 else terms.var(name) for name in box}
         prover = PerOwners if method == "per-owners" else AllOwners
         attempt = Attempt(self._recordings, box, properties, self.deadline, limits)
-        return self._carry_out(attempt, method, lambda: prover(attempt, sizes).prove(cross_checks))
+        end = time.monotonic() + seconds
+        return self._carry_out(attempt, method, lambda: prover(attempt, sizes).prove(cross_checks), end)
 
-    def enumerated(self, box: Box, properties: Sequence[str], most_paths: int) -> Progress:
+    def enumerated(self, box: Box, properties: Sequence[str], seconds: float, most_paths: int) -> Progress:
         """For a box of one point. What is not proved there is searched."""
-        point = boxes.corner(box)
-        progress = self.at_one_size(box, properties, most_paths)
-        refuted = {fault.prop for fault in progress.faults}
-        if not progress.certificates and (unsettled := progress.obstacles.keys() - refuted):
-            findings = self.search.at(point, unsettled, self.deadline)
-            progress.claimed |= findings.claimed
-            progress.faults += findings.faults.values()
+        point, end = boxes.corner(box), time.monotonic() + seconds
+        progress = self.at_one_size(box, properties, most_paths, end)
+        unsettled = progress.obstacles.keys() - {fault.prop for fault in progress.faults}
+        if unsettled and not progress.certificates:
+            if progress.unrecorded and COLLECTIVES_MATCH in unsettled:
+                self._past_operators(box, progress, most_paths, end)
+            if progress.unrecorded:
+                end = min(end, time.monotonic() + self.runs.seconds * _SEARCHING)
+            if findings := _until(end, partial(self.search.at, point, unsettled, end)):
+                progress.claimed |= findings.claimed
+                progress.faults += findings.faults.values()
         where = self.runs.declaration.at(point)
         for prop, obstacle in progress.obstacles.items():
             progress.obstacles[prop] = Diagnostic(f"at {where}, {obstacle.text}", obstacle.place)
         return progress
 
-    def at_one_size(self, box: Box, properties: Sequence[str], most_paths: int) -> Progress:
+    def at_one_size(self, box: Box, properties: Sequence[str], most_paths: int, end: float = math.inf) -> Progress:
         for past_rounding in (False, True):
             attempt = Attempt(self._recordings, box, properties, self.deadline)
             prover = AtOneSize(attempt, most_paths, past_rounding=past_rounding)
-            progress = self._carry_out(attempt, "enumerated", prover.prove)
+            progress = self._carry_out(attempt, "enumerated", prover.prove, end)
             if not progress.rounding or EQUALS_REFERENCE not in properties:
                 break
         return progress
 
-    def _carry_out(self, attempt: Attempt, method: Method, prove: Callable[[], Cases]) -> Progress:
+    def _past_operators(self, box: Box, progress: Progress, most_paths: int, end: float) -> None:
+        """Adds a certificate of collectives-match, if the operators that are not modelled cannot affect it."""
+        attempt = Attempt(self._recordings, box, [COLLECTIVES_MATCH], self.deadline)
+        prover = AtOneSize(attempt, most_paths, opaque=True)
+        end = min(end, time.monotonic() + self.runs.seconds * _SEARCHING)
+        if again := _until(end, partial(self._carry_out, attempt, "enumerated", prover.prove, math.inf)):
+            progress.certificates, progress.seen = again.certificates, again.seen
+            progress.faults += again.faults
+
+    def _carry_out(
+        self, attempt: Attempt, method: Method, prove: Callable[[], Cases], end: float = math.inf
+    ) -> Progress:
         sys.setrecursionlimit(_DEEPEST)
         cases: Cases = ()
         with recording() as queries:
@@ -95,7 +127,8 @@ class Stages:
                 attempt.give_up(obstacle)
             except (RecursionError, TooLarge):
                 attempt.give_up("its values are too long to compare")
-        examined = examine(self.search, attempt.suspects, attempt.box, self.deadline)
+        witness = partial(examine, self.search, attempt.suspects, attempt.box, self.deadline)
+        examined = witness() if attempt.open or not attempt.suspects else _until(end, witness) or Examined()
         # What could not be run says the most. Otherwise an obstacle may be why a suspect's run did not fail.
         first, second = examined.reasons, attempt.obstacles
         return Progress(
@@ -107,5 +140,16 @@ class Stages:
             compared=attempt.compared,
             suspected=attempt.suspected or examined.beyond_memory,
             unfinished=attempt.unfinished and not examined.reasons,
+            unrecorded=attempt.unrecorded,
             rounding=examined.rounding and EQUALS_REFERENCE not in attempt.obstacles,
         )
+
+
+def _until(end: float, task: Callable[[], T]) -> T | None:
+    """None if it overruns or dies. It has a process of its own, so that what is known is not lost with it."""
+    if end == math.inf:
+        return task()
+    if (seconds := end - time.monotonic() - _MARGIN) <= 0:
+        return None
+    (result,) = run_tasks([task], jobs=1, timeout=seconds)
+    return None if isinstance(result, Stopped) else result

@@ -162,7 +162,10 @@ class Strategy:
         self._narrow(*self.space)
         for batch in _batches(self._points(), 4 * self._options.jobs):
             self.whole_tensor(batch)
-            deferred += [point for point, progress in self._enumerate(batch, _FEW_PATHS) if progress.unfinished]
+            done = self._enumerate(batch, _FEW_PATHS)
+            deferred += [point for point, progress in done if progress.unfinished]
+            if any(progress.unrecorded for _, progress in done):  # the user is waiting to hear of it
+                self._deadline = min(self._deadline, time.monotonic() + self._options.timeout / 2)
             self._narrow(*self.space)
         for batch in _batches(deferred, self._options.jobs):
             if self._can_finish() or not any("enumerated" in status.obstacles for status in self.statuses.values()):
@@ -210,7 +213,7 @@ class Strategy:
         self,
         method: Method,
         parts: Sequence[Box],
-        work: Callable[[Box, Sequence[str]], Progress],
+        work: Callable[[Box, Sequence[str], float], Progress],
         share: float = 1,
         many_paths: bool = False,
     ) -> list[tuple[Box, Progress]]:
@@ -219,7 +222,7 @@ class Strategy:
         seconds = (self._deadline - time.monotonic()) * share
         if method != "enumerated" and (points := boxes.volume(self.space)):  # then each size in turn is a proof too
             seconds = min(seconds, max(self._options.timeout / 4, points * _SECONDS_A_POINT))
-        results = self._in_workers([partial(work, box, wanted) for box, wanted in asked], seconds)
+        results = self._in_workers([partial(work, box, wanted, seconds) for box, wanted in asked], seconds)
         done = []
         for (box, wanted), result in zip(asked, results, strict=True):
             timed_out = isinstance(result, Stopped) and result.timed_out

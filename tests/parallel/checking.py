@@ -1,5 +1,7 @@
 """Declarations that carry the verdicts they must get, and a way to check them in this process."""
 
+import math
+
 import pytest
 import torch.distributed as dist
 
@@ -64,7 +66,8 @@ def attempted(function, prop):
     if boxes.volume(space) == 1:
         progress = stages.at_one_size(space, [prop], 3)
     else:
-        progress = stages.symbolic(space, [prop], "per-owners" if space["owners"].count == 1 else "symbolic", {}, 0)
+        method = "per-owners" if space["owners"].count == 1 else "symbolic"
+        progress = stages.symbolic(space, [prop], math.inf, method, {}, 0)
     if faults := [fault for fault in progress.faults if fault.prop == prop]:
         return "refuted", str(faults[0].run.sizes)
     if is_proved(progress, prop, space):

@@ -61,6 +61,7 @@ class Attempt:
         self.compared = False  # the reference gave something at symbolic sizes that were too large to run
         self.suspected = False  # a fault is likely at sizes that could not be run
         self.unfinished = False  # the only obstacle is that there are more paths than were allowed
+        self.unrecorded = False  # a run went on past something that could not be recorded
         self.dtypes: set[str] = set()  # of the tensors that were computed
         self.through_doubles = False  # a size went through a double
 

@@ -28,8 +28,12 @@ _DIFFERS = "its result differs from the reference's, but only while it is record
 
 
 class AtOneSize:
-    def __init__(self, attempt: Attempt, most_paths: int, *, past_rounding: bool = False) -> None:
-        """Results that differ in a recorded run are left as a suspect, unless they are known to do so by rounding."""
+    def __init__(self, attempt: Attempt, most_paths: int, *, past_rounding: bool = False, opaque: bool = False) -> None:
+        """Results that differ in a recorded run are left as a suspect, unless they are known to do so by rounding.
+
+        With `opaque` it goes past operators that are not modelled, and can prove only collectives-match.
+        """
+        self._opaque = opaque
         self._attempt, self._most_paths, self._past_rounding = attempt, most_paths, past_rounding
         self._sizes = boxes.corner(attempt.box)
         self._coverage = Coverage()
@@ -55,7 +59,7 @@ class AtOneSize:
         cases = []
         for _ in range(self._most_paths):
             known = len(self._coverage)
-            run = attempt.recordings.with_data(self._sizes, inputs, attempt.seconds_left())
+            run = attempt.recordings.with_data(self._sizes, inputs, attempt.seconds_left(), self._opaque)
             failure = self._note_faults(run)
             replayed = self._replay(run)
             cases.append(self._case(run, replayed, failure))
@@ -93,6 +97,7 @@ class AtOneSize:
 
     def _replay(self, run: ConcreteRun) -> Replayed:
         if obstacle := _obstacle_in(run):
+            self._attempt.unrecorded = True
             raise Unmodelled(obstacle.text, *obstacle.place)
         require_usable(run.rank_results)
         if run.stopped:
@@ -124,7 +129,7 @@ class AtOneSize:
         case = Case(
             summaries(run.outcome.ranks),
             summaries([*filter(None, [run.requires]), *run.references]),
-            never_raises=True,  # the path has each operation's conditions, so data that breaks one takes another
+            never_raises=not self._opaque,  # the path has each meaning's conditions, so other data takes another
             calls_match=run.outcome.mismatch is None,
             failure=failure,
         )

@@ -9,6 +9,7 @@ from dpverify.loading.core.boxes import Point
 from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.recording.recorder import Recorder
 from dpverify.parallel.capture.symbolic.recorder import Setting, SymbolicRecorder
+from dpverify.parallel.elements.opaque import OpaqueRecorder
 from dpverify.parallel.runs.concrete import ConcreteRun, ConcreteRuns, Inputs
 
 
@@ -17,10 +18,11 @@ class Recordings:
         self.runs = runs
         self._converters: set[str] = set()  # the modules that have passed a symbolic number to float() or int()
 
-    def with_data(self, sizes: Point, inputs: Inputs, seconds: float) -> ConcreteRun:
-        """A real run of the whole job, with a record of each process."""
+    def with_data(self, sizes: Point, inputs: Inputs, seconds: float, opaque: bool = False) -> ConcreteRun:
+        """A real run of the whole job, with a record of each process. `opaque` ones go past unmodelled operators."""
+        recorder = OpaqueRecorder if opaque else Recorder
         while True:
-            observer = partial(Recorder, own=self.runs.own_modules, converters=frozenset(self._converters))
+            observer = partial(recorder, own=self.runs.own_modules, converters=frozenset(self._converters))
             run = self.runs.run(sizes, inputs, observer, seconds)
             if not self._learn(run.rank_results):
                 return run

@@ -21,6 +21,7 @@ from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.ranks.values import map_leaves
 from dpverify.parallel.capture.recording import events
 from dpverify.parallel.capture.recording.events import Record, View, each, items_of
+from dpverify.parallel.elements.opaque import Opaque
 from dpverify.parallel.elements.replay import samples
 from dpverify.parallel.elements.replay.cells import Cells, overlap
 from dpverify.parallel.elements.replay.writes import Writes, shared
@@ -109,6 +110,9 @@ class Replay(Step):
                 self._given(view, name, values)
             case events.Filled(view, cells, values):
                 self._fill(view, cells, values)
+            case Opaque(view, _, _, values):
+                sort = sort_of(view.dtype)
+                self._stand_for(view, self._source("opaque", sort, finite=sort is not Sort.REAL), values)
             case events.Drawn(view, name, flags, values):
                 self._draw(view, name, flags, values)
             case events.Resized(storage, size):
@@ -166,6 +170,9 @@ class Replay(Step):
     def _draw(self, view: View, name: str | None, flags: bool, values: events.Values) -> None:
         sort = Sort.BOOL if flags else sort_of(view.dtype)
         source = Source(f"random.{name}", (), sort) if name else self._source("random", sort, finite=True)
+        self._stand_for(view, source, values)
+
+    def _stand_for(self, view: View, source: Source, values: events.Values) -> None:
         array = Array(view.layout.shape, lambda index: ex.cell(source, (*self._own_index(), *index)))
         for cell, value in zip(array.cells(), values, strict=True) if values is not None else ():
             cell.sample, cell.place = value, self._place
