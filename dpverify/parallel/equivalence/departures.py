@@ -54,9 +54,10 @@ class Departures:
         own = [node for node in cone([result.ours]) if node.rank is not None]
         if not own:
             return Departure(None, _of_results(result.ours, result.theirs))
-        used = {each for node in own if node.op != "sum" for each in inputs_of(node)} | set(nodes_of(result.ours))
+        adds = {node for node in own if node.op == "sum" and not any(term.box for term in node.operands)}
+        used = {each for node in own if node not in adds for each in inputs_of(node)} | set(nodes_of(result.ours))
         node = next((node for node in own if node.op != "sum" or node in used), own[0])
-        user = next((each for each in own if node in inputs_of(each)), None)
+        user = next((each for each in own if node in inputs_of(each) and (each not in adds or node.op != "sum")), None)
         if node.op == "junk":
             what = {"unwritten": "memory that was never written", "random": "random numbers of its own"}
             return Departure(user, f"uses {what.get(node.data[0], 'a value that torch leaves undefined')}")
