@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Container
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 
 from dpverify.loading.core.boxes import Point
+from dpverify.parallel.capture.fake.caches import SharedCache
 from dpverify.parallel.capture.fake.observer import GraphObserver, Report, Task
 from dpverify.parallel.capture.fake.storages import Layout
 from dpverify.parallel.capture.ranks import launch
@@ -41,13 +43,14 @@ def record(runs: ConcreteRuns, sizes: Point, lowered: Container[str], seconds: f
     deadline = time.monotonic() + seconds
     inputs = {name: Layout.dense(getattr(torch, each.dtype), each.shape) for name, each in runs.tensors(sizes).items()}
     extensions.prepare()
-    task = Task(inputs, lowered, runs.settings(sizes), runs.own_modules, frozenset())
-    while True:
-        recording = _run(runs, sizes, task, deadline)
-        converters = {name for rank_result in recording.rank_results for name in _unpack(rank_result)}
-        if converters <= {*task.converters}:
-            return recording
-        task = replace(task, converters=converters | {*task.converters})  # their float() and int() can be followed
+    with closing(SharedCache()) as cache:
+        task = Task(inputs, lowered, runs.settings(sizes), cache, runs.own_modules, frozenset())
+        while True:
+            recording = _run(runs, sizes, task, deadline)
+            converters = {name for rank_result in recording.rank_results for name in _unpack(rank_result)}
+            if converters <= {*task.converters}:
+                return recording
+            task = replace(task, converters=converters | {*task.converters})  # their float() is then followed
 
 
 def _run(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float) -> Recording:

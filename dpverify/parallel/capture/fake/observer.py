@@ -12,6 +12,8 @@ import torch
 
 from dpverify.base.errors import InputError
 from dpverify.parallel.algebra import expressions as ex
+from dpverify.parallel.capture.fake import sharding
+from dpverify.parallel.capture.fake.caches import SharedCache
 from dpverify.parallel.capture.fake.recorder import OperationRecorder
 from dpverify.parallel.capture.fake.sites import Sites
 from dpverify.parallel.capture.fake.storages import Layout, is_float
@@ -33,6 +35,7 @@ class Task:
     inputs: Mapping[str, Layout]
     lowered: Container[str]  # the operators that the prover knows
     settings: Settings
+    cache: SharedCache
     own: Collection[str]  # the user's modules
     converters: Collection[str]  # the modules that pass numbers from data to float() or int()
 
@@ -57,7 +60,9 @@ class GraphObserver(OperationRecorder):
     def __init__(self, task: Task, role: Role) -> None:
         self._task, self._graph = task, Graph()
         sites = Sites(self._graph, task.settings.is_own, task.settings.place)
-        super().__init__(role, task.own, task.converters, FakeTape(role.rank, self._graph, sites), task.lowered)
+        super().__init__(
+            role, task.own, task.converters, FakeTape(role.rank, self._graph, sites), task.lowered, task.cache
+        )
 
     def arguments(self, inputs: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, Any]:
         tensors = {}
@@ -65,6 +70,7 @@ class GraphObserver(OperationRecorder):
             tensors[name], view = self.tape.allocator.tensor(layout)
             self.tape.events.append(Given(view, name))
         self.tape.sites.install(sys._getframe(1))
+        sharding.install()
         return {**tensors, **sizes}
 
     def built(self, modules: Mapping[str, Any]) -> None:

@@ -35,6 +35,9 @@ class Operator:
         self.returns_written = all(each.alias_info for each in operation._schema.returns)  # and nothing new
         self.mutates = bool(written_arguments(operation)) or packet in _UNDECLARED
 
+    def __repr__(self) -> str:
+        return str(self.operation)
+
     def written(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """The tensors among the arguments that it writes, in their order."""
         given = [args[at] if at < len(args) else kwargs.get(name) for at, name in written_arguments(self.operation)]

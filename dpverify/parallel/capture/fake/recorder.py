@@ -12,6 +12,7 @@ from torch.distributed import distributed_c10d
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.capture.fake import draws, shapes
+from dpverify.parallel.capture.fake.caches import SharedCache
 from dpverify.parallel.capture.fake.calls import Arguments
 from dpverify.parallel.capture.fake.operators import Operator
 from dpverify.parallel.capture.fake.rewriting import REWRITTEN, by_positions
@@ -45,19 +46,23 @@ _LOOKING = (
 _GROWING = ("resize_", "resize_as_", "set_")
 _ANSWERING = ("equal", "allclose")
 _FLAG = Layout.dense(torch.bool, ())
-_MISSING = object()
 
 
 class OperationRecorder(Watcher[FakeTape]):
     def __init__(
-        self, role: Role, own: Collection[str], converters: Collection[str], tape: FakeTape, lowered: Container[str]
+        self,
+        role: Role,
+        own: Collection[str],
+        converters: Collection[str],
+        tape: FakeTape,
+        lowered: Container[str],
+        cache: SharedCache,
     ) -> None:
         """`lowered` names the operators that the prover knows."""
         super().__init__(role, own, converters, tape)
         self.lowered = lowered
         self._handlers: dict[int, tuple[Handler, Operator]] = {}  # by the id of the operation, which they keep alive
-        self._layouts: dict[tuple[Any, ...], Any] = {}  # by signature
-        self._small: dict[tuple[Any, ...], bool] = {}
+        self._cache = cache  # of shapes, by signature
 
     def operate(self, operation: Any, args: Args, kwargs: Kwargs, run: Run) -> Any:
         if (found := self._handlers.get(id(operation))) is None:
@@ -164,8 +169,7 @@ class OperationRecorder(Watcher[FakeTape]):
             self._refuse(operator)
         # A freed or a meta tensor may lend its shape.
         signature = (operator, *map(_form_of, args), *kwargs.items(), torch.get_default_dtype())
-        if (layout := self._layouts.get(signature)) is None:
-            layout = self._layouts[signature] = shapes.layouts(operator, args, kwargs, checked=False)
+        layout = self._cache.get(signature, lambda: shapes.layouts(operator, args, kwargs, checked=False))
         if not is_small(layout.dtype, layout.span // layout.dtype.itemsize):
             return self.tape.allocator.tensor(layout)[0]
         result = run(operator.operation, args, kwargs)
@@ -193,9 +197,7 @@ class OperationRecorder(Watcher[FakeTape]):
         """Whether all that it writes has memory, or is small enough to get some."""
         if any(self.tape.storage(tensor).hollow for tensor in written):
             return False
-        if (small := self._small.get(given.signature)) is None:
-            small = self._small[given.signature] = shapes.gives_small(operator, args, kwargs)
-        return small
+        return bool(self._cache.get(("small", given.signature), lambda: shapes.gives_small(operator, args, kwargs)))
 
     def _compute_constants(
         self, operator: Operator, given: Arguments, written: Args, args: Args, kwargs: Kwargs, run: Run
@@ -221,9 +223,7 @@ class OperationRecorder(Watcher[FakeTape]):
         return result
 
     def _layouts_of(self, operator: Operator, given: Arguments, args: Args, kwargs: Kwargs) -> Any:
-        if (layouts := self._layouts.get(given.signature, _MISSING)) is _MISSING:
-            layouts = self._layouts[given.signature] = shapes.layouts(operator, args, kwargs)
-        return layouts
+        return self._cache.get(given.signature, lambda: shapes.layouts(operator, args, kwargs))
 
     def _outputs(
         self, operator: Operator, given: Arguments, written: Args, args: Args, kwargs: Kwargs
