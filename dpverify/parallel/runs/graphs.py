@@ -18,7 +18,7 @@ from dpverify.parallel.capture.ranks import launch
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, Outcome, RankResult
 from dpverify.parallel.capture.ranks.rank import Settings
 from dpverify.parallel.capture.recording import extensions
-from dpverify.parallel.graph.operations import Graph
+from dpverify.parallel.graph.operations import Completed, Graph
 from dpverify.parallel.runs.concrete import ConcreteRuns
 
 
@@ -55,7 +55,7 @@ def record(runs: ConcreteRuns, sizes: Point, lowered: Container[str], seconds: f
 
 def _run(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float) -> Recording:
     def settings() -> Settings:
-        return replace(task.settings, seconds=max(deadline - time.monotonic(), 0.0))
+        return replace(task.settings, seconds=max(deadline - time.monotonic(), 0.0), ahead=True)
 
     made, observer, recording = runs.declaration, partial(GraphObserver, task), Recording()
     if made.requires_inputs:
@@ -83,8 +83,19 @@ def _unpack(rank_result: RankResult) -> set[str]:
             rank_result.stopped, rank_result.error = Diagnostic(text, rank_result.error.place), None
         report = Report(Graph(), rank_result.stopped, set())
     rank_result.record = report.graph
+    _name_peers(report.graph, rank_result)
     if report.obstacle:
         rank_result.obstacles.append(report.obstacle)
         if rank_result.error:  # it may come of the obstacle
             rank_result.error, rank_result.stopped = None, report.obstacle
     return report.converters
+
+
+def _name_peers(graph: Graph, rank_result: RankResult) -> None:
+    """Only the hub knows them. The graph ends where its process would have hung."""
+    for at, event in enumerate(graph.events):
+        if type(event) is Completed:
+            if event.number == rank_result.waiting or event.number not in rank_result.meetings:
+                del graph.events[at:]
+                return
+            graph.events[at] = Completed(event.number, rank_result.meetings[event.number])

@@ -41,7 +41,8 @@ class WarmRanks(ExitStack):
         for role in roles:
             ranks[role.rank] = self._idle.pop((role, kind), None) or self._start(program, role, settings, setting)
             ranks[role.rank].send((inputs, dict(program.sizes), setting))
-        if isinstance(outcome := launch._Exchange(ranks, settings).run(), str):  # a module that they all need
+        starts = {rank: partial(ranks.get, rank) for rank in ranks}
+        if isinstance(outcome := launch._Exchange(starts, settings).run(), str):  # a module that they all need
             for child in ranks.values():
                 child.close()
             __import__(outcome)

@@ -15,7 +15,7 @@ from dpverify.parallel.capture.recording.numbers import Number
 from dpverify.parallel.capture.recording.watcher import meaning_of
 from dpverify.parallel.graph.operations import View
 
-_PLAIN = frozenset(
+PLAIN = frozenset(
     (int, float, bool, complex, str, type(None), torch.dtype, torch.device, torch.layout, torch.memory_format)
 )
 _NO_OPTIONS: Mapping[str, Any] = {}  # one object, which is pickled once
@@ -47,7 +47,7 @@ class Arguments:
         key: list[Any] = self._key
         for value in values:
             kind = type(value)
-            if kind in _PLAIN:
+            if kind in PLAIN:
                 key += kind, value
             elif isinstance(value, torch.Tensor):
                 storage = tape.storage(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ from dpverify.parallel.capture.recording.exits import is_plain
 from dpverify.parallel.capture.recording.numbers import Number
 from dpverify.parallel.graph.collectives import Collective
 from dpverify.parallel.graph.operations import Completed, Given, Graph, Issued, Returned
+
+_YOUNG_OBJECTS = 200_000  # between collections; events are many, and are never garbage
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,15 @@ class GraphObserver(OperationRecorder):
             tensors[name], view = self.tape.allocator.tensor(layout)
             self.tape.events.append(Given(view, name))
         self.tape.sites.install(sys._getframe(1))
-        sharding.install()
+        sharding.install(self._task.cache)
+        gc.set_threshold(_YOUNG_OBJECTS)
         return {**tensors, **sizes}
 
     def built(self, modules: Mapping[str, Any]) -> None:
         self.tape.sites.name_inputs(modules)
 
     def issued(self, call: Collective) -> Any:
-        """Tells the peers which call this is, and whether it sends constants."""
+        """Tells the peers whether it sends constants."""
         tape = self.tape
         buffers = (*call.sent, *call.received)
         if not all(map(memory.is_backed, buffers)):
@@ -91,7 +95,7 @@ class GraphObserver(OperationRecorder):
         if any(tape.is_shared(storage_under(tensor), tape.storage(tensor)) for tensor in buffers):
             self._issued_on_shared(call)
         tape.events.append(Issued(replace(call, sent=sent, received=received), tape.sites.here()))
-        return (self.role.rank, call.number), not any(map(memory.is_hollow, call.sent))
+        return not any(map(memory.is_hollow, call.sent))
 
     def poisoned(self, call: Collective) -> None:
         for tensor in call.received:
@@ -101,14 +105,14 @@ class GraphObserver(OperationRecorder):
         tape = self.tape
         self._completed_on_shared(call)
         filled = call.kind != "reduce" or call.members[call.root or 0] == self.role.rank
-        constant = filled and all(sends_constants for _, sends_constants in notes)
+        constant = filled and bool(notes) and all(notes)
         for tensor in call.received:
             known = tape.storage(tensor)
             if not constant:
                 tape.hollow_out(tensor, known)
             elif not known.hollow:
                 tape.wrote(tensor, known, recorded=is_float(tensor.dtype))
-        tape.events.append(Completed(call.number, tuple([peer for peer, _ in notes])))
+        tape.events.append(Completed(call.number, ()))  # the parent fills in the peers
 
     def result(self, value: Any) -> Any:
         return values.map_leaves(self._leaf, value)

@@ -61,13 +61,13 @@ class OperationRecorder(Watcher[FakeTape]):
         """`lowered` names the operators that the prover knows."""
         super().__init__(role, own, converters, tape)
         self.lowered = lowered
-        self._handlers: dict[int, tuple[Handler, Operator]] = {}  # by the id of the operation, which they keep alive
+        self._handlers: dict[Any, tuple[Handler, Operator]] = {}  # by the compiled function, which is quick to hash
         self._cache = cache  # of shapes, by signature
 
     def operate(self, operation: Any, args: Args, kwargs: Kwargs, run: Run) -> Any:
-        if (found := self._handlers.get(id(operation))) is None:
+        if (found := self._handlers.get(operation._op)) is None:
             operator = Operator(operation, self.lowered)
-            found = self._handlers[id(operation)] = self._handler(operator), operator
+            found = self._handlers[operation._op] = self._handler(operator), operator
         self.tape.sites.follow_autograd()
         try:
             return found[0](found[1], args, kwargs, run)

@@ -28,7 +28,7 @@ class Sites:
     def __init__(self, graph: Graph, is_own: Callable[[str], bool], fallback: Place) -> None:
         self._graph, self._is_own, self._fallback = graph, is_own, fallback
         self._base: FrameType | None = None  # this frame and those outside it are not of the run
-        self._kinds: dict[str, int] = {}  # of files
+        self._kinds: dict[Any, int] = {}  # of files
         self._interned: dict[tuple[Any, ...], Site] = {}
         self._paths: dict[int, tuple[str, Any]] = {}  # by the id of a module, which is kept alive
         self._inputs: set[int] = set()
@@ -95,15 +95,17 @@ class Sites:
         frame: FrameType | None = sys._getframe(2)
         inner, own = None, self._fallback
         while frame is not None and frame is not base:
-            file = frame.f_code.co_filename
+            file = frame.f_globals.get("__file__")  # asking for the frame's code would call audit hooks
             kind = kinds.get(file)
             if kind is None:
-                kind = kinds[file] = self._kind_of(file)
+                kind = self._kind_of(frame.f_code.co_filename)
+                if file == frame.f_code.co_filename:
+                    kinds[file] = kind
             if kind == _OWN:
-                own = file, frame.f_lineno
+                own = frame.f_code.co_filename, frame.f_lineno
                 break
             if kind == _LIBRARY and inner is None:
-                inner = file, frame.f_lineno
+                inner = frame.f_code.co_filename, frame.f_lineno
             frame = frame.f_back
         return self._site((*(inner or own), own, self._running[-1] if self._running else "", phase))
 

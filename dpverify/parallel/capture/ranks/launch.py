@@ -10,14 +10,16 @@ import importlib
 import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import torch
 
 from dpverify.base.processes import Process, ready
+from dpverify.base.suite import cores
 from dpverify.parallel.capture.ranks import dynamo, process
-from dpverify.parallel.capture.ranks.hub import Hub
+from dpverify.parallel.capture.ranks.hub import Hub, Offer
 from dpverify.parallel.capture.ranks.observer import Role
 from dpverify.parallel.capture.ranks.outcome import Call, Diagnostic, Outcome, RankResult
 from dpverify.parallel.capture.ranks.process import Program
@@ -63,17 +65,15 @@ def _run(program: Program, roles: Sequence[Role], settings: Settings) -> Outcome
         torch.set_num_threads(1)  # the hub computes too, and a process that forks must have no threads
     main = partial(process.main, program)
     allowance = available_memory() // len(roles)
+    starts = {role.rank: partial(Process, partial(main, role, settings, allowance)) for role in roles}
     while True:
-        ranks: dict[int, Process] = {}
+        exchange = _Exchange(starts, settings)
         try:
-            for role in roles:
-                ranks[role.rank] = Process(partial(main, role, settings, allowance))
-            exchange = _Exchange(ranks, settings)
             outcome = exchange.run()
         finally:
-            for child in ranks.values():
+            for child in exchange.ranks.values():
                 child.kill()
-            for child in ranks.values():
+            for child in exchange.ranks.values():
                 child.close()
         if isinstance(outcome, Outcome):
             _import_shared(exchange.imported)
@@ -90,11 +90,16 @@ def _import_shared(names: Iterable[str]) -> None:
 
 
 class _Exchange:
-    def __init__(self, ranks: dict[int, Process], settings: Settings) -> None:
-        self.ranks, self.settings = ranks, settings
+    def __init__(self, starts: Mapping[int, Callable[[], Process]], settings: Settings) -> None:
+        self.starts, self.settings = starts, settings
+        self.ranks: dict[int, Process] = {}  # those that have been started
+        # Ranks that run ahead seldom wait, and many more of them than there are cores would only take memory.
+        self.at_once = 2 * cores() if settings.ahead else len(starts)
         self.hub = Hub()
         self.imported: set[str] = set()
-        self.calls: dict[int, list[Call]] = {rank: [] for rank in ranks}
+        self.calls: dict[int, list[Call]] = {rank: [] for rank in starts}
+        # What each has sent from its first wait that was taken as completed, and is not yet.
+        self.backlogs: dict[int, deque[Offer | int]] = {rank: deque() for rank in starts}
         self.waiting: dict[int, int] = {}  # the number of the call that each idle rank has asked for
         self.polling: set[int] = set()
         self.endings: dict[int, RankResult] = {}
@@ -103,17 +108,16 @@ class _Exchange:
         """The outcome, or the name of a module to import before the run is made again."""
         deadline = time.monotonic() + self.settings.seconds + _GRACE
         stuck: dict[int, Call] = {}
-        while len(self.endings) < len(self.ranks):
+        while len(self.endings) < len(self.starts):
             self._deliver()
-            running = {self.ranks[r]: r for r in self.ranks if r not in self.waiting and r not in self.endings}
-            if running:
+            if running := self._running():
                 speaking = ready(running, deadline - time.monotonic())
                 for child in speaking:
                     if module := self._hear(running[child]):
                         return module
                 if not speaking or time.monotonic() > deadline + _GRACE:
                     overran = Diagnostic(process.overran(self.settings), self.settings.place)
-                    for rank in running.values():
+                    for rank in (*running.values(), *self.starts.keys() - self.ranks.keys()):
                         self.endings.setdefault(rank, RankResult(stopped=overran, calls=self.calls[rank]))
                         self.waiting.pop(rank, None)
                     deadline = time.monotonic() + _GRACE
@@ -126,15 +130,52 @@ class _Exchange:
                 stuck = {rank: self.calls[rank][number] for rank, number in self.waiting.items()}
                 for rank in stuck:
                     self._answer(rank, "stop")
+        self._deliver()
         while self.hub.match_any_source():
-            pass
-        endings = tuple(self.endings[rank] for rank in self.ranks)
+            self._deliver()
+        stuck |= self._undo_running_ahead()
+        for meeting in self.hub.meetings:
+            for rank, number in meeting:
+                self.endings[rank].meetings[number] = meeting
+        endings = tuple(self.endings[rank] for rank in self.starts)
         judged = not any(ending.error or ending.stopped or ending.misuse for ending in endings)
         return Outcome(endings, tuple(sorted(self.hub.meetings)), self.hub.mismatch(stuck) if judged else None)
 
+    def _running(self) -> dict[Process, int]:
+        """It starts more ranks if there is room."""
+        idle = self.waiting.keys() | self.endings.keys()
+        running = [rank for rank in self.ranks if rank not in idle]
+        for rank in self.starts:
+            if rank not in self.ranks and rank not in idle and len(running) < self.at_once:
+                self.ranks[rank] = self.starts[rank]()
+                running.append(rank)
+        return {self.ranks[rank]: rank for rank in running}
+
     def _deliver(self) -> None:
-        for key in [key for key in self.waiting.items() if key in self.hub.deliveries]:
+        while any([self._catch_up(rank) for rank in self.starts]):  # noqa: C419
+            pass
+        for key in [key for key in self.waiting.items() if key in self.hub.deliveries and not self.backlogs[key[0]]]:
             self._answer(key[0], self.hub.deliveries.pop(key))
+
+    def _catch_up(self, rank: int) -> bool:
+        """Gives the hub the calls that the rank would have made by now, had it waited. False if there are none."""
+        backlog, before = self.backlogs[rank], len(self.backlogs[rank])
+        while backlog:
+            if isinstance(first := backlog[0], Offer):
+                self.hub.add(first)
+            elif self.hub.deliveries.pop((rank, first), None) is None:
+                break
+            backlog.popleft()
+        return len(backlog) < before
+
+    def _undo_running_ahead(self) -> dict[int, Call]:
+        """A rank that went past a call which never completes would have hung there. Gives those calls."""
+        stuck = {}
+        for rank, backlog in self.backlogs.items():
+            if backlog and isinstance(number := backlog[0], int):
+                ending, stuck[rank] = self.endings[rank], self.calls[rank][number]
+                ending.waiting, ending.result, ending.error, ending.misuse = number, None, None, None
+        return stuck
 
     def _answer(self, rank: int, answer: object) -> None:
         del self.waiting[rank]
@@ -147,9 +188,8 @@ class _Exchange:
         except EOFError:
             self.endings[rank] = self._died(rank)
             return None
-        for offer in offers:
-            self.calls[rank].append(offer.call)
-            self.hub.add(offer)
+        self.calls[rank] += [offer.call for offer in offers if isinstance(offer, Offer)]
+        self.backlogs[rank] += offers
         if verb == "import":
             return str(subject)
         if verb == "ended":

@@ -73,6 +73,7 @@ class Observer:
         """Called once the rank has waited, and the buffers hold the result.
 
         The notes are in the order of `members`; for a send or a receive, the sender's and then the receiver's.
+        There are none if the rank runs ahead, since the call can bring it no data.
         """
 
     def result(self, value: Any) -> Any:

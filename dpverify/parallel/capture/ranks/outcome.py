@@ -91,6 +91,7 @@ class RankResult:
     used_cuda: bool = False
     exposed: set[Kind] = field(default_factory=set)  # kinds of collective whose poison the code could have met
     calls: list[Call] = field(default_factory=list)
+    meetings: dict[int, tuple[tuple[int, int], ...]] = field(default_factory=dict)  # by number; see Outcome
     record: Any = None  # from the observer
     obstacles: list[Diagnostic] = field(default_factory=list)  # why another run might differ, so that no proof counts
     assumptions: list[Diagnostic] = field(default_factory=list)  # what a proof rests on

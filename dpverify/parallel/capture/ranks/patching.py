@@ -47,3 +47,16 @@ def caller() -> FrameType:
     while frame.f_back and frame.f_code.co_filename.startswith(OURS):
         frame = frame.f_back
     return frame
+
+
+class _Inner(dict[Any, bool]):
+    def __missing__(self, file: Any) -> bool:
+        return self.setdefault(file, isinstance(file, str) and file.startswith((TORCH, OURS)))
+
+
+_INNER = _Inner()
+
+
+def is_inner(frame: FrameType) -> bool:
+    """Whether it runs in a module of torch or of ours. Asking for its code is slower, since that calls audit hooks."""
+    return _INNER[frame.f_globals.get("__file__")]

@@ -19,10 +19,10 @@ from dpverify.parallel.capture.ranks import memory
 from dpverify.parallel.capture.ranks.hub import Delivery, Offer
 from dpverify.parallel.capture.ranks.observer import Observer, Role
 from dpverify.parallel.capture.ranks.outcome import NOWHERE, Call, Diagnostic, RankResult
-from dpverify.parallel.capture.ranks.patching import TORCH, Patches
+from dpverify.parallel.capture.ranks.patching import Patches, is_inner
 from dpverify.parallel.graph.collectives import RECEIVES_BLOCKS, SENDS_BLOCKS, Collective, Place
 
-_PUBLIC = tuple(os.path.join(TORCH, "distributed", name) for name in ("distributed_c10d", "_functional_collectives"))
+_PUBLIC = ("torch.distributed.distributed_c10d", "torch.distributed._functional_collectives")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Settings:
     junk: float = math.nan  # what unwritten floats hold
     wide: bool = False  # compute every float in float64
     rounding: str = "nearest"  # or "up" or "down", in the ranks' own arithmetic
+    # A rank does not stop for a collective that can bring it no data. The hub still holds back its later calls.
+    ahead: bool = False
 
 
 class Rank:
@@ -56,7 +58,10 @@ class Rank:
         self._hub = hub
         self._lock = threading.RLock()
         self._count = 0
-        self._outbox: list[Offer] = []  # sent with the next message, since until then no peer can be held up for ever
+        # Its calls, and the number of each that it has taken as completed without asking. They are sent with the next
+        # message, since until then no peer can be held up for ever.
+        self._outbox: list[Offer | int] = []
+        self._dataless: set[int] = set()  # the calls in which it sends no data, so that no member receives any
         self._base = sys._getframe(1)
         self._modules = len(sys.modules)
 
@@ -69,7 +74,7 @@ class Rank:
 
     def place(self) -> Place:
         for frame in self.frames():
-            if self.settings.is_own(frame.f_code.co_filename):
+            if not is_inner(frame) and self.settings.is_own(frame.f_code.co_filename):
                 return frame.f_code.co_filename, frame.f_lineno
         return self.settings.place
 
@@ -167,10 +172,12 @@ class Rank:
             raise RuntimeError(f"{call.kind}: the storage of a buffer has been freed")
         sent = counts(call.sent, call.kind in SENDS_BLOCKS)
         blocks = None if any(map(memory.is_hollow, call.sent)) else [memory.read(buffer) for buffer in call.sent]
-        if blocks and len(blocks) < len(sent):
+        if blocks is None:
+            self._dataless.add(call.number)
+        elif len(blocks) < len(sent):
             width = len(blocks[0]) // len(sent)
             blocks = [blocks[0][n * width : (n + 1) * width] for n in range(len(sent))]
-        names = [f.f_code.co_name for f in self.frames() if f.f_code.co_filename.startswith(_PUBLIC)]
+        names = [frame.f_code.co_name for frame in self.frames() if frame.f_globals.get("__name__") in _PUBLIC]
         summary = Call(
             call.number,
             call.kind,
@@ -197,19 +204,28 @@ class Rank:
                 return True
             notes = []
             if not self.observer.alone:
-                delivery = self._ask(number, poll)
-                if delivery is None:
+                data = None
+                if self.settings.ahead and not poll and not self._brings_news(call):
+                    self._outbox.append(number)
+                elif delivery := self._ask(number, poll):
+                    self.sources[number], data = delivery.source, delivery.data
+                    notes = [pickle.loads(note) for note in delivery.notes]
+                else:
                     return False
-                self.sources[number] = delivery.source
-                notes = [pickle.loads(note) for note in delivery.notes]
-                with memory.unseen():
-                    if not all(map(memory.is_backed, (*call.sent, *call.received))):
-                        self._race("frees", number)
-                    elif delivery.data is not None:
-                        memory.write(call.received, delivery.data)
+                if not all(map(memory.is_backed, (*call.sent, *call.received))):
+                    self._race("frees", number)
+                elif data is not None:
+                    with memory.unseen():
+                        memory.write(call.received, data)
             del self.in_flight[number]
             self.observer.completed(call, notes)
             return True
+
+    def _brings_news(self, call: Collective) -> bool:
+        """Whether completing it may give the rank data or a sender's number, or order its other doings."""
+        if call.kind in ("barrier", "recv"):
+            return True
+        return call.number not in self._dataless and not all(map(memory.is_hollow, call.received))
 
     def _ask(self, number: int, poll: bool) -> Delivery | None:
         self.talking = True
