@@ -176,7 +176,7 @@ def corners(ours: Sequence[Term], theirs: Sequence[Term]) -> list[tuple[Address,
 def _ratio(ours: Side, theirs: Side) -> Scale | None:
     """The only factor by which they could differ."""
     outside = scales.common if ours.op == "sum" else scales.magnitude
-    mine, other = (outside(tuple([term.scale for term in side.terms]))[0] for side in (ours, theirs))
+    mine, other = (outside(tuple([term.scale for term in side.terms]), True)[0] for side in (ours, theirs))
     factor = mine / other
     if ours.op == "sum":
         weights = ([_weight(side.groups[base]) for side in (ours, theirs)] for base in theirs.groups)

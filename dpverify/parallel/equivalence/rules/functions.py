@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from dpverify.parallel.equivalence.rules import folds, products
 from dpverify.parallel.equivalence.rules.flattening import unboxed
@@ -74,6 +75,7 @@ def _sqrt(table: Table, sizes: Sizes, term: Term) -> Term:
     return _plain(table, sizes, "sqrt", _taken_out(term, outside * outside)).times(outside)
 
 
+@lru_cache(maxsize=1024)
 def _root_of_squares(number: int) -> int:
     """A number whose square divides it: the greatest, unless that needs large primes to be told apart."""
     root = 1

@@ -84,12 +84,12 @@ def content(scales: Sequence[Scale]) -> Fraction:
 
 
 def _unit(scales: Sequence[Scale], whole: bool) -> Fraction:
-    """Whole numbers should stay whole. For others it is the greatest, so that scales do not grow with each layer."""
-    return content(scales) if whole else max(abs(each.rational) for each in scales) or Fraction(1)
+    """Whole numbers should stay whole. For others it is the first, so a residual stream keeps its scale."""
+    return content(scales) if whole else next((abs(each.rational) for each in scales if each.sign), Fraction(1))
 
 
 @lru_cache(maxsize=_CACHED)
-def common(scales: tuple[Scale, ...], whole: bool = False) -> tuple[Scale, tuple[Scale, ...]]:
+def common(scales: tuple[Scale, ...], whole: bool) -> tuple[Scale, tuple[Scale, ...]]:
     """A common factor of scales that are not 0, and what it leaves of each. Their multiples leave the same."""
     powers = [dict(each.factors) for each in scales]
     nodes = {node for each in powers for node in each}
@@ -99,7 +99,7 @@ def common(scales: tuple[Scale, ...], whole: bool = False) -> tuple[Scale, tuple
 
 
 @lru_cache(maxsize=_CACHED)
-def magnitude(scales: tuple[Scale, ...], whole: bool = False) -> tuple[Scale, tuple[Scale, ...]]:
+def magnitude(scales: tuple[Scale, ...], whole: bool) -> tuple[Scale, tuple[Scale, ...]]:
     """As `common`, but the factor is a positive number."""
     outside = scale(_unit(scales, whole))
     return outside, tuple(each / outside for each in scales)
