@@ -62,7 +62,7 @@ class Departures:
             what = {"unwritten": "memory that was never written", "random": "random numbers of its own"}
             return Departure(user, f"uses {what.get(node.data[0], 'a value that torch leaves undefined')}")
         with contextlib.suppress(Refine):
-            if found := (self._of_fold(node, own, user) if node.op in ("sum", "max") else self._of_operation(node)):
+            if found := (self._of_fold(node, user) if node.op in ("sum", "max") else self._of_operation(node)):
                 return found
         return Departure(node, "computes a value that the reference does not")
 
@@ -104,7 +104,7 @@ class Departures:
                 return Departure(node, f"uses {_name(new[0])} where the reference uses {_name(old[0])}")
         return None
 
-    def _of_fold(self, node: Node, own: Sequence[Node], user: Node | None) -> Departure | None:
+    def _of_fold(self, node: Node, user: Node | None) -> Departure | None:
         flat = Side(node.op, node.sizes, node.operands, own_box=True)
         makers = {term.node: node for term in node.operands}  # for each operand, the first node that takes it in
         while inner := [each for each in flat.groups if each.rank is not None and flat.can_open(each)]:
@@ -129,7 +129,7 @@ class Departures:
         partial = next((base for base in both if shares[base] < 1), None)
         if partial and len({term.strides for term in ours.groups[partial]}) == 1:
             maker = makers.get(partial, node)
-            over = self._axis(maker, partial, shares[partial], own)
+            over = self._axis(maker, partial, shares[partial])
             return Departure(maker, f"gives a partial {what}{over}", True, user)
         weights = {base: _weight(ours.groups[base]) / (_weight(theirs.groups[base]) or 1) for base in both}
         usual = Counter(weights[base] for base in reversed(both)).most_common(1)[0][0]
@@ -141,7 +141,11 @@ class Departures:
         pairs = [(base, *pair) for base in both for pair in flattening.corners(ours.groups[base], theirs.groups[base])]
         if len(pairs) > 1 and not any(term.box for term in ours.terms):
             return Departure(node, _misplaced(ours.sizes, theirs.sizes, pairs))
-        return Departure(node, f"takes other elements into a {what} than the reference does")
+        source = both[-1]
+        while source.op not in ("sum", "max") and len({term.node for term in source.operands}) == 1:
+            source = source.operands[0].node
+        relation = f"takes elements of {_name(source)} into one {what} that the reference does not take together"
+        return Departure(makers.get(both[-1], node), relation)
 
     def _counterparts(self, flat: Side) -> Iterator[tuple[Side, Side]]:
         """Each sum of the reference's that has some of these terms, with both opened as far as they differ."""
@@ -153,9 +157,9 @@ class Departures:
             if flattening.opened(ours, theirs) and ours.groups.keys() & theirs.groups.keys():
                 yield ours, theirs
 
-    def _axis(self, maker: Node, base: Node, share: Fraction, own: Sequence[Node]) -> str:
+    def _axis(self, maker: Node, base: Node, share: Fraction) -> str:
         """Over which ranks the rest of a partial sum lies."""
-        rest = {node.rank for node in self._readers[base] if node.op == maker.op and node not in own}
+        rest = {node.rank for node in self._readers[base] if node.op == maker.op and node is not maker}
         groups = [
             ranks for ranks in self._axes if maker.rank in ranks and not rest.isdisjoint(set(ranks) - {maker.rank})
         ]
