@@ -14,11 +14,14 @@ from dpverify.parallel import strategy
 from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty
 from dpverify.parallel.checker import DistributedChecker
+from dpverify.parallel.graph.evidence import Evidence
 from dpverify.parallel.runs import samples
 from tests.parallel.checking import EQUAL, ROWS, checked, summed, total
 
 ORIGIN = Origin("model.py", 7, 0, "addmm")
-SHOWN = Case((RankResult(),), (RankResult(),), never_raises=True, calls_match=True, compared=frozenset())
+SHOWN = Case(
+    (RankResult(),), (RankResult(),), never_raises=True, calls_match=True, compared=frozenset(), steps=Evidence()
+)
 
 
 @dv.distributed(total, inputs=ROWS)

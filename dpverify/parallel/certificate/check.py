@@ -1,7 +1,8 @@
 """The only maker of "proved" for distributed code. A property is proved if accepted certificates cover its sizes.
 
 The facts in a case are the prover's word, which the solver's queries and the tests against real runs back. What is
-checked here is that none is missing, that no record had anything wrong with it, and that no size is left out.
+checked here is that none is missing, that no record had anything wrong with it, and that no size is left out. The
+steps of a whole-tensor proof are worked out again.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from dpverify.base.results import Method, Result, Verdict
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
+from dpverify.parallel.certificate import steps
 from dpverify.parallel.certificate.evidence import Case, Certificate, Failure, Unclaimed
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR
 
@@ -108,6 +110,10 @@ def _flaws(case: Case | Unclaimed, certificate: Certificate, seen: Collection[Fa
         yield "it has no record of the ranks"
     if certificate.method in ("whole-tensor", "enumerated") and boxes.volume(certificate.box) != 1:
         yield "a record at one size is given for several"
+    if case.steps is not None:
+        yield from steps.flaws(case.steps)
+    elif certificate.method == "whole-tensor" and certificate.prop == EQUALS_REFERENCE:
+        yield "it has none of the steps by which the tensors were matched"
     if case.failure and _ORDER.index(case.failure.prop) < _ORDER.index(certificate.prop):
         if case.failure not in seen:
             yield f"it leaves out a case in which {case.failure.prop} fails, and no real run failed so"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -12,12 +13,15 @@ from dpverify.loading.core import boxes
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
 from dpverify.parallel.certificate.check import Ledger, Refused
 from dpverify.parallel.certificate.evidence import Case, Certificate, Failure, Unclaimed
+from dpverify.parallel.graph.evidence import Embedding, Evidence, Tile
 from tests.parallel.checking import EQUAL, ERROR, MATCH
 
 SAID = Diagnostic("it reads the clock", ("f.py", 3))
 KEYS = frozenset({((), (0,), 0), ((), (1,), 0)})
 FINE = RankResult()
-WHOLE = Case((FINE, FINE), (FINE,), never_raises=True, calls_match=True, compared=KEYS, equal=KEYS)
+WHOLE = Case((FINE, FINE), (FINE,), never_raises=True, calls_match=True, compared=KEYS, equal=KEYS, steps=Evidence())
+SHIFTED = Embedding((2,), ((1, (1,)),), (4,), ((0, (1,)),), ((2, (1,)),))
+GAP = Tile(Fraction(1), 0, ((4, 1),)), Tile(Fraction(-1), 0, ((3, 1),))
 
 
 def box(k, owners="2"):
@@ -52,6 +56,10 @@ FLAWED = {
     "no_reference": certificate(EQUAL, replace(WHOLE, others=())),
     "not_paired": certificate(EQUAL, replace(WHOLE, compared=None)),
     "one_part_left": certificate(EQUAL, replace(WHOLE, equal=KEYS - {((), (1,), 0)})),
+    "no_steps": certificate(EQUAL, replace(WHOLE, steps=None)),
+    "wrong_embedding": certificate(EQUAL, replace(WHOLE, steps=Evidence(embeddings=[SHIFTED]))),
+    "wrong_tiling": certificate(ERROR, replace(WHOLE, steps=Evidence(tilings=[GAP]))),
+    "rule_with_no_lemma": certificate(EQUAL, replace(WHOLE, steps=Evidence(rules={"one hit", "root of a sum"}))),
     "failure_not_seen": certificate(EQUAL, replace(WHOLE, failure=Failure(ERROR, {"owners": 2, "k": 1}))),
     "reference_did_not_raise": certificate(EQUAL, Unclaimed("reference raises", (FINE,))),
 }
