@@ -57,7 +57,7 @@ class Progress:
 
 class Stages:
     def __init__(self, runs: ConcreteRuns, deadline: float, keep_queries: bool = False) -> None:
-        self.runs, self.deadline, self._keep_queries = runs, deadline, keep_queries
+        self.runs, self.deadline, self.keep_queries = runs, deadline, keep_queries
         self._recordings = Recordings(runs)
         self.search = Search(runs, Explainer(self._recordings))
 
@@ -133,7 +133,7 @@ class Stages:
         first, second = examined.reasons, attempt.obstacles
         return Progress(
             {**second, **first} if examined.beyond_memory else {**first, **second},
-            attempt.certificates(method, cases, list(queries) if self._keep_queries and method != "enumerated" else ()),
+            attempt.certificates(method, cases, list(queries) if self.keep_queries and method != "enumerated" else ()),
             examined.seen,
             list(examined.faults.values()),
             claimed=attempt.claimed or examined.claimed,

@@ -18,6 +18,7 @@ from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
 from dpverify.parallel.certificate import steps
 from dpverify.parallel.certificate.evidence import Case, Certificate, Failure, Unclaimed
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR
+from dpverify.parallel.graph.evidence import Evidence
 
 _ORDER = (NO_ERROR, COLLECTIVES_MATCH, EQUALS_REFERENCE)  # each is judged only where the earlier ones hold
 _STRONGEST_FIRST: tuple[Method | None, ...] = (None, *get_args(Method))
@@ -48,6 +49,11 @@ class Proof:
         """The properties that fail in some of the cases."""
         cases = (case for certificate in self.certificates for case in certificate.cases)
         return {case.failure.prop for case in cases if isinstance(case, Case) and case.failure}
+
+    @property
+    def steps(self) -> list[Evidence]:
+        cases = (case for certificate in self.certificates for case in certificate.cases)
+        return [case.steps for case in cases if isinstance(case, Case) and case.steps]
 
     def verdict_on(self, undecided: Result) -> Result:
         return replace(undecided, verdict=Verdict.PROVED, method=self.method)

@@ -8,6 +8,8 @@ from dpverify.base.queries import Query
 from dpverify.parallel.certificate import embeddings, rules, tilings
 from dpverify.parallel.graph.evidence import Evidence
 
+RULE = "rules/"  # the case of a lemma's query is this and the name of its rule
+
 
 def flaws(steps: Evidence) -> Iterator[str]:
     """Each is a clause."""
@@ -20,9 +22,10 @@ def flaws(steps: Evidence) -> Iterator[str]:
 
 
 def queries(steps: Evidence) -> Iterator[Query]:
-    """Of steps that have no flaw. The case of a lemma's query is the name of its rule."""
+    """Of steps that have no flaw."""
     yield from map(embeddings.query, steps.embeddings)
     yield from map(tilings.query, steps.tilings)
     for name, lemmas in {**rules.ALWAYS, **rules.NAMED}.items():
         if name in rules.ALWAYS or name in steps.rules:
-            yield from (query._replace(case=name) for lemma in lemmas for query in (*lemma.proofs, lemma.example))
+            case = RULE + name.replace(" ", "_")
+            yield from (query._replace(case=case) for lemma in lemmas for query in (*lemma.proofs, lemma.example))

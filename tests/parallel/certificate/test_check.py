@@ -99,5 +99,6 @@ def test_every_size_needs_a_certificate_and_the_weakest_one_needed_names_the_met
 
 def test_nothing_else_makes_the_verdict():
     root = Path(dpverify.parallel.__file__).parent
-    makers = [path for path in root.rglob("*.py") if re.search(r"Verdict\.PROVED|\bProof\(", path.read_text())]
+    making = r"Verdict\.PROVED|(?s:certificate\.check import.*\bProof\()|check\.Proof\("
+    makers = [path for path in root.rglob("*.py") if re.search(making, path.read_text())]
     assert makers == [root / "certificate" / "check.py"]

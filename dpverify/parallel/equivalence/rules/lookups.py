@@ -162,8 +162,10 @@ def _of_whole_table(table: Table, sizes: Sizes, flag: Term, scaled: Term) -> tup
     if not facts_of(sizes, mask).is_flag or (found := _unshifted(sizes, index)) is None:
         return None
     whole, shift = found
-    digits, first = len(sizes), position.offset
-    start, end = (constant(shift + at, digits) for at in (first, first + reach(sizes, position.strides) + 1))
+    digits, first, last = len(sizes), position.offset, position.offset + reach(sizes, position.strides)
+    if shift + first < 0 or shift + last >= POSITIONS:
+        return None
+    start, end = (constant(shift + at, digits) for at in (first, last + 1))
     below, above = functions.less(table, sizes, whole, start), functions.less(table, sizes, whole, end)
     inside = products.mul(table, sizes, functions.negation(table, sizes, below), above)
     shifted = folds.add(table, sizes, whole, constant(-shift, digits))
@@ -171,7 +173,7 @@ def _of_whole_table(table: Table, sizes: Sizes, flag: Term, scaled: Term) -> tup
         (products.mul(table, sizes, mask, inside), inside),
         (products.mul(table, sizes, mask, index), products.mul(table, sizes, mask, shifted)),
     ]
-    if shift + first < 0 or not all(regions.are_equal(table, sizes, *claim, edge=[whole.node]) for claim in claims):
+    if not all(regions.are_equal(table, sizes, *claim, edge=[whole.node]) for claim in claims):
         return None
     table.evidence.rules.add("masked lookup")
     return hit(table, sizes, whole, (first + shift, position.strides)), mask
