@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dpverify.base.results import Result, Verdict, name_of
 from dpverify.base.suite import Options
 from dpverify.listings.prover.theorem import STEP
-from dpverify.proofs import arithmetic, reals, step_lemmas
+from dpverify.proofs import arithmetic, matching, reals, step_lemmas
 from dpverify.proofs.document import INDEX, Document, by_file, index
 from dpverify.proofs.manifest import MANIFEST, Manifest
 from dpverify.properties import SAFETY
+
+_IN_ORDER = "These are all the queries that were found unsatisfiable on the way to the proof, in the order asked."
 
 
 class Export(NamedTuple):
@@ -29,9 +31,10 @@ def export(listings: Sequence[Result], python: Sequence[Result], options: Option
     results = [*listings, *python]
     unexported = {name_of(result): why for result in results if (why := _why_not(result))}
     documents = [_document(result, _of_step(result)) for result in listings if not _why_not(result)]
-    documents += [_document(result, _of_python(result)) for result in python if not _why_not(result)]
+    exported = [result for result in python if not _why_not(result)]
+    documents += _of_python_results(exported)
     lemmas = [*(step_lemmas.documents() if listings else ()), *(_lemmas() if documents else ())]
-    named = by_file([*documents, *lemmas])
+    named = by_file([*documents, *matching.lemmas(exported), *lemmas])
     files = {**{name: document.text for name, document in named.items()}, INDEX: index(named, unexported)}
     return Export(files, Manifest.of(files, results, options), unexported)
 
@@ -65,14 +68,17 @@ def _of_step(result: Result) -> list[str]:
     return remarks
 
 
+def _of_python_results(results: Sequence[Result]) -> Iterator[Document]:
+    for result in results:
+        document = _document(result, _of_python(result))
+        if result.method == "whole-tensor":
+            yield matching.completed(document, result, results)
+        else:
+            yield document._replace(remarks=[*document.remarks, _IN_ORDER])
+
+
 def _of_python(result: Result) -> list[str]:
     assumed = [f"Assumes: {'; '.join(text.removesuffix('.') for text in result.assumptions)}."] * bool(
         result.assumptions
     )
-    if result.method == "whole-tensor":
-        order = (
-            "At each size, the ranks' tensors were matched to pieces of the reference's. That rests on these queries."
-        )
-    else:
-        order = "These are all the queries that were found unsatisfiable on the way to the proof, in the order asked."
-    return [f"For {sizes_of(result)}", *result.preconditions, *assumed, order]
+    return [f"For {sizes_of(result)}", *result.preconditions, *assumed]
