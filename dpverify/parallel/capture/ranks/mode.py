@@ -24,10 +24,11 @@ from dpverify.parallel.capture.ranks.rank import Rank
 
 aten = torch.ops.aten
 
-_FAKE = torch._C._TorchDispatchModeKey.FAKE
+_FAKE, _get_dispatch_mode = torch._C._TorchDispatchModeKey.FAKE, torch._C._get_dispatch_mode
+_TENSOR = torch._C.TensorBase  # quicker to test for than torch.Tensor
 _PLAIN = torch.Tensor.__torch_dispatch__
 _FUNCTIONAL = ("_c10d_functional", "_c10d_functional_autograd", "_dtensor")
-_DISTRIBUTED = ("c10d", "c10d_functional", "symm_mem", *_FUNCTIONAL)
+_DISTRIBUTED = frozenset(("c10d", "c10d_functional", "symm_mem", *_FUNCTIONAL))
 _NO_COLLECTIVES = ("_wrap_tensor_autograd", "mesh_get_process_group", "check_for_nan")
 ALLOCATING = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 _EXPONENTIAL, _LARGEST_EXPONENT = ("exp", "exp2", "expm1", "sinh", "cosh"), 300  # two such factors still fit
@@ -59,14 +60,15 @@ class RankMode(_Mode):
         self, operation: Any, types: Sequence[Any], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         rank, kwargs = self.rank, kwargs or {}
-        if rank.observing or torch._C._get_dispatch_mode(_FAKE) is not None:
+        if rank.observing or _get_dispatch_mode(_FAKE) is not None:
             return operation(*args, **kwargs)
-        types = [kind for kind in types if kind.__torch_dispatch__ is not _PLAIN]
-        if not all(issubclass(kind, rank.observer.tensor_types) for kind in types):
-            if any(map(_bypasses_modes, types)):
-                rank.obstacle("a tensor subclass runs operations through super(), where they cannot be recorded")
-            return NotImplemented  # the subclass turns it into operations on plain tensors, which come back here
-        if operation.namespace in _DISTRIBUTED:
+        if types:
+            types, foreign, bypassing = _subclasses(tuple(types), rank.observer.tensor_types)
+            if foreign:
+                if bypassing:
+                    rank.obstacle("a tensor subclass runs operations through super(), where they cannot be recorded")
+                return NotImplemented  # the subclass turns it into operations on plain tensors, which come back here
+        if operation._namespace in _DISTRIBUTED:
             return self._communicate(operation, args, kwargs)
         if not types and _gives_meta(args, kwargs):
             if operation is aten.index.Tensor and any(_is_real_mask(index) for index in args[1]):
@@ -184,10 +186,12 @@ class _OtherThread(_Mode):
 
 
 def _gives_meta(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    if (device := kwargs.get("device")) is not None:
+    if kwargs and (device := kwargs.get("device")) is not None:
         return bool(device.type == "meta")
-    first = args[0][0] if args and isinstance(args[0], list) and args[0] else args[0] if args else None
-    return isinstance(first, torch.Tensor) and first.is_meta
+    first = args[0] if args else None
+    if type(first) is list and first:
+        first = first[0]
+    return isinstance(first, _TENSOR) and first.is_meta
 
 
 def _is_real_mask(index: Any) -> bool:
@@ -195,6 +199,12 @@ def _is_real_mask(index: Any) -> bool:
 
 
 @cache
+def _subclasses(types: tuple[Any, ...], own: tuple[type, ...]) -> tuple[list[type], bool, bool]:
+    """Those that dispatch by themselves; whether one is not the observer's own; and whether one bypasses modes."""
+    kinds = [kind for kind in types if kind.__torch_dispatch__ is not _PLAIN]
+    return kinds, not all(issubclass(kind, own) for kind in kinds), any(map(_bypasses_modes, kinds))
+
+
 def _bypasses_modes(kind: type) -> bool:
     """Whether it may call Tensor.__torch_dispatch__, which turns every mode off."""
     methods = (getattr(vars(base).get("__torch_dispatch__"), "__func__", None) for base in kind.__mro__)
