@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import gc
 import sys
-from collections.abc import Collection, Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -17,13 +17,13 @@ from dpverify.parallel.capture.fake import sharding
 from dpverify.parallel.capture.fake.caches import SharedCache
 from dpverify.parallel.capture.fake.recorder import OperationRecorder
 from dpverify.parallel.capture.fake.sites import Sites
-from dpverify.parallel.capture.fake.storages import Layout, is_float
+from dpverify.parallel.capture.fake.storages import CPU, FACTORIES, Layout, is_float
 from dpverify.parallel.capture.fake.tape import FakeTape, storage_under
 from dpverify.parallel.capture.ranks import memory, values
 from dpverify.parallel.capture.ranks.observer import Role
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.capture.ranks.rank import Settings
-from dpverify.parallel.capture.recording.exits import is_plain
+from dpverify.parallel.capture.recording.exits import is_plain, replace
 from dpverify.parallel.capture.recording.numbers import Number
 from dpverify.parallel.graph.collectives import Collective
 from dpverify.parallel.graph.operations import Completed, Given, Graph, Issued, Returned
@@ -31,7 +31,7 @@ from dpverify.parallel.graph.operations import Completed, Given, Graph, Issued, 
 _YOUNG_OBJECTS = 200_000  # between collections; events are many, and are never garbage
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Task:
     """What all processes of one recording share."""
 
@@ -73,9 +73,17 @@ class GraphObserver(OperationRecorder):
             tensors[name], view = self.tape.allocator.tensor(layout)
             self.tape.events.append(Given(view, name))
         self.tape.sites.install(sys._getframe(1))
+        replace(torch.UntypedStorage, "clone", self._clone)
         sharding.install(self._task.cache)
         gc.set_threshold(_YOUNG_OBJECTS)
         return {**tensors, **sizes}
+
+    def _clone(self, original: Callable[..., Any], storage: Any) -> Any:
+        """A deep copy of a tensor begins so. Torch would take memory for the copy, and fill it byte by byte."""
+        if storage.device.type != "cpu" or not self.tape.storage_varies(storage):
+            return original(storage)
+        whole = FACTORIES.empty(0, dtype=storage.dpverify.dtype, device=CPU).set_(storage)
+        return storage_under(whole.clone()) if whole.nbytes == storage.nbytes() else original(storage)
 
     def built(self, modules: Mapping[str, Any]) -> None:
         self.tape.sites.name_inputs(modules)
@@ -94,7 +102,7 @@ class GraphObserver(OperationRecorder):
             tape.hollow_out(tensor, tape.storage(tensor))  # some of its bytes are junk, so none are sent
         if any(tape.is_shared(storage_under(tensor), tape.storage(tensor)) for tensor in buffers):
             self._issued_on_shared(call)
-        tape.events.append(Issued(replace(call, sent=sent, received=received), tape.sites.here()))
+        tape.events.append(Issued(dataclasses.replace(call, sent=sent, received=received), tape.sites.here()))
         return not any(map(memory.is_hollow, call.sent))
 
     def poisoned(self, call: Collective) -> None:
@@ -111,7 +119,8 @@ class GraphObserver(OperationRecorder):
             if not constant:
                 tape.hollow_out(tensor, known)
             elif not known.hollow:
-                tape.wrote(tensor, known, recorded=is_float(tensor.dtype))
+                told = known.said is not None and not tape.is_shared(storage_under(tensor), known)  # the rest of it
+                tape.wrote(tensor, known, recorded=told and is_float(tensor.dtype))
         tape.events.append(Completed(call.number, ()))  # the parent fills in the peers
 
     def result(self, value: Any) -> Any:

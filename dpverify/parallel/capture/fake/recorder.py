@@ -74,6 +74,12 @@ class OperationRecorder(Watcher[FakeTape]):
         except Unmodelled as error:
             self.tape.note_obstacle(error.cause)  # the user's code may catch it
             raise
+        except Exception as error:
+            for tensor in tensors_of([args, dict(kwargs)]):
+                self.tape.storage(tensor)  # a kind of tensor that is not modelled may be to blame
+            if "storage that is not resizable" in str(error):
+                self._refuse(found[1])
+            raise
 
     def _handler(self, operator: Operator) -> Handler:
         operation, packet = operator.operation, operator.packet
@@ -83,7 +89,8 @@ class OperationRecorder(Watcher[FakeTape]):
             return self._look
         if operation in REWRITTEN:
             return self._rewrite
-        if key is not None and (not operator.lowered or (looks and key == Key.CompositeImplicitAutograd)):
+        composite = key == Key.CompositeImplicitAutograd and not operation.has_kernel_for_dispatch_key(Key.CPU)
+        if composite or (key is not None and not operator.lowered):
             return self._look_inside
         if operation.namespace != "aten":
             return self._compute if operator.lowered else self._refuse
@@ -295,7 +302,7 @@ class OperationRecorder(Watcher[FakeTape]):
         if (
             small
             and draw.seeded
-            and not is_float(layout.dtype)
+            and not (is_float(layout.dtype) or kind == "bernoulli")
             and self._has_room(operator, given, written, args, kwargs)
         ):
             result = run(operation, args, kwargs)

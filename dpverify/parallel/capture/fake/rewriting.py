@@ -47,6 +47,8 @@ def _chunk_cat(call: Call, tensors: Sequence[Any], dim: int, chunks: int, *, out
     widths = [count * math.prod(tensor.shape[1:]) for count, tensor in zip(rows, tensors, strict=True)]
     if out.shape != (chunks, sum(widths)) or not torch.can_cast(tensors[0].dtype, out.dtype):
         return NotImplemented
+    if not out.is_contiguous() or any(torch._C._is_alias_of(out, tensor) for tensor in tensors):
+        return NotImplemented
     for tensor, count, block in zip(tensors, rows, out.split_with_sizes(widths, 1), strict=True):
         target = block.view(chunks, count, *tensor.shape[1:])
         full, rest = divmod(tensor.size(0), count)

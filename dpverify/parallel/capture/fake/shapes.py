@@ -10,6 +10,7 @@ import contextlib
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import torch
@@ -44,13 +45,15 @@ def layouts(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], 
             shrunk = Shrunk(operation, args, kwargs, tensors_of(meta))
             try:
                 real = _real(operator, shrunk)
+            except Unmodelled:
+                raise
             except Exception as error:
                 _judge(operator, shrunk, error)
         if real is None:
             return each(_layout, meta)
-        if len(items_of(real)) != len(items_of(meta)):
+        if len(items_of(real)) != len(items_of(meta)) or not (shrunk.exact or _agree(operator, shrunk, real)):
             raise Unmodelled(f"what {operation.name()} gives is not known without data")
-        found = iter([_merged(operator, shrunk, *pair) for pair in zip(items_of(meta), items_of(real), strict=True)])
+        found = iter([_merged(shrunk, *pair) for pair in zip(items_of(meta), items_of(real), strict=True)])
         return each(lambda _: next(found), meta)
 
 
@@ -95,9 +98,15 @@ def _call(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], de
     if device == _META and any(each.name == "device" and each.kwarg_only for each in operation._schema.arguments):
         options["device"] = device
     result = operation(*args, **options)
+    if device is None and not operator.mutates and any(torch._C._is_alias_of(*pair) for pair in _pairs(result, args)):
+        raise Unmodelled(f"{operation.name()} gives a view, though its schema does not say so")
     if operator.outs and not operator.returns:
         return [options[name] for name in operator.outs]
     return result
+
+
+def _pairs(result: Any, args: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+    return product(tensors_of(result), tensors_of([args]))
 
 
 def _fresh(out: Any) -> Any:
@@ -141,11 +150,19 @@ def _layout(tensor: Any) -> Any:
     return Layout.of(tensor.dtype, tensor.shape, tensor.stride())
 
 
-def _merged(operator: Operator, shrunk: Shrunk, meta: Any, real: Any) -> Any:
-    if shrunk.exact or not isinstance(real, torch.Tensor) or (isinstance(meta, torch.Tensor) and _lacks(meta, real)):
+def _agree(operator: Operator, shrunk: Shrunk, real: Any) -> bool:
+    """Whether the meta kernel gives the real one's shapes at the small sizes, and so can be trusted at the large."""
+    try:
+        meta = _call(operator, *shrunk.arguments(0, _META), _META)
+    except Exception:
+        return False
+    pairs = [pair for pair in zip(items_of(meta), items_of(real), strict=False) if isinstance(pair[1], torch.Tensor)]
+    return all(ours is not None and (ours.shape == theirs.shape or _lacks(ours, theirs)) for ours, theirs in pairs)
+
+
+def _merged(shrunk: Shrunk, meta: Any, real: Any) -> Any:
+    if shrunk.exact or not isinstance(real, torch.Tensor) or _lacks(meta, real):
         return _layout(real)
-    if not isinstance(meta, torch.Tensor) or meta.dim() != real.dim():
-        raise Unmodelled(f"what {operator.operation.name()} gives is not known without data")
     ours, theirs = ([dim for dim in order_of(tensor) if meta.size(dim) > 1] for tensor in (meta, real))
     strides = meta.stride() if ours == theirs else dense_strides(meta.shape, order_of(real))
     return Layout.of(_layout(real).dtype, meta.shape, strides)

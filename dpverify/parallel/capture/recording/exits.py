@@ -22,6 +22,7 @@ import torch.distributed.distributed_c10d as c10d
 from dpverify.parallel.capture.ranks import memory
 from dpverify.parallel.capture.ranks.patching import OURS, TORCH
 from dpverify.parallel.capture.recording import printing
+from dpverify.parallel.capture.recording.errors import watch_errors
 from dpverify.parallel.capture.recording.ledger import Ledger
 from dpverify.parallel.capture.recording.numbers import Node, Number, number
 from dpverify.parallel.ops.meanings.arrays import sort_of
@@ -313,6 +314,7 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, saved: bytes) -> Any:
         match pickle.loads(saved):
             case value, meaning:
+                watch_errors(self._tape)
                 return number(Node(self._tape, value, meaning))
             case cells, shape, dtype, requires_grad:
                 made = torch.tensor([value for _, value in cells], dtype=dtype).view(shape).detach()

@@ -54,7 +54,8 @@ class Watcher(Observer, Generic[T]):
             replace_imported(vars(sys.modules[name]))
 
     def hand_out(self, tensor: Any) -> list[Any]:
-        watch_errors(self.tape)
+        if tensor.dtype is not torch.bool:  # Python gets a truth value as a plain one
+            watch_errors(self.tape)
         return [numbers.number(Node(self.tape, value, cell)) for cell, value in self.tape.read(tensor)]
 
     def _sizes_pinned(
