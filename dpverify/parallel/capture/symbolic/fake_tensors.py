@@ -90,12 +90,12 @@ def _settle_strides(tape: Tape, shape: Sequence[Index]) -> None:
 
 
 def _stored(x: Any, value: Any) -> Any:
-    """C++ would pin a number that is assigned to some elements."""
+    """C++ would specialise on a number that is assigned to some elements."""
     return x.new_full((), value) if isinstance(value, torch.SymInt | torch.SymFloat) else value
 
 
 def _selected(x: Any, index: Any) -> tuple[Any, Any]:
-    """Applies the symbolic integers in an index, which C++ would pin. Gives what is left of both."""
+    """Applies the symbolic integers in an index, which C++ would specialise on. Gives what is left of both."""
     parts = list(index) if type(index) is tuple else [index]
     if not any(isinstance(part, Integer) for part in parts):
         return x, index

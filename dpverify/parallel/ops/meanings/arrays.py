@@ -279,7 +279,7 @@ def or_nan(step: Step, array: Array) -> Array:
 
 def where_finite(step: Step, array: Array) -> Array:
     """For a kernel that computes the same real function in another way. Where that is not finite, it gives anything."""
-    return step.elementwise(lambda x, junk: ex.choose(ex.is_finite(x), x, junk), array, step.unknown(array.shape))
+    return step.elementwise(lambda x, poison: ex.choose(ex.is_finite(x), x, poison), array, step.unknown(array.shape))
 
 
 Meaning: TypeAlias = Callable[..., "Array | Sequence[Array | None]"]  # takes a Step, and then the operation's arguments

@@ -242,7 +242,7 @@ def _written(step: Step, base: Array, writes: Iterable[tuple[Sequence[Any], Expr
         for at in positions([1 if part.op == "const" else size for part, size in zip(parts, base.shape, strict=True)]):
             target = tuple(part.data if part.op == "const" else j for part, j in zip(parts, at, strict=True))
             landing[target].append((ex.all_of(map(ex.equal, parts, target)), value))
-    junk = step.unknown(base.shape)
+    poison = step.unknown(base.shape)
 
     def element(index: Position) -> Expr:
         index = tuple(concrete(part, "a write at indices that are data") for part in index)
@@ -253,7 +253,7 @@ def _written(step: Step, base: Array, writes: Iterable[tuple[Sequence[Any], Expr
             result = ex.choose(hits, value, result)
         pairs = combinations(landing[index], 2)
         clash = ex.any_of(hit & other & ~ex.equal(a, b) for (hit, a), (other, b) in pairs if a is not b)
-        return ex.choose(clash, junk[index], result)
+        return ex.choose(clash, poison[index], result)
 
     positions(base.shape, "a write at indices that are data")
     return Array(base.shape, element)

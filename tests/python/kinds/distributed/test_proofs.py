@@ -63,7 +63,7 @@ def one_call_for_each_element(x, rank, k):
         (largest_of_padded_blocks, "1..", "1..", "symbolic", ""),
         (gradient_of_blocks, "1..", "1..", "symbolic", ""),
         (gathered_into_a_list, "1..", "1..2", "per-owners", "pins owners"),
-        (one_call_for_each_element, "1,40", "2", "enumerated", "pins k"),
+        (one_call_for_each_element, "1,40", "2", "whole-tensor", "pins k"),
     ],
     ids=["sum", "maximum", "gradient", "list_of_ranks", "loop_over_k"],
 )
