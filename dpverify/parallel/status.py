@@ -26,6 +26,7 @@ class Obstacle:
     origin: Origin | None = None
     final: bool = False  # no other prover can be tried at its sizes
     timed_out: bool = False
+    unrecorded: bool = False  # the prover could not even record the run
 
 
 class Status:

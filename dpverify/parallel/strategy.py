@@ -233,7 +233,9 @@ class Strategy:
                 if progress.suspected:
                     status.suspicion = status.suspicion or obstacle
                 if obstacle and status.is_left(box) and (many_paths or not progress.unfinished):
-                    status.obstacles.setdefault(method, Obstacle(obstacle, timed_out=timed_out))
+                    status.obstacles.setdefault(
+                        method, Obstacle(obstacle, timed_out=timed_out, unrecorded=progress.unrecorded)
+                    )
             done.append((box, progress))
         return done
 

@@ -111,6 +111,8 @@ def _chief_obstacle(status: Status) -> Obstacle | None:
     whole, elements = status.obstacles.get("whole-tensor"), status.obstacles.get("enumerated")
     if whole and (whole.final or (elements and elements.timed_out and not whole.timed_out)):
         return whole
+    if whole and whole.origin and elements and elements.unrecorded:
+        return whole
     return Obstacle(status.suspicion) if status.suspicion else elements
 
 

@@ -105,3 +105,17 @@ def test_a_proof_for_all_sizes_is_still_made(monkeypatch):
 def test_a_real_run_overrules_a_certificate(monkeypatch):
     answering(monkeypatch, certificate)
     assert checked(wrong, EQUAL, "2", "2").verdict == "refuted"
+
+
+@dv.distributed(total, inputs=ROWS)
+def beyond_the_element_prover(x, rank):
+    x.lgamma()
+    return summed(x[rank])
+
+
+@pytest.mark.slow
+def test_the_reason_is_that_of_the_prover_that_got_further(monkeypatch):
+    answering(monkeypatch, lambda sizes: OpenProperty("no match", None, ORIGIN))
+    assert checked(beyond_the_element_prover, EQUAL, "1", "1").origin == ORIGIN
+    answering(monkeypatch, lambda sizes: OpenProperty("no record"))
+    assert "lgamma is not modelled" in checked(beyond_the_element_prover, EQUAL, "1", "1").reason
