@@ -100,6 +100,8 @@ class Departures:
         for other in others:
             new = [each for each in bases if all(term.node is not each for term in other.operands)]
             old = [term.node for term in other.operands if term.node not in bases]
+            if len(new) == len(old) == 1 and new[0].op == old[0].op == "draw":
+                return Departure(node, "draws other random numbers than the reference")
             if len(new) == len(old) == 1 and len(others) == 1:
                 return Departure(node, f"uses {_name(new[0])} where the reference uses {_name(old[0])}")
         return None
