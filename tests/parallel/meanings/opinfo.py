@@ -37,7 +37,7 @@ def _tally(info, most):
         (dtype, call)
         for dtype, count in dtypes.items()
         if dtype in info.supported_dtypes("cpu")
-        for call in islice(_calls(info, dtype, rng), count)
+        for call in islice(calls_of(info, dtype, rng), count)
     ]
     for (dtype, call), recorded in zip(chosen, record_fixed([call for _, call in chosen]), strict=True):
         shapes = {name: (tensor.shape, tensor.dtype) for name, tensor in call.inputs.items()}
@@ -59,7 +59,7 @@ def _other(rng, name, tensor, dtype, style):
     return tensor.clone().copy_(drawn)
 
 
-def _calls(info, dtype, rng):
+def calls_of(info, dtype, rng):
     samples = list(enumerate(islice(info.sample_inputs("cpu", dtype, set_seed=True), _FIRST)))
     for number, sample in rng.sample(samples, len(samples)):
         leaves, structure = tree_flatten([sample.input, sample.args, sample.kwargs])

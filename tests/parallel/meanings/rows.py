@@ -20,13 +20,13 @@ def _names(case):
     return [name for name, each in inspect.signature(case).parameters.items() if each.kind is not each.KEYWORD_ONLY]
 
 
-def _shapes(case, dtype, sizes, backward):
+def shapes_of(case, dtype, sizes, backward):
     shapes = {name: INPUTS[name] for name in _names(case) if name in INPUTS}
     shapes |= {"seed": ((_SEEDS,), torch.float64, None)} if backward else {}
     return {name: ([sizes.get(size, size) for size in shape], own or dtype) for name, (shape, own, _) in shapes.items()}
 
 
-def _inputs(rng, shapes, sizes, style):
+def inputs_for(rng, shapes, sizes, style):
     def one(name, shape, dtype):
         if name == "seed" or INPUTS[name][2] is None:
             return draw(rng, shape, dtype, "ordinary" if name == "seed" else style)
@@ -47,11 +47,11 @@ def _function(case, backward):
     return with_gradients(forward, [n for n in names if n in INPUTS and not INPUTS[n][1]]) if backward else forward
 
 
-def _variants(cases, dtypes, backward):
+def variants(cases, dtypes, backward):
     """Going backward is left out for a case that has no gradient."""
     for (number, case), dtype in product(enumerate(cases), dtypes):
         function = _function(case, backward)
-        inputs = _inputs(random.Random(0), _shapes(case, dtype, USUAL, backward), USUAL, "ordinary")
+        inputs = inputs_for(random.Random(0), shapes_of(case, dtype, USUAL, backward), USUAL, "ordinary")
         if not (backward and isinstance(run(function, inputs, USUAL), Exception)):
             yield f"case {number} of {dtype}{' with gradients' * backward}", case, function, dtype
 
@@ -60,12 +60,12 @@ def at_fixed_sizes(cases, settings):
     """`settings` has triples: dtypes, sizes, and whether to go backward too."""
     rng, tally, calls = random.Random(0), Tally(), []
     for dtypes, points, backward in settings:
-        for (name, case, function, dtype), sizes in product(_variants(cases, dtypes, backward), points):
-            shapes = _shapes(case, dtype, sizes, backward)
-            calls.append((Call(name, function, _inputs(rng, shapes, sizes, "ordinary"), sizes), shapes))
+        for (name, case, function, dtype), sizes in product(variants(cases, dtypes, backward), points):
+            shapes = shapes_of(case, dtype, sizes, backward)
+            calls.append((Call(name, function, inputs_for(rng, shapes, sizes, "ordinary"), sizes), shapes))
     for (call, shapes), recorded in zip(calls, record_fixed([call for call, _ in calls]), strict=True):
         if group := tally.replay(call.name, recorded, shapes):
-            others = [_inputs(rng, shapes, call.sizes, style) for style in (*STYLES, "awkward", "awkward")]
+            others = [inputs_for(rng, shapes, call.sizes, style) for style in (*STYLES, "awkward", "awkward")]
             for inputs in [call.inputs] if recorded.error and not group.run.turns else [call.inputs, *others]:
                 tally.compare(call, recorded, group, inputs, call.sizes)
     return tally
@@ -75,15 +75,15 @@ def at_symbolic_sizes(cases, settings):
     """`settings` has triples: dtypes, whether to record the largest sizes first, and whether to go backward too."""
     rng, tally, calls, points = random.Random(0), Tally(), [], []
     for dtypes, downward, backward in settings:
-        for name, case, function, dtype in _variants(cases, dtypes, backward):
-            calls.append(Call(name, function, _shapes(case, dtype, SIZES, backward)))
+        for name, case, function, dtype in variants(cases, dtypes, backward):
+            calls.append(Call(name, function, shapes_of(case, dtype, SIZES, backward)))
             points.append([point for point in _GRID[:: -1 if downward else 1] if not backward or all(point.values())])
     for call, own, records in zip(calls, points, record_symbolic(calls, points), strict=True):
         for recorded in records:
             group = tally.replay(call.name, recorded, call.inputs)
             for sizes in filter(recorded.serves, own) if group else ():
                 shapes = {name: (_at(shape, sizes), dtype) for name, (shape, dtype) in call.inputs.items()}
-                tally.compare(call, recorded, group, _inputs(rng, shapes, sizes, rng.choice(STYLES)), sizes)
+                tally.compare(call, recorded, group, inputs_for(rng, shapes, sizes, rng.choice(STYLES)), sizes)
     return tally
 
 

@@ -12,7 +12,7 @@ from operator import mul
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.expressions import Expr
-from dpverify.parallel.equivalence.lowerings.step import Lowering, Step, number, same
+from dpverify.parallel.equivalence.lowerings.step import Lowering, Step, number, require_layout, same
 from dpverify.parallel.equivalence.values import blocks
 from dpverify.parallel.equivalence.values.tensors import Tensor, positions
 from dpverify.parallel.equivalence.values.terms import facts_of
@@ -42,9 +42,12 @@ class _Attention:
         ):
             raise Unmodelled("fused attention is not modelled with dropout, or on these shapes")
         step.require_finite("fused attention", q, k, v)
+        require_layout("fused attention", [-1], q, k, v)
         self._step, self._causal, self._heads = step, causal, k.shape[1]
         self.q, self.k, self.v = self.of_queries(q), self.of_keys(k), self.of_keys(v)
         self.scale = ex.lift(1 / math.sqrt(q.shape[-1]) if scale is None else number(scale, "a scale"))
+        if causal and self.scale.data <= 0:  # the kernel scales the -inf by which it hides a key
+            raise Unmodelled("causal fused attention is modelled with a positive scale")
         self._scores = step.map(mul, self.scale, step.sum([_FEATURE], mul, self.q, self.k))
         if mask is not None:
             known = [facts_of(piece.sizes, piece.term) for piece in blocks.pieces(mask.elements())]
@@ -103,6 +106,7 @@ def _backward(
 ) -> list[Tensor]:
     given = _Attention(step, q, k, v, dropout_p, is_causal, attn_mask, scale)
     step.require_finite("the backward pass of fused attention", grad, output, logarithm)
+    require_layout("the backward pass of fused attention", [-1], output)
     grad, weights = given.of_queries(grad), given.weights(given.of_queries(logarithm.unsqueeze(-1)))
     through = step.sum([_FEATURE], mul, grad, given.v), step.sum([_FEATURE], mul, grad, given.of_queries(output))
     scores = step.map(lambda weight, own, shared: given.scale * weight * (own - shared), weights, *through)

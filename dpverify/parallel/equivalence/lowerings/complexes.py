@@ -36,6 +36,10 @@ def _mul(step: Step, a: Any, b: Any) -> Complex:
     )
 
 
+def _conjugate(step: Step, z: Complex | Tensor) -> Complex | Tensor:
+    return Complex(z.real, step.map(neg, z.imag)) if isinstance(z, Complex) else z
+
+
 def _polar(step: Step, length: Tensor, angle: Tensor) -> Complex:
     step.require_finite("a complex number in polar form", length, angle)
     return Complex(
@@ -46,7 +50,7 @@ def _polar(step: Step, length: Tensor, angle: Tensor) -> Complex:
 LOWERINGS: Mapping[str, Lowering] = {
     "polar": _polar,
     "complex": lambda step, real, imag: Complex(real, imag),
-    **dict.fromkeys(("conj_physical", "_conj_physical"), lambda step, z: Complex(z.real, step.map(neg, z.imag))),
+    **dict.fromkeys(("conj_physical", "_conj_physical"), _conjugate),
 }
 
 
@@ -61,6 +65,8 @@ def lower(name: str, real: Lowering, step: Step, *args: Any, **options: Any) -> 
     mixed = any(not isinstance(value, Complex) for value in values) or isinstance(options.get("alpha"), complex)
     if mixed or _PART_BY_PART.isdisjoint((name, short)) or not step.output.dtype.is_complex:
         raise Unmodelled(f"aten::{name} is not modelled on these complex numbers")
+    if short in ("add", "sub"):  # the kernel multiplies the second by alpha as a complex number, even by 1
+        step.require_finite("a sum of complex numbers", *args[1])
     of_reals = Step(step.table, [step.output._replace(dtype=step.output.dtype.to_real())], step.require)
 
     def part(at: int) -> Tensor:

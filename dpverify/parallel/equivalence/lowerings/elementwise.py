@@ -114,6 +114,8 @@ def _arange(step: Step, *bounds: Any, **_: Any) -> Tensor:
     start, _end, stride = (
         number(bound, "a bound of arange") for bound in ((0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1))[:3]
     )
+    if start % 1 or stride % 1:
+        step.require_floats("arange with a fraction for its start or its step")
     values = step.map(lambda at, first, gap: first + gap * at, tensors.positions(step.output.shape[0]), start, stride)
     return converted(step, values._replace(dtype=values.dtype or float), step.output.dtype)
 

@@ -21,8 +21,10 @@ def is_within(index: Expr, length: int, low: int = 0) -> Expr:
     return ~(index < low) & (index < length)
 
 
-def _checked(step: Step, index: Tensor, length: int) -> Tensor:
-    step.require(step.map(lambda at: is_within(at, length), index))
+def _checked(step: Step, index: Tensor, x: Tensor, dim: int, from_end: bool = False) -> Tensor:
+    if index.size and not x.size:  # some kernels then look at the indices, and some do not
+        raise Unmodelled("indexing a tensor that has no elements is not modelled")
+    step.require(step.map(lambda at: is_within(at, x.shape[dim], -x.shape[dim] if from_end else 0), index))
     return index
 
 
@@ -58,22 +60,21 @@ def _as_large_as(index: Tensor, x: Tensor, but: int | None = None) -> Tensor:
 
 def _index_select(step: Step, x: Tensor, dim: int, index: Tensor) -> Tensor:
     x, dim = _has_dimensions(x), x.axis(dim)
-    return picked(step, x, dim, _along(_checked(step, index, x.shape[dim]), dim, x.dims)).reshape(*step.output.shape)
+    return picked(step, x, dim, _along(_checked(step, index, x, dim), dim, x.dims)).reshape(*step.output.shape)
 
 
 def _gather(step: Step, x: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     x, dim, index = _has_dimensions(x), x.axis(dim), _has_dimensions(index)
     if not index.size:
         return tensors.zeros(step.output.shape)
-    return picked(step, _as_large_as(index, x, dim), dim, _checked(step, index, x.shape[dim])).reshape(
-        *step.output.shape
-    )
+    return picked(step, _as_large_as(index, x, dim), dim, _checked(step, index, x, dim)).reshape(*step.output.shape)
 
 
 def _embedding_backward(step: Step, grad: Tensor, index: Tensor, rows: int, padding: int, by_frequency: bool) -> Tensor:
     """The kernel passes over an index that is out of range."""
     if by_frequency:
         raise Unmodelled("an embedding with scale_grad_by_freq is not modelled")
+    step.require_floats("the gradient of an embedding")
     total = spread(step, grad.reshape(index.size, grad.shape[-1]), 0, index.reshape(index.size, 1), rows)
     if not 0 <= padding < rows:
         return total
@@ -112,7 +113,7 @@ def _scatter(adds: bool, step: Step, base: Tensor, dim: int, index: Tensor, sour
     whole, dim, index = _has_dimensions(base), base.axis(dim), _has_dimensions(index)
     source = converted(step, source, step.output.dtype)
     values = _as_large_as(index, source) if source.shape else source.expand(index.shape)
-    part = _put(step, _as_large_as(index, whole, dim), dim, _checked(step, index, whole.shape[dim]), values, adds)
+    part = _put(step, _as_large_as(index, whole, dim), dim, _checked(step, index, whole, dim), values, adds)
     whole = whole.reshape(*whole.shape)
     return tensors.dense(tensors.written(_as_large_as(index, whole, dim), part), base.shape)
 
@@ -122,7 +123,7 @@ def _index_write(
 ) -> Tensor:
     whole, dim = _has_dimensions(base), base.axis(dim)
     values = step.map(Expr.__mul__, alpha, _has_dimensions(source))
-    index = _along(_checked(step, index, whole.shape[dim]), dim, whole.dims)
+    index = _along(_checked(step, index, whole, dim), dim, whole.dims)
     return _put(step, whole, dim, index, values, adds).reshape(*base.shape)
 
 
@@ -134,8 +135,9 @@ class _Indexed:
         if any(sort_of(index.dtype) is Sort.BOOL or index.dtype.itemsize == 1 for index in given.values()):
             raise Unmodelled("indexing by a mask is not modelled")
         lengths = [x.shape[dim] for dim in given]
-        for index, length in zip(given.values(), lengths, strict=True):
-            step.require(step.map(lambda at, n=length: is_within(at, n, -n), index))
+        used = tensors.broadcast([index.shape for index in given.values()])
+        for dim, index in given.items():
+            _checked(step, index.expand(used), x, dim, from_end=True)
 
         def joined(*parts: Expr) -> Expr:
             places = [ex.choose(at < 0, at + length, at) for at, length in zip(parts, lengths, strict=True)]

@@ -96,6 +96,7 @@ def _squared_error(step: Step, x: Tensor, target: Tensor, reduction: int = _MEAN
 
 
 def _squared_error_backward(step: Step, grad: Tensor, x: Tensor, target: Tensor, reduction: int) -> Tensor:
+    step.require_floats("the gradient of a squared error")
     share = 2 / ex.lift(x.size if reduction == _MEAN else 1)
     return step.map(lambda g, a, b: share * (a - b) * g, grad, x, target)
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from operator import mul, sub
 
+from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.equivalence.lowerings.reductions import mean
-from dpverify.parallel.equivalence.lowerings.step import Lowering, Step, same
+from dpverify.parallel.equivalence.lowerings.step import Lowering, Step, require_layout, same
 from dpverify.parallel.equivalence.values.tensors import Tensor
 from dpverify.parallel.ops.meanings.elementwise import sqrt
 
@@ -16,6 +17,8 @@ def _layer_norm(
     step: Step, x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> list[Tensor]:
     step.require_finite("layer norm", x)
+    if 0 in shape:
+        raise Unmodelled("a layer norm over no elements is not modelled")
     dims = range(x.dims - len(shape), x.dims)
     centre = mean(step, dims, same, x)
     offsets = step.map(sub, x, centre)
@@ -35,6 +38,7 @@ def _layer_norm_backward(
     wanted: Sequence[bool],
 ) -> list[Tensor | None]:
     step.require_finite("the backward pass of layer norm", grad, x, centre, scale, weight)
+    require_layout("the backward pass of layer norm", range(centre.dims), centre, scale)
     outer, dims = range(x.dims - len(shape)), range(x.dims - len(shape), x.dims)
     normal, inner = step.map(lambda v, c, s: (v - c) * s, x, centre, scale), step.map(mul, grad, weight or 1)
     means = mean(step, dims, same, inner), mean(step, dims, mul, inner, normal)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
-from dpverify.parallel.equivalence.lowerings.step import Lowering, Step, number
+from dpverify.parallel.equivalence.lowerings.step import Lowering, Step, number, require_layout
 from dpverify.parallel.equivalence.values.tensors import Tensor
 from dpverify.parallel.ops.meanings.elementwise import SCALARS, sqrt
 
@@ -15,13 +15,18 @@ Tensors = Sequence[Tensor]
 
 
 def _gradients(
-    step: Step, params: Tensors, grads: Tensors, states: Tensors, options: Mapping[str, Any]
+    step: Step, params: Tensors, grads: Tensors, states: Sequence[Tensors], options: Mapping[str, Any]
 ) -> list[Tensor]:
+    """Each of the states has a tensor for each parameter, or none at all."""
     if options.get("grad_scale") or options.get("found_inf"):
         raise Unmodelled("a fused optimizer with a gradient scaler is not modelled")
-    if any(a.shape != b.shape for a, b in zip(params, grads, strict=True)):
-        raise Unmodelled("a fused optimizer is modelled on tensors of one shape for each parameter")
-    step.require_finite("a fused optimizer", *params, *grads, *states)
+    for param, *others in zip(params, grads, *filter(None, states), strict=True):
+        if any(other.shape != param.shape for other in others):
+            raise Unmodelled("a fused optimizer is modelled on tensors of one shape for each parameter")
+        order = sorted(range(param.dims), key=param.strides.__getitem__, reverse=True)
+        require_layout("a fused optimizer", order, param, *others)
+        read = others[:1] if options.get("is_first_step") else others  # SGD's first step only writes its state
+        step.require_finite("a fused optimizer", param, *read)
     return [step.map(SCALARS["neg"], grad) for grad in grads] if options["maximize"] else list(grads)
 
 
@@ -43,7 +48,7 @@ def _adam(
     rate, decay = float(number(options["lr"], "a learning rate")), options["weight_decay"]
     beta1, beta2 = options["beta1"], options["beta2"]
     new: list[list[Tensor]] = [[], list(grads), [], [], list(maxima)]
-    for at, grad in enumerate(_gradients(step, params, grads, [*means, *squares, *maxima], options)):
+    for at, grad in enumerate(_gradients(step, params, grads, [means, squares, maxima], options)):
         count, param = float(number(counts[at], "a count of steps")), params[at]
         if count < 1:
             raise Unmodelled("a step of Adam whose count is below 1 is not modelled")
@@ -62,10 +67,25 @@ def _adam(
     return [tensor for group in new for tensor in group]
 
 
+def _adagrad(
+    step: Step, params: Tensors, grads: Tensors, sums: Tensors, counts: Tensors, **options: Any
+) -> list[Tensor]:
+    rate, updated, totals = float(number(options["lr"], "a learning rate")), [], []
+    for at, grad in enumerate(_gradients(step, params, grads, [sums], options)):
+        slowing = 1 + (float(number(counts[at], "a count of steps")) - 1) * options["lr_decay"]
+        if slowing <= 0:
+            raise Unmodelled("a step of Adagrad whose count is below 1 is not modelled")
+        grad = _decayed(step, grad, params[at], options["weight_decay"])
+        totals.append(step.map(lambda total, g: total + g * g, sums[at], grad))
+        below = step.map(lambda total, eps: sqrt(total) + eps, totals[at], options["eps"])
+        updated.append(step.map(lambda p, g, d, size: p + size * g / d, params[at], grad, below, -rate / slowing))
+    return [*updated, *grads, *totals, *counts]
+
+
 def _sgd(step: Step, params: Tensors, grads: Tensors, buffers: Tensors, **options: Any) -> list[Tensor]:
     rate, momentum = float(number(options["lr"], "a learning rate")), options["momentum"]
     updated, kept = [], list(buffers)
-    for at, grad in enumerate(_gradients(step, params, grads, () if options["is_first_step"] else buffers, options)):
+    for at, grad in enumerate(_gradients(step, params, grads, [buffers], options)):
         grad = _decayed(step, grad, params[at], options["weight_decay"])
         if momentum:
             share = 1 - options["dampening"]
@@ -79,5 +99,6 @@ def _sgd(step: Step, params: Tensors, grads: Tensors, buffers: Tensors, **option
 LOWERINGS: Mapping[str, Lowering] = {
     "_fused_adam_": partial(_adam, False),
     "_fused_adamw_": partial(_adam, True),
+    "_fused_adagrad_": _adagrad,
     "_fused_sgd_": _sgd,
 }

@@ -54,6 +54,10 @@ def _sum(step: Step, dims: Sequence[int], x: Tensor) -> Tensor:
     return _of_type(step, step.sum(dims, same, converted(step, x, step.output.dtype)))
 
 
+def _sum_of_numbers(step: Step, dims: Sequence[int], x: Tensor) -> Tensor:
+    return _sum(step, dims, step.map(lambda v: ex.choose(ex.is_nan(v), 0, v), x)._replace(dtype=x.dtype))
+
+
 def _least(step: Step, dims: Sequence[int], x: Tensor) -> Tensor:
     return step.map(neg, step.max(dims, neg, x))
 
@@ -73,6 +77,10 @@ def _quantifier(every: bool, step: Step, x: Tensor, dim: Dims = None, keepdim: b
     if not count(x, dims):
         return step.map(same, int(every))
     return (_least(step, dims, flags) if every else step.max(dims, same, flags)).reshape(*step.output.shape)
+
+
+def _are_equal(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    return _quantifier(True, step, step.map(ex.equal, a, b)) if a.shape == b.shape else tensors.zeros(())
 
 
 def _power_sums(
@@ -136,6 +144,8 @@ def _added_product(step: Step, x: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1
 
 LOWERINGS: Mapping[str, Lowering] = {
     "sum": _reduction(_sum),
+    "nansum": _reduction(_sum_of_numbers),
+    "count_nonzero": _reduction(lambda step, dims, x: step.sum(dims, ex.truth, x)),
     "mean": _reduction(lambda step, dims, x: mean(step, dims, same, x)),
     **dict.fromkeys(("amax", "max.default"), _reduction(lambda step, dims, x: step.max(dims, same, x))),
     **dict.fromkeys(("amin", "min.default"), _reduction(_least)),
@@ -146,11 +156,12 @@ LOWERINGS: Mapping[str, Lowering] = {
     "logsumexp": _reduction(_log_sum_exp),
     "any": partial(_quantifier, False),
     "all": partial(_quantifier, True),
+    "equal": _are_equal,
     "cumsum": _running_sum,
     "linalg_vector_norm": _norm,
     "linalg__powsum": _power_sums,
     **dict.fromkeys(("var.correction", "var_mean.correction"), partial(_moments, False)),
     **dict.fromkeys(("std.correction", "std_mean.correction"), partial(_moments, True)),
-    **dict.fromkeys(("dot", "mv", "mm.default", "bmm.default"), _product),
+    **dict.fromkeys(("dot", "vdot", "mv", "mm.default", "bmm.default"), _product),
     **dict.fromkeys(("addmv", "addmm.default", "baddbmm.default"), _added_product),
 }

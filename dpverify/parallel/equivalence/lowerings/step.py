@@ -13,7 +13,7 @@ from dpverify.parallel.equivalence.rules import folds, lookups
 from dpverify.parallel.equivalence.rules.formulas import Formula
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import blocks, tensors
-from dpverify.parallel.equivalence.values.addresses import Sizes
+from dpverify.parallel.equivalence.values.addresses import Sizes, coalesced
 from dpverify.parallel.equivalence.values.blocks import Leaf
 from dpverify.parallel.equivalence.values.tensors import Tensor
 from dpverify.parallel.equivalence.values.terms import Term, settled
@@ -110,6 +110,19 @@ class Step:
         for operand in operands:
             if operand and not all(piece.term.node.facts.finite for piece in blocks.pieces(operand.elements())):
                 raise Unmodelled(f"{what} is modelled on finite numbers, and its input may be NaN or infinite")
+
+    def require_floats(self, what: str) -> None:
+        """For a kernel that takes integers too, and then rounds or wraps on the way."""
+        if not self.output.dtype.is_floating_point:
+            raise Unmodelled(f"{what} is not modelled on integers")
+
+
+def require_layout(what: str, order: Sequence[int], *operands: Tensor) -> None:
+    """For a kernel that ignores the strides of these dimensions, and takes them to be dense, the last the innermost."""
+    for operand in operands:
+        laid_out = operand.permute(order)
+        if operand.size and coalesced(laid_out.shape, laid_out.strides)[1] not in ((), (1,)):
+            raise Unmodelled(f"{what} ignores strides, and is given a tensor that is not laid out as it expects")
 
 
 def number(value: Any, what: str) -> Fraction | float:
