@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -109,7 +109,9 @@ class Departures:
     def _of_fold(self, node: Node, user: Node | None) -> Departure | None:
         flat = Side(node.op, node.sizes, node.operands, own_box=True)
         makers = {term.node: node for term in node.operands}  # for each operand, the first node that takes it in
+        opened = {node}
         while inner := [each for each in flat.groups if each.rank is not None and flat.can_open(each)]:
+            opened.update(inner)
             makers |= {term.node: each for each in sorted(inner, key=lambda n: -n.number) for term in each.operands}
             if not flattening.open_all(flat, inner):
                 return None
@@ -131,7 +133,7 @@ class Departures:
         partial = next((base for base in both if shares[base] < 1), None)
         if partial and len({term.strides for term in ours.groups[partial]}) == 1:
             maker = makers.get(partial, node)
-            over = self._axis(maker, partial, shares[partial])
+            over = self._axis(maker, partial, shares[partial], opened)
             return Departure(maker, f"gives a partial {what}{over}", True, user)
         weights = {base: _weight(ours.groups[base]) / (_weight(theirs.groups[base]) or 1) for base in both}
         usual = Counter(weights[base] for base in reversed(both)).most_common(1)[0][0]
@@ -159,9 +161,9 @@ class Departures:
             if flattening.opened(ours, theirs) and ours.groups.keys() & theirs.groups.keys():
                 yield ours, theirs
 
-    def _axis(self, maker: Node, base: Node, share: Fraction) -> str:
+    def _axis(self, maker: Node, base: Node, share: Fraction, taken: Collection[Node]) -> str:
         """Over which ranks the rest of a partial sum lies."""
-        rest = {node.rank for node in self._readers[base] if node.op == maker.op and node is not maker}
+        rest = {node.rank for node in self._readers[base] if node.op == maker.op and node not in taken}
         groups = [
             ranks for ranks in self._axes if maker.rank in ranks and not rest.isdisjoint(set(ranks) - {maker.rank})
         ]

@@ -49,7 +49,11 @@ class Shrunk:
 
 
 def _is_size(argument: Any) -> bool:
-    return "SymInt" in str(argument.real_type) or argument.name in ("size", "steps", "k")
+    return _holds_sizes(argument.real_type) or argument.name in ("size", "steps", "k")
+
+
+def _holds_sizes(kind: Any) -> bool:
+    return kind.kind() == "SymIntType" or any(map(_holds_sizes, kind.containedTypes()))
 
 
 def _smaller(sizes: Iterable[int]) -> dict[int, int]:
