@@ -13,7 +13,7 @@ from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box
 from dpverify.loading.decide import explaining
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
-from dpverify.parallel.certificate import rules, steps
+from dpverify.parallel.certificate import steps
 from dpverify.parallel.certificate.check import Proof
 from dpverify.parallel.declaration import EQUALS_REFERENCE
 from dpverify.parallel.status import Obstacle, Status
@@ -56,8 +56,6 @@ def result_of(strategy: Strategy, prop: str) -> Result:
         preconditions.append("No int64 data overflows.")
     if any(certificate.through_doubles for certificate in proof.certificates):
         preconditions.append("Each size that goes through a float is at most 2^53.")
-    used = {rule for each in proof.steps for rule in each.rules}
-    preconditions += [text for rule, text in rules.PRECONDITIONS.items() if rule in used]
     notes = [_rounding(dtypes)] if prop == EQUALS_REFERENCE else []
     queries = dict.fromkeys(query for certificate in proof.certificates for query in certificate.queries)
     if strategy.stages.keep_queries:

@@ -46,9 +46,6 @@ def _picked(count: str) -> str:
     return f"(ite (and (<= m k) (< k (+ m {count}))) y zero)"
 
 
-# What a proof that uses one of these rules assumes of the data.
-PRECONDITIONS: Mapping[str, str] = {"division by zero": "No divisor is -0.0."}
-
 # These are part of how the prover writes any value, so it does not name them.
 ALWAYS: Mapping[str, Sequence[Lemma]] = {
     "scale of a product": [
@@ -139,7 +136,9 @@ ALWAYS: Mapping[str, Sequence[Lemma]] = {
 
 NAMED: Mapping[str, Sequence[Lemma]] = {
     "division by zero": [
-        Lemma("A divisor of 0 is taken to be +0, whatever made it.", "(= (reciprocal (minus x)) up)", ["(= x zero)"]),
+        Lemma(
+            "A divisor of 0 is +0, as the recorded operations show.", "(= (reciprocal (minus x)) up)", ["(= x zero)"]
+        ),
     ],
     "scale of a reciprocal": [
         Lemma(

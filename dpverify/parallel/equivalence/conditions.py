@@ -6,7 +6,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.parallel.equivalence.rules import regions
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import blocks
-from dpverify.parallel.equivalence.values.addresses import Cut, Sizes
+from dpverify.parallel.equivalence.values.addresses import Refine, Sizes
 from dpverify.parallel.equivalence.values.blocks import Piece
 from dpverify.parallel.equivalence.values.tensors import Tensor, dense
 from dpverify.parallel.equivalence.values.terms import Node, Term, constant, facts_of
@@ -49,7 +49,7 @@ class Conditions:
                 same = piece.term.scale is flag.scale
                 if same and self._table.embed(sizes, [flag[2:4]], piece.sizes, [piece.term[2:4]]) is not None:
                     return True
-            except Cut as cut:
+            except Refine as cut:
                 partly = cut
         if regions.are_equal(self._table, sizes, flag, constant(1, len(sizes)), edge=()):
             return True

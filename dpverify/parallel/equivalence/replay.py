@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, assert_never
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.expressions import Expr, Sort
 from dpverify.parallel.capture.recording.events import items_of
+from dpverify.parallel.equivalence import zeros
 from dpverify.parallel.equivalence.conditions import Conditions
 from dpverify.parallel.equivalence.lowerings import complexes
 from dpverify.parallel.equivalence.lowerings.step import Step
@@ -77,6 +78,9 @@ def _replay(processes: Sequence[Process]) -> Sequence[Process]:
     while any([process.advance() for process in processes]):  # noqa: C419 - each must have its turn
         pass
     assert all(process.has_ended for process in processes)
+    dividing = {each for process in processes for each in process.dividing}
+    if unsafe := zeros.first_unsafe([process.graph for process in processes], dividing):
+        raise Stopped(Doubt("a divisor may be 0.0 or -0.0, and which is not modelled", unsafe.site, processes[0].rank))
     return processes
 
 
@@ -96,7 +100,8 @@ class Process:
         self.rank, self.memory = rank, Memory(proof.table)
         self.writers: dict[int, tuple[Site, str]] = {}  # for each storage, the last operation that wrote it
         self._proof, self._events, self._meetings, self._reads = proof, graph.events, meetings, reads
-        self._at = 0
+        self.dividing: set[int] = set()  # the id of each operation whose divisor may be 0
+        self.graph, self._at = graph, 0
         self._calls: dict[int, events.Issued] = {}
 
     @property
@@ -173,11 +178,13 @@ class Process:
         outputs = [view and view[1:3] for view in event.outputs]
         key = event.name, *args, *map(type, args), *options.items(), *outputs
         if (results := proof.remembered.get(key)) is None:
-            unknowns = proof.table.unknowns
+            unknowns, zero_divisors = proof.table.unknowns, proof.table.zero_divisors
             results = self._lowered(event, args, options)
             if len(proof.remembered) > _REMEMBERED:
                 proof.remembered.clear()
-            if proof.table.unknowns == unknowns:
+            if proof.table.zero_divisors > zero_divisors:
+                self.dividing.add(id(event))
+            elif proof.table.unknowns == unknowns:
                 proof.remembered[key] = results
         return results
 

@@ -28,7 +28,8 @@ _MOST_NUMBERS, _MOST_HITS = 2**22, 256
 _CONSTANTS = {"one": 1.0, "infinity": math.inf, "not a number": math.nan}
 _KERNELS: Mapping[str, Callable[..., Any]] = {
     **{name: getattr(torch, name) for name in ("exp", "log", "sqrt", "abs", "floor", "tanh", "erf", "sin", "cos")},
-    **{name: getattr(torch, name) for name in ("reciprocal", "mul", "less")},
+    **{name: getattr(torch, name) for name in ("mul", "less")},
+    "reciprocal": lambda x: 1 / (x + 0),  # terms have one zero, and -0.0 + 0 is 0.0
     "equal": torch.eq,
     "nan": torch.isnan,
     "infinite": torch.isinf,

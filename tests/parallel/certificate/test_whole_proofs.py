@@ -31,9 +31,14 @@ def never_divides_by_zero(a, b, rank):
     return summed((a / b.exp()).chunk(2)[rank].sum())
 
 
-def test_a_proof_that_may_divide_by_zero_says_that_it_does_not_judge_the_sign():
-    assert "No divisor is -0.0." in checked(divides_by_the_other_zero, EQUAL).preconditions
-    assert not checked(never_divides_by_zero, EQUAL).preconditions
+@dv.distributed(lambda a, b: torch.tanh(a / b.square().sum()), inputs=PAIR, owners=2)
+def divides_by_a_sum_of_squares(a, b, rank):
+    return torch.tanh(a / summed(b.chunk(2)[rank].square().sum()))
+
+
+def test_a_divisor_may_be_zero_but_not_minus_zero():
+    assert checked(divides_by_the_other_zero, EQUAL).verdict != "proved"
+    assert checked(divides_by_a_sum_of_squares, EQUAL).method == "whole-tensor"
 
 
 def test_a_check_makes_no_queries_of_the_steps(monkeypatch):

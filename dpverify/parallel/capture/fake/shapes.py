@@ -37,7 +37,7 @@ def layouts(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], 
     args, kwargs = _on_meta(operator, args, kwargs)
     with _quietly(operator):
         try:
-            meta = _call(operator, args, kwargs, _META)
+            meta = _call(operator, args, kwargs, _META) if operator.returns or operator.outs or not checked else None
         except Exception as error:
             raise _explained(operator, Shrunk(operation, args, kwargs, ()), error) from None
         real = None

@@ -188,7 +188,7 @@ class _OtherThread(_Mode):
 def _gives_meta(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     if kwargs and (device := kwargs.get("device")) is not None:
         return bool(device.type == "meta")
-    first = args[0] if args else None
+    first = next((each for each in args if isinstance(each, _TENSOR) or type(each) is list), None)
     if type(first) is list and first:
         first = first[0]
     return isinstance(first, _TENSOR) and first.is_meta

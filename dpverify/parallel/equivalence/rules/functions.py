@@ -52,8 +52,9 @@ def _positive_part(factor: Scale, step: int = 1) -> scales.Factors:
 
 
 def _reciprocal(table: Table, sizes: Sizes, term: Term) -> Term:
-    if not facts_of(sizes, term).nonzero:  # terms do not tell -0 from 0, so the result states a precondition
+    if not facts_of(sizes, term).nonzero:  # terms do not tell -0 from 0, so the replay must rule it out
         table.evidence.rules.add("division by zero")
+        table.zero_divisors += 1
     if term.rational == 0:
         return _plain(table, sizes, "reciprocal", term)
     table.evidence.rules.add("scale of a reciprocal")

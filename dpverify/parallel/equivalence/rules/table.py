@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from dpverify.parallel.equivalence.values import addresses, prints
-from dpverify.parallel.equivalence.values.addresses import Address, Cut, Sizes, row_major
+from dpverify.parallel.equivalence.values.addresses import Address, Refine, Sizes, row_major
 from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.scales import UNIT
 from dpverify.parallel.equivalence.values.terms import FIRST_NUMBER, IOTA, Node, Term
@@ -21,12 +21,13 @@ class Table:
         self.operation = ""  # the name of the one at that site
         self.evidence = Evidence()
         self.nodes: list[Node] = []
+        self.zero_divisors = 0  # how often a divisor may have been 0
         self.unknowns = 0  # how many nodes of junk there are
         self.memo: dict[Hashable, Any] = {}  # for what a rule has worked out
         self._exact: dict[Hashable, Node] = {}
         self._by_operands: dict[Hashable, list[Node]] = {}  # this and the next have the reference's nodes only
         self._by_print: dict[int | None, list[Node]] = {}
-        self._embeddings: dict[Hashable, tuple[Address, ...] | Cut | None] = {}
+        self._embeddings: dict[Hashable, tuple[Address, ...] | Refine | None] = {}
 
     def source(self, op: str, name: Hashable, size: int, known: Facts) -> Node:
         """A node with no operands. There is one for each name."""
@@ -41,7 +42,7 @@ class Table:
         for node in self._by_operands.get(_key(op, data, operands), ()):
             try:
                 maps = self.embed(sizes, [term[2:4] for term in operands], node.sizes, [t[2:4] for t in node.operands])
-            except Cut as cut:
+            except Refine as cut:
                 partly = partly or cut
                 continue
             if maps is not None:
@@ -58,16 +59,16 @@ class Table:
         if (found := self._embeddings.get(key)) is None and key not in self._embeddings:
             try:
                 found = addresses.embed(*key)
-            except Cut as cut:
+            except Refine as cut:
                 found = cut
             if isinstance(found, tuple):
                 self.evidence.embeddings.append(Embedding(*key, found))
             self._embeddings[key] = found
-        if not isinstance(found, Cut):
+        if not isinstance(found, Refine):
             return found
         if self.rank is None:
             return None
-        raise Cut(found.digit, found.at)
+        raise type(found)(found.digit, found.at)
 
     def make(
         self, op: str, sizes: Sizes, operands: Sequence[Term], known: Facts, data: Any = None, *, extend: bool = True

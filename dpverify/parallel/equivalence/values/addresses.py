@@ -136,7 +136,7 @@ def axes_of(sizes: Sizes, operands: tuple[Sizes, ...]) -> Axes:
 def embed(sizes: Sizes, ours: Sequence[Address], axes: Sizes, theirs: Sequence[Address]) -> tuple[Address, ...] | None:
     """For each of the axes, a map from our box, such that each of their maps then gives our addresses.
 
-    Raises Cut if that holds only for the first part of our box.
+    Raises Refine if that holds only for the first part of our box.
     """
     moves = [[a[0] - b[0] for a, b in zip(ours, theirs, strict=True)]]
     moves += [[strides[digit] for _, strides in ours] for digit in range(len(sizes))]
@@ -147,6 +147,7 @@ def embed(sizes: Sizes, ours: Sequence[Address], axes: Sizes, theirs: Sequence[A
     maps = tuple((found[0][axis], tuple(point[axis] for point in found[1:])) for axis in range(len(axes)))
     for size, (start, strides) in zip(axes, maps, strict=True):
         if start + reach(sizes, strides) >= size:
+            divide(sizes, start, strides, size)  # it splits a digit that runs through several axes
             raise cut_before(sizes, start, strides, size)
     return maps
 
