@@ -12,7 +12,7 @@ from itertools import islice, product
 from typing import TypeVar
 
 from dpverify.base.ranges import Range
-from dpverify.base.results import Counterexample, Method
+from dpverify.base.results import Counterexample, Method, Origin
 from dpverify.base.suite import Options
 from dpverify.base.workers import Stopped, run_tasks
 from dpverify.loading.core import boxes
@@ -32,6 +32,7 @@ _MOST_OWNERS, _MOST_POINTS = 256, 4096  # that are gone through in turn
 _AFTER_A_FAULT = 48  # sizes below a fault that are still gone through, to show that it is the smallest
 _FEW_PATHS, _MANY_PATHS = 12, 2000
 _SECONDS_A_POINT = 0.5  # roughly what a proof at one size takes
+_ORIGIN_SECONDS = 20.0
 _GRACE = 3.0  # seconds for the whole-tensor prover to answer once its time is up
 
 
@@ -45,6 +46,7 @@ class Strategy:
         self._deadline = stages.deadline
         self._dropped: set[str] = set()  # properties that are no longer tried
         self._offered: set[tuple[int, ...]] = set()  # the points that the whole-tensor prover has had
+        self._origins: dict[tuple[int, ...], Origin | None] = {}  # by point
         self.near = {name: boxes.first(sizes, _NEAR.get(name, _NEAR_EXTRAS)) for name, sizes in space.items()}
 
     @property
@@ -124,11 +126,21 @@ class Strategy:
                 self.beyond_memory |= claims and not self.runs.is_cheap(point)
                 return
             answer = OpenProperty(refusal.text)
+        if answer.origin and answer.origin.wrong:
+            self._origins[boxes.sort_key(self.space, point)] = answer.origin
         said = Diagnostic(f"at {self.runs.declaration.at(point)}, {answer.reason}", answer.place or self.runs.place)
         obstacle = Obstacle(said, answer.origin, not self.runs.fits(point), timed_out)
         known = status.obstacles.get("whole-tensor")
         if known is None or (obstacle.final and not known.final):
             status.obstacles["whole-tensor"] = obstacle
+
+    def origin_at(self, point: Point) -> Origin | None:
+        """Where the ranks first leave the reference, at sizes at which a real run has a wrong result."""
+        if (key := boxes.sort_key(self.space, point)) not in self._origins:
+            seconds = min(self._options.timeout, _ORIGIN_SECONDS)
+            (found,) = self._in_workers([partial(whole.origin, self.runs, point, seconds)], seconds)
+            self._origins[key] = None if isinstance(found, Stopped) else found
+        return self._origins[key]
 
     def _symbolically(self, method: Method, parts: Sequence[Box], cross_checks: int, share: float) -> None:
         limits = {prop: status.fault.sizes for prop, status in self.statuses.items() if status.fault}

@@ -38,7 +38,10 @@ def result_of(strategy: Strategy, prop: str) -> Result:
         if isinstance(found, Counterexample):
             example = replace(found, smallest=not status.left)
         else:
-            example = counterexample(runs, strategy.stages.search.shrink(found), smallest=not status.left)
+            shrunk = strategy.stages.search.shrink(found)
+            example = counterexample(runs, shrunk, smallest=not status.left)
+            if shrunk.fault.difference and (origin := strategy.origin_at(shrunk.run.sizes)):
+                example = replace(example, origin=origin, file=origin.file, line=origin.line)
         return checker.result(prop, Verdict.REFUTED, counterexample=example, preconditions=checker.preconditions())
     proof = status.ledger.proof()
     if proof is None or not (strategy.claimed or strategy.beyond_memory or strategy.refuted):

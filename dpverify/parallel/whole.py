@@ -24,6 +24,7 @@ from dpverify.parallel.equivalence.lowerings.step import Step
 from dpverify.parallel.equivalence.lowerings.table import LOWERINGS
 from dpverify.parallel.equivalence.replay import Doubt, Process, Proof
 from dpverify.parallel.equivalence.results import Unmatched
+from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.graph.operations import Branch, Graph, Operation, Returned
 from dpverify.parallel.runs import graphs
 from dpverify.parallel.runs.concrete import ConcreteRuns, Fault
@@ -88,7 +89,7 @@ class _Check:
             try:
                 found = self._judged(case, faults, self._replayed())
             except replay.Stopped as stopped:
-                found = self._unsure(case, self._doubt(stopped.doubt))
+                found = self._unsure(case, self._doubt(stopped.doubt)) | self._fault_among_finite(case, faults)
             except replay.OutOfTime:
                 found = self._unsure(case, OpenProperty("the time ran out; raise --timeout"))
         dtypes = {view.dtype for graph in self._graphs[-1:] for view in _outputs(graph)}
@@ -104,6 +105,14 @@ class _Check:
     def _unsure(self, case: Case, why: OpenProperty) -> dict[str, Case | Answer]:
         """With no branch on data, the calls are the same whatever the tensors hold."""
         return {prop: case if prop == COLLECTIVES_MATCH and case.calls_match else why for prop in self._properties}
+
+    def _fault_among_finite(self, case: Case, faults: Mapping[str, Fault]) -> dict[str, Case | Answer]:
+        """What stops a proof may be a NaN that comes of the fault, as where a buffer is never written."""
+        with contextlib.suppress(replay.Stopped, replay.OutOfTime):
+            answer = self._judged(case, faults, self._replayed(strict=False)).get(EQUALS_REFERENCE)
+            if isinstance(answer, Counterexample) or (isinstance(answer, OpenProperty) and answer.origin):
+                return {EQUALS_REFERENCE: answer}
+        return {}
 
     def _failed(self, faults: Mapping[str, Fault]) -> Answers:
         """The later properties are not judged where an earlier one fails."""
@@ -127,7 +136,7 @@ class _Check:
         whose = "in the reference, " if doubt.rank is None and self._runs.declaration.reference else ""
         return OpenProperty(whose + doubt.cause, doubt.site and (doubt.site.file, doubt.site.line))
 
-    def _replayed(self) -> _Replayed:
+    def _replayed(self, *, strict: bool = True) -> _Replayed:
         for graph in self._graphs:
             if operation := replay.first_unmodelled(graph):
                 raise replay.Stopped(Doubt(replay.not_modelled(operation.name), operation.site, 0))
@@ -137,7 +146,7 @@ class _Check:
             )
             for name, each in self._runs.tensors(self._sizes).items()
         }
-        proof = Proof(inputs, self._deadline)
+        proof = Proof(inputs, self._deadline, Table(strict=strict))
         meets_requires = self._assume_requires(proof)
         references = [replay.replay_reference(proof, ran.record) for ran in self._recording.references]
         ranks = replay.replay_ranks(proof, [ran.record for ran in self._outcome.ranks])

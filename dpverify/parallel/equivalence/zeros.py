@@ -24,9 +24,7 @@ class _Sign(enum.IntEnum):
 
 
 _PLUS = {"abs", "exp", "sigmoid", "_softmax", "linalg_vector_norm", "linalg__powsum", "var", "std", "zero"}
-_PLUS |= {
-    f"{before}{name}{after}" for name in ("zeros", "ones") for before, after in (("", ""), ("", "_like"), ("new_", ""))
-}
+_PLUS |= {"zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"}
 _FROM_PLUS_ZERO = {"sum", "mean"}
 _KEEPING = {"clone", "_to_copy", "cat", "stack", "repeat", "sqrt", "amax", "amin", "max", "min", "maximum", "minimum"}
 _KEEPING |= {"clamp", "clamp_min", "clamp_max", "full", "scalar_tensor"}

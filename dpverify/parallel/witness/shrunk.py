@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -41,7 +41,7 @@ def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int]) -> Gap | 
     for size in groups:
         runs = math.lcm(runs, size) if math.lcm(runs, size) <= _MOST_RUNS else runs
     assumed = proof.conditions.assumed
-    inputs = _Inputs(runs)
+    inputs = _Inputs(runs, _singled_out(proof.table.nodes))
     evaluation = Evaluation(inputs.numbers, runs)
 
     def pause() -> None:
@@ -61,8 +61,20 @@ def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int]) -> Gap | 
         return None
 
 
+def _singled_out(nodes: Sequence[Node]) -> dict[Node, list[int]]:
+    """For each input of whole numbers, those that it is tested for, such as a label that is ignored."""
+    found: dict[Node, list[int]] = {}
+    for node in nodes:
+        if node.op == "equal" and (number := node.operands[0].rational) is not None:
+            other, value = node.operands[1].node, number / node.operands[1].scale.rational
+            if other.op == "input" and other.facts.whole and other.facts.low <= value <= other.facts.high:
+                found.setdefault(other, []).append(math.floor(value))
+    return found
+
+
 class _Inputs:
-    def __init__(self, runs: int) -> None:
+    def __init__(self, runs: int, special: Mapping[Node, Sequence[int]]) -> None:
+        self._special = special
         self._runs, self._generator = runs, torch.Generator().manual_seed(0)
         self.sampled: set[Node] = set()
 
@@ -81,7 +93,10 @@ class _Inputs:
         digits = tuple(n for size, count in zip(shape, counts, strict=True) for n in (count, size // count))
         # A parameter's rows are scaled so that a product with it keeps the size of its input.
         spread = math.sqrt(counts[-1]) / shape[-1] if len(shape) > 1 and "." in node.data[0] else 1.0
-        return numbers(digits, self._drawn(node.facts, tuple(n for count in counts for n in (count, 1)), spread))
+        values = self._drawn(node.facts, tuple(n for count in counts for n in (count, 1)), spread)
+        for at, value in enumerate(self._special.get(node, ())[: values.numel() // 2]):
+            values.view(-1)[at] = value  # only early on, so that some ranks have more of them than others
+        return numbers(digits, values)
 
     def _drawn(self, known: Facts, shape: Sizes, spread: float) -> Any:
         low, high = float(known.low), float(known.high)

@@ -106,8 +106,8 @@ class Step:
         return tensors.dense(blocks.over(shape, len(shape) - len(gone), accesses, settling, merge), result, dtype)
 
     def require_finite(self, what: str, *operands: Tensor | None) -> None:
-        """For a kernel that computes the same real function in another way, which matters once a NaN or an infinity is in."""
-        for operand in operands:
+        """For a kernel that computes the same real function in another way, which shows on NaN and infinities."""
+        for operand in operands if self.table.is_strict else ():
             if operand and not all(piece.term.node.facts.finite for piece in blocks.pieces(operand.elements())):
                 raise Unmodelled(f"{what} is modelled on finite numbers, and its input may be NaN or infinite")
 

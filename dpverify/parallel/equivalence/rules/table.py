@@ -15,7 +15,8 @@ from dpverify.parallel.graph.operations import Site
 
 
 class Table:
-    def __init__(self) -> None:
+    def __init__(self, *, strict: bool = True) -> None:
+        self.is_strict = strict  # if not, its nodes are right only where all is finite, which serves to find a fault
         self.rank: int | None = None  # whose operation is being carried out; None for the reference's
         self.site: Site | None = None
         self.operation = ""  # the name of the one at that site
