@@ -14,6 +14,7 @@ from torch import nn
 
 import dpverify as dv
 from dpverify.parallel.algebra.expressions import Expr
+from dpverify.parallel.capture.fake import shapes
 from dpverify.parallel.graph.operations import Branch, Completed, Constant, Drawn, Operation, Read
 from tests.parallel.fake.recording import HUGE, assert_faithful, events, names, problems, ranks, recording
 
@@ -232,6 +233,13 @@ def test_errors_that_any_data_would_cause(function, inputs):
         function(torch.ones(6, 6))
     (rank,) = ranks(lambda x: function(x), inputs)
     assert rank.error and not rank.stopped
+
+
+def test_a_fault_of_the_recorder_is_not_the_users_error(monkeypatch):
+    monkeypatch.delattr(shapes, "_on_meta")
+    (rank,) = ranks(lambda x: x + 1, SMALL)
+    assert rank.error is None
+    assert "could not be recorded (NameError" in rank.stopped.text
 
 
 def test_ranks_that_run_ahead_still_hang_where_real_ones_would():

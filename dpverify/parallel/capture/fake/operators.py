@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from dpverify.parallel.capture.ranks.mode import written_arguments
+from dpverify.parallel.capture.recording.opening import decomposition_of
 from dpverify.parallel.capture.recording.watcher import OVERWRITING, tensors_of
 from dpverify.parallel.ops.meanings.table import form_of
 
@@ -27,6 +28,7 @@ class Operator:
         self.functional = form.functional
         self.name: str = named.__name__ if in_aten else f"{operation.namespace}::{named.__name__}"
         self.lowered = self.name in lowered or self.name.partition(".")[0] in lowered
+        self.modelled = self.lowered or decomposition_of(form.functional) is not None
         # It takes no more than the shape and the dtype of its first argument.
         self.ignores_first = packet in OVERWRITING or packet.endswith("_like") or packet.startswith("new_")
         self.pointwise = Tag.pointwise in named.tags or packet in OVERWRITING

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import traceback
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -77,8 +79,8 @@ class OperationRecorder(Watcher[FakeTape]):
         except Exception as error:
             for tensor in tensors_of([args, dict(kwargs)]):
                 self.tape.storage(tensor)  # a kind of tensor that is not modelled may be to blame
-            if "storage that is not resizable" in str(error):
-                self._refuse(found[1])
+            if _is_our_doing(error):
+                self.tape.obstacle(f"{operation.name()} could not be recorded ({type(error).__name__}: {error})")
             raise
 
     def _handler(self, operator: Operator) -> Handler:
@@ -319,6 +321,13 @@ class OperationRecorder(Watcher[FakeTape]):
         bounds, whole = draws.range_of(kind, lambda name: operator.argument(name, args, kwargs), view.dtype)
         tape.events.append(Drawn(view, None if given.read else draw.name, tape.sites.here(), bounds, whole))
         return result
+
+
+def _is_our_doing(error: Exception) -> bool:
+    """Whether a real run would not have raised it. A kernel's error comes from torch's code, or from `_look`."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    ours = os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__) and frame.f_code.co_name != "_look"
+    return ours or "storage that is not resizable" in str(error)
 
 
 def _form_of(item: Any) -> Any:

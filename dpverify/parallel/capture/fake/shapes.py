@@ -17,15 +17,17 @@ import torch
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.capture.fake.operators import Operator
-from dpverify.parallel.capture.fake.shrinking import Shrunk, order_of
+from dpverify.parallel.capture.fake.shrinking import Shrunk, attempts, order_of
 from dpverify.parallel.capture.fake.storages import FACTORIES, Layout, dense_strides, is_small
 from dpverify.parallel.capture.recording.events import each, items_of
 from dpverify.parallel.capture.recording.watcher import tensors_of, value_of
 
 _META = torch.device("meta")
-_ABOUT_DTYPES = re.compile(r"dtype|scalar ?type|not implemented for|be cast to|to type|\b(bool|long|half)\b", re.I)
-# The sizes of their arguments are related by arithmetic, which shrinking does not keep.
-_ARITHMETIC = re.compile(r"conv|pool|pad|upsample|im2col|col2im|unfold|group_norm|slice_|diagonal_|as_strided|shuffle")
+_ABOUT_DTYPES = re.compile(
+    r"dtype|scalar ?type|not implemented for|be cast to|to type|\b(bool|boolean|long|half)\b", re.I
+)
+# Their sizes are related by arithmetic, which shrinking does not keep. Autograd or their meta kernels see to those.
+_ARITHMETIC = re.compile(r"(conv|pool|pad|upsample|unfold|group_norm).*backward|^(slice|select|diagonal|as_strided)_")
 _INTEGERS = (0, 1)  # an index may have to be 0, and a divisor must not be
 
 
@@ -39,18 +41,11 @@ def layouts(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], 
         try:
             meta = _call(operator, args, kwargs, _META) if operator.returns or operator.outs or not checked else None
         except Exception as error:
-            raise _explained(operator, Shrunk(operation, args, kwargs, ()), error) from None
-        real = None
-        if checked:
-            shrunk = Shrunk(operation, args, kwargs, tensors_of(meta))
-            try:
-                real = _real(operator, shrunk)
-            except Unmodelled:
-                raise
-            except Exception as error:
-                _judge(operator, shrunk, error)
-        if real is None:
+            raise _explained(operator, attempts(operation, args, kwargs, ())[-1], error) from None
+        ran = _first_to_run(operator, attempts(operation, args, kwargs, tensors_of(meta))) if checked else None
+        if ran is None or ran[1] is None:
             return each(_layout, meta)
+        shrunk, real = ran
         if len(items_of(real)) != len(items_of(meta)) or not (shrunk.exact or _agree(operator, shrunk, real)):
             raise Unmodelled(f"what {operation.name()} gives is not known without data")
         found = iter([_merged(shrunk, *pair) for pair in zip(items_of(meta), items_of(real), strict=True)])
@@ -129,17 +124,27 @@ def _explained(operator: Operator, shrunk: Shrunk, error: Exception) -> Exceptio
         try:
             _real(operator, shrunk)
         except Exception as real:
-            return real if shrunk.exact or _ABOUT_DTYPES.search(str(real)) else type(real)(str(error))
+            return (
+                real
+                if shrunk.exact or _ABOUT_DTYPES.search(str(real))
+                else type(real)(str(error)).with_traceback(real.__traceback__)
+            )
     return Unmodelled(f"what {name} gives is not known without data ({str(error).partition(chr(10))[0][:100]})")
 
 
-def _judge(operator: Operator, shrunk: Shrunk, error: Exception) -> None:
-    """Only the real kernel raised. Returns if the stand-ins for its arguments may be to blame, and that is harmless."""
-    if _ABOUT_DTYPES.search(str(error)) or (shrunk.exact and operator.lowered):
-        raise error
-    if operator.lowered and not _ARITHMETIC.search(operator.packet):
-        text = str(error).partition("\n")[0][:100]
-        raise Unmodelled(f"whether {operator.operation.name()} raises is not known; at smaller sizes it does ({text})")
+def _first_to_run(operator: Operator, tried: Sequence[Shrunk]) -> tuple[Shrunk, Any] | None:
+    """With what the real kernel gives. None if the stand-ins are to blame for its errors, or no proof will care."""
+    for shrunk in tried:
+        try:
+            return shrunk, _real(operator, shrunk)
+        except Exception as error:
+            text = str(error).partition("\n")[0]
+            if isinstance(error, Unmodelled) or _ABOUT_DTYPES.search(text) or (shrunk.exact and operator.modelled):
+                raise
+    if operator.modelled and not _ARITHMETIC.search(operator.packet):
+        name = operator.operation.name()
+        raise Unmodelled(f"whether {name} raises is not known; at smaller sizes it does ({text[:100]})")
+    return None
 
 
 def _layout(tensor: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,26 +10,43 @@ import torch
 
 from dpverify.parallel.capture.fake.storages import CPU, FACTORIES, is_float
 from dpverify.parallel.capture.recording.events import each, items_of
+from dpverify.parallel.capture.recording.watcher import tensors_of
 
-_ELEMENTS = 2**14  # a call with no more than these needs no shrinking
+_FEW, _AFFORDABLE = 2**14, 2**22  # elements of a call that needs no shrinking, and of one that can do without
+_KEPT = 32
 _TRIED = 256
+
+
+def attempts(operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], outputs: Sequence[Any]) -> list[Shrunk]:
+    """The cheapest first. Shrinking breaks relations such as that of an image to a filter, so the next does less."""
+    elements = sum(tensor.numel() for tensor in (*tensors_of([args, kwargs]), *outputs))
+    if elements <= _FEW:
+        return [Shrunk(operation, args, kwargs, None)]
+    later = Shrunk(operation, args, kwargs, None if elements <= _AFFORDABLE else _KEPT)
+    return [Shrunk(operation, args, kwargs, 1), *([later] if later.elements() <= _AFFORDABLE else [])]
 
 
 class Shrunk:
     """Each size becomes a small one. Whether one equals, exceeds or divides another stays as it was."""
 
-    def __init__(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], outputs: Sequence[Any]) -> None:
-        self._args, self._kwargs = args, kwargs
+    def __init__(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], kept: int | None) -> None:
+        """Sizes up to `kept` stay as they are, and all do if it is None."""
+        self._args, self._kwargs, self.exact = args, kwargs, kept is None
         named = list(enumerate(operation._schema.arguments))
         self._sizing = {key for at, a in named if _is_size(a) for key in (at, a.name)}
-        tensors = [item for item in items_of([args, kwargs]) if isinstance(item, torch.Tensor)]
         given = [value for key, value in (*enumerate(args), *kwargs.items()) if key in self._sizing]
-        sizes = {size for tensor in tensors for size in tensor.shape} | {n for n in items_of(given) if type(n) is int}
-        self.exact = sum(tensor.numel() for tensor in (*tensors, *outputs)) <= _ELEMENTS
-        self._small = {} if self.exact else _smaller(sizes)
+        sizes = {size for tensor in tensors_of([args, kwargs]) for size in tensor.shape}
+        sizes |= {abs(number) for number in items_of(given) if type(number) is int}
+        self._small = {} if kept is None else _smaller(sizes, kept)
 
     def size(self, size: Any) -> Any:
-        return self._small.get(size, size) if type(size) is int else size
+        """One below 0 counts from the end."""
+        if type(size) is not int:
+            return size
+        return -self.size(-size) if size < 0 else self._small.get(size, size)
+
+    def elements(self) -> int:
+        return sum(math.prod(map(self.size, tensor.shape)) for tensor in tensors_of([self._args, self._kwargs]))
 
     def arguments(self, integer: int, device: Any = CPU) -> tuple[list[Any], dict[str, Any]]:
         """Floats hold a half, and other tensors that integer."""
@@ -49,18 +67,19 @@ class Shrunk:
 
 
 def _is_size(argument: Any) -> bool:
-    return _holds_sizes(argument.real_type) or argument.name in ("size", "steps", "k")
+    named = argument.name in ("size", "steps", "k", "index", "start", "end") and "int" in str(argument.type)
+    return named or _holds_sizes(argument.real_type)
 
 
 def _holds_sizes(kind: Any) -> bool:
     return kind.kind() == "SymIntType" or any(map(_holds_sizes, kind.containedTypes()))
 
 
-def _smaller(sizes: Iterable[int]) -> dict[int, int]:
+def _smaller(sizes: Iterable[int], kept: int) -> dict[int, int]:
     small: dict[int, int] = {}
     last = 1
     for size in sorted(size for size in sizes if size > 1):
-        candidates = range(last + 1, min(size + 1, last + _TRIED))
+        candidates = range(max(last + 1, min(size, kept)), min(size + 1, last + _TRIED))
         alike = (n for n in candidates if all((n % new == 0) == (size % old == 0) for old, new in small.items()))
         last = small[size] = next(alike, last + 1)
     return small
