@@ -65,20 +65,20 @@ class Proof:
 
 
 def replay_reference(proof: Proof, graph: Graph) -> Process:
-    return _replay([Process(proof, graph, None, Meetings(), {})])[0]
+    return _replay(proof, [Process(proof, graph, None, Meetings(), {})])[0]
 
 
 def replay_ranks(proof: Proof, graphs: Sequence[Graph]) -> Sequence[Process]:
     meetings, reads = Meetings(), dict[Hashable, Tensor]()
-    return _replay([Process(proof, graph, rank, meetings, reads) for rank, graph in enumerate(graphs)])
+    return _replay(proof, [Process(proof, graph, rank, meetings, reads) for rank, graph in enumerate(graphs)])
 
 
-def _replay(processes: Sequence[Process]) -> Sequence[Process]:
+def _replay(proof: Proof, processes: Sequence[Process]) -> Sequence[Process]:
     """Raises Stopped at what is not modelled."""
     while any([process.advance() for process in processes]):  # noqa: C419 - each must have its turn
         pass
     assert all(process.has_ended for process in processes)
-    dividing = {each for process in processes for each in process.dividing}
+    dividing = {each for process in processes for each in process.dividing if proof.table.is_strict}
     if unsafe := zeros.first_unsafe([process.graph for process in processes], dividing):
         raise Stopped(Doubt("a divisor may be 0.0 or -0.0, and which is not modelled", unsafe.site, processes[0].rank))
     return processes

@@ -123,6 +123,8 @@ class _Inputs:
 def _is_fair(unmatched: Unmatched, sampled: set[Node], runs: int) -> bool:
     """Whether making constants coarser, and choosing what is drawn, changed both sides in the same way."""
     ours, theirs = (set(cone([term])) for term in (unmatched.ours, unmatched.theirs))
+    if sampled.isdisjoint(ours - theirs) and any(node.op == "junk" and node.data[0] == "unwritten" for node in ours):
+        theirs &= ours  # unwritten memory stands where the reference has its constants
     drawn = [
         {node.data[1] for node in side - other if node.op == "draw"} for side, other in ((ours, theirs), (theirs, ours))
     ]
