@@ -42,11 +42,9 @@ class Departures:
     def earliest(self, results: Iterable[Unmatched]) -> list[Unmatched]:
         """Those that are nearest to the fault come first."""
 
-        def distance(result: Unmatched) -> tuple[int, int]:
-            nodes = nodes_of(result.ours)
-            return min(
-                (self._first[node] for node in nodes if node in self._first), default=0
-            ), result.theirs.node.number
+        def distance(result: Unmatched) -> tuple[bool, int, int]:
+            first = min((self._first[node] for node in nodes_of(result.ours) if node in self._first), default=0)
+            return result.ours.node.op == "junk", first, result.theirs.node.number  # junk has no line until it is used
 
         return sorted(results, key=distance)
 
