@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Literal
 
 from dpverify.base.results import Counterexample, Origin
@@ -45,8 +46,9 @@ class Mismatches:
         """None unless a run shows that one of them is wrong."""
         groups = sorted({len(call.members) for ran in self._outcome.ranks for call in ran.calls}, reverse=True)
         first_of_each = {each.comparison.path: each for each in reversed(self._unmatched)}
-        for result in [each for each in self._unmatched if first_of_each[each.comparison.path] is each][:_MOST_TRIED]:
-            if gap := shrunk.confirm(self._proof, result, groups):
+        tried = [each for each in self._unmatched if first_of_each[each.comparison.path] is each][:_MOST_TRIED]
+        for result, finer in product(tried, (False, True)):
+            if gap := shrunk.confirm(self._proof, result, groups, finer=finer):
                 return self._shown(result, gap)
         return None
 

@@ -7,6 +7,7 @@ so a difference counts only if both sides have the same ones and read them in wh
 from __future__ import annotations
 
 import math
+import operator
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,13 +36,16 @@ class Gap(NamedTuple):
     expected: float
 
 
-def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int]) -> Gap | None:
-    """`groups` are the sizes of the process groups, at whose multiples tensors are likely to be cut."""
+def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int], *, finer: bool) -> Gap | None:
+    """`groups` are the sizes of the process groups, at whose multiples tensors are likely to be cut.
+
+    With `finer`, a row of whole numbers whose length is odd, such as tokens with one more label, is no single block.
+    """
     runs = _FEWEST_RUNS
     for size in groups:
         runs = math.lcm(runs, size) if math.lcm(runs, size) <= _MOST_RUNS else runs
     assumed = proof.conditions.assumed
-    inputs = _Inputs(runs, _singled_out(proof.table.nodes))
+    inputs = _Inputs(runs, _singled_out(proof.table.nodes), finer)
     evaluation = Evaluation(inputs.numbers, runs)
 
     def pause() -> None:
@@ -73,8 +77,8 @@ def _singled_out(nodes: Sequence[Node]) -> dict[Node, list[int]]:
 
 
 class _Inputs:
-    def __init__(self, runs: int, special: Mapping[Node, Sequence[int]]) -> None:
-        self._special = special
+    def __init__(self, runs: int, special: Mapping[Node, Sequence[int]], finer: bool) -> None:
+        self._special, self._finer = special, finer
         self._runs, self._generator = runs, torch.Generator().manual_seed(0)
         self.sampled: set[Node] = set()
 
@@ -83,6 +87,8 @@ class _Inputs:
             return self._table(node)
         if node.op == "junk" and node.data[0] != "undefined":
             return numbers(node.sizes, self._drawn(node.facts, (1,), 1.0))
+        if node.op == "junk" and node.facts.is_flag:  # that torch leaves open; if it matters, nothing is shown
+            return numbers(node.sizes, torch.full((1, 1), math.nan))
         if node.op not in ("input", "draw"):
             raise Unmodelled("a result rests on numbers that no run can choose")
         shape: Sizes = node.data[1]
@@ -90,13 +96,17 @@ class _Inputs:
         while math.prod(counts) > (_MOST_WHOLE if node.facts.whole and not node.facts.is_flag else _MOST_BLOCKS):
             longest = max(reversed(range(len(counts))), key=counts.__getitem__)
             counts[longest] = math.gcd(counts[longest], counts[longest] // 2)
-        digits = tuple(n for size, count in zip(shape, counts, strict=True) for n in (count, size // count))
+        lengths = [size // count for size, count in zip(shape, counts, strict=True)]
+        for dim, size in enumerate(shape if self._finer and node.facts.whole else ()):
+            if counts[dim] == 1 and size > 1 and size % 2:
+                counts[dim], lengths[dim] = 3, size // 2  # two halves, and the start of a third block
         # A parameter's rows are scaled so that a product with it keeps the size of its input.
         spread = math.sqrt(counts[-1]) / shape[-1] if len(shape) > 1 and "." in node.data[0] else 1.0
         values = self._drawn(node.facts, tuple(n for count in counts for n in (count, 1)), spread)
         for at, value in enumerate(self._special.get(node, ())[: values.numel() // 2]):
             values.view(-1)[at] = value  # only early on, so that some ranks have more of them than others
-        return numbers(digits, values)
+        block = numbers(tuple(n for pair in zip(counts, lengths, strict=True) for n in pair), values)
+        return blocks.read(block, shape, 0, row_major(tuple(map(operator.mul, counts, lengths))))
 
     def _drawn(self, known: Facts, shape: Sizes, spread: float) -> Any:
         low, high = float(known.low), float(known.high)
