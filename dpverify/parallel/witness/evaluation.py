@@ -66,12 +66,15 @@ def _single(value: float) -> Any:
 
 
 class Evaluation:
-    def __init__(self, source: Callable[[Node], Block], runs: int | None = None) -> None:
+    def __init__(
+        self, source: Callable[[Node], Block], runs: int | None = None, blur: Callable[[Any], Any] | None = None
+    ) -> None:
         """`source` gives the numbers of each input, draw and table.
 
         With `runs`, each digit of a position is made constant on at most so many runs, so the result is not exact.
+        `blur` changes the numbers that go into a sum, unless they are whole.
         """
-        self._source, self._runs = source, runs
+        self._source, self._runs, self._blur = source, runs, blur
         self._values: dict[Node, Block] = {}
         self.sampled: set[Node] = set()  # the nodes that read positions which were made constant
 
@@ -114,7 +117,7 @@ class Evaluation:
         factors = [self._factor(term.scale) for term in terms]
 
         def scaled(*arrays: Any) -> Any:
-            return kernel(*map(_times, arrays, factors))
+            return kernel(*(self._blurred(reader, array) for array in map(_times, arrays, factors)))
 
         accesses = [self._access(sizes, term, reader) for term in terms]
         return blocks.over(sizes, len(sizes), accesses, partial(_pointwise, scaled))
@@ -123,7 +126,7 @@ class Evaluation:
         factor = self._factor(operand.scale)
 
         def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
-            array = _times(array_of(sizes, terms[0]), factor)
+            array = self._blurred(node, _times(array_of(sizes, terms[0]), factor))
             runs = array.reshape(*array.shape[: kept + 1], -1)
             return _term(
                 runs.amax(-1) if node.op == "max" else runs.sum(-1) * (math.prod(sizes[kept:]) / runs.shape[-1])
@@ -131,6 +134,9 @@ class Evaluation:
 
         sizes, term = unboxed(node.sizes, operand)
         return blocks.over(sizes, len(node.sizes), [self._access(sizes, term, node)], leaf, merge)
+
+    def _blurred(self, reader: Node | None, array: Any) -> Any:
+        return self._blur(array) if self._blur and reader and reader.op == "sum" and not reader.facts.whole else array
 
     def _factor(self, scale: Scale) -> Any:
         if scale is UNIT:

@@ -26,6 +26,7 @@ from dpverify.parallel.witness.evaluation import Evaluation, array_of, numbers
 
 _SCALES = (1.0, 8.0, 1 / 8)  # of the inputs that are tried
 _NUDGE = 1e-11  # each is run again, changed by so much, to tell a difference from rounding
+_BLUR = 1e-13  # and in that run, so is all that goes into a sum
 _CLEAR, _STEADY = 1e-6, 1e-3  # a difference relative to the values, and its change relative to itself
 _FEWEST_RUNS, _MOST_RUNS, _MOST_BLOCKS, _MOST_WHOLE = 8, 24, 2**12, 16
 
@@ -46,7 +47,7 @@ def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int], *, finer:
         runs = math.lcm(runs, size) if math.lcm(runs, size) <= _MOST_RUNS else runs
     assumed = proof.conditions.assumed
     inputs = _Inputs(runs, _singled_out(proof.table.nodes), finer)
-    evaluation = Evaluation(inputs.numbers, runs)
+    evaluation = Evaluation(inputs.numbers, runs, inputs.blurred)
 
     def pause() -> None:
         if time.monotonic() > proof.deadline:
@@ -80,6 +81,7 @@ class _Inputs:
     def __init__(self, runs: int, special: Mapping[Node, Sequence[int]], finer: bool) -> None:
         self._special, self._finer = special, finer
         self._runs, self._generator = runs, torch.Generator().manual_seed(0)
+        self._noise = torch.Generator().manual_seed(1)
         self.sampled: set[Node] = set()
 
     def numbers(self, node: Node) -> Block:
@@ -107,6 +109,12 @@ class _Inputs:
             values.view(-1)[at] = value  # only early on, so that some ranks have more of them than others
         block = numbers(tuple(n for pair in zip(counts, lengths, strict=True) for n in pair), values)
         return blocks.read(block, shape, 0, row_major(tuple(map(operator.mul, counts, lengths))))
+
+    def blurred(self, summands: Any) -> Any:
+        """A sum that cancels leaves only rounding, which other inputs may leave as it is. This does not."""
+        noise = torch.randn((2 * len(_SCALES), *summands.shape[1:]), generator=self._noise, dtype=torch.float64)
+        noise[::2] = 0
+        return summands * (1 + _BLUR * noise)
 
     def _drawn(self, known: Facts, shape: Sizes, spread: float) -> Any:
         low, high = float(known.low), float(known.high)
