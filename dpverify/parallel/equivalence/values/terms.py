@@ -101,6 +101,8 @@ def settled(factor: Scale, node: Node, offset: int, strides: Sizes) -> Term:
 def facts_of(sizes: Sizes, term: Term) -> Facts:
     """Of each element that it reads, with the scale."""
     known = term.node.facts
+    if term.node.size == 1 and any(node is term.node for node, _ in term.scale.factors):  # it may be a square
+        return scale_facts(term.scale * scale(1, ((term.node, 1),)))
     if term.node is IOTA:
         last = term.offset + reach(sizes, term.strides) + sum((size - 1) * stride for size, stride in term.box)
         known = facts.between(term.offset, last, True)
