@@ -92,6 +92,8 @@ def _call(operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], de
     options = {name: each(_fresh, value) if name in operator.outs else value for name, value in kwargs.items()}
     if device == _META and any(each.name == "device" and each.kwarg_only for each in operation._schema.arguments):
         options["device"] = device
+    if device == _META and operator.packet == "_fused_adagrad_":
+        return None  # it has no meta kernel, and gives nothing
     result = operation(*args, **options)
     if device is None and not operator.mutates and any(torch._C._is_alias_of(*pair) for pair in _pairs(result, args)):
         raise Unmodelled(f"{operation.name()} gives a view, though its schema does not say so")

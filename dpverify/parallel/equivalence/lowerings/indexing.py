@@ -165,14 +165,10 @@ def _index(step: Step, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
 def _index_put(
     step: Step, x: Tensor, indices: Sequence[Tensor | None], values: Tensor, adds: bool = False, *_: Any
 ) -> Tensor:
-    if len(indices) == 1 and (mask := indices[0]) and sort_of(mask.dtype) is Sort.BOOL and not adds:
-        if mask.dims < x.dims - values.dims + 1 and mask.shape == x.shape[: mask.dims]:
-            return step.map(
-                lambda flag, new, old: ex.choose(flag, new, old),
-                mask.unsqueeze(mask.dims, x.dims - mask.dims),
-                values,
-                x,
-            )
+    mask = indices[0] if len(indices) == 1 and not adds else None
+    by_rows = mask and mask.shape == x.shape[: mask.dims] and mask.dims + values.dims <= x.dims
+    if mask and by_rows and sort_of(mask.dtype) is Sort.BOOL:
+        return step.map(ex.choose, mask.unsqueeze(mask.dims, x.dims - mask.dims), values, x)
     at = _Indexed(step, x, indices)
     shape = tuple((*at.chosen, *at.rest)[dim] for dim in at.result)
     values = values.reshape(*values.shape[max(values.dims - len(shape), 0) :]).expand(shape)
