@@ -69,7 +69,7 @@ class Report:
 
 def judge(programs, folder, report):
     """Adds to the report."""
-    module = _load(programs, folder / f"programs_{report.verdicts.total()}.py")
+    module = loaded(generating.module(programs), folder / f"programs_{report.verdicts.total()}.py")
     (declaration,) = declared_in(module)
     with patch.object(concrete, "Calls"):  # slow to set up, and warm ranks do without it
         stages = Stages(concrete.ConcreteRuns(DistributedChecker(declaration, "on_each_rank"), _SECONDS), math.inf)
@@ -103,8 +103,8 @@ def _judge_one(stages, number, program, runs, report):
     return progress.faults
 
 
-def _load(programs, path):
-    path.write_text(generating.module(programs))
+def loaded(source, path):
+    path.write_text(source)
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
