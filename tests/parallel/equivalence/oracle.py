@@ -5,11 +5,11 @@ cancels is 0 however it is scaled. A zero has no sign, and one over it is +inf.
 """
 
 import math
-from fractions import Fraction
 from functools import reduce
 
 import torch
 
+from dpverify.parallel.algebra.expressions import const
 from dpverify.parallel.equivalence.values.blocks import Stack
 from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.terms import IOTA
@@ -146,7 +146,7 @@ def facts_like(values):
     values = values.double()
     numbers, finite = values[~values.isnan()], values[values.isfinite()]
     up, down = bool((values == math.inf).any()), bool((values == -math.inf).any())
-    low = -math.inf if down else Fraction(finite.min().item() if len(finite) else 0)
-    high = math.inf if up else Fraction(finite.max().item() if len(finite) else 0)
+    low = -math.inf if down else const(finite.min().item() if len(finite) else 0).data
+    high = math.inf if up else const(finite.max().item() if len(finite) else 0).data
     whole = bool((finite == finite.round()).all())
     return Facts(low, high, bool((numbers != 0).all()), whole, bool(values.isnan().any()), up, down)
