@@ -71,9 +71,9 @@ def test_an_embedding_stays_inside_the_axes_and_gives_each_address(rng):
         ours = [(offset + start + (rng.random() < 0.1), steps) for offset, (start, steps) in parts]
         try:
             found = addresses.embed(sizes, ours, axes, theirs)
-        except Cut as asked:
+        except Refine as asked:
             assert _makes_progress(sizes, asked)
-            outcomes[Cut] += 1
+            outcomes[type(asked)] += 1
             continue
         outcomes[type(found)] += 1
         if found is not None:
