@@ -127,6 +127,8 @@ class Arithmetic:
         return Value(poly, ring.any_of(nan), ring.any_of(up), ring.any_of(down), unsigned)
 
     def maximum(self, parts: Sequence[Value]) -> Value:
+        if not parts:  # a long maximum leaves out its terms that are -inf
+            return constant(-math.inf)
         ring = self.ring
         unsigned = all(part.unsigned for part in parts)
         if all(part.finite for part in parts):
