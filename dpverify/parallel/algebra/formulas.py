@@ -42,6 +42,8 @@ def _written(node: Expr, depth: int) -> tuple[str, int]:
         case "cell":
             source, index = node.data
             return source.name + (f"[{', '.join(map(str, index))}]" if index and source.shape else ""), _ATOM
+        case "size":
+            return str(node.data), _ATOM if node.data.op == "var" else 0
         case "copy":
             return _written(args[0], depth)
         case _ if not depth:
@@ -60,6 +62,8 @@ def _written(node: Expr, depth: int) -> tuple[str, int]:
             return f"{part(args[0], _SUM)} {'<' if node.op == 'less' else '=='} {part(args[1], _SUM)}", 0
         case "all":
             return " and ".join(listed(args, _SUM)), 0
+        case "sum" | "greatest":
+            return f"{node.op}({part(args[0])} for {node.data[0]} < {node.data[1]})", _ATOM
         case "wrap":
             return f"{'' if node.data[1] else 'u'}int{node.data[0]}({part(args[0])})", _ATOM
     name = {"apply": node.data, "if": "where", "nan": "isnan", "infinite": "isinf"}.get(node.op, node.op)
