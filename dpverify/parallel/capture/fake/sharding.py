@@ -1,4 +1,4 @@
-"""Spares DTensor work that it would repeat on each rank, and for each of the alike tensors of a foreach operation."""
+"""Spares DTensor work that it would repeat on each rank, or for each of many alike parameters."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.distributed.device_mesh import DeviceMesh
 
 from dpverify.parallel.capture.fake.caches import SharedCache
 from dpverify.parallel.capture.fake.calls import PLAIN
@@ -19,9 +20,18 @@ _LISTWISE = ("_foreach_", "_fused_adam", "_fused_sgd")
 
 
 def install(cache: SharedCache) -> None:
+    replace(DeviceMesh, "_compute_coordinate_on_dim", partial(_coordinate, {}))
     if module := sys.modules.get("torch.distributed.tensor._sharding_prop"):  # importing it takes a second
         replace(module.ShardingPropagator, "propagate_op_sharding_non_cached", _propagate)
         replace(module.ShardingPropagator, "_propagate_tensor_meta_non_cached", partial(_whole_outputs, cache))
+
+
+def _coordinate(known: dict[Any, Any], original: Callable[..., Any], mesh: Any) -> Any:
+    """FSDP joins the same meshes anew for each parameter."""
+    key = mesh._layout, mesh._flatten_rank_map, mesh._rank
+    if key not in known:
+        known[key] = original(mesh)
+    return known[key]
 
 
 def _whole_outputs(cache: SharedCache, original: Callable[..., Any], propagator: Any, schema: Any) -> Any:

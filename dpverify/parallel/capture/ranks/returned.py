@@ -24,13 +24,19 @@ _WRAPPERS = {
 
 def unwrapped(result: Any, notes: RankResult) -> Any:
     """The result with a dict for each module and its local tensor for each DTensor. The notes say which those were."""
+    holdings: dict[tuple[Any, ...], Holding] = {}  # many parameters are sharded alike
 
     def leaf(path: Path, value: Any) -> Any:
         if isinstance(value, torch.nn.Module):
             notes.modules.add(path)
             return values.map_with_paths(leaf, state_of(value), path)
         if is_dtensor(value):
-            notes.holdings[path], value = _holding(value), value._local_tensor
+            key = value._spec, value._spec.use_strided_shard_as_shard_order, value.shape
+            if not all(type(size) is int for size in value.shape):
+                raise Unmodelled("a DTensor in a result is modelled only at fixed sizes")
+            if key not in holdings:
+                holdings[key] = _holding(value)
+            notes.holdings[path], value = holdings[key], value._local_tensor
         return values.awaited(value)
 
     return values.map_with_paths(leaf, result)
@@ -76,8 +82,6 @@ def is_dtensor(value: Any) -> bool:
 
 def _holding(tensor: Any) -> Holding:
     mesh, shape = tensor.device_mesh, tuple(tensor.shape)
-    if not all(type(size) is int for size in shape):
-        raise Unmodelled("a DTensor in a result is modelled only at fixed sizes")
     with memory.unseen():
         grid = mesh.mesh
         ranks = tuple(torch._C.TensorBase.tolist(grid.flatten()))
