@@ -16,6 +16,7 @@ from dpverify.parallel.equivalence.values.scales import NOUGHT, UNIT
 from dpverify.parallel.equivalence.values.terms import (
     IOTA,
     ONE,
+    Node,
     Term,
     constant,
     facts_of,
@@ -98,11 +99,21 @@ def _contenders(sizes: Sizes, terms: Sequence[Term]) -> list[Term]:
 def _regrouped(table: Table, op: str, sizes: Sizes, operands: Sequence[Term], depth: int) -> Term | None:
     candidates = table.alike(prints.of_operation(op, operands))
     for node in candidates:
-        if found := flattening.as_part_of(table, op, sizes, operands, node):
+        if not _has_other_count(op, operands, node) and (
+            found := flattening.as_part_of(table, op, sizes, operands, node)
+        ):
             return found
     if candidates and op == "sum" and table.rank is not None and len(operands) > 1 and depth < _DEEPEST:
         return _factored(table, sizes, operands, depth)
     return None
+
+
+def _has_other_count(op: str, operands: Sequence[Term], node: Node) -> bool:
+    """A quick way past the commonest candidate that fails: the whole of which this is a share."""
+    if len(operands) > 1 or operands[0].node.op == op:
+        return False
+    theirs = node.operands if node.op == op else [Term(UNIT, node, 0, ())]
+    return len(theirs) == 1 and theirs[0].node is operands[0].node and theirs[0].count != operands[0].count
 
 
 def _factored(table: Table, sizes: Sizes, operands: Sequence[Term], depth: int) -> Term | None:

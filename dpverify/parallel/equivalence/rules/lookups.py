@@ -47,7 +47,7 @@ def hit(table: Table, sizes: Sizes, index: Term, position: Address) -> Term:
     """Whether the index is the position. One node serves all parts of the index's node, and all positions."""
     whole = [Term(index.scale, index.node, 0, (int(index.node.size > 1), 0)), Term(UNIT, IOTA, 0, (0, 1))]
     made = table.make("hit", (index.node.size, POSITIONS), whole, facts.FLAG, extend=False)
-    return Term(UNIT, made.node, *addresses.through([index[2:4], position], made.strides, len(sizes)))
+    return Term(UNIT, made.node, *addresses.through((index[2:4], position), made.strides, len(sizes)))
 
 
 def _affine(term: Term) -> Address | None:

@@ -6,7 +6,7 @@ No stride is negative. Where the result of an operation would be no such map, it
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import permutations
 from typing import NamedTuple, TypeAlias
@@ -44,9 +44,10 @@ def row_major(sizes: Sizes) -> Sizes:
     return tuple(math.prod(sizes[at + 1 :]) for at in range(len(sizes)))
 
 
-def reach(sizes: Iterable[int], strides: Iterable[int]) -> int:
+@lru_cache(maxsize=_CACHED)
+def reach(sizes: Sizes, strides: Sizes) -> int:
     """How far the last point is from the first."""
-    return sum([(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)])
+    return sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
 
 
 @lru_cache(maxsize=_CACHED)
@@ -77,6 +78,7 @@ def cut_before(sizes: Sizes, offset: int, strides: Sizes, end: int) -> Cut:
     return Cut(digit, max((end - 1 - offset - others) // strides[digit] + 1, 1))
 
 
+@lru_cache(maxsize=_CACHED)
 def divide(sizes: Sizes, offset: int, strides: Sizes, width: int) -> tuple[Address, Address]:
     """The quotient and the remainder of each address."""
     first, steps = offset % width, tuple([stride % width for stride in strides])
@@ -165,7 +167,8 @@ def _point(addresses: Sequence[int], operands: Sequence[Sizes], count: int) -> l
     return [point.get(axis, 0) for axis in range(count)] if min(point.values(), default=0) >= 0 else None
 
 
-def through(maps: Sequence[Address], strides: Sizes, digits: int) -> Address:
+@lru_cache(maxsize=_CACHED)
+def through(maps: tuple[Address, ...], strides: Sizes, digits: int) -> Address:
     """Applies the maps of an embedding, and then these strides of its axes."""
     weighted = list(zip(strides, maps, strict=True))
     return (

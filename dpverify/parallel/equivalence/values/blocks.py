@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
@@ -158,6 +159,18 @@ def read(block: Block, sizes: Sizes, offset: int, strides: Sizes) -> Block:
     sizes, strides = coalesced(sizes, strides)
     if sizes == (block.size,) and strides == (1,):
         return block
+    if isinstance(block, Stack):
+        if block.rows == 1 and strides == (1,):
+            return columns(block, 1, offset, offset + sizes[0])
+        return _gathered(block, sizes, offset, strides)
+    try:
+        return piece(sizes, resolve(sizes, block, offset, strides))
+    except (Cut, Split):
+        return _gathered(block, sizes, offset, strides)
+
+
+@lru_cache(maxsize=1024)  # the members of a group read alike from what they have gathered
+def _gathered(block: Block, sizes: Sizes, offset: int, strides: Sizes) -> Block:
     return over(sizes, len(sizes), [(block, offset, strides)], _first)
 
 
@@ -174,7 +187,12 @@ def stack(rows: int, parts: Sequence[Block]) -> Block:
 
 
 def _joined(rows: int, a: Block, b: Block) -> Piece | None:
-    if isinstance(a, Stack) or isinstance(b, Stack) or a.term[:2] != b.term[:2]:
+    if (
+        isinstance(a, Stack)
+        or isinstance(b, Stack)
+        or a.term.node is not b.term.node
+        or a.term.scale is not b.term.scale
+    ):
         return None
     left, right, step = _in_rows(rows, a), _in_rows(rows, b), b.term.offset - a.term.offset
     if left is None or right is None or left[0] != right[0] or step < 0:
@@ -209,7 +227,9 @@ def _in_rows(rows: int, block: Piece) -> tuple[Digits, Digits] | None:
 
 def columns(block: Block, rows: int, start: int, end: int) -> Block:
     width = block.size // rows
-    if start == end or not (isinstance(block, Stack) and block.rows == rows):
+    if end - start in (0, width):
+        return block if end > start else EMPTY
+    if not (isinstance(block, Stack) and block.rows == rows):
         return read(block, (rows, end - start), start, (width, 1))
     first, last = bisect_right(block.ends, start), bisect_right(block.ends, end - 1)
 
