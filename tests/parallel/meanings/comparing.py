@@ -10,6 +10,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.ir.evaluate import evaluate
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.algebra.expressions import Source
+from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.recording.events import View
 from dpverify.parallel.elements.replay.process import Shared
 from dpverify.parallel.elements.replay.samples import Disagreement
@@ -106,7 +107,7 @@ class Tally:
             for key, (shape, dtype) in inputs.items()
         }
         try:
-            return Group([recorded.record], Shared("rank", sources)).replay()
+            return Group([RankResult(record=recorded.record)], Shared("rank", sources)).replay()
         except Disagreement as error:
             self.wrong.append(f"{name}: {error.cause}")
         except Unmodelled as error:
@@ -126,7 +127,7 @@ class Tally:
 
     def _problem(self, call, recorded, group, inputs, sizes):
         value, replay = _Values(inputs, sizes), group.replays[0]
-        if not all(value(turn.condition) for turn in group.run.turns):
+        if not all(value(turn.condition) for turn in group.run.branches):
             return None
         real, symbolic = run(call.function, inputs, sizes), recorded.record.sizes is not None
         raises = recorded.error or not all(map(value, group.requirements))

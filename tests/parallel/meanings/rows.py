@@ -66,7 +66,7 @@ def at_fixed_sizes(cases, settings):
     for (call, shapes), recorded in zip(calls, record_fixed([call for call, _ in calls]), strict=True):
         if group := tally.replay(call.name, recorded, shapes):
             others = [inputs_for(rng, shapes, call.sizes, style) for style in (*STYLES, "awkward", "awkward")]
-            for inputs in [call.inputs] if recorded.error and not group.run.turns else [call.inputs, *others]:
+            for inputs in [call.inputs] if recorded.error and not group.run.branches else [call.inputs, *others]:
                 tally.compare(call, recorded, group, inputs, call.sizes)
     return tally
 
