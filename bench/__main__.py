@@ -16,11 +16,13 @@ import psutil
 from bench import comparison, targets
 from bench.contenders import Contenders, check, version
 from bench.distributed import distributed
+from bench.models import models
 from bench.page import MISSED, PAGE, splice
 from bench.processes import ROOT, Skipped, Stage
 from dpverify.base.files import write_atomically
 
 USUAL = (
+    models,
     distributed,
     targets.release,
     comparison.peers,

@@ -82,14 +82,18 @@ class Stage:
                     runs[name].append(self.run(command, cap))
         return {name: median(some) for name, some in runs.items()}
 
-    def peak_memory(self, command):
-        """The most resident bytes that a process and its descendants held at once; a shared page counts in each."""
+    def peak_memory(self, command, proportional=False):
+        """The exit status, and the most resident bytes that a process and its descendants held at once.
+
+        A shared page counts in each of them, or once in all if `proportional` (PSS), which is slower to read.
+        """
+        size, pause = (_pss, 0.05) if proportional else (_rss, 0.002)
         peak = 0
         with self.start(command, subprocess.DEVNULL) as process:
             while process.poll() is None:
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    peak = max(peak, sum(member.memory_info().rss for member in _tree(process.pid)))
-                time.sleep(0.002)
+                    peak = max(peak, sum(map(size, _tree(process.pid))))
+                time.sleep(pause)
         return process.returncode, peak
 
 
@@ -116,6 +120,17 @@ def every_core_busy():
 def _cpu_of_children():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def _rss(process):
+    return process.memory_info().rss
+
+
+def _pss(process):
+    try:
+        return process.memory_full_info().pss
+    except (psutil.NoSuchProcess, psutil.AccessDenied):  # it has just ended, and the others still count
+        return 0
 
 
 def _tree(pid):

@@ -84,6 +84,25 @@ def test_only_a_proof_can_beat_the_threaded_tests(bench, status, seconds, verdic
     assert bench("distributed").on_the_grid(stage, Path("case.py"), (64, 16), 1)[0][-1] == f"at least 2: {verdict}"
 
 
+@pytest.mark.parametrize(
+    ("status", "cpu", "verdict"),
+    [(0, 6.5, "met"), (0, 7, "**MISSED**"), (3, 3, "**MISSED**")],
+    ids=["the same cost", "growth that the import would hide", "quickly undecided"],
+)
+def test_a_wider_model_must_be_proved_at_the_same_cost(bench, status, cpu, verdict):
+    run = bench("processes").Run
+    runs = {"import": run(0, 3, 3, ""), "base": run(0, 6, 6, ""), "WIDTH": run(status, cpu, cpu, "")}
+    assert bench("models").growth(runs, "WIDTH", 4096)[-1] == f"at most 1.2: {verdict}"
+
+
+def test_each_size_of_the_example_can_be_changed(bench):
+    models = bench("models")
+    lines = models.resized(dict.fromkeys(models.BASE, 7)).splitlines()
+    assert {f"{name} = 7" for name in models.BASE} <= set(lines)
+    with pytest.raises(ValueError, match="DEPTH"):
+        models.resized({"DEPTH": 1})
+
+
 @pytest.mark.slow
 def test_the_rare_fault_is_the_same_for_the_peers_and_for_dpverify(bench, python):
     routines = bench("peers.routines")
@@ -119,6 +138,8 @@ def test_a_stage_counts_children_and_takes_no_crash_for_a_verdict(bench, tmp_pat
     child = "import time; words = b'x' * 10**8; time.sleep(0.5)"
     parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     assert stage.peak_memory([sys.executable, "-c", parent])[1] > 10**8
+    forking = "import os, time; words = b'x' * 10**8; os.fork(); time.sleep(0.5)"
+    assert 10**8 < stage.peak_memory([sys.executable, "-c", forking], proportional=True)[1] < 1.5 * 10**8
     assert stage.run([sys.executable, "-c", "import time; time.sleep(60)"], cap=0.1).status is None
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         stage.run([sys.executable, "-c", "1 / 0"])
