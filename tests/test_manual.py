@@ -1,5 +1,6 @@
 """The examples in the README and on the pages about listings and proofs."""
 
+import json
 import os
 import re
 import shutil
@@ -41,24 +42,50 @@ def prints_what_is_shown(session, folder):
     return run.returncode
 
 
-@pytest.mark.slow
-def test_the_readmes_fault_is_refuted_and_then_proved(tmp_path):
+def readme(language, marker):
+    (block,) = (block for block in blocks("README.md", language) if marker in block)
+    return block
+
+
+def test_the_readmes_model_is_proved_with_fewer_layers(tmp_path):
     pytest.importorskip("torch")
-    (tmp_path / "norm.py").write_text(blocks("README.md", "python")[0])
-    assert [prints_what_is_shown(session, tmp_path) for session in blocks("README.md", "console")[:2]] == [1, 0]
+    source = page("examples/llama.py")
+    assert readme("python", "dv.module") in source
+    (tmp_path / "llama.py").write_text(source.replace("LAYERS = 32\n", "LAYERS = 2\n"))
+    run = shell("dpverify check llama.py --format json", tmp_path)
+    assert run.returncode == 0, run.stdout + run.stderr
+    results = json.loads(run.stdout)["results"]
+    assert [(each["method"], each["scope"]) for each in results] == [("whole-tensor", {"dp": "2", "tp": "2"})] * 3
+
+
+@pytest.mark.slow
+def test_the_readmes_model_is_refuted_at_its_origin(tmp_path):
+    pytest.importorskip("torch")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert prints_what_is_shown(readme("console", "faulty.py"), tmp_path) == 1
+
+
+@pytest.mark.slow
+def test_the_readmes_norm_is_refuted_and_then_proved(tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "norm.py").write_text(readme("python", "# norm.py"))
+    sessions = [session for session in blocks("README.md", "console") if "norm.py" in session]
+    assert [prints_what_is_shown(session, tmp_path) for session in sessions] == [1, 0]
 
 
 def test_the_readmes_listings():
-    assert prints_what_is_shown(blocks("README.md", "console")[2], ROOT) == 0
+    assert prints_what_is_shown(readme("console", "tests/listings"), ROOT) == 0
 
 
 def test_the_readmes_layout(tmp_path):
-    (tmp_path / "example.py").write_text(blocks("README.md", "python")[1])
+    (tmp_path / "example.py").write_text(readme("python", "dv.partition"))
     assert shell("python example.py", tmp_path).returncode == 0
 
 
-def test_ci_runs_the_readmes_test_command():
-    assert blocks("README.md", "sh")[1] in page(".ci/run")
+def test_ci_runs_the_readmes_commands():
+    assert readme("sh", "pytest") in page(".ci/run")
+    for marker in ("examples/llama.py", "--owners"):
+        assert readme("sh", marker).rpartition("&& ")[2] in page(".ci/run")
 
 
 def test_the_listing_on_the_listing_page(tmp_path):
@@ -80,7 +107,13 @@ def test_every_helper_limit_and_property_is_described():
     assert [prop.name for prop in PROPERTIES if f"`{prop.name}`" not in page("docs/proved.md")] == []
 
 
+def test_the_files_and_folders_that_the_architecture_names_exist():
+    paths = [path for top in ("dpverify", "tests", "bench") for path in (ROOT / top).rglob("*")]
+    names = re.findall(r"`([a-z_/0-9]+(?:/|\.py))`", page("docs/architecture.md"))
+    assert names and [name for name in names if not any(path.match(name) for path in paths)] == []
+
+
 def test_links_lead_somewhere():
-    for file in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for file in (*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", file.read_text("utf-8")):
             assert (file.parent / target).exists(), f"{file.name}: {target}"
