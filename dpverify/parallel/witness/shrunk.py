@@ -40,7 +40,7 @@ class Gap(NamedTuple):
 def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int], *, finer: bool) -> Gap | None:
     """`groups` are the sizes of the process groups, at whose multiples tensors are likely to be cut.
 
-    With `finer`, a row of whole numbers whose length is odd, such as tokens with one more label, is no single block.
+    With `finer`, a dimension of odd length, such as that of tokens with one more label, has several blocks too.
     """
     runs = _FEWEST_RUNS
     for size in groups:
@@ -99,7 +99,7 @@ class _Inputs:
             longest = max(reversed(range(len(counts))), key=counts.__getitem__)
             counts[longest] = math.gcd(counts[longest], counts[longest] // 2)
         lengths = [size // count for size, count in zip(shape, counts, strict=True)]
-        for dim, size in enumerate(shape if self._finer and node.facts.whole else ()):
+        for dim, size in enumerate(shape if self._finer else ()):
             if counts[dim] == 1 and size > 1 and size % 2:
                 counts[dim], lengths[dim] = 3, size // 2  # two halves, and the start of a third block
         # A parameter's rows are scaled so that a product with it keeps the size of its input.

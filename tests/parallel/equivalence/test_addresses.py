@@ -67,7 +67,7 @@ def test_an_embedding_stays_inside_the_axes_and_gives_each_address(rng):
         theirs = [(rng.randrange(3), _strides(rng, axes)) for _ in range(rng.randint(1, 3))]
         # A part of their box, which may stick out of it on either side, or miss by one address.
         maps = [(rng.choice((0, 0, 0, 1, 2, -1)), tuple(rng.choices((0, 0, 1), k=len(sizes)))) for _ in axes]
-        parts = [(offset, addresses.through(maps, strides, len(sizes))) for offset, strides in theirs]
+        parts = [(offset, addresses.through(tuple(maps), strides, len(sizes))) for offset, strides in theirs]
         ours = [(offset + start + (rng.random() < 0.1), steps) for offset, (start, steps) in parts]
         try:
             found = addresses.embed(sizes, ours, axes, theirs)
