@@ -131,6 +131,16 @@ def with_other_data(rng, call, style):
     return call.changed(change)
 
 
+def with_one_integer_changed(call):
+    """To each number at which an index may leave its range, or a divisor be 0."""
+    numbers = sorted({-1, 0, 1, *(n for tensor in call.tensors for size in tensor.shape for n in (size, -size - 1))})
+    for chosen, number in product(call.tensors, numbers):
+        if chosen.dtype is torch.int64 and chosen.numel():
+            other = copied(chosen)
+            other[(0,) * other.dim()] = number
+            yield number, call.changed(lambda tensor, old=chosen, new=other: new if tensor is old else tensor)
+
+
 def with_other_layouts(rng, call):
     """Dimensions in another order in memory, with gaps, or broadcast."""
     written = operator_of(call.operation).written(call.args, call.kwargs)

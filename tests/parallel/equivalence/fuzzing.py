@@ -59,11 +59,18 @@ class Value(NamedTuple):
         return Value(self.tensor.reshape(*shape), self.numbers.reshape(-1, *shape))
 
 
+class _SuggestingAll(Table):
+    """Fingerprints only suggest, so no rule may rely on them to keep a wrong node away."""
+
+    def alike(self, fingerprint):
+        return [] if self.rank is None else [node for node in self.nodes if node.rank is None]
+
+
 class Machine:
     """The primitives. Each notes what it made, so that all can be checked."""
 
-    def __init__(self, rng, trials=3):
-        self.table, self.made, self.inputs = Table(), [], {}
+    def __init__(self, rng, trials=3, suggests_all=False):
+        self.table, self.made, self.inputs = _SuggestingAll() if suggests_all else Table(), [], {}
         self._step = Step(self.table, (), None)
         for name, (known, pool) in INPUTS.items():
             drawn = [rng.choices(rng.choice((pool, pool, rng.sample(pool, 2))), k=SIDE**2) for _ in range(trials)]
@@ -156,7 +163,7 @@ def program(rng):
         **dict.fromkeys(("scaled", "shifted", "less than"), _NUMBERS),
         "apply": _FUNCTIONS,
         "compare": ("less", "equal"),
-        "moved": ("transposed", "rolled", "regrouped", "one", "row"),
+        "moved": ("transposed", "rolled", "regrouped", "one", "row", "single", "single"),
         "positions": (0, 1),
     }
     kinds = [*options, "add", "mul", "sum", "scaled", "scaled", "moved", "moved", *["apply"] * 5]
@@ -271,6 +278,8 @@ class Runner:
                 return a.permute(1, 0)
             case "rolled":
                 return self._machine.cat([a.narrow(1, 1, SIDE - 1), a.narrow(1, 0, 1)], 1)
+            case "single":  # a node of one element, which may become a scale
+                return self._machine.reduce("sum", 1, a.narrow(0, 0, 1).narrow(1, 0, 2))
             case "regrouped":
                 return a.reshape(2, SIDE, 2).permute(1, 0, 2).reshape(SIDE, SIDE)
         return a.narrow(0, 1, 1) if how == "row" else a.narrow(0, 1, 1).narrow(1, 2, 1)

@@ -9,6 +9,7 @@ import torch
 from dpverify.parallel.equivalence import sources
 from dpverify.parallel.equivalence.meetings import Meetings
 from dpverify.parallel.equivalence.replay import Process, Proof, Stopped
+from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.tensors import Complex
 from dpverify.parallel.graph.operations import Constant, Given, Graph, Operation, Site, View
 from tests.parallel.equivalence import calls
@@ -30,6 +31,9 @@ class Tally:
     def check(self, rng, call, rounds):
         """The call as it is, and then so many times on other data, layouts and slices."""
         self._check(rng, call, call, "input")
+        for number, other in calls.with_one_integer_changed(call) if rounds > 1 else ():
+            if number == 1 or isinstance(_kernel(other), Exception):
+                self._check(rng, other, call, "input")
         for turn in range(rounds):
             style = (*calls.STYLES, None)[turn % (len(calls.STYLES) + 1)]
             laid_out = calls.with_other_layouts(rng, call) if rng.random() < 0.5 or not style else call
@@ -134,9 +138,9 @@ class _Bench:
                 self._events.append(Constant(view, bytes(memory.view(torch.uint8).tolist())))
                 continue
             self._events.append(Given(view, name))
-            numbers[name], finite = memory, bool(memory.isfinite().all())
-            bounded = self._hows[-1] == "bounded"
-            known[name] = facts_like(memory) if bounded else sources.declared(memory.dtype, None, None, finite)
+            numbers[name], known[name] = memory, facts_like(memory)
+            if self._hows[-1] == "input":  # it may be whatever its type holds, and such NaN and infinities as it has
+                known[name] = Facts(*sources.declared(memory.dtype, None, None, True)[:4], *known[name][4:])
         self.proof, self.oracles = Proof(known, math.inf), [Oracle(numbers, unknown) for unknown in (0, 1)]
 
     def __str__(self):

@@ -45,6 +45,14 @@ def test_on_other_shapes_and_types(row):
     assert tally.compared[row], f"no case is modelled: {tally.unmodelled}"
 
 
+@pytest.mark.parametrize("row", [row for row in LOWERINGS if "attention" in row])
+def test_attention_is_modelled_with_each_mask(row):
+    calls = [call for call in own_calls(row, DOUBLES, [USUAL]) if call.kwargs.get("scale", 1) > 0]
+    tally = tally_of(row, calls, 0)
+    assert (tally.wrong, tally.unmodelled) == ([], {})
+    assert tally.compared[row] >= len(calls) > 0
+
+
 @pytest.mark.parametrize(("row", "other"), [("maximum", "fmax"), ("amax", "amin"), ("tril", "triu")])
 def test_a_planted_wrong_lowering_is_caught(monkeypatch, request, row, other):
     request.addfinalizer(lowering_of.cache_clear)

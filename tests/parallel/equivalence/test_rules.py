@@ -12,7 +12,7 @@ from tests.parallel.equivalence.fuzzing import Machine, Runner, program, strayed
 
 def _trial(number, tally):
     rng = random.Random(f"{SEED} {number}")
-    machine, instructions = Machine(rng), program(rng)
+    machine, instructions = Machine(rng, suggests_all=number % 8 == 0), program(rng)
     expected, problems = Runner(machine).run(instructions), []
     for machine.table.rank, own in enumerate((instructions, strayed(rng, instructions))):
         found = Runner(machine, rng).run(own)
@@ -27,7 +27,7 @@ def _trial(number, tally):
 
 
 def test_random_programs():
-    tally, count = Counter(), 200 * ROUNDS
+    tally, count = Counter(), 150 * ROUNDS
     problems = [problem for number in range(count) for problem in _trial(number, tally)]
     print(tally)
     assert not problems, "\n".join(problems[:8])

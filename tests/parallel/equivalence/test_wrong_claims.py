@@ -89,6 +89,11 @@ class _Square:
         return self.columns(0, 1).t.columns(0, 1)
 
     @property
+    def single(self):
+        """A node of one element, which may become a scale."""
+        return self.columns(0, 1).t.columns(0, 2).sum()
+
+    @property
     def spread(self):
         return self._viewed("expand", SIDE, SIDE)
 
@@ -126,13 +131,24 @@ _CLAIMS = {
         lambda unsigned: unsigned.apply("sqrt") * unsigned.apply("sqrt").t,
     ),
     "the square of a whole number": (lambda index: index, lambda index: index * index),
-    "an infinite scale": (lambda wild, x, y: (x + y) * wild.one, lambda wild, x, y: x * wild.one + y * wild.one),
-    "an odd power of a scale": (lambda x: (x.one * x.one * x.one).apply("abs"), lambda x: x.one * x.one * x.one),
+    "an infinite scale": (
+        lambda wild, x, y: (x + y) * wild.single,
+        lambda wild, x, y: x * wild.single + y * wild.single,
+    ),
+    "an odd power of a scale": (
+        lambda x: (x.single * x.single * x.single).apply("abs"),
+        lambda x: x.single * x.single * x.single,
+    ),
     "a gate as a product": (lambda wild, flag: wild.where(flag), lambda wild, flag: wild * flag),
-    "a scale that may be 0": (lambda x, y: y, lambda x, y: y * x.one / x.one),
+    "a scale that may be 0": (lambda x, y: y, lambda x, y: y * x.single / x.single),
     "the sign of one over 0": (lambda x: (-x).apply("reciprocal"), lambda x: -x.apply("reciprocal")),
-    "a scale that may be negative": (lambda x, y: (y * x.one).apply("abs"), lambda x, y: y.apply("abs") * x.one),
+    "a scale that may be negative": (lambda x, y: (y * x.single).apply("abs"), lambda x, y: y.apply("abs") * x.single),
     "the absolute value of any number": (lambda label: label.apply("abs"), lambda label: label),
+    "the absolute value of a negative number": (lambda unsigned: (-unsigned).apply("abs"), lambda unsigned: -unsigned),
+    "a sum of logarithms": (
+        lambda positive: (-positive.apply("log").sum()).apply("exp"),
+        lambda positive: _one_over(positive.columns(0, 1)),
+    ),
     "the floor of a fraction": (lambda positive: positive.apply("floor"), lambda positive: positive),
     "the logarithm of a negative number": (
         lambda x, y: (x - y.apply("log")).apply("exp"),
@@ -169,16 +185,16 @@ _CLAIMS = {
         lambda x, y, label: (-x.maximum(y)).maximum(label),
     ),
     "a maximum times any number": (
-        lambda x, y, label: (x * label.one).maximum(y * label.one, label),
-        lambda x, y, label: (x.maximum(y) * label.one).maximum(label),
+        lambda x, y, label: (x * label.single).maximum(y * label.single, label),
+        lambda x, y, label: (x.maximum(y) * label.single).maximum(label),
     ),
     "an infinite common factor": (lambda wild, x, y: (x + y) * wild, lambda wild, x, y: x * wild + y * wild),
     "positions that run backwards": (lambda at: (-at + 1).apply("abs"), lambda at: -at + 1),
     "a sum of copies": (lambda x: x.columns(0, 1).spread.sum(), lambda x: x.columns(0, 1)),
     "shards that overlap": (lambda x: x.sum(), lambda x: x.columns(0, 3).sum() + x.columns(2, 1)),
-    "an index that may be too large": (lambda x: x.one, lambda x, index: ((index + 1).hits() * x.one).sum()),
-    "an index that may be too small": (lambda x: x.one, lambda x, index: ((index - 1).hits() * x.one).sum()),
-    "an index that is not whole": (lambda x: x.one, lambda x, index: ((index * 0.5).hits() * x.one).sum()),
+    "an index that may be too large": (lambda x: x.single, lambda x, index: ((index + 1).hits() * x.single).sum()),
+    "an index that may be too small": (lambda x: x.single, lambda x, index: ((index - 1).hits() * x.single).sum()),
+    "an index that is not whole": (lambda x: x.single, lambda x, index: ((index * 0.5).hits() * x.single).sum()),
     "misses times infinity": (
         lambda wild: wild.columns(0, 1),
         lambda wild, index: (index.hits() * wild.columns(0, 1)).sum(),
@@ -210,7 +226,7 @@ def _is_proved(machine, expected, found):
 
 @pytest.mark.parametrize("name", _CLAIMS)
 def test_it_is_not_proved(name):
-    machine = Machine(random.Random(0), trials=24)
+    machine = Machine(random.Random(0), trials=24, suggests_all=True)
     expected, found = _carried_out(machine, _CLAIMS[name])
     assert not torch.allclose(expected.numbers, found.numbers, equal_nan=True), "the claim is true of these inputs"
     assert not _is_proved(machine, expected, found)
@@ -223,7 +239,7 @@ def test_it_is_not_proved(name):
         (lambda x, index: x.at(index), lambda x, index: _from_shards(x, index)),
         (lambda x, y, label: (x + y) * label, lambda x, y, label: x * label + y * label),
         (lambda x: x.sum(), lambda x: x.columns(0, 3).sum() + x.columns(3, 1)),
-        (lambda x: (x.one * x.one).apply("sqrt").apply("nan"), lambda x: x * 0),
+        (lambda x: (x.single * x.single).apply("sqrt").apply("nan"), lambda x: x * 0),
     ],
     ids=["a lookup in shards", "a common factor", "partial sums", "the root of one element's square"],
 )
