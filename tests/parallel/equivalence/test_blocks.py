@@ -41,7 +41,7 @@ def views(draw, sizes=None):
     """Any view, whose elements may overlap."""
     sizes = draw(_SIZES) if sizes is None else sizes
     strides, offset = tuple(draw(st.integers(0, 9)) for _ in sizes), draw(st.integers(0, 7))
-    needed = offset + reach(sizes, strides) + 1
+    needed = offset + reach(tuple(sizes), tuple(strides)) + 1
     return tensors.Tensor(draw(blocks_of(needed + -needed % draw(st.sampled_from((1, 4, 6))))), sizes, strides, offset)
 
 
@@ -85,7 +85,7 @@ def test_writing_to_a_view(data, sizes):
     for dim in data.draw(st.permutations(range(len(sizes)))):
         strides[dim], step = step, step * (sizes[dim] - 1) + step + data.draw(st.integers(0, 2))
     offset = data.draw(st.integers(0, 9))
-    old = data.draw(blocks_of(offset + reach(sizes, strides) + 1 + data.draw(st.integers(0, 5))))
+    old = data.draw(blocks_of(offset + reach(tuple(sizes), tuple(strides)) + 1 + data.draw(st.integers(0, 5))))
     value, expected = data.draw(views(sizes)), numbers(old).clone()
     expected[addresses(sizes, offset, strides)] = _viewed(value)
     assert numbers(tensors.written(tensors.Tensor(old, sizes, tuple(strides), offset), value)).equal(expected)
