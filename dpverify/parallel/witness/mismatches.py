@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from itertools import product
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Literal
 
 from dpverify.base.results import Counterexample, Origin
@@ -21,7 +20,7 @@ from dpverify.parallel.runs.difference import Difference
 from dpverify.parallel.runs.pairing import Comparison
 from dpverify.parallel.witness import shrunk
 
-_MOST_TRIED = 3  # results that are run
+_MOST_TRIED = 6  # results that are run
 
 
 class Mismatches:
@@ -46,11 +45,13 @@ class Mismatches:
         """None unless a run shows that one of them is wrong."""
         groups = sorted({len(call.members) for ran in self._outcome.ranks for call in ran.calls}, reverse=True)
         first_of_each = {each.comparison.path: each for each in reversed(self._unmatched)}
-        tried = [each for each in self._unmatched if first_of_each[each.comparison.path] is each][:_MOST_TRIED]
-        for result, finer in product(tried, (False, True)):
-            if gap := shrunk.confirm(self._proof, result, groups, finer=finer):
-                return self._shown(result, gap)
-        return None
+        results = [each for each in self._unmatched if first_of_each[each.comparison.path] is each]
+        unlike: dict[Hashable, Unmatched] = {}  # those that were scaled by other data have other chances to differ
+        for each in results:
+            unlike.setdefault(each.ours.scale.factors, each)
+        chosen = {id(each): each for each in (*unlike.values(), *results)}
+        found = shrunk.confirm(self._proof, list(chosen.values())[:_MOST_TRIED], groups)
+        return found and self._shown(*found)
 
     def open_property(self) -> OpenProperty:
         first = self._unmatched[0]

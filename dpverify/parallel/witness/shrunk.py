@@ -6,6 +6,7 @@ so a difference counts only if both sides have the same ones and read them in wh
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 import time
@@ -37,33 +38,38 @@ class Gap(NamedTuple):
     expected: float
 
 
-def confirm(proof: Proof, unmatched: Unmatched, groups: Sequence[int], *, finer: bool) -> Gap | None:
-    """`groups` are the sizes of the process groups, at whose multiples tensors are likely to be cut.
+def confirm(proof: Proof, results: Sequence[Unmatched], groups: Sequence[int]) -> tuple[Unmatched, Gap] | None:
+    """The first of the results that a run shows to be wrong.
 
-    With `finer`, a dimension of odd length, such as that of tokens with one more label, has several blocks too.
+    `groups` are the sizes of the process groups, at whose multiples tensors are likely to be cut.
     """
     runs = _FEWEST_RUNS
     for size in groups:
         runs = math.lcm(runs, size) if math.lcm(runs, size) <= _MOST_RUNS else runs
-    assumed = proof.conditions.assumed
-    inputs = _Inputs(runs, _singled_out(proof.table.nodes), finer)
-    evaluation = Evaluation(inputs.numbers, runs, inputs.blurred)
+    cones = [set(cone([result.ours, result.theirs])) for result in results]
+    near = [each for each, nodes in zip(results, cones, strict=True) if len(nodes - cones[0]) <= len(cones[0]) / 8]
+    tries = [(near, False), *[(results, False)] * (len(near) < len(results)), (results, True)]
+    for tried, finer in tries:
+        with contextlib.suppress(Unmodelled):
+            if found := _run(proof, tried, _Inputs(runs, _singled_out(proof.table.nodes), finer)):
+                return found
+    return None
 
+
+def _run(proof: Proof, results: Sequence[Unmatched], inputs: _Inputs) -> tuple[Unmatched, Gap] | None:
     def pause() -> None:
         if time.monotonic() > proof.deadline:
             raise Unmodelled("the time ran out")
 
-    try:
-        evaluation.compute([unmatched.ours, unmatched.theirs, *(piece.term for piece in assumed)], pause)
-        sides = [evaluation.block(unmatched.sizes, term) for term in (unmatched.ours, unmatched.theirs)]
-        flags = [each.term.node.data for piece in assumed for each in blocks.pieces(evaluation.block(*piece[1:]))]
-        if not all(bool((each == 1).all()) for each in flags):
-            return None
-        if not _is_fair(unmatched, evaluation.sampled | inputs.sampled, runs):
-            return None
-        return _widest(unmatched, *sides)
-    except Unmodelled:
-        return None
+    assumed, evaluation = proof.conditions.assumed, Evaluation(inputs.numbers, inputs.runs, inputs.blurred)
+    terms = [term for result in results for term in (result.ours, result.theirs)]
+    evaluation.compute([*terms, *(piece.term for piece in assumed)], pause)
+    flags = [each.term.node.data for piece in assumed for each in blocks.pieces(evaluation.block(*piece[1:]))]
+    for result in results if all(bool((each == 1).all()) for each in flags) else ():
+        sides = [evaluation.block(result.sizes, term) for term in (result.ours, result.theirs)]
+        if (gap := _widest(result, *sides)) and _is_fair(result, evaluation.sampled | inputs.sampled, inputs.runs):
+            return result, gap
+    return None
 
 
 def _singled_out(nodes: Sequence[Node]) -> dict[Node, list[int]]:
@@ -79,8 +85,9 @@ def _singled_out(nodes: Sequence[Node]) -> dict[Node, list[int]]:
 
 class _Inputs:
     def __init__(self, runs: int, special: Mapping[Node, Sequence[int]], finer: bool) -> None:
+        """With `finer`, a dimension of odd length, such as that of tokens with one more label, has several blocks."""
         self._special, self._finer = special, finer
-        self._runs, self._generator = runs, torch.Generator().manual_seed(0)
+        self.runs, self._generator = runs, torch.Generator().manual_seed(0)
         self._noise = torch.Generator().manual_seed(1)
         self.sampled: set[Node] = set()
 
@@ -94,7 +101,7 @@ class _Inputs:
         if node.op not in ("input", "draw"):
             raise Unmodelled("a result rests on numbers that no run can choose")
         shape: Sizes = node.data[1]
-        counts = [math.gcd(size, self._runs) for size in shape]
+        counts = [math.gcd(size, self.runs) for size in shape]
         while math.prod(counts) > (_MOST_WHOLE if node.facts.whole and not node.facts.is_flag else _MOST_BLOCKS):
             longest = max(reversed(range(len(counts))), key=counts.__getitem__)
             counts[longest] = math.gcd(counts[longest], counts[longest] // 2)
@@ -132,7 +139,7 @@ class _Inputs:
     def _table(self, node: Node) -> Block:
         dtype, data = node.data
         values = torch.frombuffer(bytearray(data), dtype=dtype).double()
-        count = node.size if node.size <= _MOST_WHOLE else math.gcd(node.size, self._runs)
+        count = node.size if node.size <= _MOST_WHOLE else math.gcd(node.size, self.runs)
         if count < node.size:
             self.sampled.add(node)
         return numbers((count, node.size // count), values.reshape(1, count, -1)[..., :1])
