@@ -148,7 +148,7 @@ class Process:
                 proof.table.site, proof.table.operation = event.site, "a random draw"
                 self._write([event.view], [proof.sources.drawn(event)], event.site)
             case events.Resized():
-                self.memory.resize(*event)
+                self._resize(event)
             case events.Read():
                 read = self.memory.real(event.view)
                 self._reads[event.name] = read.reshape(read.size)
@@ -191,7 +191,7 @@ class Process:
     def _lowered(self, event: events.Operation, args: Sequence[Any], options: Mapping[str, Any]) -> Sequence[Any]:
         if (lowering := lowering_of(event.name)) is None:
             raise Unmodelled(not_modelled(event.name))
-        step = Step(self._proof.table, event.outputs, self._require)
+        step = Step(self._proof.table, event.outputs, self._insist if event.guarded else self._require)
         if step.output.dtype.is_complex or any(isinstance(item, Complex | complex) for item in items_of(list(args))):
             lowering = partial(complexes.lower, event.name, lowering)
         results = lowering(step, *args, **options)
@@ -204,6 +204,18 @@ class Process:
         elif not proof.conditions.hold(flags):
             cause = f"{proof.table.operation.partition('.')[0]} may be given data on which it raises"
             proof.may_raise.append(Doubt(cause, proof.table.site, self.rank))
+
+    def _insist(self, flags: Tensor) -> None:
+        """Data on which an operation raises still counts, if the reference catches the error and goes on."""
+        if not self._proof.conditions.hold(flags):
+            name = self._proof.table.operation.partition(".")[0]
+            raise Unmodelled(f"{name} may raise on some data, inside a `try` or a `with` that may catch the error")
+
+    def _resize(self, event: events.Resized) -> None:
+        buffers = (view for call, _ in self._calls.values() for view in (*call.sent, *call.received))
+        if any(view.storage == event.storage for view in buffers):
+            raise Unmodelled("the storage of a buffer is resized before its collective has been waited for")
+        self.memory.resize(*event)
 
     def _branch(self, event: events.Branch) -> None:
         self._proof.table.site = event.site

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.equivalence.rules import formulas
 from dpverify.parallel.equivalence.rules.table import Table
@@ -68,6 +69,8 @@ class Sources:
     def _block(self, dtype: Any, data: bytes) -> Block:
         numbers = torch.frombuffer(bytearray(data), dtype=dtype)
         numbers = numbers.double() if dtype.is_floating_point else numbers.long()
+        if dtype is torch.uint64 and (numbers < 0).any():
+            raise Unmodelled("a constant of 2**63 or more is not modelled")
         count, first, gaps = len(numbers), numbers[0].item(), numbers.diff()
         if not dtype.is_floating_point and count > 2 and 0 <= first < 2**40 and 0 < gaps.min() == gaps.max() < 2**20:
             return blocks.piece((count,), Term(UNIT, IOTA, first, (int(gaps[0]),)))

@@ -28,11 +28,11 @@ class Operator:
         self.functional = form.functional
         self.name: str = named.__name__ if in_aten else f"{operation.namespace}::{named.__name__}"
         self.lowered = self.name in lowered or self.name.partition(".")[0] in lowered
-        self.modelled = self.lowered or decomposition_of(form.functional) is not None
+        self.random = Tag.nondeterministic_seeded in operation.tags
+        self.modelled = self.lowered or self.random or decomposition_of(form.functional) is not None
         # It takes no more than the shape and the dtype of its first argument.
         self.ignores_first = packet in OVERWRITING or packet.endswith("_like") or packet.startswith("new_")
         self.pointwise = Tag.pointwise in named.tags or packet in OVERWRITING
-        self.random = Tag.nondeterministic_seeded in operation.tags
         self.returns = len(operation._schema.returns)
         self.returns_written = all(each.alias_info for each in operation._schema.returns)  # and nothing new
         self.mutates = bool(written_arguments(operation)) or packet in _UNDECLARED

@@ -47,6 +47,7 @@ _LOOKING = (
 )
 _GROWING = ("resize_", "resize_as_", "set_")
 _ANSWERING = ("equal", "allclose")
+_MOST_PERMUTED = {torch.int64: 2**63, torch.int32: 2**31}  # randperm raises if its dtype cannot hold each number
 _FLAG = Layout.dense(torch.bool, ())
 
 
@@ -199,8 +200,15 @@ class OperationRecorder(Watcher[FakeTape]):
         if given.has_numbers and outputs and outputs[0]:
             check_numbers(operator.operation, args, kwargs, outputs[0].dtype)
         if operator.lowered or not self._decomposed(operator, args, kwargs, written or items_of(result), run):
-            tape.events.append(Operation(operator.name, given.args, given.kwargs, outputs, tape.sites.here()))
+            site, guarded = tape.sites.here(), self._is_guarded(given)
+            tape.events.append(Operation(operator.name, given.args, given.kwargs, outputs, site, guarded))
         return result
+
+    def _is_guarded(self, given: Arguments) -> bool:
+        """Only an index or a divisor that is an integer makes a modelled operation raise on some data."""
+        if self.role.part == "rank" or all(is_float(operand.view.dtype) for operand in given.read):
+            return False
+        return self.tape.sites.may_catch()
 
     def _has_room(self, operator: Operator, given: Arguments, written: Args, args: Args, kwargs: Kwargs) -> bool:
         """Whether all that it writes has memory, or is small enough to get some."""
@@ -312,7 +320,7 @@ class OperationRecorder(Watcher[FakeTape]):
             return result
         if small:  # so that the generator is where it would be in a real run
             operation(*each(_with_memory(given), args), **each(_with_memory(given), dict(kwargs)))
-        elif given.read:
+        elif given.read or (kind == "randperm" and layout.shape[0] > _MOST_PERMUTED.get(layout.dtype, 0)):
             self._refuse(operator)  # its parameters may be such that it raises
         else:
             draw.skip()

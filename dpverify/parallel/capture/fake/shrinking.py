@@ -68,7 +68,7 @@ class Shrunk:
 
 def _is_size(argument: Any) -> bool:
     named = argument.name in ("size", "steps", "k", "index", "start", "end") and "int" in str(argument.type)
-    return named or _holds_sizes(argument.real_type)
+    return named or (argument.name not in ("low", "high") and _holds_sizes(argument.real_type))
 
 
 def _holds_sizes(kind: Any) -> bool:

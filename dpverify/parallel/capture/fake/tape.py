@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import torch
 
 from dpverify.base.errors import Unmodelled
-from dpverify.parallel.algebra.expressions import Expr
+from dpverify.parallel.algebra.expressions import Expr, Sort
 from dpverify.parallel.capture.fake import guesses
 from dpverify.parallel.capture.fake.sites import Sites
 from dpverify.parallel.capture.fake.storages import Allocator, Blanks, Layout, Storage, contents
@@ -189,6 +189,9 @@ class FakeTape(Ledger):
             known, site = self.storage(tensor), self.sites.here()
             self.hollow_out(tensor, known)
             for at, cell in data:
+                if sort_of(tensor.dtype) is Sort.INT and tensor.dtype is not torch.int64:  # or else torch.tensor raises
+                    limits = torch.iinfo(tensor.dtype)
+                    self.branch((cell >= limits.min) & (cell <= limits.max), True)
                 view = View(known.number, tensor.dtype, (), (), at)
                 self.events.append(Operation("fill.Scalar", [view, cell], {}, [view], site))
 

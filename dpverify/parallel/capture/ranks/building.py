@@ -10,6 +10,7 @@ from __future__ import annotations
 import gc
 import hashlib
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NoReturn
@@ -98,6 +99,8 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
             return
         if type(parameter).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or parameter.is_sparse:
             self._rank.stop("a parameter of dv.module that is no plain, dense tensor is not modelled")
+        if any(size > 1 and not stride for size, stride in zip(parameter.shape, parameter.stride(), strict=True)):
+            self._rank.stop("a parameter whose elements share memory is not modelled")
         self._replace(parameter, self._on_meta(parameter, parameter))
 
     def _on_meta(self, parameter: Any, initial: Any) -> Any:
@@ -124,6 +127,13 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
             hidden = tensor.is_meta and not caller().f_code.co_filename.startswith((TORCH, OURS))
             return _CPU if hidden else device.__get__(tensor)
 
+        def is_meta(tensor: Any) -> bool:
+            """Some of torch's initialisers return at once on meta, where a real job would draw numbers."""
+            found, frame = bool(_BASE.is_meta.__get__(tensor)), sys._getframe(1)
+            if found and frame.f_globals is vars(torch.nn.init) and "generator" in frame.f_locals:
+                _skip_draw(frame.f_locals["generator"] or torch.default_generator, frame.f_code.co_name, [tensor])
+            return found
+
         def set_data(tensor: Any, value: Any) -> None:
             if tensor.is_meta and not value.is_meta:
                 value = self._on_meta(tensor, value)
@@ -135,6 +145,7 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
             return self._rank.stop(_READS) if tensor.is_meta else tolist(tensor)
 
         patches.set(torch.Tensor, "device", property(device_of))
+        patches.set(torch.Tensor, "is_meta", property(is_meta))
         patches.set(torch.Tensor, "data", property(data.__get__, set_data))
         patches.set(torch.Tensor, "tolist", listed)
 

@@ -151,6 +151,10 @@ class RankMode(_Mode):
 
         def resize_(storage: Any, size: int) -> Any:
             held = storage.nbytes()
+            if rank.in_flight and storage.device.type == "cpu":
+                with memory.unseen():
+                    whole = aten.empty.memory_format([0], dtype=torch.uint8, device=storage.device).set_(storage)
+                rank.writing([whole])
             real(storage, size)
             if not rank.observer.alone and storage.device.type == "cpu" and size > held:
                 ctypes.memset(storage.data_ptr() + held, 0xFF * bool(rank.settings.junk), size - held)  # any NaN

@@ -91,8 +91,27 @@ def _holding(tensor: Any) -> Holding:
     lengths = tuple(grid.shape)
     runs: list[Runs] = [((0, size),) if size else () for size in shape]
     for axis, dim, pieces in _cuts(tensor._spec):
+        if not _ascends(ranks, lengths, axis):  # torch gathers in the order of the ranks, and slices in the mesh's
+            raise Unmodelled("a DTensor that is sharded over ranks in another order than their own is not modelled")
         runs[dim] = _shard(runs[dim], pieces, lengths[axis], coordinate[axis])
-    return Holding(shape, tuple(runs), ranks, _reduction(tensor.placements, ranks, lengths, coordinate))
+    reduction = _reduction(tensor.placements, ranks, lengths, coordinate)
+    if reduction and not _is_exact(reduction, tensor._local_tensor.dtype):
+        raise Unmodelled(f"a partial DTensor of {memory.dtype_name(tensor.dtype)} is not modelled in a result")
+    return Holding(shape, tuple(runs), ranks, reduction)
+
+
+def _ascends(ranks: Sequence[int], lengths: Sequence[int], axis: int) -> bool:
+    stride = math.prod(lengths[axis + 1 :])
+    return all(ranks[at - stride] < rank for at, rank in enumerate(ranks) if at // stride % lengths[axis])
+
+
+def _is_exact(reduction: Reduction, dtype: Any) -> bool:
+    """Whether reducing in this type neither wraps nor truncates."""
+    if dtype.is_floating_point or reduction.operation in ("max", "min"):
+        return True
+    if dtype.is_complex:  # the two parts are reduced each by itself
+        return reduction.operation == "sum"
+    return dtype is torch.int64 and reduction.divisor == 1
 
 
 def _cuts(spec: Any) -> list[tuple[int, int, int]]:

@@ -164,6 +164,8 @@ class Exits:
     def _bytes(self, original: Callable[..., Any], storage: Any, *args: Any, **kwargs: Any) -> Any:
         if self._tape.storage_varies(storage):
             self._tape.obstacle("data leaves a tensor as the bytes of its storage, as in pickling")
+        elif args and isinstance(args[0], slice) and storage.resizable():  # any other counts as shared already
+            self._tape.obstacle("a slice of a storage is not modelled")
         return original(storage, *args, **kwargs)
 
     def _save(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -15,6 +15,7 @@ from dpverify.parallel.equivalence.lowerings.step import Lowering, Step
 from dpverify.parallel.equivalence.values import tensors
 from dpverify.parallel.equivalence.values.tensors import Tensor, positions
 from dpverify.parallel.ops.meanings.arrays import cast, sort_of
+from dpverify.parallel.ops.meanings.elementwise import refuse_narrowing
 
 
 def is_within(index: Expr, length: int, low: int = 0) -> Expr:
@@ -165,6 +166,7 @@ def _index(step: Step, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
 def _index_put(
     step: Step, x: Tensor, indices: Sequence[Tensor | None], values: Tensor, adds: bool = False, *_: Any
 ) -> Tensor:
+    refuse_narrowing(values.dtype, step.output.dtype)
     mask = indices[0] if len(indices) == 1 and not adds else None
     by_rows = mask and mask.shape == x.shape[: mask.dims] and mask.dims + values.dims <= x.dims
     if mask and by_rows and sort_of(mask.dtype) is Sort.BOOL:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.equivalence.lowerings.elementwise import converted
 from dpverify.parallel.equivalence.lowerings.step import Lowering, Step
@@ -27,6 +28,12 @@ def _with_part(base: Tensor, part: Tensor, dim: int, start: int, length: int, st
     return base._replace(block=tensors.written(base.narrow(dim, start, length, stride), part))
 
 
+def _require_fit(fits: bool) -> None:
+    """The meta kernels do not check this, and the real ones raise at shrunk sizes in any case."""
+    if not fits:
+        raise Unmodelled("a tensor is scattered into a slice that does not exist or has another shape")
+
+
 def _slice_scatter(
     step: Step,
     base: Tensor,
@@ -37,12 +44,14 @@ def _slice_scatter(
     stride: int = 1,
 ) -> Tensor:
     chosen = range(base.shape[dim])[start:end:stride]
+    _require_fit(stride > 0 and part.shape == base.narrow(dim, 0, len(chosen)).shape)
     return _with_part(base, converted(step, part, step.output.dtype), dim, chosen.start, len(chosen), stride)
 
 
 def _select_scatter(step: Step, base: Tensor, part: Tensor, dim: int, index: int) -> Tensor:
-    part = converted(step, part.unsqueeze(dim), step.output.dtype)
-    return _with_part(base, part, dim, index % base.shape[dim], 1)
+    _require_fit(-base.shape[dim] <= index < base.shape[dim])
+    start = index % base.shape[dim]
+    return _slice_scatter(step, base, part.unsqueeze(dim), dim, start, start + 1)
 
 
 def _pad(step: Step, x: Tensor, pad: Sequence[int], value: Any = 0) -> Tensor:

@@ -236,6 +236,13 @@ def _quotient(step: Step, a: Any, b: Any, rounding_mode: str | None = None) -> A
     return _within(common, toward_zero)
 
 
+def _divided(step: Step, a: Any, b: Any, rounding_mode: str | None = None) -> Array:
+    if rounding_mode == "trunc" and _narrow_type([a, b]) is torch.int32:  # the processor traps on this overflow
+        traps = step.elementwise(lambda x, y: ex.equal(x, -(2**31)) & ex.equal(y, -1), *_promoted([a, b], torch.int32))
+        step.require(lambda: everywhere(traps, Expr.__invert__))
+    return _quotient(step, a, b, rounding_mode)
+
+
 def _remainder(rounding_mode: str, step: Step, a: Any, b: Any) -> Array:
     common, quotient = _narrow_type([a, b]), _quotient(step, a, b, rounding_mode)
     return _within(common, step.elementwise(lambda x, y, q: x - y * q, *_promoted([a, b], common), quotient))
@@ -282,7 +289,19 @@ def _where(step: Step, condition: Array, a: Any, b: Any) -> Array:
     return step.elementwise(lambda c, x, y: choose(ex.truth(c), x, y), condition, a, b)
 
 
+def refuse_narrowing(source: Any, target: Any) -> None:
+    """For a kernel that takes a tensor of one element as a number, and so raises if the target type cannot hold it."""
+    if (
+        sort_of(target) is Sort.INT
+        and isinstance(source, torch.dtype)
+        and torch.promote_types(source, target) != target
+    ):
+        raise Unmodelled(f"filling {target} with a value of {source} that depends on data is not modelled")
+
+
 def _masked_fill(step: Step, x: Array, mask: Array, value: Any) -> Array:
+    if isinstance(value, Array) and not (value.flat(0).op == "const" and 0 <= value.flat(0).data < 128):
+        refuse_narrowing(value.dtype, step.dtype)
     return _where(step, mask, converted(value, step.dtype), x)
 
 
@@ -290,7 +309,7 @@ MEANINGS: Mapping[str, Meaning] = {
     **{name: partial(_elementwise, function) for name, function in SCALARS.items()},
     "gelu": lambda step, x, **options: or_nan(step, _elementwise(_gelu, step, x, **options)),
     "nan_to_num": lambda step, x, *args: _elementwise(partial(_nan_to_num, x.dtype), step, x, *args),
-    "div": _quotient,
+    "div": _divided,
     "floor_divide": partial(_quotient, rounding_mode="floor"),
     "remainder": partial(_remainder, "floor"),
     "fmod": partial(_remainder, "trunc"),

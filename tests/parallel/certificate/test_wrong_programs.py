@@ -1,0 +1,246 @@
+"""Wrong programs that are too large to run, so that only the whole-tensor prover stands between them and a proof."""
+
+import contextlib
+
+import pytest
+
+pytest.importorskip("torch")
+
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch.distributed.tensor import DeviceMesh, DTensor, Partial, Shard
+
+import dpverify as dv
+from dpverify.loading.core.registry import declared_on
+from dpverify.parallel import whole
+from dpverify.parallel.certificate.evidence import Certificate
+from dpverify.parallel.checker import DistributedChecker
+from tests.parallel.checking import EQUAL, ERROR, case, cases_in, checked
+
+pytestmark = pytest.mark.slow
+
+N = 2**17
+INPUTS = {"x": dv.reals(N, N), "t": dv.integers(N, low=0, high=N + 1)}  # the last value of `t` is no row of `x`
+
+
+def wrong(prop, reference=lambda x: x, inputs=INPUTS, says=""):
+    return case("open", prop, reference, inputs, says, owners=2)
+
+
+def right(reference=lambda x: x, inputs=INPUTS):
+    return case("proved", EQUAL, reference, inputs, owners=2)
+
+
+def catches(x, t):
+    try:
+        return F.embedding(t, x)
+    except IndexError:
+        return x
+
+
+def suppresses(x, t):
+    with contextlib.suppress(IndexError):
+        return (lambda: x[t])()
+    return x
+
+
+def catches_in_vain(x, t):
+    return catches(x, t.clamp(max=N - 1))
+
+
+@wrong(ERROR, catches, says="may catch")
+def raises_where_the_reference_catches(x, t):
+    return F.embedding(t, x)
+
+
+@wrong(ERROR, suppresses, says="may catch")
+def raises_where_the_reference_suppresses(x, t):
+    return x[t]
+
+
+@right(catches_in_vain)
+def cannot_raise_where_the_reference_would_catch(x, t):
+    return F.embedding(t.clamp(max=N - 1), x)
+
+
+@right(lambda x, t: F.embedding(t, x))
+def raises_where_the_reference_does(x, t):
+    return F.embedding(t, x)
+
+
+@wrong(ERROR, says="out of bounds")
+def draws_integers_beyond_their_type(x):
+    torch.randint(0, 300, (N, N), dtype=torch.uint8)
+    return x
+
+
+@wrong(ERROR, says="random_")
+def draws_from_an_empty_range(x):
+    x.clone().random_(5, 2)
+    return x
+
+
+@right()
+def draws_in_every_way(x):
+    for draw in (torch.rand, torch.randn, lambda size: torch.randint(-3, 2 * N, size)):
+        draw((N, N))
+    torch.randperm(N)
+    x.clone().uniform_(-1, 1).normal_().exponential_().bernoulli_(0.1).random_(7)
+    return x
+
+
+@wrong(ERROR, says="randperm")
+def permutes_more_than_its_type_holds(x):
+    torch.randperm(N, dtype=torch.float16)
+    return x
+
+
+@wrong(ERROR, says="scattered")
+def scatters_a_row_into_a_longer_slice(x):
+    torch.slice_scatter(x, x[:1], 0, 0, N // 2)
+    return x
+
+
+@wrong(ERROR, says="scattered")
+def scatters_past_the_last_row(x):
+    return torch.select_scatter(x, x[5], 0, N + 5)
+
+
+@wrong(ERROR, says="scattered")
+def scatters_an_element_into_a_row(x):
+    torch.select_scatter(x, x[0, :1], 0, 5)
+    return x
+
+
+@wrong(ERROR, says="filling")
+def fills_with_a_tensor_that_overflows(x, t):
+    t.to(torch.int8).masked_fill(t > 0, t[0])
+    return x
+
+
+@wrong(ERROR, says="filling")
+def assigns_a_tensor_that_overflows(x, t):
+    t.to(torch.int8)[t > 0] = t[0]
+    return x
+
+
+@wrong(ERROR, says="branch")
+def makes_a_tensor_of_a_number_that_overflows(x, t):
+    torch.tensor([t[0].item()], dtype=torch.int8)
+    return x
+
+
+@right()
+def makes_a_tensor_of_a_number_that_fits(x, t):
+    torch.tensor([t[0].item()], dtype=torch.int32)
+    return x
+
+
+@wrong(ERROR, says="div may")
+def divides_the_least_int32_by_minus_one(x, t):
+    torch.div((t - 2**31).int(), (-1 - t).int(), rounding_mode="trunc")
+    return x
+
+
+@wrong(EQUAL, lambda x: -x, says="2**63")
+def multiplies_by_the_greatest_uint64(x):
+    return x * torch.tensor([2**64 - 1], dtype=torch.uint64)
+
+
+@wrong(EQUAL, lambda x: torch.zeros(4), says="slice of a storage")
+def reads_through_a_slice_of_a_storage(x):
+    base = torch.zeros(4)
+    alias = torch.empty(0).set_(base.untyped_storage()[0:16])
+    base.copy_(x[0, :4])
+    return alias
+
+
+def reallocated_in_flight(x):
+    work, storage = dist.all_reduce(x, async_op=True), x.untyped_storage()
+    size = storage.nbytes()
+    storage.resize_(0)
+    storage.resize_(size)
+    work.wait()
+    return x
+
+
+@wrong(EQUAL, lambda x: 2 * x, says="resized")
+def reallocates_a_buffer_in_flight(x):
+    return reallocated_in_flight(x)
+
+
+@dv.distributed(lambda x: 2 * x, inputs={"x": dv.reals(4)}, owners=2)
+def reallocates_a_small_buffer_in_flight(x):
+    return reallocated_in_flight(x.clone())
+
+
+def test_reallocating_a_buffer_in_flight_is_a_race():
+    assert checked(reallocates_a_small_buffer_in_flight, EQUAL).verdict == "refuted"
+
+
+def over(ranks, local, placement):
+    return DTensor.from_local(local, DeviceMesh("cpu", ranks), [placement])
+
+
+@wrong(EQUAL, lambda t: 2 * t.clamp(max=100), says="partial DTensor")
+def leaves_a_sum_that_wraps(t):
+    return over([0, 1], t.clamp(max=100).to(torch.int8), Partial())
+
+
+@wrong(EQUAL, lambda t: 2 * (t > 0), says="partial DTensor")
+def leaves_a_sum_of_flags(t):
+    return over([0, 1], t > 0, Partial())
+
+
+@wrong(EQUAL, lambda t: t + 0.5, says="partial DTensor")
+def leaves_an_average_of_integers(t, rank):
+    return over([0, 1], t + rank, Partial("avg"))
+
+
+@right(lambda t: 2 * t)
+def leaves_a_sum_of_int64(t):
+    return over([0, 1], t, Partial())
+
+
+@wrong(EQUAL, says="another order")
+def shards_over_ranks_in_reverse(x, rank):
+    return over([1, 0], x.chunk(2)[1 - rank], Shard(0))
+
+
+def initialised_after_seeding():
+    model = torch.nn.Linear(N, N)
+    torch.manual_seed(0)
+    torch.nn.init.trunc_normal_(model.weight)
+    return model
+
+
+def drawn_after_seeding(model):
+    torch.manual_seed(0)
+    return torch.rand(N)
+
+
+@wrong(EQUAL, drawn_after_seeding, {"model": dv.module(initialised_after_seeding)})
+def draws_after_an_initialiser(model):
+    return torch.rand(N)
+
+
+def expanded():
+    model = torch.nn.Linear(N, N)
+    model.bias = torch.nn.Parameter(torch.ones(1).expand(N))
+    return model
+
+
+@wrong(ERROR, lambda model: model.bias + 1, {"model": dv.module(expanded)}, says="share memory")
+def writes_an_expanded_parameter(model):
+    return model.bias.data.add_(1)
+
+
+@cases_in(globals())
+def test_only_the_right_ones_are_proved(function, prop, verdict, says, monkeypatch):
+    monkeypatch.setattr(whole.gc, "disable", lambda: None)
+    runs = DistributedChecker(declared_on(function)[0], function.__name__)._stages(600).runs
+    runs.prepare_to_prove()
+    answer = whole.answers(runs, {"owners": 2}, 600)[prop]
+    assert isinstance(answer, Certificate) == (verdict == "proved"), answer
+    assert says in str(answer)
