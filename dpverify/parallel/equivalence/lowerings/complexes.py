@@ -50,7 +50,8 @@ def _polar(step: Step, length: Tensor, angle: Tensor) -> Complex:
 LOWERINGS: Mapping[str, Lowering] = {
     "polar": _polar,
     "complex": lambda step, real, imag: Complex(real, imag),
-    **dict.fromkeys(("conj_physical", "_conj_physical"), _conjugate),
+    "conj_physical": _conjugate,
+    "_conj_physical": _conjugate,
 }
 
 

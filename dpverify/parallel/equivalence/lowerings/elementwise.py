@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -88,7 +88,7 @@ def converted(step: Step, value: Any, dtype: Any) -> Tensor:
 def _lowered(row: str, step: Step, dtype: Any, args: Sequence[Any], options: Mapping[str, Any]) -> Tensor:
     operands: list[Tensor] = []
 
-    def described(value: Any) -> Hashable:
+    def described(value: Any) -> tuple[Any, ...]:
         if not isinstance(value, Tensor):
             return type(value), value
         operands.append(value)
@@ -98,7 +98,7 @@ def _lowered(row: str, step: Step, dtype: Any, args: Sequence[Any], options: Map
     described_args = tuple(map(described, args))
     meaning = _meaning(row, dtype, described_args, tuple([(name, described(each)) for name, each in options.items()]))
     if meaning.value.op == "hole" and not meaning.requirements:
-        return operands[meaning.value.data]
+        return operands[int(meaning.value.data)]
     shape = tensors.broadcast([operand.shape for operand in operands])
     read = [operand if at in meaning.reads else tensors.zeros(shape) for at, operand in enumerate(operands)]
     for requirement in meaning.requirements:
