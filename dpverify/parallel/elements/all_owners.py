@@ -43,6 +43,7 @@ class AllOwners(Symbolic):
         for rank_result, point in self._cover("reference", RANK if made.reference_names_rank else 0, claimed):
             if not rank_result.error:
                 references.append(self._alone(rank_result, "reference"))
+                self.refuse_caught_errors(references[-1], claimed & self._ranks)
             elif RANK in guard_of(rank_result).free:
                 raise Unmodelled("the reference raises for some ranks only", *rank_result.error.place)
             else:

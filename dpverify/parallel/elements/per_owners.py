@@ -88,7 +88,8 @@ class PerOwners(Symbolic):
             group = Group(rank_results, Shared(name, self.inputs))
             path.groups[name], path.rank_results[name] = group, rank_results
             try:
-                group.replay()
+                for replay in group.replay().replays:
+                    self.refuse_caught_errors(replay, terms.TRUE, path.given)
             except Contradiction:
                 path.possible = False
             except Unmodelled as obstacle:

@@ -220,6 +220,15 @@ class Symbolic:
         scope = Scope(region, [*indices, *([RANK] if RANK in region.free else [])])
         return ((case.known, obligation) for case, obligation in scope.cases(work) if obligation)
 
+    def refuse_caught_errors(self, reference: Replay, region: Term, given: Sequence[Expr] = ()) -> None:
+        """Data on which an operation raises still counts, if the reference catches the error and goes on."""
+        region &= self.wanted() & all_of(reference.record.guards)
+        for condition, place in reference.guarded:
+            claim = Claim("The reference has no error to catch.", [*given, ~condition])
+            if next(self.obligations(claim, region, ()), None):
+                cause = "an operation may raise on some data, inside a `try` or a `with` that may catch the error"
+                raise Unmodelled(f"in the reference, {cause}", *place)
+
     def _prove_or_limit(self, prop: str, claim: Claim, region: Term, indices: Sequence[Term], why: Diagnostic) -> None:
         """Afterwards the claim holds wherever in the region the property is still wanted."""
         limited = True

@@ -16,7 +16,7 @@ from dpverify.loading.core.registry import declared_on
 from dpverify.parallel import whole
 from dpverify.parallel.certificate.evidence import Certificate
 from dpverify.parallel.checker import DistributedChecker
-from tests.parallel.checking import EQUAL, ERROR, case, cases_in, checked
+from tests.parallel.checking import EQUAL, ERROR, attempted, case, cases_in, checked, rare
 
 pytestmark = pytest.mark.slow
 
@@ -67,6 +67,41 @@ def cannot_raise_where_the_reference_would_catch(x, t):
 @right(lambda x, t: F.embedding(t, x))
 def raises_where_the_reference_does(x, t):
     return F.embedding(t, x)
+
+
+def rarely_out_of_range(x, t):
+    return F.embedding((t == rare()) * 9, x)
+
+
+def catches_a_rare_error(x, t):
+    try:
+        return rarely_out_of_range(x, t)
+    except IndexError:
+        return F.embedding(t * 0, x)
+
+
+def without_gradients(x, t):
+    with torch.no_grad():
+        return F.embedding(t, x)
+
+
+@pytest.mark.parametrize("owners", [2, "1.."])
+def test_a_caught_error_narrows_no_claim_at_symbolic_sizes(owners):
+    def declared(reference, high):
+        inputs = {"x": dv.reals(3, "k"), "t": dv.integers(2, low=0, high=high)}
+        return dv.distributed(reference, inputs=inputs, owners=owners)
+
+    @declared(catches_a_rare_error, 2**20)
+    def uncaught(x, t):
+        return rarely_out_of_range(x, t)
+
+    @declared(without_gradients, 3)
+    def in_range(x, t):
+        return F.embedding(t, x)
+
+    verdict, reason = attempted(uncaught, ERROR)
+    assert verdict == "undecided" and "may catch" in reason
+    assert attempted(in_range, ERROR) == ("proved", "")
 
 
 @wrong(ERROR, says="out of bounds")

@@ -206,9 +206,7 @@ class OperationRecorder(Watcher[FakeTape]):
 
     def _is_guarded(self, given: Arguments) -> bool:
         """Only an index or a divisor that is an integer makes a modelled operation raise on some data."""
-        if self.role.part == "rank" or all(is_float(operand.view.dtype) for operand in given.read):
-            return False
-        return self.tape.sites.may_catch()
+        return not all(is_float(each.view.dtype) for each in given.read) and self.may_catch()
 
     def _has_room(self, operator: Operator, given: Arguments, written: Args, args: Args, kwargs: Kwargs) -> bool:
         """Whether all that it writes has memory, or is small enough to get some."""

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import dis
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 import torch
@@ -111,15 +109,6 @@ class Sites:
             frame = frame.f_back
         return self._site((*(inner or own), own, self._running[-1] if self._running else "", phase))
 
-    def may_catch(self) -> bool:
-        """Whether code other than torch's is inside a `try` or a `with`."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None and frame is not self._base:
-            if any(frame.f_lasti in span for span in _handled(frame.f_code)):
-                return True
-            frame = frame.f_back
-        return False
-
     def _kind_of(self, file: str) -> int:
         if file.startswith((TORCH, OURS)):
             return _HIDDEN
@@ -129,11 +118,3 @@ class Sites:
 
     def _site(self, fields: tuple[Any, ...]) -> Site:
         return self._interned.get(fields) or self._interned.setdefault(fields, Site(*fields))
-
-
-@cache
-def _handled(code: CodeType) -> list[range]:
-    """The instructions whose errors go to a handler. Torch's handlers, and ours, pass errors on."""
-    if code.co_filename.startswith((TORCH, OURS)):
-        return []
-    return [range(entry.start, entry.end) for entry in dis.Bytecode(code).exception_entries]  # type: ignore[attr-defined]

@@ -56,6 +56,7 @@ class Operation(NamedTuple):
     values: Sequence[Values]
     place: Place
     raised: bool = False
+    guarded: bool = False  # it is no rank's, and its caller may catch an error that it raises
 
 
 class Resized(NamedTuple):

@@ -162,7 +162,8 @@ class Recorder(Watcher[Tape]):
         tape = self.tape
         views = [None if tensor is None else tape.view(tensor, new=True) for tensor in outputs]
         contents = [None if t is None or "empty" in row or tape.sizes is not None else tape.values(t) for t in outputs]
-        tape.add(Operation(row, described[0], described[1], views, contents, tape.place()))
+        guarded = tape.sizes is not None and self.may_catch()
+        tape.add(Operation(row, described[0], described[1], views, contents, tape.place(), guarded=guarded))
         for tensor in tensors_of(list(outputs)):
             tape.written(tape.storage(tensor), varies, tensor)
             if row == "empty" and not tensor.is_floating_point():

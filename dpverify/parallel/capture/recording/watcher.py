@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import sys
+import traceback
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
+from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -37,11 +40,13 @@ class Watcher(Observer, Generic[T]):
         """`own` are the user's modules, and `converters` those that pass symbolic numbers to float() or int()."""
         self.role, self._own, self._converters, self.tape = role, own, converters, tape
         self._mode: Any = None
+        self._outer: set[FrameType] = set()  # the frames that are not of the run
         self._shared_in_flight: dict[int, tuple[object, Place]] = {}  # calls on memory that others can reach
 
     @contextlib.contextmanager
     def watching(self, place: Callable[[], Place]) -> Iterator[None]:
         self.tape.place, self._mode = place, _get_current_dispatch_mode()
+        self._outer = {frame for frame, _ in traceback.walk_stack(sys._getframe())}
         numbers.install()
         Exits(self.tape, self.hand_out).install()
         watch_extensions(self.tape)
@@ -52,6 +57,17 @@ class Watcher(Observer, Generic[T]):
         for name in {*self._own, *self._converters} & sys.modules.keys():
             conversions.stand_in(vars(sys.modules[name]), name in self._converters)
             replace_imported(vars(sys.modules[name]))
+
+    def may_catch(self) -> bool:
+        """Whether code other than torch's is inside a `try` or a `with`. It does not matter in a rank."""
+        if self.role.part == "rank":
+            return False
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame not in self._outer:
+            if any(frame.f_lasti in span for span in _handled(frame.f_code)):
+                return True
+            frame = frame.f_back
+        return False
 
     def hand_out(self, tensor: Any) -> list[Any]:
         if tensor.dtype is not torch.bool:  # Python gets a truth value as a plain one
@@ -104,6 +120,14 @@ def meaning_of(number: Number) -> Any:
     node = number.node  # a float that is whole, such as float(k), still makes torch compute in floats
     whole = node.is_float() and node.expr.sort < ex.Sort.REAL
     return ex.Expr("copy", ex.Sort.REAL, (node.expr,)) if whole else node.meaning
+
+
+@cache
+def _handled(code: CodeType) -> list[range]:
+    """The instructions whose errors go to a handler. Torch's handlers, and ours, pass errors on."""
+    if code.co_filename.startswith((TORCH, OURS)):
+        return []
+    return [range(entry.start, entry.end) for entry in dis.Bytecode(code).exception_entries]  # type: ignore[attr-defined]
 
 
 @cache

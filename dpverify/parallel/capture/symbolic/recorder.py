@@ -162,7 +162,7 @@ class SymbolicRecorder(Recorder):
                     )
                 )
         views = [None if tensor is None else tape.view(tensor) for tensor in outputs]
-        tape.add(Operation(row, given, options, views, [None] * len(views), tape.place()))
+        tape.add(Operation(row, given, options, views, [None] * len(views), tape.place(), guarded=self.may_catch()))
         oracle.check_order(tape, row, given, options, views)
         for tensor in tensors_of(outputs):
             tape.storage(tensor).varies = True

@@ -74,6 +74,7 @@ class Replay(Step):
         self.record: Record = ran.record
         self.calls: dict[int, Collective] = {}
         self.requirements: list[tuple[Expr, Place]] = []  # conditions on data, without which torch raises
+        self.guarded: list[tuple[Expr, Place]] = []  # those of them whose errors the reference may catch
         self.result: Any = None  # once it has `ended`: lists and dicts of arrays and None
         self.ended = False
         self._symbolic = self.record.sizes is not None
@@ -239,7 +240,10 @@ class Replay(Step):
         if not self._symbolic and any(overlap(a, b) for a in written for b in read):
             raise Unmodelled(f"{event.name} writes to memory that it also reads at other indices")
         args, kwargs = self._arguments(event)
+        before = len(self.requirements)
         results = MEANINGS[event.name](self, *args, **kwargs)
+        if event.guarded:
+            self.guarded += self.requirements[before:]
         arrays = [results] if isinstance(results, Array) else list(results)
         for array, (view, values) in zip(arrays, self._outputs, strict=True):
             if view is not None:
