@@ -131,8 +131,9 @@ class Departures:
         partial = next((base for base in both if shares[base] < 1), None)
         if partial and len({term.strides for term in ours.groups[partial]}) == 1:
             maker = makers.get(partial, node)
-            over = self._axis(maker, partial, shares[partial], opened)
-            return Departure(maker, f"gives a partial {what}{over}", True, user)
+            if not (others := self._other_holders(maker, partial, theirs, opened)):
+                return Departure(maker, f"takes in only {shares[partial]} of the elements of the reference's {what}")
+            return Departure(maker, f"gives a partial {what} over {self._axis(maker, others)}", True, user)
         weights = {base: _weight(ours.groups[base]) / (_weight(theirs.groups[base]) or 1) for base in both}
         usual = Counter(weights[base] for base in reversed(both)).most_common(1)[0][0]
         if usual and (odd := [base for base in both if weights[base] != usual]):
@@ -159,14 +160,22 @@ class Departures:
             if flattening.opened(ours, theirs) and ours.groups.keys() & theirs.groups.keys():
                 yield ours, theirs
 
-    def _axis(self, maker: Node, base: Node, share: Fraction, taken: Collection[Node]) -> str:
-        """Over which ranks the rest of a partial sum lies."""
-        rest = {node.rank for node in self._readers[base] if node.op == maker.op and node not in taken}
-        groups = [
-            ranks for ranks in self._axes if maker.rank in ranks and not rest.isdisjoint(set(ranks) - {maker.rank})
-        ]
-        fitting = [ranks for ranks in groups if len(ranks) * share == 1] or groups
-        return f" over {self._axes[fitting[0]]}" if fitting else f", of {share} of the reference's terms"
+    def _other_holders(self, maker: Node, base: Node, whole: Side, taken: Collection[Node]) -> set[int]:
+        """The ranks that hold other shares of the same elements of the whole."""
+        axes, theirs = flattening.unboxed(whole.sizes, whole.groups[base][0])
+
+        def first_element(node: Node) -> object:
+            offset = min(term.offset for term in node.operands if term.node is base)
+            return (addresses.embed((), [(offset, ())], axes, [theirs[2:4]]) or ())[: len(whole.sizes)]
+
+        shares = [node for node in self._readers[base] if node.op == maker.op and node not in taken]
+        own = first_element(maker) if maker in self._readers[base] else None
+        return {node.rank for node in shares if node.rank is not None and own in (None, first_element(node))}
+
+    def _axis(self, maker: Node, others: Collection[int]) -> str:
+        groups = (ranks for ranks in self._axes if maker.rank in ranks)
+        names = [self._axes[ranks] for ranks in groups if any(rank in others for rank in ranks if rank != maker.rank)]
+        return " and ".join(dict.fromkeys(names)) or "the ranks"
 
 
 def _likeness(ours: Side, theirs: Side) -> float:

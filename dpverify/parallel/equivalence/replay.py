@@ -22,9 +22,11 @@ from dpverify.parallel.equivalence.rules.formulas import Formula
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.sources import Sources
 from dpverify.parallel.equivalence.values import tensors
+from dpverify.parallel.equivalence.values.blocks import Piece
 from dpverify.parallel.equivalence.values.facts import Facts
+from dpverify.parallel.equivalence.values.scales import Scale
 from dpverify.parallel.equivalence.values.tensors import Complex, Tensor
-from dpverify.parallel.equivalence.values.terms import Term
+from dpverify.parallel.equivalence.values.terms import Node, Term
 from dpverify.parallel.graph import operations as events
 from dpverify.parallel.graph.collectives import Collective
 from dpverify.parallel.graph.operations import Graph, Site, View
@@ -58,6 +60,8 @@ class Proof:
     deadline: float
     table: Table = field(default_factory=Table)
     may_raise: list[Doubt] = field(default_factory=list)  # where a rank may raise on data that the reference takes
+    # For each multiple of a node, the first operation of a rank that gave it.
+    first_makers: dict[tuple[Scale, Node], tuple[Site, str]] = field(default_factory=dict)
     remembered: dict[Hashable, Sequence[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -162,7 +166,9 @@ class Process:
         for view, value in zip(views, values, strict=True):
             if view is not None:
                 self.memory.write(view, value)
-                self.writers[view.storage] = site, self._proof.table.operation
+                writer = self.writers[view.storage] = site, self._proof.table.operation
+                if self.rank is not None and type(value) is Tensor and type(value.block) is Piece:
+                    self._proof.first_makers.setdefault(value.block.term[:2], writer)
 
     def _argument(self, value: Any) -> Any:
         kind = type(value)

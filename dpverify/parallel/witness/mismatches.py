@@ -81,6 +81,8 @@ class Mismatches:
     def _origin(self, result: Unmatched) -> Origin:
         departure, rank = self._departures.of(result), result.comparison.rank
         site, operation = self._last_write(result.comparison)
+        if result.ours.scale is not result.theirs.scale and result.ours.node is result.theirs.node:
+            site, operation = self._proof.first_makers.get(result.ours[:2], (site, operation))
         if (node := departure.node) and node.site:
             site, operation, rank = node.site, node.operation, node.rank or 0
         wrong = [path for path in self._paths if path in self._wrong]

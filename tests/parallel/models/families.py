@@ -64,7 +64,7 @@ def qwen2(model, tokens, mesh):
 @dv.distributed(single, inputs=decoder("Qwen3"), mesh=MESH)
 def qwen3(model, tokens, mesh):
     """The norms of queries and keys see only a rank's own heads."""
-    for name, parameter in model.named_parameters():
+    for name, _ in model.named_parameters():
         if name.endswith(("q_norm.weight", "k_norm.weight")):
             module = model.get_submodule(name.removesuffix(".weight"))
             module.register_forward_pre_hook(lambda module, _: summed_gradient(module.weight, mesh["tp"]))

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import nn
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.optim import ZeroRedundancyOptimizer
-from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+from torch.distributed.tensor import Partial, Replicate, Shard
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, SequenceParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 
@@ -167,8 +168,60 @@ def flat_buffer(model, tokens, rank):
     flat = F.pad(flat, (0, -len(flat) % 3))
     dist.reduce_scatter_single(shard := flat.new_empty(len(flat) // 3), flat)
     dist.all_gather_single(flat, shard / 3)
-    for grad, part in zip(
-        grads, flat.split([*(grad.numel() for grad in grads), len(flat) - sum(map(torch.numel, grads))])
-    ):
+    counts = [grad.numel() for grad in grads]
+    for grad, part in zip(grads, flat[: sum(counts)].split(counts), strict=True):
         grad.copy_(part.view_as(grad))
+    return model
+
+
+def attended(x, diagonal=0):
+    """Attention by hand, with one mask that is short enough to be a table of constants, and one that is not."""
+    for length in (1024, LENGTH):
+        x = x.reshape(-1, length, HEAD)
+        hidden = torch.ones(length, length).tril(diagonal).triu(-512) == 0
+        x = F.layer_norm((x @ x.mT).masked_fill(hidden, -torch.inf).softmax(-1) @ x, (HEAD,))
+    return x
+
+
+SEQUENCES = {"x": dv.reals(2**16, LENGTH, HEAD)}
+
+
+@dv.distributed(lambda x: attended(x).sum(0), inputs=SEQUENCES, owners=2)
+def masks_of_minus_infinity(x, rank):
+    dist.all_reduce(total := attended(x.chunk(2)[rank]).sum(0))
+    return total
+
+
+@dv.distributed(lambda x: torch.zeros_like(x), inputs=SEQUENCES, owners=1)
+def faulty_mask_of_a_whole_row(x):
+    hidden = torch.ones(LENGTH, LENGTH).tril(-1) == 0
+    return 0 * ((x @ x.mT).masked_fill(hidden, -torch.inf).softmax(-1) @ x)
+
+
+def normed_mlp():
+    return nn.Sequential(nn.Linear(2**16, 2**17), nn.Linear(2**17, 2**16), nn.LayerNorm(2**16), nn.Linear(2**16, 2**16))
+
+
+def clipped(model, x):
+    model(x).square().mean().backward()
+    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    return model
+
+
+MLP = {"model": dv.module(normed_mlp), "x": dv.reals(2, LENGTH, 2**16)}
+
+
+@dv.distributed(clipped, inputs=MLP, mesh={"dp": 2, "tp": 2})
+def sequence_parallel_clipping(model, x, mesh):
+    plan = {"0": ColwiseParallel(), "1": RowwiseParallel(output_layouts=Shard(1)), "2": SequenceParallel()}
+    plan["3"] = ColwiseParallel(input_layouts=Shard(1), output_layouts=Replicate())
+    model = fully_shard(parallelize_module(model, mesh["tp"], plan), mesh=mesh["dp"])
+    return clipped(model, x.chunk(2)[mesh["dp"].get_local_rank()])
+
+
+@dv.distributed(clipped, inputs=MLP, mesh={"dp": 2, "tp": 2})
+def faulty_unreduced(model, x, mesh):
+    plan = {"0": ColwiseParallel(), "1": RowwiseParallel(output_layouts=Partial())}
+    model = fully_shard(parallelize_module(model, mesh["tp"], plan), mesh=mesh["dp"])
+    model(x.chunk(2)[mesh["dp"].get_local_rank()]).square().mean().backward()
     return model

@@ -35,6 +35,8 @@ def results(name):
         *(slow(f"families.{name}") for name in ("qwen2", "qwen3", "gemma", "gemma2", "bert")),
         slow("features.uneven_shards_and_foreach"),
         slow("features.sharded_optimizer"),
+        slow("features.masks_of_minus_infinity"),
+        slow("features.sequence_parallel_clipping"),
         slow("features.accumulation_and_checkpoints"),
         slow("features.dropout_and_window"),
         slow("features.from_the_meta_device"),
@@ -52,6 +54,7 @@ def test_a_right_model_is_proved(name):
         ("features.faulty_accumulation", "gives 3 times the reference"),
         slow("features.faulty_dropout", r"blocks\.0\.dropout \(forward, rank 1\) draws other random numbers"),
         slow("features.faulty_buffer_left_empty", r"blocks\.0 \(forward, rank \d\) uses memory that was never written"),
+        slow("features.faulty_unreduced", r"1 \(forward, rank \d\) gives a partial sum over tp\."),
         slow("families.faulty_qwen3", r"self_attn\.[qk]_norm \(backward, rank \d\) gives a partial sum over tp"),
         slow("families.faulty_bert", r"nll_loss_forward \(forward, rank \d\) gives a partial sum over dp"),
     ],
@@ -60,3 +63,8 @@ def test_a_fault_is_refuted_at_its_origin(name, says):
     example = results(name)[-1].counterexample
     assert re.search(says, headline(example))
     assert example.found != example.expected and example.found in example.ran
+
+
+@pytest.mark.slow
+def test_a_row_that_is_wholly_masked_is_not_taken_to_be_finite():
+    assert results("features.faulty_mask_of_a_whole_row")[-1].verdict != "proved"

@@ -18,18 +18,36 @@ from dpverify.parallel.ops.meanings.elementwise import exp, log
 _NONE, _MEAN = 0, 1  # values of a loss's `reduction`
 
 
-def _shifted(step: Step, x: Tensor, dim: int) -> Tensor:
-    return step.map(sub, x, step.max([dim], same, x)) if x.size else x
+def _exponents(step: Step, x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """What a softmax takes the exponentials of, and the sum of those.
+
+    Torch takes off each row's maximum. That changes nothing where a mask leaves each row a finite element, and
+    without it the facts show that no NaN comes out.
+    """
+    if x.size and x.shape and _is_masked(step, x.moved(dim, -1)):
+        return x, step.map(lambda total: Expr("one_for_zero", total.sort, (total,)), step.sum([dim], exp, x))
+    shifted = step.map(sub, x, step.max([dim], same, x)) if x.size else x
+    return shifted, step.sum([dim], exp, shifted)
+
+
+def _is_masked(step: Step, rows: Tensor) -> bool:
+    """Whether some elements may be -inf, but not those of the first column, the last, or a diagonal at either end."""
+    known, length = step.facts(rows), rows.shape[-1]
+    if known.nan or known.up or not known.down:
+        return False
+    lines = [rows.narrow(-1, at, 1) for at in (0, length - 1)]
+    if rows.dims > 1 and rows.shape[-2] <= length:
+        strides = (*rows.strides[:-2], rows.strides[-2] + rows.strides[-1], 0)
+        lines += [rows.narrow(-1, at, 1)._replace(strides=strides) for at in (0, length - rows.shape[-2])]
+    return any(step.facts(line, closely=True).finite for line in lines)
 
 
 def _softmax(step: Step, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
-    powers = step.map(exp, _shifted(step, x, dim))
-    return step.map(Expr.__truediv__, powers, step.sum([dim], same, powers))
+    return step.map(lambda value, total: exp(value) / total, *_exponents(step, x, dim))
 
 
 def _log_softmax(step: Step, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
-    shifted = _shifted(step, x, dim)
-    return step.map(lambda value, total: value - log(total), shifted, step.sum([dim], exp, shifted))
+    return step.map(lambda value, total: value - log(total), *_exponents(step, x, dim))
 
 
 def _softmax_backward(step: Step, grad: Tensor, y: Tensor, dim: int, input_dtype: Any) -> Tensor:

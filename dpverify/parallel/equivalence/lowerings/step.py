@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import reduce
 from typing import Any, TypeAlias
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.expressions import Expr, Sort
-from dpverify.parallel.equivalence.rules import folds, lookups
+from dpverify.parallel.equivalence.rules import bounds, folds, lookups
 from dpverify.parallel.equivalence.rules.formulas import Formula
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import blocks, tensors
 from dpverify.parallel.equivalence.values.addresses import Sizes, coalesced
 from dpverify.parallel.equivalence.values.blocks import Leaf
+from dpverify.parallel.equivalence.values.facts import Facts, either
 from dpverify.parallel.equivalence.values.tensors import Tensor
-from dpverify.parallel.equivalence.values.terms import Term, settled
+from dpverify.parallel.equivalence.values.terms import Term, facts_of, settled
 from dpverify.parallel.graph.operations import View
 from dpverify.parallel.ops.meanings.arrays import sort_of
 
@@ -104,6 +106,17 @@ class Step:
 
         accesses = [(operand.block, operand.offset, operand.strides) for operand in operands]
         return tensors.dense(blocks.over(shape, len(shape) - len(gone), accesses, settling, merge), result, dtype)
+
+    def facts(self, x: Tensor, *, closely: bool = False) -> Facts:
+        """Of all its elements, of which it must have some. A close look follows masks."""
+        found: list[Facts] = []
+
+        def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
+            found.append(bounds.narrowed(sizes, terms[0]) if closely else facts_of(sizes, terms[0]))
+            return terms[0]
+
+        blocks.over(x.shape, x.dims, [(x.block, x.offset, x.strides)], leaf)
+        return reduce(either, found)
 
     def require_finite(self, what: str, *operands: Tensor | None) -> None:
         """For a kernel that computes the same real function in another way, which shows on NaN and infinities."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
+from fractions import Fraction
+from functools import lru_cache, reduce
 from typing import Any, Literal, TypeAlias
 
 from dpverify.base.errors import Unmodelled
@@ -13,17 +14,25 @@ from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import facts
 from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
 from dpverify.parallel.equivalence.values.facts import Facts
-from dpverify.parallel.equivalence.values.scales import UNIT
+from dpverify.parallel.equivalence.values.scales import MINUS, UNIT
 from dpverify.parallel.equivalence.values.terms import ENDLESS, Term, constant, facts_of
 
 Unknown: TypeAlias = Literal["unwritten", "random", "undefined"]  # the last is where the model of a kernel is loose
 ANY_VALUE = {Sort.BOOL: facts.FLAG, Sort.INT: Facts(whole=True), Sort.REAL: facts.ANYTHING}
+_PLAIN, _ROUNDING = 2**16, Fraction(1, 2**48)  # the longest square that is recognised, and how far it may be off
 
 
 def unknown(table: Table, sizes: Sizes, known: Facts, why: Unknown) -> Term:
     """Numbers that are like no others."""
     table.unknowns += 1
     return Term(UNIT, table.source("junk", (why, table.unknowns), ENDLESS, known), 0, row_major(sizes))
+
+
+@lru_cache(maxsize=1024)
+def _square_of(value: Fraction) -> Fraction | None:
+    square = (value * value).limit_denominator(_PLAIN)
+    close = abs(value * value - square) < square * _ROUNDING
+    return square if close and value.denominator > _PLAIN and square.numerator * square.denominator <= _PLAIN else None
 
 
 class Formula:
@@ -45,7 +54,7 @@ class Formula:
         args = [self(arg) for arg in expr.args]
         match expr.op:
             case "const":
-                return constant(expr.data, len(sizes))
+                return self._constant(expr.data)
             case "mul" | "all":
                 return reduce(self._times, args)
             case "add":
@@ -75,6 +84,14 @@ class Formula:
             case "cell":
                 return self._named(expr.data[0])
         raise Unmodelled(f"a value of the kind '{expr.op}' is not modelled")
+
+    def _constant(self, value: Fraction | int | float) -> Term:
+        """A double such as math.sqrt(2) stands for that root, so that its square is exact."""
+        if (square := _square_of(value) if type(value) is Fraction else None) is None:
+            return constant(value, len(self._sizes))
+        self._table.evidence.rules.add("square of a root")
+        root = functions.apply(self._table, self._sizes, "sqrt", constant(square, len(self._sizes)))
+        return root if value > 0 else root.times(MINUS)
 
     def _times(self, a: Term, b: Term) -> Term:
         return lookups.mul(self._table, self._sizes, a, b)

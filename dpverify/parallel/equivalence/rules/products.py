@@ -6,7 +6,7 @@ from dpverify.parallel.equivalence.rules import regions
 from dpverify.parallel.equivalence.rules.table import Table, by_age
 from dpverify.parallel.equivalence.values import facts
 from dpverify.parallel.equivalence.values.addresses import Sizes
-from dpverify.parallel.equivalence.values.scales import NOUGHT, UNIT, scale
+from dpverify.parallel.equivalence.values.scales import NOUGHT, UNIT, Scale, collected, scale
 from dpverify.parallel.equivalence.values.terms import ONE, Term, constant, facts_of, is_factor, operands_of, settled
 
 
@@ -15,6 +15,7 @@ def mul(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     if factor is NOUGHT:
         return _times_zero(table, sizes, b if a.scale is NOUGHT else a)
     square = a.node is b.node and a[2:4] == b[2:4]
+    factor = _without_roots(table, factor) if square else factor
     if square and a.node.op == "sqrt" and facts_of(a.node.sizes, a.node.operands[0]).low >= 0:
         table.evidence.rules.add("square of a root")
         return operands_of(sizes, a)[0].times(factor)
@@ -34,6 +35,15 @@ def mul(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
         known = facts.squared(first) if square else facts.times(first, second)
         found = regions.or_alike(table, sizes, table.make("mul", sizes, operands, known))
     return found.times(factor)
+
+
+def _without_roots(table: Table, factor: Scale) -> Scale:
+    """A scale may hold the square of a root too, as where a norm was divided before it is squared."""
+    for node, power in factor.factors:
+        if node.op == "sqrt" and power == 2 and is_factor((inner := node.operands[0]).node):
+            table.evidence.rules.add("square of a root")  # a factor is finite, so what is under it is not negative
+            factor *= inner.scale * scale(1, collected([(inner.node, 1), (node, -2)]))
+    return factor
 
 
 def _times_zero(table: Table, sizes: Sizes, term: Term) -> Term:

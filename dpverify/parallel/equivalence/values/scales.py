@@ -1,7 +1,7 @@
 """The factor that a term keeps outside its node, so that a tensor and its multiples share one node.
 
 A scale is finite: a rational number, times powers of finite nodes of one element. A power is negative only if its node
-is never 0. Equal scales are the same object.
+is never 0. The root of a constant has the power 1 at most. Equal scales are the same object.
 """
 
 from __future__ import annotations
@@ -47,6 +47,9 @@ _INTERNED: WeakValueDictionary[tuple[Fraction, Factors], Scale] = WeakValueDicti
 
 @lru_cache(maxsize=_CACHED)
 def scale(rational: Fraction | int, factors: Factors = ()) -> Scale:
+    for node, power in factors:
+        if node.op == "sqrt" and (square := node.operands[0].rational) and not 0 <= power <= 1:
+            return scale(rational * square ** (power // 2), collected((*factors, (node, power % 2 - power))))
     key = Fraction(rational), factors if rational else ()
     return _INTERNED.setdefault(key, Scale(*key))
 

@@ -92,9 +92,9 @@ def settled(factor: Scale, node: Node, offset: int, strides: Sizes) -> Term:
     if node is IOTA and not any(strides):
         return settled(factor * scale(offset), ONE, 0, strides)
     if factor.factors and (node is ONE or is_factor(node)):
-        factors = collected((*factor.factors, *[(node, 1)] * (node is not ONE)))
-        node = next((each for each, power in reversed(factors) if power > 0), ONE)
-        factor = scale(factor.rational, collected((*factors, *[(node, -1)] * (node is not ONE))))
+        factor = factor if node is ONE else factor * scale(1, ((node, 1),))
+        node = next((each for each, power in reversed(factor.factors) if power > 0), ONE)
+        factor = factor if node is ONE else scale(factor.rational, collected((*factor.factors, (node, -1))))
     return Term(factor, node, offset, strides)
 
 
