@@ -168,6 +168,9 @@ def _is_fair(unmatched: Unmatched, sampled: set[Node], runs: int) -> bool:
 
 
 def _starts_a_block(term: Term, runs: int) -> bool:
+    operands = [each for each in term.node.operands if each.node.size > 1]
+    if operands and all(each.node.size == term.node.size and each[2:] == (0, (1,), ()) for each in operands):
+        return all(_starts_a_block(term._replace(node=each.node), runs) for each in operands)  # it has their blocks
     places = zip(term.node.sizes, row_major(term.node.sizes), strict=True)
     return all(term.offset // stride % size % (size // math.gcd(size, runs)) == 0 for size, stride in places)
 
