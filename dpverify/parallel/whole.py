@@ -148,6 +148,7 @@ class _Check:
         }
         proof = Proof(inputs, self._deadline, Table(strict=strict))
         meets_requires = self._assume_requires(proof)
+        proof.narrows = self._runs.declaration.reference is not None
         references = [replay.replay_reference(proof, ran.record) for ran in self._recording.references]
         ranks = replay.replay_ranks(proof, [ran.record for ran in self._outcome.ranks])
         return _Replayed(proof, references, ranks, meets_requires)

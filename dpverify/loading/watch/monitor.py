@@ -7,7 +7,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Iterator
-from types import ModuleType
+from types import MethodDescriptorType, ModuleType
 from typing import Any
 
 from dpverify.loading.watch import memory, sets, sources
@@ -17,6 +17,9 @@ from dpverify.loading.watch.sets import MONITOR, Watched
 from dpverify.loading.watch.sources import ADDRESS, HASH, ORDER
 
 ORDER_FREE = {function.__name__: function for function in (sorted, min, max, sum, any, all)}
+# Methods of torch's generators, which cannot be replaced as `torch.initial_seed` is in a rank.
+_SHOW_A_SEED = {f"Generator.{name}" for name in ("initial_seed", "get_state", "__reduce__", "__reduce_ex__")}
+_SEED = "reads the seed or the state of a torch.Generator"
 
 
 class Monitor:
@@ -54,7 +57,7 @@ class Monitor:
             return value.PLAIN if issubclass(value, Watched) else value  # from type(...)
         elif kind is ModuleType:
             self.generators.find_new()
-        elif sources.is_function(value):
+        elif sources.is_function(value) or kind is MethodDescriptorType:
             return self._function(value)
         return value
 
@@ -134,6 +137,8 @@ class Monitor:
                 self._note(HASH)
         elif (what := sources.read_by(function)) and what != sources.GROUP:
             self._reads.note(what, direct=True, unset=what in sources.UNSET)
+        elif not self._reads.libraries and getattr(function, "__qualname__", "") in _SHOW_A_SEED:
+            self._reads.note(_SEED, direct=True)
         return self.generators.watched(function)
 
     def _is_defining_class(self) -> bool:

@@ -136,9 +136,9 @@ def _missing(case: Case, prop: str) -> Iterator[str]:
         yield "a rank waits for ever"
     if prop == COLLECTIVES_MATCH and not case.calls_match:
         yield "the collectives are not shown to match"
+    if any(ran.race for ran in case.ranks):  # what a peer then gets may be its index, or what it branches on
+        yield "a rank writes to a buffer in flight"
     if prop == EQUALS_REFERENCE:
-        if any(ran.race for ran in case.ranks):
-            yield "a rank writes to a buffer in flight"
         if not case.others or not all(ran.returned for ran in case.others):
             yield "it has no result of the reference's"
         if case.compared is None:

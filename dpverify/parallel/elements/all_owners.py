@@ -54,7 +54,7 @@ class AllOwners(Symbolic):
         replays = [replay for team in self._teams(ranks, claimed) for replay in self._replay(team, claimed)]
         for replay, reference, (guard, given) in product(replays, references, admitted):
             region = guard & self._ranks & all_of((*replay.record.guards, *reference.record.guards))
-            known = [*given, *(condition for condition, _ in reference.requirements)]
+            known = [*given, *(condition for condition, _ in reference.requirements if made.reference)]
             cases.append(self.prove_ranks([replay], [reference], region, known, terms.TRUE))
         if self.attempt.open and replays:
             cross_check(self, claimed, lambda point, _: _chosen(replays, references, point), cross_checks)

@@ -90,6 +90,9 @@ class AtOneSize:
                 attempt.suspect(Suspect(run.sizes, EQUALS_REFERENCE, differs, run.inputs, may_be_rounding=in_values))
         raised = any(each.error for each in run.references)
         if raised and not _obstacle_in(run):
+            if attempt.declaration.reference is None:
+                attempt.suspect(Suspect(run.sizes, inputs=run.inputs))
+                raise Unmodelled(f"on one rank it {error.text}", *error.place)
             plain = attempt.runs.run(run.sizes, run.inputs, seconds=attempt.seconds_left())
             if plain.outcome:
                 raise Unmodelled(reason.text, *reason.place)

@@ -94,7 +94,8 @@ class PerOwners(Symbolic):
                 path.possible = False
             except Unmodelled as obstacle:
                 path.obstacle = obstacle
-            path.given += group.path if part != "rank" else conditions(group.run.branches)
+            narrows = part == "requires" or (part == "reference" and made.reference is not None)
+            path.given += group.path if narrows else conditions(group.run.branches)
             if not path.possible or path.obstacle or (part != "rank" and rank_results[0].error):
                 break
             if part == "requires":

@@ -163,6 +163,8 @@ class Symbolic:
     def confirm_refusal(self, rank_result: RankResult, point: Point) -> Unclaimed:
         """Nothing is claimed where the reference raises, so it must be seen to do so without symbolic sizes too."""
         assert rank_result.error
+        if self.attempt.declaration.reference is None:
+            self.stop_at(Unmodelled(f"on one rank it {rank_result.error.text}", *rank_result.error.place), point)
         inputs, runs = self.sample(point), self.attempt.runs
         real = None if inputs is None else runs.single("reference", self.sizes_of(point), inputs, point["rank"]).error
         if real is None or real.place != rank_result.error.place:

@@ -62,6 +62,7 @@ class Proof:
     may_raise: list[Doubt] = field(default_factory=list)  # where a rank may raise on data that the reference takes
     # For each multiple of a node, the first operation of a rank that gave it.
     first_makers: dict[tuple[Scale, Node], tuple[Site, str]] = field(default_factory=dict)
+    narrows: bool = True  # whether data on which a process that is no rank raises is left out of the claim
     remembered: dict[Hashable, Sequence[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -205,7 +206,7 @@ class Process:
 
     def _require(self, flags: Tensor) -> None:
         proof = self._proof
-        if self.rank is None:
+        if self.rank is None and proof.narrows:
             proof.conditions.assume(flags)
         elif not proof.conditions.hold(flags):
             cause = f"{proof.table.operation.partition('.')[0]} may be given data on which it raises"

@@ -41,6 +41,7 @@ class Sources:
         self._table, self._inputs = table, inputs
         self._tables: dict[Any, list[tuple[bytes, Node]]] = {}  # for each type
         self._constants: dict[tuple[Any, bytes], Block] = {}
+        self.draws: dict[Node, Drawn] = {}
 
     def given(self, event: Given) -> Tensor:
         return self._whole("input", event.name, event.view, self._inputs[event.name])
@@ -51,7 +52,9 @@ class Sources:
         if event.name is None:
             shape = event.view.shape
             return tensors.dense(blocks.piece(shape, formulas.unknown(self._table, shape, known, "random")), shape)
-        return self._whole("draw", event.name, event.view, known)
+        numbers = self._whole("draw", event.name, event.view, known)
+        self.draws.update((piece.term.node, event) for piece in blocks.pieces(numbers.block) if numbers.size)
+        return numbers
 
     def _whole(self, op: str, name: str, view: View, known: Facts) -> Tensor:
         if not (size := math.prod(view.shape)):

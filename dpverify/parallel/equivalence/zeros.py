@@ -57,10 +57,13 @@ def _unsafe(rank: int, graph: Graph, dividing: Collection[int], sent: dict[tuple
     for event in graph.events:
         if isinstance(event, Operation):
             name = event.name.partition(".")[0]
-            if id(event) in dividing and name not in _OWN_DIVISORS:
+            dtypes = [view.dtype for view in event.outputs if view]
+            is_complex = any(dtype.is_complex for dtype in dtypes)
+            whole = not is_complex and not any(dtype.is_floating_point for dtype in dtypes)  # a divisor of 0 raises
+            if id(event) in dividing and name not in _OWN_DIVISORS and not whole:
                 safe = name in _DIVISORS and _sign_of(event.args[_DIVISORS[name]], signs)
                 found += [] if safe else [event]
-            write(event.outputs, _result(name, event, signs))
+            write(event.outputs, _Sign.ANY if is_complex else _result(name, event, signs))
         elif isinstance(event, Issued):
             call = event.call
             sent[rank, call.number] = _Sign.ANY if call.reduction == "product" else _sign_of(call.sent, signs)
@@ -68,7 +71,7 @@ def _unsafe(rank: int, graph: Graph, dividing: Collection[int], sent: dict[tuple
         elif isinstance(event, Completed):
             write(received[event.number], min(sent.get(peer, _Sign.ANY) for peer in event.peers))
         elif isinstance(event, Constant):
-            minus_zero = b"\0" * (event.view.dtype.itemsize - 1) + b"\x80"
+            minus_zero = b"\0" * (event.view.dtype.itemsize // (1 + event.view.dtype.is_complex) - 1) + b"\x80"
             write([event.view], _Sign.ANY if minus_zero in event.data else _Sign.NO_MINUS_ZERO)
         elif isinstance(event, Given | Drawn):
             write([event.view], _Sign.NO_MINUS_ZERO)

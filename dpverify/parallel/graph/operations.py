@@ -52,6 +52,8 @@ class Drawn(NamedTuple):
     site: Site
     bounds: tuple[float, float] | None = None  # both included
     whole: bool = False
+    seed: int | None = None  # of its generator
+    free: bool = False  # each number can be any within the bounds, whatever the others are
 
 
 class Operation(NamedTuple):

@@ -72,7 +72,7 @@ class ConcreteRun:
     outcome: Outcome | None = None  # None if the ranks were not run
     claimed: bool = False  # `requires` holds, and the reference returns finite values
     stopped: Diagnostic | None = None  # why there is no verdict; it follows "at k=1, owners=2, "
-    faults: Mapping[str, Fault] = field(default_factory=dict)  # by property; only where claimed and not stopped
+    faults: Mapping[str, Fault] = field(default_factory=dict)  # by property; only where not stopped
 
     def reference(self, rank: int) -> RankResult:
         return self.references[rank if len(self.references) > 1 else 0]
@@ -240,7 +240,9 @@ class ConcreteRuns:
             self.refuse_misuse([rank_result], "the reference of " if self.declaration.reference else "", sizes)
             run = replace(run, references=(*run.references, rank_result), stopped=rank_result.stopped)
             if not rank_result.returned:
-                return replace(run, stopped=rank_result.stopped or rank_result.unreal)
+                run = replace(run, stopped=rank_result.stopped or rank_result.unreal)
+                excused = self.declaration.reference or observer or run.stopped or not rank_result.error
+                return run if excused else self._with_error(run, settings)
         claimed = all(difference.is_finite(rank_result.result) for rank_result in run.references)
         if not claimed and observer is None:
             return run
@@ -254,6 +256,14 @@ class ConcreteRuns:
         ):
             return replace(run, stopped=unreal)
         return replace(run, faults=faults)
+
+    def _with_error(self, run: ConcreteRun, settings: Settings) -> ConcreteRun:
+        """The function has raised on one rank. Only a separate reference that raises lets the ranks do so too."""
+        outcome = launch.run_ranks(self.program("rank", run.sizes, run.inputs, None), run.sizes["owners"], settings)
+        fault = self.faults_of_any_data(outcome).get(NO_ERROR)
+        if fault is None or any(each.stopped or each.unreal or each.misuse for each in outcome.ranks):
+            return run
+        return replace(run, outcome=outcome, faults={NO_ERROR: fault})
 
     def single(
         self,

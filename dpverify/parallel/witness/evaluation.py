@@ -77,6 +77,7 @@ class Evaluation:
         self._source, self._runs, self._blur = source, runs, blur
         self._values: dict[Node, Block] = {}
         self.sampled: set[Node] = set()  # the nodes that read positions which were made constant
+        self.divides_by_zero = False
 
     def compute(self, terms: Sequence[Term], pause: Callable[[], None] = lambda: None) -> None:
         """Works out all that the terms rest on, and keeps what they read. `pause` is called now and then."""
@@ -87,6 +88,10 @@ class Evaluation:
             pause()
             if node is not IOTA:
                 self._values[node] = self._node(node)
+            if node.op == "reciprocal":
+                self.divides_by_zero |= any(
+                    each.term.node.data.isinf().any() for each in blocks.pieces(self._values[node])
+                )
             for each in set(inputs_of(node)):
                 readers[each] -= 1
                 if not readers[each]:

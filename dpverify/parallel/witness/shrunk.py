@@ -64,10 +64,13 @@ def _run(proof: Proof, results: Sequence[Unmatched], inputs: _Inputs) -> tuple[U
     assumed, evaluation = proof.conditions.assumed, Evaluation(inputs.numbers, inputs.runs, inputs.blurred)
     terms = [term for result in results for term in (result.ours, result.theirs)]
     evaluation.compute([*terms, *(piece.term for piece in assumed)], pause)
+    if evaluation.divides_by_zero and not proof.table.is_strict:
+        return None  # nothing has shown that the zero is not -0.0
     flags = [each.term.node.data for piece in assumed for each in blocks.pieces(evaluation.block(*piece[1:]))]
     for result in results if all(bool((each == 1).all()) for each in flags) else ():
         sides = [evaluation.block(result.sizes, term) for term in (result.ours, result.theirs)]
-        if (gap := _widest(result, *sides)) and _is_fair(result, evaluation.sampled | inputs.sampled, inputs.runs):
+        gap = _widest(result, *sides)
+        if gap and _is_fair(result, evaluation.sampled | inputs.sampled, inputs.runs) and _can_be_drawn(proof, result):
             return result, gap
     return None
 
@@ -94,9 +97,11 @@ class _Inputs:
     def numbers(self, node: Node) -> Block:
         if node.op == "table":
             return self._table(node)
-        if node.op == "junk" and node.data[0] != "undefined":
+        if node.op == "junk" and node.data[0] == "unwritten":
             return numbers(node.sizes, self._drawn(node.facts, (1,), 1.0))
-        if node.op == "junk" and node.facts.is_flag:  # that torch leaves open; if it matters, nothing is shown
+        if (
+            node.op == "junk" and node.data[0] == "undefined" and node.facts.is_flag
+        ):  # that torch leaves open; if it matters, nothing is shown
             return numbers(node.sizes, torch.full((1, 1), math.nan))
         if node.op not in ("input", "draw"):
             raise Unmodelled("a result rests on numbers that no run can choose")
@@ -165,6 +170,14 @@ def _is_fair(unmatched: Unmatched, sampled: set[Node], runs: int) -> bool:
             coarse.add(node)
     readers = [term for node in ours - theirs for term in node.operands] + [unmatched.ours]
     return coarse <= ours & theirs and all(_starts_a_block(term, runs) for term in readers if term.node in coarse)
+
+
+def _can_be_drawn(proof: Proof, unmatched: Unmatched) -> bool:
+    """Whether the numbers that were chosen for random ones may come up. Two calls from one seed may give the same."""
+    draws = proof.sources.draws
+    ours, theirs = (draws.keys() & set(cone([term])) for term in (unmatched.ours, unmatched.theirs))
+    related = {draws[node].seed for node in ours - theirs} & {draws[node].seed for node in theirs - ours}
+    return not related and all(draws[node].free for node in ours | theirs)
 
 
 def _starts_a_block(term: Term, runs: int) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 
+import numpy as np
 import pytest
 
 pytest.importorskip("torch")
@@ -12,11 +13,12 @@ import torch.nn.functional as F
 from torch.distributed.tensor import DeviceMesh, DTensor, Partial, Shard
 
 import dpverify as dv
+from dpverify.base.results import Counterexample
 from dpverify.loading.core.registry import declared_on
 from dpverify.parallel import whole
 from dpverify.parallel.certificate.evidence import Certificate
 from dpverify.parallel.checker import DistributedChecker
-from tests.parallel.checking import EQUAL, ERROR, attempted, case, cases_in, checked, rare
+from tests.parallel.checking import EQUAL, ERROR, MATCH, attempted, case, cases_in, checked, rare
 
 pytestmark = pytest.mark.slow
 
@@ -271,11 +273,140 @@ def writes_an_expanded_parameter(model):
     return model.bias.data.add_(1)
 
 
-@cases_in(globals())
-def test_only_the_right_ones_are_proved(function, prop, verdict, says, monkeypatch):
+@wrong(EQUAL, says="torch.Generator")
+def reads_the_seed_of_a_generator(x):
+    return x * (1 + torch.default_generator.initial_seed() % 2)
+
+
+@wrong(EQUAL, says="torch.Generator")
+def reads_the_state_of_a_generator(x):
+    return x * (1 + int(torch.Generator.get_state(torch.default_generator)[0]) % 2)
+
+
+def over_an_array():
+    model = torch.nn.Linear(N, N)
+    model.array = np.zeros(N, "float32")
+    model.bias = torch.nn.Parameter(torch.from_numpy(model.array))
+    return model
+
+
+@wrong(EQUAL, lambda model: model.bias, {"model": dv.module(over_an_array)}, says="NumPy")
+def writes_a_parameter_through_an_array(model):
+    model.array[:] = 1
+    return model.bias
+
+
+def loaded_from_an_array():
+    model = torch.nn.Linear(N, N)
+    model.array = np.zeros(N, "float32")
+    model.load_state_dict({"bias": torch.from_numpy(model.array)}, strict=False, assign=True)
+    return model
+
+
+@wrong(EQUAL, lambda model: model.bias, {"model": dv.module(loaded_from_an_array)}, says="NumPy")
+def writes_a_loaded_parameter_through_an_array(model):
+    model.array[:] = 1
+    return model.bias
+
+
+@wrong(ERROR, None, says="embedding may")
+def raises_on_one_rank_too(x, t):
+    return F.embedding(t, x)
+
+
+@pytest.mark.parametrize(("k", "owners"), [(2, 2), ("k", 2), ("k", "1..")])
+def test_only_a_separate_reference_excuses_an_error(k, owners):
+    declared = dv.distributed(inputs={"x": dv.reals(3, k), "t": dv.integers(2, low=0, high=2**20)}, owners=owners)
+
+    @declared
+    def out_of_range(x, t):
+        return rarely_out_of_range(x, t)
+
+    @declared
+    def in_range(x, t):
+        return F.embedding(t.clamp(max=2), x)
+
+    assert attempted(out_of_range, ERROR)[0] == "refuted"
+    assert attempted(in_range, ERROR) == ("proved", "")
+
+
+@wrong(ERROR, says="floor_divide may")
+def divides_by_an_integer_that_may_be_0(x, t):
+    5 * t // -t
+    return x
+
+
+@right(lambda t: (t + 5) // -t)
+def divides_integers_as_the_reference_does(t):
+    return (t + 5) // -t
+
+
+def product(x):
+    pairs = torch.view_as_complex(x.view(-1, 2))
+    return (pairs * pairs).imag
+
+
+@wrong(EQUAL, lambda x: (1 / (1 + product(x) - 1)).clamp(-1, 1), says="-0.0")
+def divides_by_a_part_of_a_complex_square(x):
+    return (1 / product(x)).clamp(-1, 1)
+
+
+@wrong(MATCH, says="nothing waits")
+def drops_the_handle_of_a_send(x, rank):
+    (dist.recv if rank else dist.isend)(x, 1 - rank)
+    return x
+
+
+@dv.distributed(lambda x: x, inputs={"x": dv.reals(4), "t": dv.integers(2, low=0, high=4)}, owners=2)
+def spoils_an_index_in_flight(x, t, rank):
+    work = (dist.irecv if rank else dist.isend)(t, 1 - rank)
+    if not rank:
+        t.fill_(9)
+    work.wait()
+    return x + 0 * x[t].sum() if rank else x
+
+
+def test_a_race_leaves_errors_open():
+    assert checked(spoils_an_index_in_flight, ERROR).verdict == "undecided"
+
+
+def with_noise(x):
+    torch.manual_seed(0)
+    return x + torch.rand(N)
+
+
+@dv.distributed(with_noise, inputs=INPUTS, owners=2)
+def draws_the_same_by_another_call(x):
+    torch.manual_seed(0)
+    return x + torch.empty(N).uniform_()
+
+
+@dv.distributed(lambda x: x, inputs=INPUTS, owners=2)
+def keeps_with_certainty(x):
+    return x * x.new_empty(N).bernoulli_(1.0)
+
+
+@dv.distributed(lambda x: (1 / -x.relu()).clamp(-1, 1), inputs=INPUTS, owners=2)
+def avoids_a_divisor_of_minus_zero(x):
+    return torch.where(x > 1, -1 / x.clamp(min=1), -1.0)
+
+
+@pytest.mark.parametrize(
+    "function", [draws_the_same_by_another_call, keeps_with_certainty, avoids_a_divisor_of_minus_zero]
+)
+def test_a_right_one_that_is_not_proved_is_not_refuted(function, monkeypatch):
+    assert not isinstance(answered(function, monkeypatch)[EQUAL], Counterexample)
+
+
+def answered(function, monkeypatch):
     monkeypatch.setattr(whole.gc, "disable", lambda: None)
     runs = DistributedChecker(declared_on(function)[0], function.__name__)._stages(600).runs
     runs.prepare_to_prove()
-    answer = whole.answers(runs, {"owners": 2}, 600)[prop]
+    return whole.answers(runs, {"owners": 2}, 600)
+
+
+@cases_in(globals())
+def test_only_the_right_ones_are_proved(function, prop, verdict, says, monkeypatch):
+    answer = answered(function, monkeypatch)[prop]
     assert isinstance(answer, Certificate) == (verdict == "proved"), answer
     assert says in str(answer)

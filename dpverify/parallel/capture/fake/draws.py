@@ -25,7 +25,8 @@ class Draw:
         self._state = memory.read(self._generator.get_state())
         self.name = hashlib.blake2b(self._state + call.encode(), digest_size=16).hexdigest()
         self.real = not self._state[_WORDS].startswith(_MADE_UP)  # drawing from it gives what a real run gets
-        self.seeded = not is_unseeded(self._generator.initial_seed())
+        self.seed = self._generator.initial_seed()
+        self.seeded = not is_unseeded(self.seed)
 
     def skip(self) -> None:
         """The new state follows from the name. The seed stays, since code can ask for it."""
@@ -51,3 +52,12 @@ def range_of(kind: str, argument: Callable[[str], Any], dtype: Any) -> tuple[tup
         sure = type(end) is int and not dtype.is_floating_point  # a float may round up to the end
         return ((low, end - 1) if sure and end is not None else None), True
     return None, False
+
+
+def is_free(kind: str, argument: Callable[[str], Any], bounds: tuple[float, float] | None) -> bool:
+    """Whether each number can be any within the bounds, whatever the others are."""
+    if kind == "bernoulli":
+        return argument("p") not in (0, 1)
+    if kind in ("normal", "randn"):
+        return bool(argument("std") != 0)
+    return kind != "randperm" and bounds is not None

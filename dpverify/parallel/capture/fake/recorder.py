@@ -324,8 +324,13 @@ class OperationRecorder(Watcher[FakeTape]):
             draw.skip()
         result, (view,) = self._outputs(operator, given, written, args, kwargs)
         assert view is not None
-        bounds, whole = draws.range_of(kind, lambda name: operator.argument(name, args, kwargs), view.dtype)
-        tape.events.append(Drawn(view, None if given.read else draw.name, tape.sites.here(), bounds, whole))
+
+        def argument(name: str) -> Any:
+            return operator.argument(name, args, kwargs)
+
+        bounds, whole = draws.range_of(kind, argument, view.dtype)
+        name, free = (None, False) if given.read else (draw.name, draws.is_free(kind, argument, bounds))
+        tape.events.append(Drawn(view, name, tape.sites.here(), bounds, whole, draw.seed, free))
         return result
 
 

@@ -30,6 +30,7 @@ aten = torch.ops.aten
 _BASE = torch._C.TensorBase
 _CPU, _META = torch.device("cpu"), torch.device("meta")
 _LARGE = 2**22  # elements, from which on a survey gives no tensor memory
+_LOADERS = {("torch.nn.modules.module", "load_state_dict"), ("transformers.modeling_utils", "from_pretrained")}
 _READS = "build reads the initial value of a parameter, which dv.module leaves unknown"
 _KEEPS = "build keeps a tensor that has no data, such as one computed from the initial value of a parameter"
 
@@ -43,6 +44,8 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
         self._rank, self._survey = rank, survey
         self._dataless: list[tuple[StorageWeakRef, tuple[str, int]]] = []  # each storage on meta, and who made it
         self._initial: dict[int, list[Any]] = {}  # in a survey, the tensors that each parameter was made from
+        self._borrowed: set[int] = set()  # and the parameters whose memory is not torch's alone
+        self._lifted: set[StorageWeakRef] = set()  # the storages that were made of arrays or lists
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -80,6 +83,9 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
             self._replace(parameter, torch.empty_like(parameter))
         for _, name in _surviving(storages):
             self._rank.stop(f"the parameter {name} shares its memory with another tensor, which is not modelled")
+        for name in (name for name, parameter in parameters.items() if id(parameter) in self._borrowed):
+            cause = f"the parameter {name} shares its memory with NumPy, a buffer or a file, which is not modelled"
+            self._rank.stop(f"{cause}; make it from a clone")
 
     def _storages_of(self, parameters: Mapping[str, Any]) -> list[tuple[StorageWeakRef, str]]:
         users: dict[StorageWeakRef, list[tuple[str, range]]] = {}
@@ -106,8 +112,17 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
     def _on_meta(self, parameter: Any, initial: Any) -> Any:
         """Stands for a tensor that the parameter was to share its memory with."""
         if self._survey:
+            if initial.numel() and self._is_borrowed(initial):
+                self._borrowed.add(id(parameter))
             self._initial.setdefault(id(parameter), []).append(initial.detach())
         return torch.empty_like(initial, device=_META)
+
+    def _is_borrowed(self, tensor: Any) -> bool:
+        """Torch cannot resize memory that is another's. Nor can it that of a checkpoint, which nobody else writes."""
+        if _BASE.untyped_storage(tensor).resizable():
+            return False
+        running = {(frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in self._rank.frames()}
+        return running.isdisjoint(_LOADERS) or _storage(tensor) in self._lifted
 
     def _replace(self, parameter: Any, tensor: Any) -> None:
         if parameter.grad is not None:
@@ -154,6 +169,8 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
     ) -> Any:
         options = dict(kwargs or {})
         tensors = [item for item in tree_leaves((args, options)) if isinstance(item, torch.Tensor)]
+        if self._survey and operation is aten.lift_fresh.default:
+            self._lifted.update(map(_storage, tensors))
         large = self._survey and not tensors and _elements(operation, args) >= _LARGE
         if not (large or options.get("device") == _META or any(tensor.is_meta for tensor in tensors)):
             return operation(*args, **options)

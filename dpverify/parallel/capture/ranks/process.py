@@ -94,6 +94,9 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
             if rank.on_use:
                 rank.on_use(returned)
             returned = observer.result(returned)
+        for call in rank.in_flight.values():
+            if call.kind in ("send", "recv"):
+                rank.obstacle(f"nothing waits for this {call.kind}, so it may never take place", place=call.place)
         if not observer.alone or any(isinstance(leaf, values.Recorded) for _, leaf in values.leaves(returned)):
             with _misuse(rank), memory.unseen():
                 rank.ending.result = values.map_leaves(values.packed, returned)
