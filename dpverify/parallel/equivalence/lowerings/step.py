@@ -92,6 +92,7 @@ class Step:
             if op == "max" and 0 not in result:
                 raise Unmodelled("a maximum of no elements is not modelled")
             return tensors.zeros(result)
+        self.table.gives_scalar = all(size == 1 for size in result)
         operands = [operand.expand(shape) for operand in operands]
         if gone:
             order = [*[dim for dim in range(len(shape)) if dim not in gone], *gone]

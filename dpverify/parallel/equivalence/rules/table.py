@@ -20,6 +20,7 @@ class Table:
         self.rank: int | None = None  # whose operation is being carried out; None for the reference's
         self.site: Site | None = None
         self.operation = ""  # the name of the one at that site
+        self.gives_scalar = True  # whether that operation's whole result is one element
         self.evidence = Evidence()
         self.nodes: list[Node] = []
         self.zero_divisors = 0  # how often a divisor may have been 0
@@ -92,6 +93,7 @@ class Table:
             shared = self.rank is None
             node = self._exact[key] = self._new(op, axes, known, prints.of_operation(op, own), shared)
             node.operands, node.data = key[3], data
+            node.is_scalar &= self.gives_scalar or all(term.node.is_scalar for term in own)
             if shared:
                 self._by_operands.setdefault(_key(op, data, own), []).append(node)
         return Term(UNIT, node, offset, strides)

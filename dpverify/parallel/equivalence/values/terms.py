@@ -26,11 +26,25 @@ class Node:
     From all that the operands' boxes hold: sum and max.
     """
 
-    __slots__ = ("data", "facts", "number", "op", "operands", "operation", "print", "rank", "site", "size", "sizes")
+    __slots__ = (
+        "data",
+        "facts",
+        "is_scalar",
+        "number",
+        "op",
+        "operands",
+        "operation",
+        "print",
+        "rank",
+        "site",
+        "size",
+        "sizes",
+    )
 
     def __init__(self, number: int, op: str, sizes: Sizes, known: Facts, fingerprint: tuple[int, int]) -> None:
         self.number, self.op, self.sizes, self.facts = number, op, sizes, known
         self.size = math.prod(sizes)
+        self.is_scalar = self.size == 1  # and not merely a cell of one element that was cut from a larger tensor
         self.print = fingerprint
         self.operands: tuple[Term, ...] = ()  # over the box of its sizes; all are older than itself
         self.data: Any = None
@@ -82,7 +96,7 @@ def constant(value: Fraction | int | float, digits: int) -> Term:
 
 def is_factor(node: Node) -> bool:
     """Whether it can be part of a scale."""
-    return node.size == 1 and node is not ONE and node.facts.finite
+    return node.is_scalar and node is not ONE and node.facts.finite
 
 
 def settled(factor: Scale, node: Node, offset: int, strides: Sizes) -> Term:
