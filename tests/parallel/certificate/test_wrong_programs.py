@@ -309,6 +309,56 @@ def writes_a_loaded_parameter_through_an_array(model):
     return model.bias
 
 
+def loaded_through(convert):
+    def build():
+        model = torch.nn.Linear(N, N)
+        model.array = np.zeros(N, "float32")
+        model.load_state_dict({"bias": convert(model.array)}, strict=False, assign=True)
+        return model
+
+    return {"model": dv.module(build)}
+
+
+def from_a_buffer(array):
+    return torch.frombuffer(array, dtype=torch.float32)
+
+
+@wrong(EQUAL, lambda model: model.bias, loaded_through(from_a_buffer), says="a buffer")
+def writes_a_loaded_parameter_through_a_buffer(model):
+    model.array[:] = 1
+    return model.bias
+
+
+@wrong(EQUAL, lambda model: model.bias, loaded_through(torch.from_dlpack), says="a buffer")
+def writes_a_loaded_parameter_through_dlpack(model):
+    model.array[:] = 1
+    return model.bias
+
+
+def test_a_parameter_from_a_checkpoint_is_modelled(tmp_path, monkeypatch):
+    torch.save(torch.zeros(N), tmp_path / "bias.pt")
+    inputs = loaded_through(lambda _: torch.load(tmp_path / "bias.pt"))
+
+    @dv.distributed(lambda model: model.bias, inputs=inputs, owners=2)
+    def unchanged(model):
+        return model.bias
+
+    assert isinstance(answered(unchanged, monkeypatch)[EQUAL], Certificate)
+
+
+def test_a_pretrained_model_is_told_to_use_its_config(tmp_path, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.LlamaConfig(vocab_size=8, hidden_size=64, intermediate_size=8, num_hidden_layers=1)
+    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path)
+    inputs = {"model": dv.module(lambda: transformers.LlamaForCausalLM.from_pretrained(tmp_path))}
+
+    @dv.distributed(inputs=inputs, owners=2)
+    def unchanged(model):
+        return model
+
+    assert "from its config" in str(answered(unchanged, monkeypatch)[EQUAL])
+
+
 @wrong(ERROR, None, says="embedding may")
 def raises_on_one_rank_too(x, t):
     return F.embedding(t, x)

@@ -13,6 +13,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
+from types import FrameType
 from typing import Any, NoReturn
 
 import torch
@@ -30,9 +31,14 @@ aten = torch.ops.aten
 _BASE = torch._C.TensorBase
 _CPU, _META = torch.device("cpu"), torch.device("meta")
 _LARGE = 2**22  # elements, from which on a survey gives no tensor memory
-_LOADERS = {("torch.nn.modules.module", "load_state_dict"), ("transformers.modeling_utils", "from_pretrained")}
+_LOAD, _ASSIGN = ("torch.serialization", "load"), ("torch.nn.modules.module", "load_state_dict")
+_PRETRAINED = ("transformers.modeling_utils", "from_pretrained")
 _READS = "build reads the initial value of a parameter, which dv.module leaves unknown"
 _KEEPS = "build keeps a tensor that has no data, such as one computed from the initial value of a parameter"
+_FROM_CONFIG = (
+    "from_pretrained is not modelled in dv.module; a proof holds for all weights, so build the model from its config, "
+    "as in AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder))"
+)
 
 
 class Builder(TorchDispatchMode):  # type: ignore[misc]
@@ -45,7 +51,8 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
         self._dataless: list[tuple[StorageWeakRef, tuple[str, int]]] = []  # each storage on meta, and who made it
         self._initial: dict[int, list[Any]] = {}  # in a survey, the tensors that each parameter was made from
         self._borrowed: set[int] = set()  # and the parameters whose memory is not torch's alone
-        self._lifted: set[StorageWeakRef] = set()  # the storages that were made of arrays or lists
+        self._loaded: set[StorageWeakRef] = set()  # the storages that `torch.load` read
+        self._pretrained = False  # whether `from_pretrained` made a tensor on meta
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -72,8 +79,9 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
                 tensor = torch.empty_strided(parameter.shape, parameter.stride(), dtype=tensor.dtype).copy_(tensor)
             self._replace(parameter, tensor)
         if place := next((place for _, place in _surviving(self._dataless)), None):
-            self._rank.obstacle(_KEEPS, unreal=True, place=place)
-            self._rank.stop(_KEEPS)
+            cause = _FROM_CONFIG if self._pretrained else _KEEPS
+            self._rank.obstacle(cause, unreal=True, place=place)
+            self._rank.stop(cause)
 
     def check_memory(self, parameters: Mapping[str, Any]) -> None:
         """Ends a survey. A parameter gets new memory, so it must have shared its own with no other tensor."""
@@ -121,8 +129,13 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
         """Torch cannot resize memory that is another's. Nor can it that of a checkpoint, which nobody else writes."""
         if _BASE.untyped_storage(tensor).resizable():
             return False
-        running = {(frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in self._rank.frames()}
-        return running.isdisjoint(_LOADERS) or _storage(tensor) in self._lifted
+        if frame := self._running(_PRETRAINED):  # it reads files on other threads, unless it was given the tensors
+            return not frame.f_locals.get("checkpoint_files")
+        return not (self._running(_ASSIGN) and _storage(tensor) in self._loaded)
+
+    def _running(self, function: tuple[str, str]) -> FrameType | None:
+        frames = self._rank.frames()
+        return next((at for at in frames if (at.f_globals.get("__name__"), at.f_code.co_name) == function), None)
 
     def _replace(self, parameter: Any, tensor: Any) -> None:
         if parameter.grad is not None:
@@ -169,8 +182,8 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
     ) -> Any:
         options = dict(kwargs or {})
         tensors = [item for item in tree_leaves((args, options)) if isinstance(item, torch.Tensor)]
-        if self._survey and operation is aten.lift_fresh.default:
-            self._lifted.update(map(_storage, tensors))
+        if self._survey and operation is aten.set_.source_Storage_storage_offset and self._running(_LOAD):
+            self._loaded.add(StorageWeakRef(args[1]))
         large = self._survey and not tensors and _elements(operation, args) >= _LARGE
         if not (large or options.get("device") == _META or any(tensor.is_meta for tensor in tensors)):
             return operation(*args, **options)
@@ -187,6 +200,7 @@ class Builder(TorchDispatchMode):  # type: ignore[misc]
         if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*operation.tags} and not by_integers:
             self._refuse(operation)
         result = operation(*args, **options)
+        self._pretrained = self._pretrained or (not tensors and self._running(_PRETRAINED) is not None)
         known = set(map(_storage, tensors))
         made = [_storage(item) for item in tree_leaves(result) if isinstance(item, torch.Tensor)]
         self._dataless += [(storage, self._rank.place()) for storage in made if storage not in known]
