@@ -76,16 +76,16 @@ class Evaluation:
         """
         self._source, self._runs, self._blur = source, runs, blur
         self._values: dict[Node, Block] = {}
+        self._pause: Callable[[], None] = lambda: None
         self.sampled: set[Node] = set()  # the nodes that read positions which were made constant
         self.divides_by_zero = False
 
     def compute(self, terms: Sequence[Term], pause: Callable[[], None] = lambda: None) -> None:
         """Works out all that the terms rest on, and keeps what they read. `pause` is called now and then."""
-        nodes = cone(terms)
+        nodes, self._pause = cone(terms), pause
         readers = Counter(each for node in nodes for each in set(inputs_of(node)))
         readers.update(node for term in terms for node in nodes_of(term))
         for node in nodes:
-            pause()
             if node is not IOTA:
                 self._values[node] = self._node(node)
             if node.op == "reciprocal":
@@ -122,6 +122,7 @@ class Evaluation:
         factors = [self._factor(term.scale) for term in terms]
 
         def scaled(*arrays: Any) -> Any:
+            self._pause()
             return kernel(*(self._blurred(reader, array) for array in map(_times, arrays, factors)))
 
         accesses = [self._access(sizes, term, reader) for term in terms]
@@ -131,6 +132,7 @@ class Evaluation:
         factor = self._factor(operand.scale)
 
         def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
+            self._pause()
             array = self._blurred(node, _times(array_of(sizes, terms[0]), factor))
             runs = array.reshape(*array.shape[: kept + 1], -1)
             return _term(

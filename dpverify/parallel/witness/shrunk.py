@@ -25,7 +25,7 @@ from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.terms import IOTA, Node, Term, cone, constant, inputs_of
 from dpverify.parallel.witness.evaluation import Evaluation, array_of, numbers
 
-_SCALES = (1.0, 8.0, 1 / 8)  # of the inputs that are tried
+_SCALES = (1.0, 8.0, 1 / 8, 1 / 512)  # of the inputs that are tried; the last suits weights that are no module's
 _NUDGE = 1e-11  # each is run again, changed by so much, to tell a difference from rounding
 _BLUR = 1e-13  # and in that run, so is all that goes into a sum
 _CLEAR, _STEADY = 1e-6, 1e-3  # a difference relative to the values, and its change relative to itself
