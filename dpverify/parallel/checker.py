@@ -64,6 +64,11 @@ class DistributedChecker(WholeChecker[Distributed]):
         ranks = ("owners", *self.declaration.mesh)
         least = {name: boxes.first(sizes, _PROBED_OWNERS if name in ranks else 1) for name, sizes in space.items()}
         points = [point for point in self._cheap(stages.runs, least) if point["owners"] <= _MOST_PROBED_OWNERS]
+        if boxes.volume(space) == 1:
+            strategy.whole_tensor(points)
+            # The element prover's own run is as good as a probe, if there is to be one.
+            if all(status.left for status in strategy.statuses.values()) and not self.declaration.modules:
+                return
         for point in points:
             if not strategy.refuted:
                 findings = stages.search.at(point, list(strategy.statuses), stages.deadline, slice(1))
