@@ -84,7 +84,7 @@ class _Check:
         if NO_ERROR in faults or COLLECTIVES_MATCH in faults:
             return self._failed(faults)
         others = [*self._recording.references, *filter(None, [self._recording.requires])]
-        case = Case(summaries(self._outcome.ranks), summaries(others), calls_match=not self._branches)
+        case = Case(summaries(self._outcome.ranks), summaries(others), calls_match=self._has_one_path())
         with kept_queries() as queries:
             try:
                 found = self._judged(case, faults, self._replayed())
@@ -102,8 +102,12 @@ class _Check:
             for prop, answer in found.items()
         }
 
+    def _has_one_path(self) -> bool:
+        """Then the ranks make the same calls whatever the tensors hold. An error that is caught is a branch too."""
+        events = (event for ran in self._outcome.ranks for event in ran.record.events)
+        return not self._branches and not any(isinstance(event, Operation) and event.guarded for event in events)
+
     def _unsure(self, case: Case, why: OpenProperty) -> dict[str, Case | Answer]:
-        """With no branch on data, the calls are the same whatever the tensors hold."""
         return {prop: case if prop == COLLECTIVES_MATCH and case.calls_match else why for prop in self._properties}
 
     def _fault_among_finite(self, case: Case, faults: Mapping[str, Fault]) -> dict[str, Case | Answer]:

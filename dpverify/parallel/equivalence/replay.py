@@ -213,7 +213,7 @@ class Process:
             proof.may_raise.append(Doubt(cause, proof.table.site, self.rank))
 
     def _insist(self, flags: Tensor) -> None:
-        """Data on which an operation raises still counts, if the reference catches the error and goes on."""
+        """Data on which an operation raises still counts, if the process catches the error and goes on."""
         if not self._proof.conditions.hold(flags):
             name = self._proof.table.operation.partition(".")[0]
             raise Unmodelled(f"{name} may raise on some data, inside a `try` or a `with` that may catch the error")

@@ -67,7 +67,7 @@ class Operation(NamedTuple):
     kwargs: Mapping[str, Any]
     outputs: Sequence[View | None]  # the arguments that it writes, in their order, and then the new tensors
     site: Site
-    guarded: bool = False  # it is no rank's, it may raise on some integers, and its caller may catch that
+    guarded: bool = False  # it may raise on some data, and its caller may catch that
 
 
 class Resized(NamedTuple):

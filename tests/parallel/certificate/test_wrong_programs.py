@@ -448,6 +448,29 @@ def test_a_right_one_that_is_not_proved_is_not_refuted(function, monkeypatch):
     assert not isinstance(answered(function, monkeypatch)[EQUAL], Counterexample)
 
 
+@dv.distributed(lambda i: i, inputs={"i": dv.integers(2, 4, low=0, high=16)}, owners=2)
+def skips_a_barrier_on_a_bad_index(i, rank):
+    with contextlib.suppress(IndexError, RuntimeError):
+        torch.ones(8).index_select(0, i[rank])
+        dist.barrier()
+    return i
+
+
+@dv.distributed(lambda x: x, inputs={"x": dv.reals(2, 4, 4)}, owners=2)
+def skips_a_barrier_where_an_unmodelled_operator_raises(x, rank):
+    with contextlib.suppress(RuntimeError):
+        torch.linalg.cholesky(x[rank])
+        dist.barrier()
+    return x
+
+
+@pytest.mark.parametrize(
+    "function", [skips_a_barrier_on_a_bad_index, skips_a_barrier_where_an_unmodelled_operator_raises]
+)
+def test_an_error_that_a_rank_catches_may_change_its_collectives(function, monkeypatch):
+    assert not isinstance(answered(function, monkeypatch)[MATCH], Certificate)
+
+
 def answered(function, monkeypatch):
     monkeypatch.setattr(whole.gc, "disable", lambda: None)
     runs = DistributedChecker(declared_on(function)[0], function.__name__)._stages(600).runs

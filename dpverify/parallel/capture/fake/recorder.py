@@ -200,13 +200,14 @@ class OperationRecorder(Watcher[FakeTape]):
         if given.has_numbers and outputs and outputs[0]:
             check_numbers(operator.operation, args, kwargs, outputs[0].dtype)
         if operator.lowered or not self._decomposed(operator, args, kwargs, written or items_of(result), run):
-            site, guarded = tape.sites.here(), self._is_guarded(given)
+            site, guarded = tape.sites.here(), self._is_guarded(operator, given)
             tape.events.append(Operation(operator.name, given.args, given.kwargs, outputs, site, guarded))
         return result
 
-    def _is_guarded(self, given: Arguments) -> bool:
+    def _is_guarded(self, operator: Operator, given: Arguments) -> bool:
         """Only an index or a divisor that is an integer makes a modelled operation raise on some data."""
-        return not all(is_float(each.view.dtype) for each in given.read) and self.may_catch()
+        may_raise = not operator.lowered or not all(is_float(each.view.dtype) for each in given.read)
+        return may_raise and self.is_in_handler()
 
     def _has_room(self, operator: Operator, given: Arguments, written: Args, args: Args, kwargs: Kwargs) -> bool:
         """Whether all that it writes has memory, or is small enough to get some."""

@@ -59,9 +59,11 @@ class Watcher(Observer, Generic[T]):
             replace_imported(vars(sys.modules[name]))
 
     def may_catch(self) -> bool:
-        """Whether code other than torch's is inside a `try` or a `with`. It does not matter in a rank."""
-        if self.role.part == "rank":
-            return False
+        """As `is_in_handler`, for the element provers. They follow a rank's errors as paths of their own."""
+        return self.role.part != "rank" and self.is_in_handler()
+
+    def is_in_handler(self) -> bool:
+        """Whether code other than torch's is inside a `try` or a `with`."""
         frame: FrameType | None = sys._getframe(1)
         while frame is not None and frame not in self._outer:
             if any(frame.f_lasti in span for span in _handled(frame.f_code)):
