@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dpverify.parallel.equivalence.results import Unmatched
 from dpverify.parallel.equivalence.rules import flattening
-from dpverify.parallel.equivalence.rules.flattening import Side
+from dpverify.parallel.equivalence.rules.flattening import Side, weight
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import addresses
 from dpverify.parallel.equivalence.values.addresses import Address, Refine, Sizes, row_major
@@ -134,7 +134,7 @@ class Departures:
             if not (others := self._other_holders(maker, partial, theirs, opened)):
                 return Departure(maker, f"takes in only {shares[partial]} of the elements of the reference's {what}")
             return Departure(maker, f"gives a partial {what} over {self._axis(maker, others)}", True, user)
-        weights = {base: _weight(ours.groups[base]) / (_weight(theirs.groups[base]) or 1) for base in both}
+        weights = {base: weight(ours.groups[base]) / (weight(theirs.groups[base]) or 1) for base in both}
         usual = Counter(weights[base] for base in reversed(both)).most_common(1)[0][0]
         if usual and (odd := [base for base in both if weights[base] != usual]):
             times = _number(weights[odd[0]] / usual)
@@ -185,10 +185,6 @@ def _likeness(ours: Side, theirs: Side) -> float:
 def _count(terms: Sequence[Term]) -> int:
     """Of the elements that they take in, each once."""
     return sum({term[2:]: term.count for term in terms}.values())
-
-
-def _weight(terms: Sequence[Term]) -> Fraction:
-    return sum((term.scale.rational * term.count for term in terms), Fraction())
 
 
 def _of_results(ours: Term, theirs: Term) -> str:

@@ -179,12 +179,12 @@ def _ratio(ours: Side, theirs: Side) -> Scale | None:
     mine, other = (outside(tuple([term.scale for term in side.terms]), True)[0] for side in (ours, theirs))
     factor = mine / other
     if ours.op == "sum":
-        weights = ([_weight(side.groups[base]) for side in (ours, theirs)] for base in theirs.groups)
+        weights = ([weight(side.groups[base]) for side in (ours, theirs)] for base in theirs.groups)
         factor = scale(next((a / b for a, b in weights if b), factor.rational), factor.factors)
     return factor if factor.sign and factor.is_sound else None
 
 
-def _weight(terms: Sequence[Term]) -> Fraction:
+def weight(terms: Sequence[Term]) -> Fraction:
     return sum((term.scale.rational * term.count for term in terms), Fraction())
 
 
@@ -195,8 +195,8 @@ def same_operands(table: Table, op: str, ours: Sequence[Term], theirs: Sequence[
         for term in terms:
             if op == "sum":
                 kind: Hashable = term.scale.factors, term.node.facts.finite or term.scale.sign > 0
-                weight = side * term.scale.rational
+                share = side * term.scale.rational
             else:
-                kind, weight = term.scale, Fraction(side)
-            classes.setdefault((term.node, term.strides, kind), []).append(Tile(weight, term.offset, term.box))
+                kind, share = term.scale, Fraction(side)
+            classes.setdefault((term.node, term.strides, kind), []).append(Tile(share, term.offset, term.box))
     return all(tilings.cancels(table, tiles) for tiles in classes.values())
