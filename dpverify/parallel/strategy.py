@@ -56,6 +56,7 @@ class Strategy:
         self._dropped: set[str] = set()  # properties that are no longer tried
         self._offered: set[tuple[int, ...]] = set()  # the points that the whole-tensor prover has had
         self._origins: dict[tuple[int, ...], Origin | None] = {}  # by point
+        self._admitting: dict[tuple[int, ...], bool] = {}  # by point
         self.near = {name: boxes.first(sizes, _NEAR.get(name, _NEAR_EXTRAS)) for name, sizes in space.items()}
 
     @property
@@ -283,8 +284,18 @@ class Strategy:
         for certificate in progress.certificates:
             if refusal := self._certify(certificate, progress.seen):
                 progress.obstacles.setdefault(certificate.prop, refusal)
-            else:
-                self.beyond_memory |= progress.compared
+            elif progress.compared and not self.beyond_memory:
+                self.beyond_memory = self._admits_some(boxes.corner(certificate.box))
+
+    def _admits_some(self, point: Point) -> bool:
+        """A proof says nothing if `requires` admits no input, and at these sizes no real run can show one."""
+        if not self.runs.declaration.requires_inputs or self.claimed:
+            return True
+        if (key := boxes.sort_key(self.space, point)) not in self._admitting:
+            seconds = self._deadline - time.monotonic()
+            (found,) = self._in_workers([partial(whole.admits_some, self.runs, point, seconds)], seconds)
+            self._admitting[key] = found is True
+        return self._admitting[key]
 
     def _stopped(self, stopped: Stopped, method: Method, box: Box, wanted: Sequence[str], many_paths: bool) -> Progress:
         reason = stopped.reason

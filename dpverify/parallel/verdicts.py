@@ -39,7 +39,8 @@ def result_of(strategies: Sequence[Strategy], prop: str) -> Result:
     strategy, *others = strategies
     status, runs, checker = strategy.statuses[prop], strategy.runs, strategy.runs.checker
     proof = status.ledger.proof([each.statuses[prop].ledger for each in others])
-    may_be_empty = strategies[-1].refuted and prop != EQUALS_REFERENCE  # a fault can keep every run from a result
+    # A fault can keep every run from a result. A property that speaks of results then says nothing.
+    may_be_empty = strategies[-1].refuted and prop not in (EQUALS_REFERENCE, KEEPS_PRECISION)
     if proof is None or not (strategy.claimed or strategy.beyond_memory or may_be_empty):
         return _undecided(strategies, prop)
     dtypes = {name for certificate in proof.certificates for name in certificate.dtypes}

@@ -16,7 +16,7 @@ from dpverify.base.results import Counterexample, Origin
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Point
 from dpverify.parallel.algebra import expressions as ex
-from dpverify.parallel.capture.ranks.outcome import Outcome
+from dpverify.parallel.capture.ranks.outcome import Outcome, RankResult
 from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty, summaries
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, KEEPS_PRECISION, NO_ERROR
 from dpverify.parallel.equivalence import replay, results, sources
@@ -27,12 +27,15 @@ from dpverify.parallel.equivalence.replay import Doubt, Process, Proof
 from dpverify.parallel.equivalence.results import Unmatched
 from dpverify.parallel.equivalence.rules import counts
 from dpverify.parallel.equivalence.rules.table import Table
+from dpverify.parallel.equivalence.values.facts import Facts
+from dpverify.parallel.equivalence.values.tensors import Tensor
 from dpverify.parallel.graph.operations import Branch, Graph, Operation, Returned
 from dpverify.parallel.precision.nodes import Survey
 from dpverify.parallel.runs import graphs
 from dpverify.parallel.runs.concrete import ConcreteRuns, Fault, doubt_of
 from dpverify.parallel.runs.graphs import Recording
 from dpverify.parallel.runs.pairing import Comparison, Misfit, pair, result_leaves
+from dpverify.parallel.witness import preconditions
 from dpverify.parallel.witness.mismatches import Mismatches
 from dpverify.solver.record import recording as kept_queries
 
@@ -40,6 +43,7 @@ Answer: TypeAlias = Certificate | Counterexample | OpenProperty
 Answers: TypeAlias = Mapping[str, Answer]  # by property
 
 _RAN = "at these sizes, on tensors with no data; it fails whatever they hold"
+_UNUSED = "requires was not used, since no input was found that it admits"
 
 
 def answers(runs: ConcreteRuns, sizes: Point, seconds: float) -> Answers:
@@ -60,6 +64,32 @@ def origin(runs: ConcreteRuns, sizes: Point, seconds: float) -> Origin | None:
     return found if found and found.wrong else None
 
 
+def admits_some(runs: ConcreteRuns, sizes: Point, seconds: float) -> bool:
+    """Whether an input is found that `requires` admits, at sizes that are too large to run."""
+    proof = Proof(_input_facts(runs, sizes), time.monotonic() + seconds)
+    with contextlib.suppress(Unmodelled, replay.OutOfTime):
+        ran = graphs.record(runs, sizes, LOWERINGS, seconds).requires
+        flags = _required(proof, ran) if ran and not ran.obstacles else None
+        return flags is not None and preconditions.admits_some(flags)
+    return False
+
+
+def _input_facts(runs: ConcreteRuns, sizes: Point) -> dict[str, Facts]:
+    return {
+        name: sources.declared(getattr(torch, each.dtype), *each.declared.bounds_at(sizes), each.declared.finite)
+        for name, each in runs.tensors(sizes).items()
+    }
+
+
+def _required(proof: Proof, requires: RankResult) -> Tensor | None:
+    """Its flags, if it is modelled."""
+    with contextlib.suppress(replay.Stopped):
+        if isinstance(requires.result, Returned):
+            value = replay.replay_reference(proof, requires.record).value(requires.result.value)
+            return Step(proof.table, (), proof.conditions.assume).map(ex.truth, value)
+    return None
+
+
 @dataclass
 class _Replayed:
     proof: Proof
@@ -71,7 +101,7 @@ class _Replayed:
 class _Check:
     def __init__(self, runs: ConcreteRuns, sizes: Point, recording: Recording, deadline: float) -> None:
         self._runs, self._sizes, self._recording, self._deadline = runs, sizes, recording, deadline
-        self._properties = runs.declaration.properties
+        self._properties, self._may_admit_none = runs.declaration.properties, False
         for ran in recording.rank_results:
             for problem in filter(None, (ran.stopped, *ran.obstacles)):
                 raise Unmodelled(problem.text, *problem.place)
@@ -107,6 +137,8 @@ class _Check:
                 found = self._unsure(case, self._doubt(stopped.doubt)) | self._fault_among_finite(case, faults)
             except replay.OutOfTime:
                 found = self._unsure(case, OpenProperty("the time ran out; raise --timeout"))
+        if self._may_admit_none:
+            found = {prop: _without_requires(answer) for prop, answer in found.items()}
         dtypes = {view.dtype for graph in self._graphs[-1:] for view in _outputs(graph)}
         names = frozenset(str(dtype).removeprefix("torch.") for dtype in dtypes)
         box = boxes.around(self._sizes)
@@ -170,12 +202,7 @@ class _Check:
         for graph in self._graphs:
             if operation := replay.first_unmodelled(graph):
                 raise replay.Stopped(Doubt(replay.not_modelled(operation.name), operation.site, 0))
-        inputs = {
-            name: sources.declared(
-                getattr(torch, each.dtype), *each.declared.bounds_at(self._sizes), each.declared.finite
-            )
-            for name, each in self._runs.tensors(self._sizes).items()
-        }
+        inputs = _input_facts(self._runs, self._sizes)
         proof = Proof(inputs, self._deadline, Table(strict=strict), traces=self._survey.needs)
         meets_requires = self._assume_requires(proof)
         proof.narrows = self._runs.declaration.reference is not None
@@ -187,15 +214,15 @@ class _Check:
         """A proof holds without it too, so it does no harm if it is not modelled."""
         if (ran := self._recording.requires) is None:
             return True
-        with contextlib.suppress(replay.Stopped):
-            if isinstance(ran.result, Returned):
-                value = replay.replay_reference(proof, ran.record).value(ran.result.value)
-                flags = Step(proof.table, (), proof.conditions.assume).map(ex.truth, value)
-                proof.conditions.assume(flags)
-                if flags.size == 1:
-                    counts.rule_out_zero(proof.table, flags.single())
-                return True
-        return False
+        if (flags := _required(proof, ran)) is None:
+            return False
+        if not self._runs.is_cheap(self._sizes) and not preconditions.admits_some(flags):
+            self._may_admit_none = True  # where real runs are made, they look for such an input
+            return False
+        proof.conditions.assume(flags)
+        if flags.size == 1:
+            counts.rule_out_zero(proof.table, flags.single())
+        return True
 
     def _judged(self, case: Case, faults: Mapping[str, Fault], done: _Replayed) -> dict[str, Case | Answer]:
         proof = done.proof
@@ -222,7 +249,7 @@ class _Check:
         ranks = list(zip(self._outcome.ranks, done.ranks, strict=True))
         references = list(zip(self._recording.references, done.references, strict=True))
         allowed = self._runs.declaration.allow_narrowing
-        return replace(case, audit=self._survey.audit(ranks, references, allow_narrowing=allowed))
+        return replace(case, audit=self._survey.audit(done.proof.table, ranks, references, allow_narrowing=allowed))
 
     def _compared(self, case: Case, comparisons: Sequence[Comparison], done: _Replayed) -> Case | Answer:
         equal, unmatched = set(), list[Unmatched]()
@@ -240,6 +267,10 @@ class _Check:
         mismatches = Mismatches(self._runs, self._sizes, self._outcome, done.proof, done.ranks, comparisons, unmatched)
         confirmed = done.meets_requires and not self._runs.is_cheap(self._sizes) and mismatches.counterexample()
         return confirmed or mismatches.open_property()
+
+
+def _without_requires(answer: Case | Answer) -> Case | Answer:
+    return replace(answer, reason=f"{answer.reason}; {_UNUSED}") if isinstance(answer, OpenProperty) else answer
 
 
 def _outputs(graph: Graph) -> list[Any]:

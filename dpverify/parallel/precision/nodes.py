@@ -14,10 +14,9 @@ from dpverify.parallel.capture.ranks.outcome import NOWHERE, Diagnostic, RankRes
 from dpverify.parallel.capture.recording.events import items_of
 from dpverify.parallel.certificate.evidence import Audit
 from dpverify.parallel.equivalence.replay import Process
-from dpverify.parallel.equivalence.rules.flattening import unboxed
-from dpverify.parallel.equivalence.rules.regions import is_elementwise
-from dpverify.parallel.equivalence.values import addresses, blocks
-from dpverify.parallel.equivalence.values.addresses import Refine, Sizes
+from dpverify.parallel.equivalence.rules.table import Table
+from dpverify.parallel.equivalence.values import blocks
+from dpverify.parallel.equivalence.values.addresses import Sizes
 from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.tensors import Complex, Tensor
 from dpverify.parallel.equivalence.values.terms import (
@@ -30,21 +29,17 @@ from dpverify.parallel.equivalence.values.terms import (
     facts_of,
     inputs_of,
     nodes_of,
-    operands_of,
 )
 from dpverify.parallel.graph.collectives import Place
 from dpverify.parallel.graph.operations import Branch, Issued, Operation, Read, View
 from dpverify.parallel.graph.trace import Held
-from dpverify.parallel.precision import following, operators
+from dpverify.parallel.precision import following, operators, shifts
 from dpverify.parallel.precision.following import Leaf, Side
 from dpverify.parallel.precision.formats import is_float, is_narrow
 from dpverify.parallel.precision.parts import NUMBER, Kind, Part, Values, has_exponential
 from dpverify.parallel.runs.pairing import result_leaves
 
 _CONSTANTS = (ONE, IOTA, INFINITY, NAN)
-_SAFE_EXPONENT = 80  # float32 overflows at 88.7
-_MOST_SCORES = 256  # terms that are followed from a maximum to what it takes in
-_DEEPEST_SHIFT = 4  # sums and masks between an exponential and the maximum that it subtracts
 
 
 class Survey:
@@ -95,6 +90,7 @@ class Survey:
 
     def audit(
         self,
+        table: Table,
         ranks: Sequence[tuple[RankResult, Process]],
         references: Sequence[tuple[RankResult, Process]],
         *,
@@ -110,13 +106,8 @@ class Survey:
             shared = {term[:2] for _, process in references for _, _, term in _exponents(process)}
         except Unmodelled as obstacle:
             return Audit(Diagnostic(obstacle.cause, NOWHERE), None, None)
-        unbounded = (
-            place
-            for place, sizes, term in exponents
-            if term[:2] not in shared
-            and facts_of(sizes, term).high > _SAFE_EXPONENT
-            and (not _is_shifted(term, 1) or _is_stale(sizes, term))
-        )
+        places = {(sizes, term): place for place, sizes, term in reversed(exponents) if term[:2] not in shared}
+        unbounded = (place for each, place in reversed(places.items()) if not shifts.is_bounded(table, *each))
         first = exponents[0][0] if exponents else self._of_number or operators.saturation_under_log(self._places)
         return Audit(breach, first, next(unbounded, None))
 
@@ -208,48 +199,3 @@ def _varies(term: Term) -> bool:
         waiting += (new := set(inputs_of(node)) - seen)
         seen |= new
     return False
-
-
-def _is_shifted(term: Term, sign: int, depth: int = 0) -> bool:
-    """Whether a maximum or a logarithm is subtracted in it."""
-    sign *= term.scale.sign
-    if term.node.op in ("max", "log"):
-        return sign < 0
-    inner = term.node.operands if term.node.op in ("sum", "gate") and depth < _DEEPEST_SHIFT else ()
-    return any(_is_shifted(each, sign, depth + 1) for each in inner)
-
-
-def _is_stale(sizes: Sizes, term: Term) -> bool:
-    """Whether, at its last element, the maximum that is subtracted takes in only other elements of the same scores."""
-    last = term._replace(offset=term.offset + addresses.reach(sizes, term.strides), strides=())
-    parts = operands_of((), last) if term.node.op == "sum" else []
-    shifts = [part for part in parts if part.node.op == "max" and part.scale.sign * term.scale.sign < 0]
-    if len(shifts) != 1 or len(parts) != 2:
-        return False
-    parts.remove(shifts[0])
-    if parts[0].node.op == "max":  # an earlier maximum, by which totals are rescaled
-        return False
-    try:
-        taken = _scores(shifts[0])
-        for box, score in _scores(parts[0]):
-            runs = [(axes, each[2:4]) for axes, each in taken if each.node is score.node]
-            if runs and all(addresses.embed(box, (score[2:4],), axes, (run,)) is None for axes, run in runs):
-                return True
-    except (Refine, Unmodelled):
-        pass
-    return False
-
-
-def _scores(element: Term) -> list[tuple[Sizes, Term]]:
-    """The data that it reads through maxima, masks and other elementwise operations."""
-    found, waiting = [], [unboxed((), element)]
-    for sizes, term in waiting:
-        if len(waiting) > _MOST_SCORES:
-            raise Unmodelled("a maximum takes in too many terms")
-        if term.node.is_constant:
-            continue
-        if term.node.op == "max" or is_elementwise(term.node):
-            waiting += [unboxed(sizes, each) for each in operands_of(sizes, term)]
-        else:
-            found.append((sizes, term))
-    return found

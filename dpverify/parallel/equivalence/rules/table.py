@@ -27,6 +27,8 @@ class Table:
         self.zero_divisors = 0  # how often a divisor may have been 0
         self.unknowns = 0  # how many nodes of junk there are
         self.memo: dict[Hashable, Any] = {}  # for what a rule has worked out
+        # For a node of the reference's: a box, a part of the node, and the rank's own term that was shown to equal it.
+        self.restated: dict[Node, list[tuple[Sizes, Term, Term]]] = {}
         self._exact: dict[Hashable, Node] = {}
         self._by_operands: dict[Hashable, list[Node]] = {}  # this and the next have the reference's nodes only
         self._by_print: dict[int | None, list[Node]] = {}

@@ -1,0 +1,87 @@
+"""Which exponents the whole-tensor prover takes to be bounded, where no run can try them."""
+
+import math
+
+import pytest
+import torch
+
+import dpverify as dv
+from tests.parallel.checking import PRECISION
+from tests.parallel.fake.judging import answer
+
+pytestmark = pytest.mark.slow
+
+N = 2**10
+INPUTS = {"x": dv.reals(N, N), "y": dv.reals(N, N)}
+
+
+def top(x):
+    return x.amax(1, keepdim=True)
+
+
+def total(x):
+    return x.logsumexp(1, keepdim=True)
+
+
+def masked(x):
+    return x.masked_fill(torch.ones(N, N, dtype=torch.bool).triu(1), -math.inf)
+
+
+def online(x):
+    a, b = x.chunk(2, 1)
+    first = top(a)
+    both = torch.maximum(first, top(b))
+    mass = (a - first).exp().sum(1, keepdim=True) * (first - both).exp() + (b - both).exp().sum(1, keepdim=True)
+    return both + mass.log()
+
+
+def merged(x):
+    return torch.logaddexp(*map(total, x.chunk(2, 1)))
+
+
+BOUNDED = {
+    "its maximum": lambda x, y: x - top(x),
+    "scaled": lambda x, y: x / 8 - top(x) / 8,
+    "a maximum of halves": lambda x, y: x - torch.maximum(*map(top, x.chunk(2, 1))),
+    "with another tensor's": lambda x, y: x - torch.maximum(top(x), top(y)),
+    "its logarithm": lambda x, y: x - total(x),
+    "an online logarithm": lambda x, y: x - online(x),
+    "a masked online logarithm": lambda x, y: masked(x) - online(masked(x)),
+    "merged logarithms": lambda x, y: x - merged(x),
+    "a part's logarithm": lambda x, y: total(x[:, :8]) - total(x),
+    "a guarded maximum": lambda x, y: masked(x) - top(masked(x)).masked_fill(top(masked(x)) == -math.inf, 0),
+}
+UNBOUNDED = {
+    "another tensor's maximum": lambda x, y: x - top(y),
+    "another tensor's logarithm": lambda x, y: x - total(y),
+    "another row's maximum": lambda x, y: x - top(x).T,
+    "all but the last": lambda x, y: x - top(x[:, :-1]),
+    "all but the first": lambda x, y: x - top(x[:, 1:]),
+    "before the scale": lambda x, y: 2 * x - top(x),
+    "a bias added afterwards": lambda x, y: x - top(x) + y,
+    "a constant added afterwards": lambda x, y: x - top(x) + 100,
+    "hidden scores": lambda x, y: x - online(masked(x)),
+    "one logarithm less another": lambda x, y: total(x[:, :8]) - total(x[:, 8:]),
+    "the whole less a part": lambda x, y: merged(x) - total(x[:, : N // 2]),
+    "the logarithm of a plain sum": lambda x, y: x.abs() - x.abs().sum(1, keepdim=True).log(),
+    "a minimum": lambda x, y: x + top(-x),
+}
+
+
+def unbounded(exponents):
+    def step(x, y):
+        for exponent in exponents:
+            exponent(x, y).exp()
+        return x
+
+    return answer(step, lambda x, y: x, PRECISION, inputs=INPUTS).cases[0].audit.unbounded
+
+
+def test_a_shift_that_takes_in_the_scores_bounds_them():
+    assert not unbounded(BOUNDED.values())
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("name", UNBOUNDED)
+def test_no_other_shift_does(name):
+    assert unbounded([UNBOUNDED[name]])
