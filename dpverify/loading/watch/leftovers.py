@@ -100,7 +100,7 @@ class Snapshot:
         """What it names in its own module, and in each module that those names or its imports lead to."""
         code, package = function.__code__, function.__globals__.get("__package__")
         names = {name for inner in nested(code) for name in inner.co_names if not _is_special(name)}
-        imported = [sys.modules.get(prefix + name) for name in names for prefix in ("", f"{package}.")]
+        imported = [sys.modules[name] for name in {*names, *[f"{package}.{n}" for n in names]} & sys.modules.keys()]
         imported += gc.get_referents(*function.__closure__ or ())
         yield from ((key, vars(function)[key]) for key in names & vars(function).keys())
         if is_own(code.co_filename, self._declaring):
@@ -111,6 +111,7 @@ class Snapshot:
                 self._watch("a global", partial(_data_names, function.__globals__))
         namespaces = [function.__globals__, *(vars(module) for module in imported if self._is_followed(module))]
         for namespace in namespaces:
+            address = id(namespace)  # each call of `id` runs the audit hooks
             # Any name may be bound for the first time, as by `global`.
             for name in names if namespace is function.__globals__ else names & namespace.keys():
                 if issubclass(type(value := namespace.get(name)), ModuleType):
@@ -119,16 +120,17 @@ class Snapshot:
                     continue
                 if type(value) is FunctionType:
                     yield from ((key, vars(value)[key]) for key in names & vars(value).keys())
-                if (id(namespace), name) not in self._seen:
-                    self._seen[id(namespace), name] = namespace
+                if (address, name) not in self._seen:
+                    self._seen[address, name] = namespace
                     yield from self._watch(name, partial(_bound, namespace, name))
-            if namespace is not function.__globals__ and id(namespace) not in self._seen:
-                self._seen[id(namespace)] = namespace
+            if namespace is not function.__globals__ and address not in self._seen:
+                self._seen[address] = namespace
                 self._watch(namespace["__name__"], partial(_data_names, namespace))
 
     def _watch_patches(self, code: CodeType, names: set[str], holders: list[Any]) -> None:
         """The attributes that it may set on modules and classes that are otherwise not followed, such as torch's."""
-        steps = (step for inner in nested(code) for step in dis.get_instructions(inner))
+        storing = (inner for inner in nested(code) if dis.opmap["STORE_ATTR"] in inner.co_code[::2])
+        steps = (step for inner in storing for step in dis.get_instructions(inner))
         stored, seen = {step.argval for step in steps if step.opname == "STORE_ATTR"}, set[int]()
         for holder in holders if stored else ():
             if issubclass(type(holder), ModuleType | type) and id(holder) not in seen:

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
+from dpverify.loading.watch.sources import profiling
 from dpverify.parallel.capture.ranks import composites, memory, threads
 from dpverify.parallel.capture.ranks.collectives import Collectives
 from dpverify.parallel.capture.ranks.cuda import marks, refusals
@@ -86,6 +87,9 @@ class RankMode(Mode):
         if not types and _gives_meta(args, kwargs):
             if operation is aten.index.Tensor and any(_is_real_mask(index) for index in args[1]):
                 rank.obstacle("a mask on a meta tensor is not modelled")
+            if operation._namespace == "aten":  # torch's own meta kernels are long, and ask nothing of the host
+                with profiling(None):
+                    return operation(*args, **kwargs)
             return operation(*args, **kwargs)
         if self.devices.used:
             refusals.check(self.devices, operation, args)
