@@ -16,7 +16,7 @@ import torch
 
 from dpverify.parallel.equivalence.rules import runs
 from dpverify.parallel.equivalence.rules.flattening import refined, unboxed
-from dpverify.parallel.equivalence.rules.neighbourhoods import OPERATIONS, Neighbourhood
+from dpverify.parallel.equivalence.rules.neighbourhoods import Neighbourhood
 from dpverify.parallel.equivalence.values import forms, masks, numbers
 from dpverify.parallel.equivalence.values.addresses import Cut, Refine, Sizes, Split
 from dpverify.parallel.equivalence.values.forms import NOTHING, UNITY, Form, Index, Intractable
@@ -89,12 +89,12 @@ class Expansion:
         if key not in self._known:
             self._steps += 1
             try:
-                self._known[key] = self._defined(node, offset, steps) if self._steps < self._budget else None
+                self._known[key] = None if self.is_spent else self._defined(node, offset, steps)
             except Intractable:
                 self._known[key] = None
         if (value := self._known[key]) is not None:
             return value
-        if not node.facts.finite or self._steps >= self._budget:
+        if not node.facts.finite or self.is_spent:
             raise Intractable
         if node in self._around.gridded:
             self._fit(node, steps)
@@ -108,8 +108,7 @@ class Expansion:
             return Number(masks.position(offset, steps))
         if node.op == "table":
             return _table(node, offset, steps)
-        is_inside = node in self._around.inside or node.rank is not None or (node.is_constant and node.op != "exp")
-        if node.op not in OPERATIONS or not is_inside:
+        if not self._around.opens(node):
             return None
         indices = tuple(steps)
         operands = self.operands(indices, Term(UNIT, node, offset, tuple(steps.values())))

@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from dpverify.parallel.equivalence.rules.expanding import MOST_CHUNKS, MOST_STEPS, Expansion, Indices
 from dpverify.parallel.equivalence.rules.neighbourhoods import Neighbourhood, Neighbourhoods
+from dpverify.parallel.equivalence.rules.outlines import Outlines
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import addresses, forms
 from dpverify.parallel.equivalence.values.addresses import Address, Cut, Refine, Sizes, Split, row_major
 from dpverify.parallel.equivalence.values.forms import NOTHING, Intractable
 from dpverify.parallel.equivalence.values.masks import Finer
 from dpverify.parallel.equivalence.values.scales import UNIT, scale
-from dpverify.parallel.equivalence.values.terms import Node, Term, constant
+from dpverify.parallel.equivalence.values.terms import ONE, Node, Term, constant
 
 _MOST_CELLS = 256  # parts of a box that are tried
 _STEPS_A_PAIR = 1000  # of ranks. A ring meets each pair, but most programs have none, and then all the work is lost.
@@ -32,24 +33,48 @@ def as_reference(table: Table, sizes: Sizes, term: Term) -> Term | None:
         return None
     if (matchers := table.memo.get(_Matchers)) is None:
         matchers = table.memo[_Matchers] = _Matchers(table)
-    matcher = matchers.of(term.node)
-    found = matcher.match(sizes, term) if matcher else None
+    found = matchers.match(sizes, term)
     if found:
         table.evidence.rules.add("expansion")
+        table.restated.setdefault(found.node, []).append((sizes, found, term))
     return found
 
 
 class _Matchers:
+    """Works out each problem once, however many layers pose it."""
+
     def __init__(self, table: Table) -> None:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST))
         self._neighbourhoods = Neighbourhoods(table)
         self._budget = min(_STEPS_A_PAIR * max(table.owners, 2) ** 2, MOST_STEPS)
         self._matchers: dict[Neighbourhood, _Matcher] = {}  # the one that was last used comes last
+        self._outlines: dict[Neighbourhood, Outlines] = {}
+        self._numbers: dict[Hashable, int] = {}
+        # A match comes with the goals of the neighbourhood in which it was found.
+        self._answers: dict[Hashable, tuple[Term, Sequence[Node]] | Refine | None] = {}
 
-    def of(self, node: Node) -> _Matcher | None:
-        around = self._neighbourhoods.of(node)
+    def match(self, sizes: Sizes, term: Term) -> Term | None:
+        around = self._neighbourhoods.of(term.node)
         if around is None or not around.goals:
             return None
+        if (outlines := self._outlines.get(around)) is None:
+            outlines = self._outlines[around] = Outlines(around, self._numbers)
+        key = outlines.whole, sizes, outlines.of_term(term)
+        if key not in self._answers:
+            try:
+                found = self._matcher(around).match(sizes, term)
+                self._answers[key] = found and (found, around.goals)
+            except Refine as asked:
+                self._answers[key] = type(asked)(asked.digit, asked.at)
+        answer = self._answers[key]
+        if isinstance(answer, Refine):
+            raise type(answer)(answer.digit, answer.at)
+        if answer is None:
+            return None
+        part, goals = answer
+        return part if part.node is ONE else part._replace(node=around.goals[goals.index(part.node)])
+
+    def _matcher(self, around: Neighbourhood) -> _Matcher:
         is_known = around in self._matchers
         self._matchers[around] = self._matchers.pop(around) if is_known else _Matcher(around, self._budget)
         if len(self._matchers) > _REMEMBERED:

@@ -24,6 +24,11 @@ class Neighbourhood(NamedTuple):
     inside: frozenset[Node]  # the reference's nodes that are made of those
     goals: tuple[Node, ...]  # those among them that rest on every leaf, and on each through a sum
 
+    def opens(self, node: Node) -> bool:
+        """Whether an expansion reads the node's operands."""
+        is_inside = node in self.inside or node.rank is not None or (node.is_constant and node.op != "exp")
+        return is_inside and node.op in OPERATIONS
+
 
 def _data(node: Node) -> set[Node]:
     """Its inputs, but for constants and the reference's single numbers."""
