@@ -15,13 +15,13 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.processes import Channel
-from dpverify.parallel.capture.ranks import dynamo, memory, values, work
+from dpverify.parallel.capture.ranks import dynamo, memory, network, values, work
 from dpverify.parallel.capture.ranks.cuda.model import Cuda
 from dpverify.parallel.capture.ranks.mode import RankMode
 from dpverify.parallel.capture.ranks.observer import Observer, Role
@@ -35,7 +35,6 @@ _ROUNDING = {  # the constants of fenv.h
     for machine, up, down in (("x86_64", 0x800, 0x400), ("aarch64", 0x400000, 0x800000), ("arm64", 0x400000, 0x800000))
     for name, value in (("up", up), ("down", down))
 }
-_OF_THE_NETWORK = ("ConnectionError", "gaierror", "URLError", "HTTPError")
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,7 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
     rank = Rank(role, settings, observer, hub)
     mode = RankMode(rank)
     work.install(rank)
+    network.refuse(rank)
     sys.meta_path.insert(0, dynamo.Finder(rank.restart_with))
     signal.signal(signal.SIGALRM, lambda *_: rank.talking or rank.stop(overran(settings)))
     signal.setitimer(signal.ITIMER_REAL, max(settings.seconds, 0.01), 0.1)
@@ -92,23 +92,37 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
         mode.devices.give(list(arguments.values()))
         with mode, observer.watching(rank.place):
             mode.cuda.follow_resizes()
-            returned = program.function(arguments, rank)
-            with _misuse(rank):
-                returned = unwrapped(returned, rank.ending)
-            mode.cuda.returns(returned)
-            if rank.on_use:
-                rank.on_use(returned)
-            returned = observer.result(returned)
-        for call in rank.in_flight.values():
-            if call.kind in ("send", "recv") and call.route.backends != ("nccl",):
-                rank.obstacle(f"nothing waits for this {call.kind}, so it may never take place", place=call.place)
-        if not observer.alone or any(isinstance(leaf, values.Recorded) for _, leaf in values.leaves(returned)):
-            with _misuse(rank), memory.unseen():
-                rank.ending.result = values.map_leaves(values.packed, returned)
+            returned = _observed(program.function(arguments, rank), mode)
+        _keep(returned, rank)
     except BaseException as error:
         rank.talking = True
         _report(rank, error, mode.cuda)
     rank.finish()
+
+
+def end_with(result: Any, rank: Rank) -> NoReturn:
+    """Ends the process as if the program had returned this. No `finally` of the user's runs."""
+    _keep(_observed(result, RankMode.of_process()), rank)
+    rank.finish()
+
+
+def _observed(returned: Any, mode: RankMode) -> Any:
+    rank = mode.rank
+    with _misuse(rank):
+        returned = unwrapped(returned, rank.ending)
+    mode.cuda.returns(returned)
+    if rank.on_use:
+        rank.on_use(returned)
+    return rank.observer.result(returned)
+
+
+def _keep(returned: Any, rank: Rank) -> None:
+    for call in rank.in_flight.values():
+        if call.kind in ("send", "recv") and call.route.backends != ("nccl",):
+            rank.obstacle(f"nothing waits for this {call.kind}, so it may never take place", place=call.place)
+    if not rank.observer.alone or any(isinstance(leaf, values.Recorded) for _, leaf in values.leaves(returned)):
+        with _misuse(rank), memory.unseen():
+            rank.ending.result = values.map_leaves(values.packed, returned)
 
 
 def overran(settings: Settings) -> str:
@@ -147,15 +161,6 @@ def _limit_memory(more: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (wanted if ceiling < 0 else min(wanted, ceiling), ceiling))
 
 
-def _comes_of_the_network(error: BaseException | None) -> bool:
-    """Each client of HTTP has its own class for its errors, and all give it one name."""
-    seen = []
-    while error is not None and error not in seen:
-        seen.append(error)
-        error = error.__cause__ or error.__context__
-    return any(kind.__name__ in _OF_THE_NETWORK for each in seen for kind in type(each).__mro__)
-
-
 def _report(rank: Rank, error: BaseException, cuda: Cuda) -> None:
     places = [(frame.f_code.co_filename, line or 1) for frame, line in traceback.walk_tb(error.__traceback__)]
     place = next((each for each in reversed(places) if rank.settings.is_own(each[0])), rank.settings.place)
@@ -165,9 +170,9 @@ def _report(rank: Rank, error: BaseException, cuda: Cuda) -> None:
         text = ""
     if isinstance(error, MemoryError) or "can't allocate memory" in text or "bad_alloc" in text:
         rank.ending.stopped = Diagnostic("it needed more memory than there is", place)
-    elif _comes_of_the_network(error):
+    elif network.is_behind(error):
         cause = f"a request to another host fails here, as it may not in the job ({type(error).__name__}: {text[:120]})"
-        rank.ending.stopped = Diagnostic(cause, place)
+        rank.ending.stopped = Diagnostic(f"{cause}; {network.ADVICE}", place)
     elif cuda.is_to_blame(error, text, places):
         rank.ending.stopped = Diagnostic(f"it needs a real GPU ({type(error).__name__}: {text[:120]})", place)
     elif isinstance(error, InputError) and rank.role.part == "requires":
