@@ -41,6 +41,42 @@ NAMED: Mapping[str, Sequence[Lemma]] = {
             ["(= k (to_int (value i)))"],
         ),
     ],
+    "exclusive hits": [
+        Lemma(
+            "An index i is not at two positions, and two indices that differ are not at one.",
+            "(= (times (hit i p) (hit j q)) zero)",
+            ["(or (and (= i j) (distinct p q)) (and (distinct i j) (= p q)))"],
+        ),
+        Lemma(
+            "The sum of flags that are never both 1 is their maximum, and a flag.",
+            "(and (= (greatest f g) (plus f g)) (flag (plus f g)))",
+            ["(= (times f g) zero)"],
+            ["(flag f)", "(flag g)"],
+        ),
+    ],
+    "idle mask": [
+        Lemma(
+            "A flag f that is a sum of flags keeps a product with one of those, g.",
+            "(= (times f (times g x)) (times g x))",
+            ["(flag f)"],
+            ["(= f (plus g y))", "(flag g)", "(flag y)", "(finite x)"],
+        ),
+        Lemma(
+            "It keeps a sum of what it keeps.",
+            "(= (times f (plus x y)) (plus x y))",
+            ["(= (times f x) x)", "(= (times f y) y)"],
+            ["(flag f)", "(finite x)", "(finite y)"],
+        ),
+    ],
+    "cases of a choice": [
+        Lemma(
+            "By induction on n: a function of an index k, whose value is y, is the sum of its values times the hits at"
+            " n positions from m on, if k is one of them. Its value at the next position is x.",
+            f"(= (plus {_picked('n')} (times (hit {_at('k')} {_at('(+ m n)')}) x)) {_picked('(+ n 1)')})",
+            ["(=> (= k (+ m n)) (= x y))"],
+            ["(>= n 0)", "(flag x)"],
+        ),
+    ],
     "masked lookup": [
         Lemma(
             "The hit of a shard's index i at a position p, times a mask f, is the hit of the whole index w at p + s."

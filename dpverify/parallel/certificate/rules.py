@@ -120,7 +120,7 @@ ALWAYS: Mapping[str, Sequence[Lemma]] = {
         Lemma("A number equals itself.", "(same x x)", ["(distinct x nan)"]),
         Lemma(
             "A flag is compared with 1 or 0.",
-            "(and (= (hit f one) f) (= (hit f zero) (plus one (minus f))))",
+            "(and (= (hit f one) f) (= (hit f zero) (plus one (minus f))) (= (less zero f) (= f one)))",
             ["(flag f)"],
         ),
     ],

@@ -18,7 +18,7 @@ import torch
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.equivalence.rules.flattening import unboxed
-from dpverify.parallel.equivalence.rules.lookups import POSITIONS
+from dpverify.parallel.equivalence.rules.slots import POSITIONS
 from dpverify.parallel.equivalence.values import blocks, facts, tensors
 from dpverify.parallel.equivalence.values.addresses import Sizes, reach, row_major
 from dpverify.parallel.equivalence.values.blocks import Block

@@ -43,10 +43,14 @@ def _topk(step: Step, x: Tensor, count: int, dim: int = -1, largest: bool = True
         wins = step.map(ex.equal, claims, step.max([dim], same, claims))
         indices.append(step.max([dim], lambda won, at: won * at, wins, places))
         left = step.map(ex.choose, wins, below, left)
-    index = tensors.cat(indices, dim)._replace(dtype=int)
     if not ordered and count > 1:
-        order = step.map(lambda own: count - own, _priorities(step, ("order", call), count))
-        index = picked(step, index, dim, order.unsqueeze(1, later).unsqueeze(0, dim))
+        order, found = _priorities(step, ("order", call), count).unsqueeze(1, later), tensors.cat(indices, dim)
+        indices = [
+            step.max([dim], lambda at, own, slot: ex.equal(own, slot) * at, found, order, count - slot)
+            for slot in range(count)
+        ]
+    step.mark_choices(indices)
+    index = tensors.cat(indices, dim)._replace(dtype=int)
     note_distinct(step, index, dim)
     return [picked(step, x, dim, index), index]
 

@@ -65,7 +65,9 @@ def _least(step: Step, dims: Sequence[int], x: Tensor) -> Tensor:
 def _with_place(least: bool, step: Step, x: Tensor, dim: int | None = None, keepdim: bool = False) -> list[Tensor]:
     x, dim = (x.reshape(x.size), 0) if dim is None or not x.shape else (x, x.axis(dim))
     best = _least(step, [dim], x) if least else step.max([dim], same, x)
-    return [each.reshape(*step.output.shape) for each in (best, first_place(step, x, dim, best))]
+    place = first_place(step, x, dim, best)
+    step.mark_choices([place])
+    return [each.reshape(*step.output.shape) for each in (best, place)]
 
 
 def first_place(step: Step, x: Tensor, dim: int, best: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from dpverify.parallel.equivalence.lowerings.postponed import NotFinite
 from dpverify.parallel.equivalence.rules import bounds, folds, lookups, regions
 from dpverify.parallel.equivalence.rules.formulas import Formula
 from dpverify.parallel.equivalence.rules.landmarks import Landmarks
+from dpverify.parallel.equivalence.rules.slots import Slots
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import blocks, tensors
 from dpverify.parallel.equivalence.values.addresses import Sizes, coalesced
@@ -127,6 +128,16 @@ class Step:
     def _mark(self, values: Sequence[Tensor], edge: Sequence[Node]) -> None:
         for piece in (piece for value in values for piece in blocks.pieces(value.block)):
             self._landmarks.mark(piece.term.node, edge)
+
+    def mark_choices(self, slots: Sequence[Tensor]) -> None:
+        """Says that these tensors of one shape hold positions, and that no two hold the same at any element."""
+
+        def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
+            Slots.of(self.table).note(sizes, terms)
+            return terms[0]
+
+        if slots[0].size:
+            blocks.over(slots[0].shape, slots[0].dims, [(x.block, x.offset, x.strides) for x in slots], leaf)
 
     def facts(self, x: Tensor, *, closely: bool = False) -> Facts:
         """Of all its elements, of which it must have some. A close look follows masks."""

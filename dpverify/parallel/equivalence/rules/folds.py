@@ -9,6 +9,7 @@ from functools import reduce
 
 from dpverify.parallel.equivalence.rules import flattening, products, regions, ties
 from dpverify.parallel.equivalence.rules.flattening import Side, boxed, unboxed
+from dpverify.parallel.equivalence.rules.slots import Slots
 from dpverify.parallel.equivalence.rules.table import Table, by_age
 from dpverify.parallel.equivalence.values import facts, prints, scales
 from dpverify.parallel.equivalence.values.addresses import Refine, Sizes, Split
@@ -51,6 +52,9 @@ def fold(
     if len(terms) < 2 and not (terms and terms[0].box):
         return settled(*terms[0][:4]) if terms else constant(0, len(sizes))
     terms.sort(key=by_age)
+    if all(term.scale is UNIT for term in terms) and Slots.of(table).are_exclusive(terms):
+        table.evidence.rules.add("exclusive hits")
+        op, known = "sum", facts.FLAG
     given, whole = tuple([term.scale for term in terms]), all(term.node.facts.whole for term in terms)
     outside, inside = (scales.common if op == "sum" else scales.magnitude)(given, whole)
     operands = [term.scaled(factor) for term, factor in zip(terms, inside, strict=True)]

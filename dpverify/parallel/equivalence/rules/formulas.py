@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.expressions import Expr, Sort, Source
-from dpverify.parallel.equivalence.rules import folds, functions, lookups, offsets
+from dpverify.parallel.equivalence.rules import choices, folds, functions, lookups, offsets
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import facts
 from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
@@ -56,7 +56,8 @@ class Formula:
             case "const":
                 return self._constant(expr.data)
             case "mul" | "all":
-                return reduce(self._times, args)
+                result = reduce(self._times, args)
+                return choices.as_hits(table, sizes, result) if expr.sort is Sort.BOOL else result
             case "add":
                 return offsets.add(table, sizes, args)
             case "div":
@@ -72,11 +73,11 @@ class Formula:
             case "max":
                 return folds.fold(table, "max", sizes, args)
             case "less":
-                return functions.less(table, sizes, *args)
+                return choices.as_hits(table, sizes, functions.less(table, sizes, *args))
             case "equal":
-                return functions.equal(table, sizes, *args)
+                return choices.equal(table, sizes, *args)
             case "not":
-                return functions.negation(table, sizes, args[0])
+                return choices.as_hits(table, sizes, functions.negation(table, sizes, args[0]))
             case "wrap":
                 return functions.wrap(table, sizes, args[0], *expr.data)
             case "unknown":
@@ -110,6 +111,7 @@ class Formula:
         if yes == no:
             return yes
         other = functions.negation(table, sizes, flag)
+        other = other if no.rational == 0 else choices.as_hits(table, sizes, other)
         yes, no = (functions.gated_share(table, sizes, *side) or side[1] for side in ((flag, yes), (other, no)))
         parts = [lookups.gate(table, sizes, *side) for side in ((flag, yes), (other, no))]
         return folds.fold(table, "sum", sizes, parts, facts.either(facts_of(sizes, yes), facts_of(sizes, no)))

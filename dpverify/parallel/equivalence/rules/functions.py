@@ -191,6 +191,8 @@ def gated_share(table: Table, sizes: Sizes, flag: Term, value: Term) -> Term | N
 
 def less(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     left, right = facts_of(sizes, a), facts_of(sizes, b)
+    if a.rational == 0 and right.is_flag and not b.node.is_constant:
+        return b
     always = facts.is_below(left, right) and not (left.nan or right.nan)
     return _compared(table, sizes, "less", [a, b], 1 if always else 0 if left.low >= right.high else None)
 

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from dpverify.parallel.equivalence.rules import folds, functions, products, regions, runs
+from dpverify.parallel.equivalence.rules import folds, functions, products, regions, runs, supports
 from dpverify.parallel.equivalence.rules.flattening import unboxed
+from dpverify.parallel.equivalence.rules.slots import POSITIONS
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import addresses, facts
 from dpverify.parallel.equivalence.values.addresses import Address, Refine, Sizes, reach
@@ -25,13 +26,12 @@ from dpverify.parallel.equivalence.values.terms import (
     settled,
 )
 
-POSITIONS = 2**40  # in the node of an index's hits; no dimension is longer
 _MOST_STEPS = 32  # from an index of the whole table to that of a shard
 
 
 def matched(table: Table, sizes: Sizes, kept: int, index: Term, position: Term, value: Term) -> Term:
     """The sum, over the digits after the first `kept`, of the values where the index equals the position."""
-    ours, theirs = _affine(runs.simplified(table, sizes, index)), _affine(position)
+    ours, theirs = affine(runs.simplified(table, sizes, index)), affine(position)
     assert theirs
     if ours and (found := _substituted(table, sizes, kept, ours, theirs, value)):
         return found
@@ -60,7 +60,7 @@ def hit(table: Table, sizes: Sizes, index: Term, position: Address) -> Term:
     return Term(UNIT, made.node, *addresses.through((index[2:4], position), made.strides, len(sizes)))
 
 
-def _affine(term: Term) -> Address | None:
+def affine(term: Term) -> Address | None:
     """The value of a term that is made of positions alone."""
     factor = term.scale.rational
     if term.node not in (ONE, IOTA) or term.scale.factors or factor < 0 or factor.denominator > 1:
@@ -120,6 +120,9 @@ def total(table: Table, sizes: Sizes, kept: int, term: Term) -> Term:
 
 def mul(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     """A product. A rank that holds a shard of a table shifts the indices, and masks those that are not its own."""
+    for flag, other in ((a, b), (b, a)):
+        if supports.is_kept(table, sizes, flag, other):
+            return other
     if table.rank is not None:
         for ours, other in ((a, b), (b, a)):
             if ours.node.rank is not None and (found := _unmasked(table, sizes, ours, other)):

@@ -10,10 +10,11 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
-from itertools import groupby, permutations, product
+from itertools import combinations, groupby, permutations, product
 from typing import NamedTuple, TypeAlias
 
 from dpverify.parallel.equivalence.rules import flattening, tilings
+from dpverify.parallel.equivalence.rules.slots import Slots
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import addresses
 from dpverify.parallel.equivalence.values.addresses import Cut, Refine, Sizes, Split, row_major
@@ -21,7 +22,7 @@ from dpverify.parallel.equivalence.values.scales import UNIT, scale
 from dpverify.parallel.equivalence.values.terms import ENDLESS, ONE, Node, Term, constant, operands_of
 from dpverify.parallel.graph.evidence import Tile
 
-_MOST_STEPS, _HIGHEST_POWER = 20_000, 4
+_MOST_STEPS, _HIGHEST_POWER = 40_000, 4
 OPERATIONS = frozenset({"sum", "mul", "reciprocal", "sqrt"})  # those that may be multiplied out
 
 
@@ -45,12 +46,55 @@ class _Monomial(NamedTuple):
 
 
 _Polynomial: TypeAlias = list[_Monomial]
+_Known: TypeAlias = dict[tuple[Sizes, Term, int], _Polynomial]
 
 
-class _Expansion:
-    def __init__(self, table: Table, edge: frozenset[Node]) -> None:
-        self._edge, self._steps = edge, 0
-        self._known: dict[tuple[Sizes, Term, int], _Polynomial] = table.memo.setdefault(("expansions", edge), {})
+def as_part_of(table: Table, sizes: Sizes, term: Term, node: Node, edge: frozenset[Node]) -> Term | None:
+    """For an edge that is met again and again, so that what was worked out is worth keeping."""
+    return Expansion(table, edge, table.memo.setdefault(("expansions", edge), {})).as_part_of(sizes, term, node)
+
+
+class Expansion:
+    """Multiplies out as far as the nodes of the edge. It may take `more` steps than usual."""
+
+    def __init__(self, table: Table, edge: frozenset[Node], known: _Known, more: int = 0) -> None:
+        self._table, self._edge, self._known, self._slots = table, edge, known, Slots.of(table)
+        self.steps, self._budget = 0, _MOST_STEPS + more
+
+    def as_part_of(self, sizes: Sizes, term: Term, node: Node) -> Term | None:
+        """The term as a multiple of a part of the node."""
+        try:
+            ours = self.of(sizes, term)
+            if guess := self._guess(sizes, ours, node):
+                theirs = self.of(sizes, guess)
+                if ratio := _ratio(self._table, _tiles(len(sizes), ours), _tiles(len(sizes), theirs)):
+                    self._table.evidence.rules.add("polynomial")
+                    return guess.times(scale(ratio))
+        except _GiveUp:
+            pass
+        return None
+
+    def _guess(self, sizes: Sizes, ours: _Polynomial, node: Node) -> Term | None:
+        """The part of the node that reads the same elements, if there is one."""
+        axes, theirs = self._of_whole(node) or ((), {})
+        reads = _reads(len(sizes), ours)
+        if theirs.keys() != reads.keys():
+            return None
+        pairs = [pair for base, group in theirs.items() for pair in flattening.corners(reads[base], group)]
+        maps = self._table.embed(sizes, [pair[0] for pair in pairs], axes, [pair[1] for pair in pairs])
+        return None if maps is None else Term(UNIT, node, *addresses.through(maps, row_major(axes), len(sizes)))
+
+    def _of_whole(self, node: Node) -> tuple[Sizes, dict[Node, list[Term]]] | None:
+        """What the node's polynomial reads, over axes that are split as far as that needs."""
+        memo, key, axes = self._table.memo, ("polynomial", node, self._edge), node.sizes
+        while key not in memo:
+            try:
+                memo[key] = axes, _reads(len(axes), self.of(axes, Term(UNIT, node, 0, row_major(axes))))
+            except Split as asked:
+                axes = addresses.split_sizes(axes, asked.digit, asked.at)
+            except (Cut, _GiveUp):
+                memo[key] = None
+        return memo[key]  # type: ignore[no-any-return]
 
     def of(self, sizes: Sizes, term: Term, power: int = 1) -> _Polynomial:
         """A power below 0 is taken only of what is never 0."""
@@ -95,6 +139,8 @@ class _Expansion:
         return None
 
     def _summed(self, sizes: Sizes, operand: Term) -> _Polynomial:
+        if not operand.box:
+            return self.of(sizes, operand)
         box, flat = flattening.unboxed(sizes, operand)
         try:
             return [each._replace(box=(*box[len(sizes) :], *each.box)) for each in self.of(box, flat)]
@@ -105,10 +151,25 @@ class _Expansion:
         return [each for part in parts for each in self._summed(sizes, part)]
 
     def _times(self, left: _Polynomial, right: _Polynomial) -> _Polynomial:
-        self._steps += len(left) * len(right)
-        if self._steps > _MOST_STEPS:
+        self.steps += len(left) * len(right)
+        if self.steps > self._budget:
             raise _GiveUp
-        return [_product(a, b) for a, b in product(left, right)]
+        return [found for a, b in product(left, right) if (found := self._with_fewer_flags(_product(a, b)))]
+
+    def _with_fewer_flags(self, monomial: _Monomial) -> _Monomial | None:
+        """A flag counts once. None if two of them are never both 1."""
+        flags = [each for each in monomial.factors if each.node.facts.is_flag and not each.inverted]
+        if len(flags) < 2:
+            return monomial
+        for a, b in combinations(flags, 2):
+            if a.strides == b.strides and self._slots.exclude(a.node, a.offset, b.node, b.offset):
+                self._table.evidence.rules.add("exclusive hits")
+                return None
+        if len(set(flags)) == len(flags):
+            return monomial
+        self._table.evidence.rules.add("square of a flag")
+        others = [each for each in monomial.factors if each not in flags]
+        return monomial._replace(factors=(*dict.fromkeys(flags), *others))
 
 
 def _product(a: _Monomial, b: _Monomial) -> _Monomial:
@@ -155,51 +216,10 @@ def _weights(tiles: dict[Hashable, list[Tile]]) -> dict[Hashable, Fraction]:
 
 def _reads(kept: int, polynomial: _Polynomial) -> dict[Node, list[Term]]:
     found: dict[Node, list[Term]] = {}
-    for factor in (factor for monomial in polynomial for factor in monomial.factors):
-        found.setdefault(factor.node, []).append(Term(UNIT, factor.node, factor.offset, factor.strides[:kept]))
+    read = ((each.node, each.offset, each.strides[:kept]) for monomial in polynomial for each in monomial.factors)
+    for node, offset, strides in dict.fromkeys(read):
+        found.setdefault(node, []).append(Term(UNIT, node, offset, strides))
     return found
-
-
-def _of_whole(table: Table, node: Node, edge: frozenset[Node]) -> tuple[Sizes, dict[Node, list[Term]]] | None:
-    """What the node's polynomial reads, over axes that are split as far as that needs."""
-    key, axes = ("polynomial", node, edge), node.sizes
-    while key not in table.memo:
-        try:
-            table.memo[key] = (
-                axes,
-                _reads(len(axes), _Expansion(table, edge).of(axes, Term(UNIT, node, 0, row_major(axes)))),
-            )
-        except Split as asked:
-            axes = addresses.split_sizes(axes, asked.digit, asked.at)
-        except (Cut, _GiveUp):
-            table.memo[key] = None
-    return table.memo[key]  # type: ignore[no-any-return]
-
-
-def as_part_of(table: Table, sizes: Sizes, term: Term, node: Node, edge: frozenset[Node]) -> Term | None:
-    """The term as a multiple of a part of the node. Both are multiplied out as far as the nodes of the edge."""
-    expansion, kept = _Expansion(table, edge), len(sizes)
-    try:
-        ours = expansion.of(sizes, term)
-        if guess := _guess(table, sizes, ours, node, edge):
-            theirs = expansion.of(sizes, guess)
-            if ratio := _ratio(table, _tiles(kept, ours), _tiles(kept, theirs)):
-                table.evidence.rules.add("polynomial")
-                return guess.times(scale(ratio))
-    except _GiveUp:
-        pass
-    return None
-
-
-def _guess(table: Table, sizes: Sizes, ours: _Polynomial, node: Node, edge: frozenset[Node]) -> Term | None:
-    """The part of the node that reads the same elements, if there is one."""
-    axes, theirs = _of_whole(table, node, edge) or ((), {})
-    if theirs.keys() != {factor.node for monomial in ours for factor in monomial.factors}:
-        return None
-    reads = _reads(len(sizes), ours)
-    pairs = [pair for base, group in theirs.items() for pair in flattening.corners(reads[base], group)]
-    maps = table.embed(sizes, [pair[0] for pair in pairs], axes, [pair[1] for pair in pairs])
-    return None if maps is None else Term(UNIT, node, *addresses.through(maps, row_major(axes), len(sizes)))
 
 
 def _ratio(table: Table, ours: dict[Hashable, list[Tile]], theirs: dict[Hashable, list[Tile]]) -> Fraction | None:

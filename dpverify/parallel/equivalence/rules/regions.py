@@ -15,7 +15,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.expressions import Expr, Sort, Source
 from dpverify.parallel.algebra.prove import Claim, prove
-from dpverify.parallel.equivalence.rules import expansions
+from dpverify.parallel.equivalence.rules import expansions, mixtures
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import addresses, prints
 from dpverify.parallel.equivalence.values.addresses import Cut, Sizes, Split, row_major
@@ -150,6 +150,8 @@ def or_alike(table: Table, sizes: Sizes, made: Term) -> Term:
     """For a node that a rank has just made: one of the reference's that the algebra shows to be the same, if any."""
     if made.node.rank is None:
         return made
+    if found := mixtures.as_reference(table, sizes, made):
+        return found
     for node in table.alike(made.node.print) if is_elementwise(made.node) else ():
         if found := as_part_of(table, sizes, made, node):
             return found

@@ -1,0 +1,67 @@
+"""A mask changes nothing of a value that is 0 wherever the mask is, as an expert's weighted rows are."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from dpverify.parallel.equivalence.rules.flattening import unboxed
+from dpverify.parallel.equivalence.rules.slots import Slots
+from dpverify.parallel.equivalence.rules.table import Table
+from dpverify.parallel.equivalence.values.addresses import Refine, Sizes
+from dpverify.parallel.equivalence.values.scales import UNIT
+from dpverify.parallel.equivalence.values.terms import Node, Term, operands_of
+
+_MOST_STEPS = 64  # nodes that are looked into
+
+
+def is_kept(table: Table, sizes: Sizes, flag: Term, value: Term) -> bool:
+    """Whether the flag is a sum of hits of choices, and each term of the value has one of those as a factor."""
+    slots = Slots.of(table)
+    if not (slots.scales and flag.scale is UNIT and flag.node.facts.is_flag):
+        return False
+    hits = flag.node.operands if flag.node.op == "sum" else [flag]
+    if not all(slots.is_hit(term) and term.scale is UNIT for term in hits):
+        return False
+    if _Supports not in table.memo:
+        table.memo[_Supports] = _Supports(table)
+    supports: _Supports = table.memo[_Supports]
+    found = supports.vanishes(sizes, value, flag)
+    if found:
+        table.evidence.rules.add("idle mask")
+    return found
+
+
+class _Supports:
+    def __init__(self, table: Table) -> None:
+        self._table, self._noted, self._steps = table, 0, 0
+        self._sparse: set[Node] = set()  # finite, and each of its terms has some hit of a choice as a factor
+
+    def vanishes(self, sizes: Sizes, value: Term, flag: Term) -> bool:
+        slots = Slots.of(self._table)
+        for node in self._table.nodes[self._noted :]:
+            if node.op in ("sum", "mul") and node.facts.finite:
+                given = [term.node in self._sparse for term in node.operands]
+                if all(given) if node.op == "sum" else any(given):
+                    self._sparse.add(node)
+            elif slots.is_hit(Term(UNIT, node, 0, ())):
+                self._sparse.add(node)
+        self._noted, self._steps = len(self._table.nodes), 0
+        if value.node not in self._sparse:
+            return False
+        try:
+            return self._vanishes(sizes, value, operands_of(sizes, flag) if flag.node.op == "sum" else [flag])
+        except Refine:
+            return False
+
+    def _vanishes(self, sizes: Sizes, term: Term, hits: Collection[Term]) -> bool:
+        if term.node not in self._sparse or self._steps > _MOST_STEPS:
+            return False
+        if term.box:
+            hits = [hit._replace(strides=(*hit.strides, *[0] * len(term.box))) for hit in hits]
+            sizes, term = unboxed(sizes, term)
+        if term.node.op == "hit":
+            return term.scaled(UNIT) in hits
+        self._steps += 1
+        smallest_first = sorted(operands_of(sizes, term), key=lambda each: each.node.size)
+        answers = (self._vanishes(sizes, each, hits) for each in smallest_first)
+        return all(answers) if term.node.op == "sum" else any(answers)
