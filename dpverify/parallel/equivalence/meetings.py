@@ -85,6 +85,4 @@ def _reduced(step: Step, call: Collective, parts: Sequence[Block], loses_nans: b
 
 
 def _numbers(buffer: Tensor | Complex) -> Block:
-    return (
-        tensors.cat([part.unsqueeze(-1) for part in buffer], -1) if isinstance(buffer, Complex) else buffer
-    ).elements()
+    return (tensors.in_pairs(buffer) if isinstance(buffer, Complex) else buffer).elements()

@@ -45,9 +45,10 @@ class Memory:
         )
 
     def write(self, view: View, value: Tensor | Complex) -> None:
-        if isinstance(value, Complex):
-            for part, numbers in zip(_parts(view), value, strict=True):
-                self.write(part, numbers)
+        if isinstance(value, Complex):  # both parts at once, since the first alone would end in the middle of a pair
+            real = _parts(view)[0]
+            pairs = real._replace(shape=(*real.shape, 2), strides=(*real.strides, 1))
+            self.write(pairs, tensors.in_pairs(Complex(*(part.expand(view.shape) for part in value))))
         elif 0 in view.shape:
             return
         elif self._is_replaced(view):

@@ -95,6 +95,11 @@ def of_numbers(block: Block, shape: Sizes, dtype: Any) -> Tensor | Complex:
     return Complex(*(dense(block, (*shape, 2)).narrow(-1, at, 1).reshape(*shape) for at in (0, 1)))
 
 
+def in_pairs(value: Complex) -> Tensor:
+    """The other way round. It has one more dimension."""
+    return cat([part.unsqueeze(-1) for part in value], -1)
+
+
 def single(term: Term, dtype: Any = None) -> Tensor:
     return dense(blocks.piece((), term), (), dtype)
 
