@@ -17,7 +17,8 @@ class Outlines:
         """All neighbourhoods share `numbers`."""
         self._around, self._numbers = around, numbers
         self._known: dict[Node, int] = {}
-        self._unknowns = 0
+        self._unknowns: set[Node] = set()
+        self._starts: dict[Node, int] = {}  # where each was first read, since the layers' weights may share one tensor
         leaves = [
             (self.of_node(leaf), leaf in around.gridded) for leaf in sorted(around.leaves, key=lambda n: n.number)
         ]
@@ -25,7 +26,9 @@ class Outlines:
 
     def of_term(self, term: Term) -> Hashable:
         factors = tuple([(self.of_node(node), power) for node, power in term.scale.factors])
-        return term.scale.rational.as_integer_ratio(), factors, self.of_node(term.node), *term[2:]
+        number = self.of_node(term.node)
+        start = self._starts.setdefault(term.node, term.offset) if term.node in self._unknowns else 0
+        return term.scale.rational.as_integer_ratio(), factors, number, term.offset - start, term.strides, term.box
 
     def of_node(self, node: Node) -> int:
         if node not in self._known:
@@ -37,8 +40,8 @@ class Outlines:
             return node
         if self._around.opens(node):
             return node.op, *[self.of_term(operand) for operand in node.operands]
-        self._unknowns += 1
-        return self._unknowns
+        self._unknowns.add(node)
+        return len(self._unknowns)
 
     def _number(self, outline: Hashable) -> int:
         return self._numbers.setdefault(outline, len(self._numbers))
