@@ -37,7 +37,14 @@ class Status:
         self.left = list(regions)  # the sizes at which it is neither proved, nor above its fault
         self.fault: Refutation | None = None
         self.obstacles: dict[Method, Obstacle] = {}  # the first to each method
+        self.unmatched: list[tuple[Box, Obstacle]] = []  # what stopped the whole-tensor prover at each size
         self.suspicion: Diagnostic | None = None  # of a fault at sizes that could not be run
+
+    @property
+    def whole_obstacle(self) -> Obstacle | None:
+        """The first at a size that is still left. One where no other prover can be tried goes before the others."""
+        left = [obstacle for box, obstacle in self.unmatched if self.is_left(box)]
+        return max(left, key=lambda obstacle: obstacle.final, default=None)
 
     def is_left(self, box: Box) -> bool:
         return any(boxes.meet(box, part) for part in self.left)

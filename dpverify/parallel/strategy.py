@@ -40,6 +40,8 @@ _GRACE = 3.0  # seconds for the whole-tensor prover to answer once its time is u
 
 
 class Strategy:
+    prover = staticmethod(whole.answers)
+
     def __init__(
         self, stages: Stages, space: Box, properties: Sequence[str], options: Options, *, failed: bool = False
     ) -> None:
@@ -130,7 +132,7 @@ class Strategy:
     def _offer(self, points: Sequence[Point], share: float) -> None:
         points = [point for point in points if self._wanted(boxes.around(point))]
         seconds = (self._deadline - time.monotonic()) * share
-        tasks = [partial(whole.answers, self.runs, point, seconds) for point in points]
+        tasks = [partial(self.prover, self.runs, point, seconds) for point in points]
         for point, answers in zip(points, self._in_workers(tasks, seconds, _GRACE), strict=True):
             self._offered.add(boxes.sort_key(self.space, point))
             for prop in self._wanted(boxes.around(point)):
@@ -157,9 +159,7 @@ class Strategy:
         said = Diagnostic(f"at {self.runs.declaration.at(point)}, {answer.reason}", answer.place or self.runs.place)
         final = not self.runs.fits(point) or (prop == KEEPS_PRECISION and self._narrows)
         obstacle = Obstacle(said, answer.origin, final, timed_out)
-        known = status.obstacles.get("whole-tensor")
-        if known is None or (obstacle.final and not known.final):
-            status.obstacles["whole-tensor"] = obstacle
+        status.unmatched.append((boxes.around(point), obstacle))
 
     def origin_at(self, point: Point) -> Origin | None:
         """Where the ranks first leave the reference, at sizes at which a real run has a wrong result."""

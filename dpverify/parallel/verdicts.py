@@ -27,6 +27,7 @@ _STRONGER: Mapping[Method, tuple[Method, str]] = {
     "whole-tensor": ("per-owners", "all k"),
     "enumerated": ("per-owners", "all k"),
 }
+_OF_SIZE = ("too large to record", "too long to compare")  # how the element prover ends a reason that says no more
 _MEND_IT = "mend that, or select this one with --only"
 _WIDTHS = {"owners": 4, "k": 6}  # of a suggested range
 _NO_K = Range.between(1, 1)  # stands in for k where nothing uses it
@@ -155,10 +156,10 @@ def _chief_obstacle(status: Status) -> Obstacle | None:
     """What stopped it at a single size. The element prover has the last word, if it could be tried and got to one."""
     if not status.left:
         return None
-    whole, elements = status.obstacles.get("whole-tensor"), status.obstacles.get("enumerated")
+    whole, elements = status.whole_obstacle, status.obstacles.get("enumerated")
     if whole and (whole.final or (elements and elements.timed_out and not whole.timed_out)):
         return whole
-    if whole and whole.origin and elements and elements.unrecorded:
+    if whole and elements and ((whole.origin and elements.unrecorded) or elements.diagnostic.text.endswith(_OF_SIZE)):
         return whole
     return Obstacle(status.suspicion) if status.suspicion else elements
 
@@ -173,7 +174,7 @@ def _advice(strategy: Strategy, status: Status) -> str:
     bounded = "per-owners" in obstacles or "symbolic" not in obstacles
     obstacle = obstacles.get("per-owners") or obstacles.get("symbolic")
     if obstacle is None and boxes.inside(space, strategy.near):
-        obstacle = obstacles.get("whole-tensor")
+        obstacle = status.whole_obstacle
     parts = [_placed(strategy, obstacle.diagnostic)] if obstacle else []
     mesh = strategy.runs.declaration.mesh
     names = [name for name in space if (name in (mesh or ["owners"]) or bounded) and not (mesh and name == "owners")]

@@ -46,12 +46,13 @@ _RAN = "at these sizes, on tensors with no data; it fails whatever they hold"
 _UNUSED = "requires was not used, since no input was found that it admits"
 
 
-def answers(runs: ConcreteRuns, sizes: Point, seconds: float) -> Answers:
+def answers(runs: ConcreteRuns, sizes: Point, seconds: float, recording: Recording | None = None) -> Answers:
     """The sizes must be admitted. Call it in a worker of its own, since it turns the garbage collector off."""
     gc.disable()  # nodes make no cycles, and there are millions of objects to look through
     deadline = time.monotonic() + seconds
     try:
-        return _Check(runs, sizes, graphs.record(runs, sizes, LOWERINGS, seconds), deadline).answers()
+        recording = recording or graphs.record(runs, sizes, LOWERINGS, seconds)
+        return Check(runs, sizes, recording, deadline).answers()
     except Unmodelled as obstacle:
         place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
         return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
@@ -91,14 +92,14 @@ def _required(proof: Proof, requires: RankResult) -> Tensor | None:
 
 
 @dataclass
-class _Replayed:
+class Replayed:
     proof: Proof
     references: Sequence[Process]
     ranks: Sequence[Process]
     meets_requires: bool  # the conditions of the proof take in `requires`
 
 
-class _Check:
+class Check:
     def __init__(self, runs: ConcreteRuns, sizes: Point, recording: Recording, deadline: float) -> None:
         self._runs, self._sizes, self._recording, self._deadline = runs, sizes, recording, deadline
         self._properties, self._may_admit_none = runs.declaration.properties, False
@@ -198,7 +199,7 @@ class _Check:
         whose = "in the reference, " if doubt.rank is None and self._runs.declaration.reference else ""
         return OpenProperty(whose + doubt.cause, doubt.site and (doubt.site.file, doubt.site.line))
 
-    def _replayed(self, *, strict: bool = True) -> _Replayed:
+    def _replayed(self, *, strict: bool = True) -> Replayed:
         for graph in self._graphs:
             if operation := replay.first_unmodelled(graph):
                 raise replay.Stopped(Doubt(replay.not_modelled(operation.name), operation.site, 0))
@@ -208,7 +209,7 @@ class _Check:
         proof.narrows = self._runs.declaration.reference is not None
         references = [replay.replay_reference(proof, ran.record) for ran in self._recording.references]
         ranks = replay.replay_ranks(proof, [ran.record for ran in self._outcome.ranks])
-        return _Replayed(proof, references, ranks, meets_requires)
+        return Replayed(proof, references, ranks, meets_requires)
 
     def _assume_requires(self, proof: Proof) -> bool:
         """A proof holds without it too, so it does no harm if it is not modelled."""
@@ -224,7 +225,7 @@ class _Check:
             counts.rule_out_zero(proof.table, flags.single())
         return True
 
-    def _judged(self, case: Case, faults: Mapping[str, Fault], done: _Replayed) -> dict[str, Case | Answer]:
+    def _judged(self, case: Case, faults: Mapping[str, Fault], done: Replayed) -> dict[str, Case | Answer]:
         proof = done.proof
         case = replace(case, calls_match=True, never_raises=not proof.may_raise, steps=proof.table.evidence)
         if proof.may_raise:
@@ -241,7 +242,7 @@ class _Check:
         found[KEEPS_PRECISION] = self._audited(case, found[EQUALS_REFERENCE], done)
         return found
 
-    def _audited(self, case: Case, equality: Case | Answer, done: _Replayed) -> Case | Answer:
+    def _audited(self, case: Case, equality: Case | Answer, done: Replayed) -> Case | Answer:
         """A rank's value can be held against the reference's only if the two were matched."""
         if self._survey.may_lose and not isinstance(equality, Case):
             unmatched = OpenProperty(f"it is not judged where {EQUALS_REFERENCE} fails")
@@ -251,7 +252,7 @@ class _Check:
         allowed = self._runs.declaration.allow_narrowing
         return replace(case, audit=self._survey.audit(done.proof.table, ranks, references, allow_narrowing=allowed))
 
-    def _compared(self, case: Case, comparisons: Sequence[Comparison], done: _Replayed) -> Case | Answer:
+    def _compared(self, case: Case, comparisons: Sequence[Comparison], done: Replayed) -> Case | Answer:
         equal, unmatched = set(), list[Unmatched]()
         for comparison in comparisons:
             reference = done.references[comparison.reference]
