@@ -147,6 +147,19 @@ _LAYERS = {
     ],
 }
 
+for _mode, _names in {
+    "nearest": ("upsample_nearest1d", "upsample_nearest2d", "upsample_nearest3d"),
+    "nearest-exact": ("_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d"),
+    "linear": ("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"),
+}.items():
+    for _dims, _name in enumerate(_names, 1):
+        _kind = _name.removeprefix("upsample_")[:-2] if _mode == "linear" else _mode
+        _shape, _corners = (2, 1, *(3, 2, 2)[:_dims]), {"align_corners": True} if _mode == "linear" else {}
+        _LAYERS[_name] = [
+            _layer(F.interpolate, _shape, scale_factor=(2.5, 2, 1)[:_dims], mode=_kind),
+            _layer(F.interpolate, _shape, size=(2, 5, 4)[:_dims], mode=_kind, **_corners),
+        ]
+
 OF_FIXED_SHAPES = {row: cases for name, cases in _LAYERS.items() for row in (name, f"{name}_backward")}
 
 _OWN = {

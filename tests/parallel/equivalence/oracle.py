@@ -133,9 +133,11 @@ class Oracle:
         return torch.full(places.shape, float(value), dtype=torch.float64)
 
 
-def _flags(number, taps, length, stride, padding, dilation, clamped):
+def _flags(number, taps, length, stride, padding, dilation, clamped, weights):
     flags = torch.zeros(number, taps, length, dtype=torch.float64)
-    for window in range(number):
+    for place, weight in weights:
+        flags.view(-1)[place] = weight
+    for window in () if weights else range(number):
         if stride is None:
             reads = range(window * length // number, math.ceil((window + 1) * length / number))
             assert len(reads) <= taps

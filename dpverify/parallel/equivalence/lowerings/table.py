@@ -18,6 +18,7 @@ from dpverify.parallel.equivalence.lowerings import (
     pooling,
     ranking,
     reductions,
+    resampling,
 )
 from dpverify.parallel.equivalence.lowerings.step import Lowering
 
@@ -34,6 +35,7 @@ _FAMILIES = (
     pooling,
     ranking,
     reductions,
+    resampling,
 )
 LOWERINGS: Mapping[str, Lowering] = {
     name: lowering for family in _FAMILIES for name, lowering in family.LOWERINGS.items()

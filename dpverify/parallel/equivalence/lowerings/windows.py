@@ -33,12 +33,13 @@ class Windows(NamedTuple):
     padding: int = 0
     dilation: int = 1
     clamped: bool = False  # a tap that has no position reads that of the nearest tap which has
+    weights: tuple[tuple[int, float], ...] = ()  # if given, they replace the flags: each that is not 0, with its place
 
     @property
     def are_tiles(self) -> bool:
         """Whether they lie side by side and cover all, so that a view reads them."""
         dense = self.stride in (None, self.taps) and not self.padding and (self.dilation == 1 or self.taps == 1)
-        return dense and self.number * self.taps == self.length
+        return dense and not self.weights and self.number * self.taps == self.length
 
 
 def sliding(
@@ -93,7 +94,7 @@ def _product(step: Step, x: Tensor, dim: int, windows: Windows, summed: Sequence
     """x has three dimensions from this one on: for the windows, the taps and the positions."""
     shape = windows[:3]
     size = math.prod(shape)
-    node = step.table.source("windows", windows, size, facts.FLAG)
+    node = step.table.source("windows", windows, size, facts.Facts(0) if windows.weights else facts.FLAG)
     flags = tensors.dense(blocks.piece((size,), Term(UNIT, node, 0, (1,))), shape)
     total = step.sum(summed, mul, flags.unsqueeze(3, x.dims - dim - 3), x)
     return total.reshape(*[length for at, length in enumerate(total.shape) if at not in summed])
