@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -15,6 +16,7 @@ from dpverify.parallel.capture.fake import guesses
 from dpverify.parallel.capture.fake.sites import Sites
 from dpverify.parallel.capture.fake.storages import Allocator, Blanks, Layout, Storage, contents
 from dpverify.parallel.capture.ranks import memory
+from dpverify.parallel.capture.recording import conversions
 from dpverify.parallel.capture.recording.ledger import Ledger
 from dpverify.parallel.graph.operations import Branch, Constant, Drawn, Graph, Operation, Read, Resized, View
 from dpverify.parallel.ops.meanings.arrays import sort_of
@@ -207,6 +209,7 @@ class FakeTape(Ledger):
     def branch(self, condition: Expr, value: bool) -> bool:
         if condition.op != "const":
             self.events.append(Branch(condition if value else ~condition, self.sites.here()))
+            self.record.converters.update(conversions.taking_extremes(sys._getframe()))
         return value
 
     def pin_number(self, number: Expr, value: int | float, how: str) -> None:

@@ -1,4 +1,4 @@
-"""Stand-ins for float(), int(), type(), len() and `math`, which Python does not let a symbolic number pass through.
+"""Stand-ins for float(), int(), type(), len(), max(), min() and `math`, which a symbolic number cannot pass through.
 
 A module gets the first two only once they have pinned a number there, since they cannot serve as a dtype.
 """
@@ -104,6 +104,23 @@ _MATH: Mapping[str, Callable[..., Any]] = {
 }
 
 
+def _extreme(real: Callable[..., Any], meaning: Callable[..., ex.Expr], *args: Any, **kwargs: Any) -> Any:
+    """With no branch on data. Python keeps the first of two if either is NaN, and each keeps its type."""
+    nodes = [each.node for each in args if issubclass(type(each), Number)]
+    if not any(isinstance(node.meaning, ex.Expr) for node in nodes) or kwargs or len(args) < 2:
+        return real(*args, **kwargs)
+    if {each.__class__ for each in args} not in ({float}, {int}):
+        return real(*args)
+    first, *others = (each.node if issubclass(type(each), Number) else nodes[0].of(each) for each in args)
+    for other in others:
+        either = meaning([first.expr, ex.choose(ex.is_nan(other.expr), first.expr, other.expr)])
+        first = Node(first.tape, real(first.value, other.value), either)
+    return number(first)
+
+
+_EXTREMES = {"max": partial(_extreme, max, ex.maximum), "min": partial(_extreme, min, ex.minimum)}
+
+
 def _isinstance(value: Any, kinds: Any) -> bool:
     return isinstance(value.node.value if issubclass(type(value), Number) else value, kinds)
 
@@ -156,12 +173,20 @@ def stand_in(namespace: dict[str, Any], converts: bool) -> None:
             namespace[real.__name__] = made
     namespace.setdefault("isinstance", _isinstance)
     if converts:
+        namespace.update({name: made for name, made in _EXTREMES.items() if name not in namespace})
         module = types.ModuleType("math")
         vars(module).update({**vars(math), **_MATH})
         replacements = {id(math): module, **{id(getattr(math, name)): made for name, made in _MATH.items()}}
         namespace.update(
             {name: replacements[id(value)] for name, value in namespace.items() if id(value) in replacements}
         )
+
+
+def taking_extremes(frame: FrameType) -> list[str]:
+    """Given a frame of ours that branches on data: the module that it runs for, if that may be in max() or min()."""
+    while frame.f_back and frame.f_code.co_filename.startswith(OURS):
+        frame = frame.f_back
+    return [] if _EXTREMES.keys().isdisjoint(frame.f_code.co_names) else [frame.f_globals.get("__name__", "")]
 
 
 def symbolic_lengths() -> None:
