@@ -51,6 +51,8 @@ def unmatched(
         raise Unmodelled("a complex result is compared with a real one")
     for at, theirs in enumerate(expected):
         ours = _reduced(table, [parts[at] for parts in held], comparison.reduction)
+        if comparison.flat:
+            theirs = theirs.reshape(theirs.size)
         for dim, runs in enumerate(comparison.part or ()):
             slices = [theirs.narrow(dim, *run) for run in runs]
             theirs = slices[0] if len(slices) == 1 else tensors.cat(slices, dim)

@@ -55,6 +55,8 @@ def sides(comparison: Comparison) -> tuple[Any, Any]:
         found = _REDUCTIONS[reduction.operation](torch.stack(comparison.leaves))
         if reduction.divisor > 1:
             found = found / reduction.divisor
+    if comparison.flat:
+        expected = expected.flatten()
     for dim, runs in enumerate(comparison.part or ()):
         expected = torch.cat([expected.narrow(dim, start, length) for start, length in runs], dim)
     return found, expected

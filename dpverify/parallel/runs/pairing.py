@@ -6,6 +6,7 @@ A tuple is as good as a list, and a number as a tensor with no dimensions.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Comparison:
     shape: Shape  # of the whole, as the ranks have it
     part: Part | None = None  # None is all of it
     reduction: Reduction | None = None
+    flat: bool = False  # the part is of the expected leaf's elements, in row-major order
 
     @property
     def key(self) -> tuple[Path, tuple[int, ...], int]:
@@ -44,12 +46,15 @@ class Comparison:
         """Where an element of the leaves is in the expected leaf."""
         if self.part is None:
             return tuple(local)
-        return tuple(_nth(runs, position) for runs, position in zip(self.part, local, strict=True))
+        index = tuple(_nth(runs, position) for runs, position in zip(self.part, local, strict=True))
+        return _unravelled(index[0], self.shape) if self.flat else index
 
     def local_index(self, whole: Sequence[int]) -> tuple[int, ...] | None:
         """Where an element of the expected leaf is in the leaves; None if they do not hold it."""
         if self.part is None:
             return tuple(whole)
+        if self.flat:
+            whole = [sum(at * math.prod(self.shape[dim + 1 :]) for dim, at in enumerate(whole))]
         found = [_position(runs, index) for runs, index in zip(self.part, whole, strict=True)]
         return None if None in found else tuple(position or 0 for position in found)
 
@@ -160,11 +165,12 @@ class _Pairing:
                     leaves = tuple(self._addend(rank, member, path, holding) for member in members)
                     part = None if holding.runs == tuple(((0, size),) for size in shape) else holding.runs
                     found[members] = Comparison(
-                        path, rank, members, leaves, reference, expected, shape, part, holding.reduction
+                        path, rank, members, leaves, reference, expected, shape, part, holding.reduction, holding.flat
                     )
         parts = [comparison.part for comparison in found.values()]
         if expected is not None and None not in parts:
-            whole = self._ranks[holders[0]].holdings[path].shape
+            holding = self._ranks[holders[0]].holdings[path]
+            whole = (math.prod(holding.shape),) if holding.flat else holding.shape
             if (gap := _gap(whole, frozenset(part for part in parts if part))) is not None:
                 words = f"a DTensor of which no rank holds the element {list(gap)}"
                 raise _Unpaired(Misfit(holders[0], path, words, self._words(expected)))
@@ -240,6 +246,10 @@ def _gap(shape: tuple[int, ...], parts: frozenset[Part]) -> tuple[int, ...] | No
         inside = zip(part, starts, strict=True)
         covered.update(product(*([at for at in each if _position(runs, at) is not None] for runs, each in inside)))
     return next((corner for corner in product(*starts) if corner not in covered), None)
+
+
+def _unravelled(position: int, shape: Shape) -> tuple[int, ...]:
+    return tuple(position // math.prod(shape[dim + 1 :]) % size for dim, size in enumerate(shape))
 
 
 def _nth(runs: Runs, position: int) -> int:

@@ -72,6 +72,7 @@ class Holding:
     runs: tuple[Runs, ...] | None  # for each dimension; None if the rank is not in the mesh, and holds nothing
     mesh: tuple[int, ...]  # the ranks
     reduction: Reduction | None = None
+    flat: bool = False  # it has one dimension, and the runs are of the whole's elements in row-major order
 
 
 @dataclass
