@@ -37,7 +37,8 @@ _FEWEST_RUNS, _MOST_RUNS, _MOST_BLOCKS, _MOST_WHOLE = 8, 24, 2**12, 16
 
 # How an input is cut. With "odd", a dimension of odd length, such as that of tokens with one more label, has several
 # blocks too. With "stripes", all blocks are alike and each is cut again, which tells small groups of channels apart.
-Pattern: TypeAlias = Literal["blocks", "odd", "stripes"]
+# With "empty", the first half of each mask is 0, and that of the labels is ignored, so a rank has nothing to count.
+Pattern: TypeAlias = Literal["blocks", "odd", "stripes", "empty"]
 
 
 class Gap(NamedTuple):
@@ -104,7 +105,8 @@ def _run(proof: Proof, results: Sequence[Unmatched], inputs: _Inputs) -> tuple[U
     flags = [each.term.node.data for piece in assumed for each in blocks.pieces(evaluation.block(*piece[1:]))]
     for result in results if all(bool((each == 1).all()) for each in flags) else ():
         sides = [evaluation.block(result.sizes, term) for term in (result.ours, result.theirs)]
-        gap = None if _differs_in_blends(result, evaluation.blended) else _widest(result, *sides)
+        by_zero = evaluation.divides_by_zero and all(node.op != "junk" for node in cone([result.ours]))
+        gap = None if _differs_in_blends(result, evaluation.blended) else _widest(result, *sides, by_zero)
         if gap and _is_fair(result, evaluation.sampled | inputs.sampled, inputs.runs) and _can_be_drawn(proof, result):
             return result, gap
     return None
@@ -165,6 +167,8 @@ class _Inputs:
         values = self._drawn(node.facts, tuple(n for count in counts for n in (1, count, 1)), spread)
         for at, value in enumerate(self._special.get(node, ())[: values.numel() // 2]):
             values.view(-1)[at] = value  # only early on, so that some ranks have more of them than others
+        if self._pattern == "empty" and (empty := [0] if node.facts.is_flag else self._special.get(node)):
+            values.view(-1)[: values.numel() // 2] = empty[0]
         digits = list(zip(repeats, counts, lengths, strict=True))
         block = numbers(tuple(n for each in digits for n in each), values)
         return blocks.read(block, shape, 0, row_major(tuple(map(math.prod, digits))))
@@ -256,7 +260,8 @@ def _starts_a_block(term: Term, runs: int) -> bool:
     return all(term.offset // stride % size % (size // math.gcd(size, runs)) == 0 for size, stride in places)
 
 
-def _widest(unmatched: Unmatched, ours: Block, theirs: Block) -> Gap | None:
+def _widest(unmatched: Unmatched, ours: Block, theirs: Block, by_zero: bool) -> Gap | None:
+    """With `by_zero`, a NaN or an infinity counts, if it comes at every scale of the inputs and so of no overflow."""
     gaps: list[tuple[float, Gap]] = []
 
     def leaf(sizes: Sizes, kept: int, terms: Sequence[Term]) -> Term:
@@ -265,6 +270,9 @@ def _widest(unmatched: Unmatched, ours: Block, theirs: Block) -> Gap | None:
         gap, again = (a - b)[::2], (a - b)[1::2]
         relative = gap.abs() / (a[::2].abs() + b[::2].abs())
         steady = (relative > _CLEAR) & (gap.abs() > _NOTHING) & ((gap - again).abs() < _STEADY * gap.abs())
+        if by_zero:
+            steady[0] |= (b.isfinite() & ~a.isfinite()).all(0)
+            gap, relative = gap.nan_to_num(1, 1, 1), relative.nan_to_num(1)
         for trial, (wrong, widths) in enumerate(zip(steady, gap.abs(), strict=True)):
             if wrong.any():
                 at = tuple(map(int, torch.unravel_index(torch.where(wrong, widths, 0).argmax(), wrong.shape)))

@@ -25,6 +25,13 @@ def _mean(x, flag):
     return (x * flag).total / flag.total
 
 
+def _weighted(x, flag, counted, least=1):
+    """The mean of each half, times its share of the count."""
+    counts = [counted.columns(at, 2).total for at in (0, 2)]
+    parts = [(x * flag).columns(at, 2).total / n.maximum(least) * n for at, n in zip((0, 2), counts, strict=True)]
+    return parts[0] / flag.total + parts[1] / flag.total
+
+
 def _padding(x):
     return x._lifted(-math.inf).spread
 
@@ -43,8 +50,11 @@ _RIGHT = {
     "an index that stays out of the padding": (lambda x: x * 0, lambda index: _padding(index).at(index - 4)),
     "shares of a mean": (_mean, lambda x, flag: _halves(x, flag, flag.total)),
     "a count that is clamped": (_mean, lambda x, flag: _halves(x, flag, flag.total.maximum(1))),
+    "means that are weighted": (_mean, lambda x, flag: _weighted(x, flag, flag)),
 }
 _WRONG = {
+    "means that are weighted by other counts": (_mean, lambda x, flag: _weighted(x, flag, flag.t)),
+    "counts that are clamped too high": (_mean, lambda x, flag: _weighted(x, flag, flag, 2)),
     "an index that may miss": (
         lambda x, y, label: _with_offset(x, y, label),
         lambda x, y, label: _picked(x, label) + y.columns(0, 1),

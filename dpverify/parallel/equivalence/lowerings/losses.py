@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from operator import mul, sub
 from typing import Any
 
@@ -62,7 +62,12 @@ def _softmax_backward(step: Step, grad: Tensor, y: Tensor, dim: int, input_dtype
 
 
 def _log_softmax_backward(step: Step, grad: Tensor, y: Tensor, dim: int, input_dtype: Any) -> Tensor:
-    return step.map(lambda g, value, shared: g - exp(value) * shared, grad, y, step.sum([dim], same, grad))
+    totals = step.table.memo.get(_totals_of(grad, dim)) or step.sum([dim], same, grad)
+    return step.map(lambda g, value, shared: g - exp(value) * shared, grad, y, totals)
+
+
+def _totals_of(x: Tensor, dim: int) -> Hashable:
+    return "totals", x.elements(), x.shape, x.axis(dim)
 
 
 class _Samples:
@@ -72,8 +77,11 @@ class _Samples:
         self.x = x if x.dims > 1 else x.unsqueeze(0)
         self.labels = target.reshape(self.x.shape[0], 1, *self.x.shape[2:])
         classes = self.x.shape[1]
-        step.require(step.map(lambda label: ex.equal(label, ignored) | is_within(label, classes), self.labels))
         self.counted = step.map(lambda label: ~ex.equal(label, ignored), self.labels)
+        if not 0 <= ignored < classes:  # code that looks the labels up by itself puts a class in its place too
+            self.labels = step.map(lambda counted, label: ex.choose(counted, label, 0), self.counted, self.labels)
+        valid = step.map(lambda label: is_within(label, classes), self.labels)
+        step.require(valid if classes else step.map(lambda counted: ~counted, self.counted))
         self.weights = weight and picked(step, weight.reshape(1, classes, *[1] * (self.x.dims - 2)), 1, self.labels)
 
 
@@ -109,7 +117,10 @@ def _likelihood_backward(
     if reduction == _MEAN:
         grad = step.map(Expr.__truediv__, grad, mass.reshape())
     values = step.map(_negated, given.counted, grad, given.weights or 1)
-    return spread(step, values, 1, given.labels, given.x.shape[1]).reshape(*x.shape)
+    rows = spread(step, values, 1, given.labels, given.x.shape[1])
+    if rows.size:  # each value is in its row once, or else torch has raised
+        step.table.memo[_totals_of(rows, 1)] = values.expand(given.labels.shape)
+    return rows.reshape(*x.shape)
 
 
 def _squared_error(step: Step, x: Tensor, target: Tensor, reduction: int = _MEAN) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from dpverify.parallel.equivalence.values import addresses, prints
@@ -29,6 +29,7 @@ class Table:
         self.memo: dict[Hashable, Any] = {}  # for what a rule has worked out
         # For a node of the reference's: a box, a part of the node, and the rank's own term that was shown to equal it.
         self.restated: dict[Node, list[tuple[Sizes, Term, Term]]] = {}
+        self.watchers: list[Callable[[Node], None]] = []  # each is told of every new operation's node
         self._exact: dict[Hashable, Node] = {}
         self._by_operands: dict[Hashable, list[Node]] = {}  # this and the next have the reference's nodes only
         self._by_print: dict[int | None, list[Node]] = {}
@@ -102,7 +103,18 @@ class Table:
             node.is_weight = _is_weight(node)
             if shared:
                 self._by_operands.setdefault(_key(op, data, own), []).append(node)
+            for watcher in self.watchers:
+                watcher(node)
         return Term(UNIT, node, offset, strides)
+
+    def forget(self, node: Node) -> None:
+        """No later operation is matched to this node of the reference's."""
+        self._exact.pop((node.op, node.data, node.sizes, node.operands), None)
+        for nodes in (
+            self._by_operands.get(_key(node.op, node.data, node.operands), []),
+            self._by_print.get(prints.up_to_scale(node.print), []),
+        ):
+            nodes[:] = [each for each in nodes if each is not node]
 
     def node(self, op: str, sizes: Sizes, operands: Sequence[Term], known: Facts, data: Any = None) -> Term:
         return self.find(op, sizes, operands, data) or self.make(op, sizes, operands, known, data)
