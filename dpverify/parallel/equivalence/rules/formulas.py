@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.expressions import Expr, Sort, Source
-from dpverify.parallel.equivalence.rules import choices, folds, functions, lookups, offsets
+from dpverify.parallel.equivalence.rules import choices, folds, functions, lookups, offsets, shares
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import facts
 from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
@@ -95,7 +95,7 @@ class Formula:
         return root if value > 0 else root.times(MINUS)
 
     def _times(self, a: Term, b: Term) -> Term:
-        return lookups.mul(self._table, self._sizes, a, b)
+        return lookups.mul(self._table, self._sizes, *shares.product(self._table, self._sizes, a, b))
 
     def _power(self, base: Term, exponent: int) -> Term:
         if exponent == 1:
@@ -112,7 +112,7 @@ class Formula:
             return yes
         other = functions.negation(table, sizes, flag)
         other = other if no.rational == 0 else choices.as_hits(table, sizes, other)
-        yes, no = (functions.gated_share(table, sizes, *side) or side[1] for side in ((flag, yes), (other, no)))
+        yes, no = (shares.where_counted(table, sizes, *side) for side in ((flag, yes), (other, no)))
         parts = [lookups.gate(table, sizes, *side) for side in ((flag, yes), (other, no))]
         return folds.fold(table, "sum", sizes, parts, facts.either(facts_of(sizes, yes), facts_of(sizes, no)))
 

@@ -8,7 +8,6 @@ from fractions import Fraction
 from functools import lru_cache
 
 from dpverify.parallel.equivalence.rules import expansions, folds, products
-from dpverify.parallel.equivalence.rules.flattening import unboxed
 from dpverify.parallel.equivalence.rules.table import Table, by_age
 from dpverify.parallel.equivalence.values import facts, scales
 from dpverify.parallel.equivalence.values.addresses import Sizes
@@ -168,25 +167,6 @@ def negation(table: Table, sizes: Sizes, flag: Term) -> Term:
         rest = [each.scaled(each.scale * flag.scale * MINUS) for each in operands_of(sizes, flag)[1:]]
         return folds.fold(table, "sum", sizes, rest)
     return folds.add(table, sizes, constant(1, len(sizes)), flag.times(MINUS))
-
-
-def gated_share(table: Table, sizes: Sizes, flag: Term, value: Term) -> Term | None:
-    """A finite stand-in for one over a count, where that is used only if a flag which it counts is 1."""
-    if value.node.op != "reciprocal" or value.node.size > 1 or (count := value.node.operands[0]).node.op != "sum":
-        return None
-    if count.node.size > 1 or count.scale.factors or not count.node.facts.finite:
-        return None
-    parts = [part.scaled(part.scale * count.scale) for part in count.node.operands]
-    if any(facts_of((), part).low < 0 for part in parts):
-        return None
-    for part in parts:
-        if part.node is flag.node and not (part.scale.factors or flag.scale.factors):
-            axes, counted = unboxed((), part)
-            if table.embed(sizes, [flag[2:4]], axes, [counted[2:4]]) is not None:
-                table.evidence.rules.add("share of a count")
-                share = _reciprocal(table, (), _one_for_zero(table, (), count._replace(strides=())))
-                return share._replace(strides=value.strides).times(value.scale)
-    return None
 
 
 def less(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:

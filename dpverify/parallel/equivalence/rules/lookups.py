@@ -205,7 +205,7 @@ def _unshifted(sizes: Sizes, index: Term) -> tuple[Term, int] | None:
         elif term.node.op == "sum" and (shifted := _less_a_constant(operands_of(sizes, term))):
             return shifted
         elif inputs_of(term.node):
-            waiting += operands_of(sizes, term)
+            waiting += [each for each in operands_of(sizes, term) if each not in waiting]
     return found
 
 
