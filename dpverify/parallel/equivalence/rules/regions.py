@@ -15,7 +15,7 @@ from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra import expressions as ex
 from dpverify.parallel.algebra.expressions import Expr, Sort, Source
 from dpverify.parallel.algebra.prove import Claim, prove
-from dpverify.parallel.equivalence.rules import expansions, mixtures
+from dpverify.parallel.equivalence.rules import expansions, mixtures, trials
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import addresses, prints
 from dpverify.parallel.equivalence.values.addresses import Cut, Sizes, Split, row_major
@@ -24,6 +24,7 @@ from dpverify.parallel.equivalence.values.scales import UNIT, scale
 from dpverify.parallel.equivalence.values.terms import ONE, Node, Term, facts_of, inputs_of, nodes_of, operands_of
 
 _MOST_NODES = 48
+_FEW_STEPS = 24  # a longer region is tried on numbers before the solver has it
 _MOST_OWN = 3  # exponentials, logarithms and maxima that only a rank has
 _SAYS = "A region of elementwise operations on a rank equals the reference's."
 
@@ -194,6 +195,9 @@ def _prove(pair: tuple[int, int], steps: Sequence[_Step]) -> bool:
                 values.append(math.prod(parts, start=ex.const(data)))
             else:
                 values.append(ex.power(parts[0], data) if op == "power" else MEANINGS[op](*parts))
+        unknowns = {f"unknown{at}": step.data for at, step in enumerate(steps) if step.op == "unknown"}
+        if len(steps) > _FEW_STEPS and trials.differ(values[pair[0]], values[pair[1]], unknowns):
+            return False
         return prove(Claim(_SAYS, given, (), [(values[pair[0]], values[pair[1]])])) is None
     except Unmodelled:
         return False
