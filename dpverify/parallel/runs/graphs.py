@@ -18,6 +18,7 @@ from dpverify.parallel.capture.ranks import launch
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, Outcome, RankResult
 from dpverify.parallel.capture.ranks.rank import Settings
 from dpverify.parallel.capture.recording import extensions
+from dpverify.parallel.capture.rows.observer import RowsObserver
 from dpverify.parallel.graph.operations import Completed, Graph
 from dpverify.parallel.graph.reinterpreting import send_elements
 from dpverify.parallel.runs.concrete import ConcreteRuns
@@ -46,20 +47,42 @@ def record(runs: ConcreteRuns, sizes: Point, lowered: Container[str], seconds: f
     extensions.prepare()
     with closing(SharedCache()) as cache:
         task = Task(inputs, lowered, runs.settings(sizes), cache, runs.own_modules, frozenset())
-        while True:
-            recording = _run(runs, sizes, task, deadline)
-            converters = {name for rank_result in recording.rank_results for name in _unpack(rank_result)}
-            if converters <= {*task.converters}:
-                send_elements([each.record for each in recording.outcome.ranks] if recording.outcome else [])
-                return recording
-            task = replace(task, converters=converters | {*task.converters})  # their float() is then followed
+        recording, chose_rows = _settled(runs, sizes, task, deadline, rows=False)
+        if chose_rows:  # following them is slower, and may stop where the plain recorder goes on
+            second, _ = _settled(runs, sizes, task, deadline, rows=True)
+            recording = second if _is_whole(second) or not _is_whole(recording) else recording
+    send_elements([each.record for each in recording.outcome.ranks] if recording.outcome else [])
+    return recording
 
 
-def _run(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float) -> Recording:
+def _is_whole(recording: Recording) -> bool:
+    return not any(each.stopped for each in recording.rank_results)
+
+
+def _settled(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float, *, rows: bool) -> tuple[Recording, bool]:
+    """With whether data chose or ordered the rows of a tensor. `rows` says whether such tensors are followed."""
+    while True:
+        recording = _run(runs, sizes, task, deadline, rows)
+        chose_rows = any(getattr(each.record, "chose_rows", False) for each in recording.rank_results)
+        converters = {name for rank_result in recording.rank_results for name in _unpack(rank_result)}
+        if converters <= {*task.converters}:
+            return recording, chose_rows
+        task = replace(task, converters=converters | {*task.converters})  # their float() is then followed
+
+
+def _ranges(runs: ConcreteRuns, sizes: Point) -> dict[str, tuple[int, int]]:
+    """The lowest and the highest value of each input of integers that has both bounds."""
+    tensors = runs.tensors(sizes).items()
+    bounds = {name: each.declared.bounds_at(sizes) for name, each in tensors if "int" in each.dtype}
+    return {name: (low, high - 1) for name, (low, high) in bounds.items() if low is not None and high is not None}
+
+
+def _run(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float, rows: bool) -> Recording:
     def settings() -> Settings:
-        return replace(task.settings, seconds=max(deadline - time.monotonic(), 0.0), ahead=True)
+        return replace(task.settings, seconds=max(deadline - time.monotonic(), 0.0), ahead=not rows)
 
-    made, observer, recording = runs.declaration, partial(GraphObserver, task), Recording()
+    made, recording = runs.declaration, Recording()
+    observer = partial(RowsObserver, _ranges(runs, sizes), task) if rows else partial(GraphObserver, task)
     if made.requires_inputs:
         requires = runs.single("requires", sizes, {}, 0, observer, settings())
         recording = Recording(requires=requires)

@@ -49,6 +49,7 @@ class Report(NamedTuple):
     graph: Graph
     obstacle: Diagnostic | None
     converters: set[str]
+    chose_rows: bool = False
 
 
 class _Leaf(values.Recorded):
@@ -62,11 +63,13 @@ class _Leaf(values.Recorded):
 
 
 class GraphObserver(OperationRecorder):
+    tape_type = FakeTape
+
     def __init__(self, task: Task, role: Role) -> None:
         self._task, self._graph = task, Graph()
         sites = Sites(self._graph, task.settings.is_own, task.settings.place)
         super().__init__(
-            role, task.own, task.converters, FakeTape(role.rank, self._graph, sites), task.lowered, task.cache
+            role, task.own, task.converters, self.tape_type(role.rank, self._graph, sites), task.lowered, task.cache
         )
 
     def arguments(self, inputs: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, Any]:
@@ -145,4 +148,4 @@ class GraphObserver(OperationRecorder):
 
     def record(self) -> Report:
         self._refuse_shared_in_flight()
-        return Report(self._graph, self.tape.record.obstacle, self.tape.record.converters)
+        return Report(self._graph, self.tape.record.obstacle, self.tape.record.converters, self.chose_rows)

@@ -33,6 +33,7 @@ class Operator:
         # It takes no more than the shape and the dtype of its first argument.
         self.ignores_first = packet in OVERWRITING or packet.endswith("_like") or packet.startswith("new_")
         self.pointwise = Tag.pointwise in named.tags or packet in OVERWRITING
+        self._dynamic = Tag.dynamic_output_shape in operation.tags
         self.returns = len(operation._schema.returns)
         self.returns_written = all(each.alias_info for each in operation._schema.returns)  # and nothing new
         self.mutates = bool(written_arguments(operation)) or packet in _UNDECLARED
@@ -56,7 +57,11 @@ class Operator:
                 return args[at] if at < len(args) else kwargs.get(name, each.default_value)
         return None
 
+    def chooses_rows(self, args: Sequence[Any]) -> bool:
+        """Whether data decides which rows it gives, or their order, or it counts them."""
+        return self.packet in ("sort", "histc") or self.shape_depends_on_data(args)
+
     def shape_depends_on_data(self, args: Sequence[Any]) -> bool:
         if self.packet == "index":
             return any(index is not None and index.dtype in _MASKS for index in args[1])
-        return Tag.dynamic_output_shape in self.operation.tags
+        return self._dynamic

@@ -72,6 +72,7 @@ class OperationRecorder(Watcher[FakeTape]):
         """`lowered` names the operators that the prover knows."""
         super().__init__(role, own, converters, tape)
         self.lowered = lowered
+        self.chose_rows = False  # by data
         self._handlers: dict[Any, tuple[Handler, Operator]] = {}  # by the compiled function, which is quick to hash
         self._cache = cache  # of shapes, by signature
 
@@ -202,6 +203,7 @@ class OperationRecorder(Watcher[FakeTape]):
         written = operator.written(args, kwargs) if operator.mutates else ()
         if not given.vary() and self._has_room(operator, given, written, args, kwargs):
             return self._compute_constants(operator, given, written, args, kwargs, run)
+        self.chose_rows |= operator.chooses_rows(args)
         if any(operand.tensor.is_meta for operand in given.read):
             tape.obstacle(f"{operator.operation.name()} of a meta tensor and a real one is not modelled")
         result, outputs = self._outputs(operator, given, written, args, kwargs)

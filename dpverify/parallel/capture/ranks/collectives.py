@@ -27,10 +27,12 @@ aten = torch.ops.aten
 
 class Collectives:
     def __init__(self, rank: Rank, groups: Groups, devices: Devices, operate: Callable[..., Any]) -> None:
-        self.rank, self.groups, self._devices = rank, groups, devices
+        self.rank, self.groups, self.devices = rank, groups, devices
         self.operate = operate  # takes an operation and its arguments, and shows them to the observer
-        self._starter = Starter(rank, groups, devices, operate)
-        self.order = self._starter.order
+        self.starter = Starter(rank, groups, devices, operate)
+        self.order = self.starter.order
+        self.begin: Callable[..., int] = self.starter.start  # an observer may put its own in between
+        self.splits: tuple[list[Any], list[Any]] | None = None  # of the next all_to_all_single, if C++ cannot take them
         self._handles = Handles(rank, self.order)
         self.works = self._handles.works
         patches, barrier = rank.patches, dist.ProcessGroup.barrier
@@ -38,12 +40,13 @@ class Collectives:
         patches.set(dist.ProcessGroup, "_end_coalescing", lambda *_: self._end_batch())
         patches.set(dist.ProcessGroup, "barrier", lambda *args, **kwargs: barrier(*args, **_on_the_cpu(kwargs)))
         patches.redirect(c10d.batch_isend_irecv, self._batch)
+        rank.observer.joined(self)
 
     def start(self, name: str, group: Group, sent: Tensors = (), received: Tensors = (), **options: Any) -> int:
         """See `Starter.start`."""
         if isinstance(reduction := options.get("reduction"), torch.ScriptObject):
             options["reduction"] = _REDUCTIONS[reduction.op()]
-        return self._starter.start(name, group, sent, received, **options)
+        return self.begin(name, group, sent, received, **options)
 
     def _batch(self, p2p_op_list: Sequence[Any]) -> list[Work]:
         """Stands for `batch_isend_irecv`."""
@@ -52,7 +55,7 @@ class Collectives:
         if c10d._rank_not_in_group(group):
             raise ValueError("batch_isend_irecv: this rank is not in the group")
         found = self.groups.find(group)
-        backends = self._starter.backends("send", found, self._starter.device_of(found, [p2p_op_list[0].tensor]))
+        backends = self.starter.backends("send", found, self.starter.device_of(found, [p2p_op_list[0].tensor]))
         if not backends[-1].batches:
             return [work for each in p2p_op_list if (work := _point_to_point(each))]
         self.order.begin_batch()
@@ -201,6 +204,7 @@ class Collectives:
         self, output: Any, tensor: Any, group: Any, output_splits: list[int], input_splits: list[int], *_: object
     ) -> Any:
         found = self.groups.find(group)
+        output_splits, input_splits = self.splits or (output_splits, input_splits)
         sent, received = self.blocks(tensor, input_splits, found), self.blocks(output, output_splits, found)
         return self._work([self.start("all_to_all_single", found, sent, received)], lambda: [output])
 
@@ -218,7 +222,7 @@ class Collectives:
     def barrier(self, _tensor: Any, group: Any, gpus: Sequence[int], *_: object) -> Any:
         found = self.groups.find(group)
         if gpus and NCCL in self.groups.backends(found, ANYWHERE):
-            return self._one("barrier", found, device=self._devices.located(gpus[0]))
+            return self._one("barrier", found, device=self.devices.located(gpus[0]))
         return self._one("barrier", found, device=CPU if "cpu" in found.named and found.bound is None else ANYWHERE)
 
     def monitored_barrier_(self, _tensor: Any, group: Any, *_: object) -> None:

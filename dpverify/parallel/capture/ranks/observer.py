@@ -63,6 +63,9 @@ class Observer:
     def revealed_node(self) -> None:
         """The code was given a plain number that follows from how many ranks share a node."""
 
+    def joined(self, collectives: Any) -> None:
+        """Called before `watching`, in a process that has a process group, with its `Collectives`."""
+
     def issued(self, call: Collective) -> Any:
         """Called before the buffers are poisoned. What it returns goes to each peer's `completed`."""
 

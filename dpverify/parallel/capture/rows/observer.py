@@ -1,0 +1,207 @@
+"""The recorder for code whose shapes depend on data. Its graph has only dense tensors and ordinary collectives."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+import torch
+import torch.distributed as dist
+
+from dpverify.base.errors import Unmodelled
+from dpverify.parallel.capture.fake.observer import GraphObserver, Report, Task
+from dpverify.parallel.capture.fake.storages import Storage
+from dpverify.parallel.capture.fake.tape import FakeTape, storage_under
+from dpverify.parallel.capture.ranks.collectives import Collectives
+from dpverify.parallel.capture.ranks.observer import Role
+from dpverify.parallel.capture.ranks.outcome import Diagnostic
+from dpverify.parallel.capture.recording import conversions, numbers
+from dpverify.parallel.capture.recording.events import items_of
+from dpverify.parallel.capture.recording.exits import replace
+from dpverify.parallel.capture.recording.opening import Key, kernel_to_open
+from dpverify.parallel.capture.recording.watcher import Run
+from dpverify.parallel.capture.rows import choosing, indexing, rowwise, views
+from dpverify.parallel.capture.rows.counts import Count
+from dpverify.parallel.capture.rows.exchange import Exchange
+from dpverify.parallel.capture.rows.lengths import Length, is_length
+from dpverify.parallel.capture.rows.provenance import Provenance
+from dpverify.parallel.capture.rows.store import Store, Uneven, is_ragged
+from dpverify.parallel.graph.collectives import Collective, Place
+from dpverify.parallel.graph.operations import View
+from dpverify.parallel.ops.meanings.table import form_of
+
+aten = torch.ops.aten
+_RULES = {**views.RULES, **rowwise.RULES, **choosing.RULES, **indexing.RULES}
+_CHOOSING = (*choosing.RULES, "masked_select", "index")  # these may make ragged tensors of plain ones
+
+
+class RowsTape(FakeTape):
+    """The graph knows nothing of a storage that holds segments, so no event may name one."""
+
+    def view(self, tensor: Any, known: Storage) -> View:
+        if is_ragged(tensor):
+            self.refuse("this use")
+        return super().view(tensor, known)
+
+    def varies(self, tensor: Any) -> bool:
+        return type(tensor) is Uneven or super().varies(tensor)
+
+    def _hollow_out(self, real: Any, known: Storage, dtype: Any, size: int) -> None:
+        if hasattr(real, "dpverify_rows"):
+            self.refuse("resizing the storage")
+        super()._hollow_out(real, known, dtype, size)
+
+    def refuse(self, what: str) -> NoReturn:
+        self.obstacle(f"{what} of rows that data chose or ordered is not modelled")
+
+
+class RowsObserver(GraphObserver):
+    tensor_types = (Uneven,)
+    tape_type = RowsTape
+    tape: RowsTape
+
+    def __init__(self, bounds: Mapping[str, tuple[int, int]], task: Task, role: Role) -> None:
+        """`bounds` has the lowest and the highest value of some inputs."""
+        super().__init__(task, role)
+        self._provenance = Provenance(self.tape, bounds)
+        self._store = Store(self.tape, self._provenance, self.hand_out)
+        self._exchange: Exchange | None = None
+        Uneven.refuse = self.tape.refuse
+
+    @contextlib.contextmanager
+    def watching(self, place: Callable[[], Place]) -> Iterator[None]:
+        # Autograd then makes a view again by its operations, and not from strides and an offset.
+        with super().watching(place), torch.autograd._force_original_view_tracking(True):
+            conversions.symbolic_lengths()
+            yield
+
+    def hand_out(self, tensor: Any) -> list[Any]:
+        given = super().hand_out(tensor)
+        if tensor.dtype is torch.bool or (cells := self._provenance.of(tensor)).size != len(given):
+            return given
+        counts = map(self._store.cells.meaning, cells.flat)
+        return [self._counted(number, count) for number, count in zip(given, counts, strict=True)]
+
+    def _counted(self, number: Any, count: Any) -> Any:
+        if not isinstance(count, Count) or not number.node.is_int():
+            return number
+        if not count.terms:
+            return count.constant
+        return numbers.number(Length(self.tape, number.node.value, number.node.meaning, count))
+
+    def storage_of(self, tensor: Any) -> object:
+        return storage_under(tensor.anchor)._cdata if type(tensor) is Uneven else super().storage_of(tensor)
+
+    def operate(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
+        ragged = _involves_rows(operation, args, kwargs)
+        if not ragged and operation._opname not in _CHOOSING:
+            return super().operate(operation, args, kwargs, run)
+        self.tape.sites.follow_autograd()
+        with self._dense():
+            result = self._rewritten(operation, args, kwargs)
+        if result is not NotImplemented:
+            return result
+        if ragged:
+            self.tape.refuse(operation.name())
+        return super().operate(operation, args, kwargs, run)
+
+    @contextlib.contextmanager
+    def _dense(self) -> Iterator[None]:
+        """An error that dense tensors cause need not be one of a real run."""
+        try:
+            with self._mode:
+                yield
+        except Unmodelled as error:
+            self.tape.obstacle(error.cause)
+        except Exception as error:
+            text = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+            self.tape.obstacle(f"an operation on rows that data chose could not be recorded ({text})")
+
+    def _rewritten(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        store, name, form = self._store, operation._opname, form_of(operation)
+        if operation.namespace != "aten" or form.outs or torch.Tag.nondeterministic_seeded in operation.tags:
+            return NotImplemented
+        if kernel_to_open(operation) == Key.CompositeImplicitAutograd and name not in _RULES:
+            return operation._op_dk(Key.CompositeImplicitAutograd, *args, **kwargs)
+        if views.is_view(operation):
+            return views.view(store, operation, *args, **kwargs)
+        if rule := indexing.WRITES.get(name.removesuffix("_")):
+            return rule(store, operation, args[0] if name.endswith("_") else args[0].clone(), *args[1:], **kwargs)
+        if name == "index" and not _involves_rows(operation, args, kwargs):
+            if not any(each is not None and each.dtype is torch.bool and self.tape.varies(each) for each in args[1]):
+                return NotImplemented
+        if rule := _RULES.get(name):
+            return rule(store, operation, *args, **kwargs)
+        if form.in_place and form.functional is not None:
+            result = self._rewritten(form.functional, args, kwargs)
+            fits = result is not NotImplemented and result.dtype is args[0].dtype
+            return rowwise.copy(store, args[0], result) if fits else NotImplemented
+        if torch.Tag.pointwise in operation.tags and not form.in_place:
+            return rowwise.pointwise(store, operation, *args, **kwargs)
+        return NotImplemented
+
+    def joined(self, collectives: Collectives) -> None:
+        self._store.in_flight = collectives.rank.in_flight
+        exchange = self._exchange = Exchange(self._store, collectives, self._dense)
+        plain = collectives.begin
+
+        def begin(name: str, group: Any, sent: Sequence[Any] = (), received: Sequence[Any] = (), **options: Any) -> int:
+            if not any(map(is_ragged, (*sent, *received))):
+                return plain(name, group, sent, received, **options)
+            try:
+                return exchange.start(name, group, sent, received, **options)
+            except Unmodelled as error:
+                self.tape.obstacle(error.cause)
+
+        def all_to_all_single(original: Callable[..., Any], group: Any, *args: Any, **kwargs: Any) -> Any:
+            """Its splits reach the dispatcher as plain integers, so counts must go around it."""
+            if len(args) < 4 or not any(map(is_length, items_of(list(args[2:4])))):
+                return original(group, *args, **kwargs)
+            collectives.splits = list(args[2]), list(args[3])
+            try:
+                return original(group, *args[:2], [], [], *args[4:], **kwargs)
+            finally:
+                collectives.splits = None
+
+        collectives.begin = begin
+        for name in {"all_to_all_single", "alltoall_base"} & vars(dist.ProcessGroup).keys():
+            replace(dist.ProcessGroup, name, all_to_all_single)
+
+    def issued(self, call: Collective) -> Any:
+        parcels = self._provenance.parcels(call)
+        return super().issued(call), parcels, self._exchange and self._exchange.told
+
+    def completed(self, call: Collective, notes: Sequence[Any]) -> None:
+        constants, parcels, told = zip(*notes, strict=True)
+        assert self._exchange is not None
+        self._exchange.heard = told
+        self._provenance.completed(call, parcels)
+        super().completed(call, constants)
+
+    def _leaf(self, leaf: Any) -> Any:
+        if is_ragged(leaf):
+            self.tape.refuse("a result made")
+        return super()._leaf(leaf)
+
+    def record(self) -> Report:
+        record = self.tape.record
+        if (
+            self._exchange and self._exchange.told is not None
+        ):  # a real rank might have gone on, and met its peers later
+            cause = "an all-to-all of rows that data chose does not meet a like call of each peer"
+            record.obstacle = record.obstacle or Diagnostic(cause, self.tape.place())
+        return super().record()
+
+
+def _involves_rows(operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """A view of a plain tensor at plain positions needs nothing of us, whatever its storage holds."""
+    looks = views.is_view(operation)
+    for value in (*args, *kwargs.values()):
+        listed = type(value) in (list, tuple)
+        for item in value if listed else (value,):
+            if type(item) is Uneven or (not looks and is_ragged(item)):
+                return True
+            if is_length(item) and (listed or looks or operation._opname == "arange"):  # else it is no size
+                return True
+    return False
