@@ -43,7 +43,7 @@ def _sort(store: Store, _: Any, keys: Any, dim: int = -1, descending: bool = Fal
     dim, descending = options.get("dim", dim), options.get("descending", descending)
     if keys.dim() != 1 or dim not in (0, -1) or not _varies(store, keys):
         return NotImplemented
-    rows = store.read(keys if is_ragged(keys) else keys.clone())
+    rows = store.taken(keys)
     segments = [as_pointers(store, segment) for segment in rows.segments]
     if all(isinstance(segment.value, Pointers) for segment in segments) and not descending:
         return counting(store, rows.length, keys.dtype), _inverse(store, rows._replace(segments=segments))

@@ -74,9 +74,8 @@ def summed(store: Store, segments: Sequence[Segment]) -> Any:
     terms = []
     for group in groups.values():
         whole = Filter.whole(group[0].filter.length)
-        if len(group) > 1 and not group[0].filter.repeats:
-            if coverage(store, [[each.filter] for each in group], whole) == "once":
-                group = [Segment(whole, group[0].dense)]
+        if len(group) > 1 and whole.length > 1 and coverage(store, [[each.filter] for each in group], whole) == "once":
+            group = [Segment(whole, group[0].dense)]
         terms += [each.masked() for each in group]
     return reduce(add, terms)
 

@@ -1,4 +1,4 @@
-"""Reads and writes rows at positions that data chose. A dense row's position is mostly a constant, so these are views."""
+"""Reads and writes rows at positions that data chose. A dense row's position is a constant, so views will do."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def _positions(store: Store, x: Any, indices: Sequence[Any]) -> list[Rows] | Non
 def _under(store: Store, x: Any, index: Rows) -> tuple[list[Segment], list[Pointers]]:
     """The rows of x, as segments of the axis that the index points into; and the pointers of each of its segments."""
     pointers = [filters.targets_of(store, as_pointers(store, segment)) for segment in index.segments]
-    rows, axis = store.read(x if is_ragged(x) else x.clone()), pointers[0].axis
+    rows, axis = store.taken(x), pointers[0].axis
     found = [spread(own, common) for common, (_, own) in aligned([Segment(one, None) for one in axis], rows.segments)]
     if rows.axis or any(each.axis != tuple(segment.filter for segment in found) for each in pointers):
         raise Unmodelled("rows that data ordered are indexed by positions among other rows")
@@ -128,7 +128,7 @@ def _put(store: Store, x: Any, given: Sequence[Any], values: Any, adds: bool) ->
     tail = x.shape[len(indices) :]
     if not is_ragged(values) and values.dim() <= len(tail):
         values = values.expand(indices[0].length, *tail)
-    rows = store.read(values if is_ragged(values) else values.clone())
+    rows = store.taken(values)
     if rows.axis or values.shape[1:] != tail or torch._C._is_alias_of(*(getattr(t, "anchor", t) for t in (x, values))):
         return NotImplemented
     segments = _counted(store, rows, indices[0]) or rows.segments

@@ -20,7 +20,7 @@ from dpverify.parallel.capture.recording import conversions, numbers
 from dpverify.parallel.capture.recording.events import items_of
 from dpverify.parallel.capture.recording.exits import replace
 from dpverify.parallel.capture.recording.opening import Key, kernel_to_open
-from dpverify.parallel.capture.recording.watcher import Run
+from dpverify.parallel.capture.recording.watcher import Run, tensors_of
 from dpverify.parallel.capture.rows import choosing, indexing, rowwise, views
 from dpverify.parallel.capture.rows.counts import Count
 from dpverify.parallel.capture.rows.exchange import Exchange
@@ -33,7 +33,6 @@ from dpverify.parallel.ops.meanings.table import form_of
 
 aten = torch.ops.aten
 _RULES = {**views.RULES, **rowwise.RULES, **choosing.RULES, **indexing.RULES}
-_CHOOSING = (*choosing.RULES, "masked_select", "index")  # these may make ragged tensors of plain ones
 
 
 class RowsTape(FakeTape):
@@ -95,7 +94,7 @@ class RowsObserver(GraphObserver):
 
     def operate(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Run) -> Any:
         ragged = _involves_rows(operation, args, kwargs)
-        if not ragged and operation._opname not in _CHOOSING:
+        if not ragged and not self._chooses(operation, args):
             return super().operate(operation, args, kwargs, run)
         self.tape.sites.follow_autograd()
         with self._dense():
@@ -105,6 +104,12 @@ class RowsObserver(GraphObserver):
         if ragged:
             self.tape.refuse(operation.name())
         return super().operate(operation, args, kwargs, run)
+
+    def _chooses(self, operation: Any, args: Sequence[Any]) -> bool:
+        """Whether it may make a ragged tensor of plain ones."""
+        if operation._opname in ("index", "masked_select"):
+            return any(each.dtype is torch.bool and self.tape.varies(each) for each in tensors_of([args[1]]))
+        return operation._opname in choosing.RULES
 
     @contextlib.contextmanager
     def _dense(self) -> Iterator[None]:
@@ -127,10 +132,7 @@ class RowsObserver(GraphObserver):
         if views.is_view(operation):
             return views.view(store, operation, *args, **kwargs)
         if rule := indexing.WRITES.get(name.removesuffix("_")):
-            return rule(store, operation, args[0] if name.endswith("_") else args[0].clone(), *args[1:], **kwargs)
-        if name == "index" and not _involves_rows(operation, args, kwargs):
-            if not any(each is not None and each.dtype is torch.bool and self.tape.varies(each) for each in args[1]):
-                return NotImplemented
+            return rule(store, operation, args[0] if name.endswith("_") else store.copied(args[0]), *args[1:], **kwargs)
         if rule := _RULES.get(name):
             return rule(store, operation, *args, **kwargs)
         if form.in_place and form.functional is not None:

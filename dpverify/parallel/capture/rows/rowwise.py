@@ -136,7 +136,7 @@ def _sum(store: Store, operation: Any, x: Any, *args: Any, **kwargs: Any) -> Any
 def _cat(store: Store, operation: Any, tensors: Sequence[Any], dim: int = 0) -> Any:
     if dim % tensors[0].dim():
         return _within_rows(store, operation, tensors, dim)
-    parts = [store.read(tensor if is_ragged(tensor) else tensor.clone()) for tensor in tensors]
+    parts = [store.taken(tensor) for tensor in tensors]
     if any(rows.axis for rows in parts) or len({(each.dtype, each.shape[1:]) for each in tensors}) > 1:
         return NotImplemented
     segments = [segment for rows in parts for segment in rows.segments]

@@ -1,7 +1,7 @@
 """An axis that data orders or shortens is a row of segments. Each is a dense tensor with a filter.
 
-The rows of `x[keys.argsort()]`, for keys from 0 to 2, are three segments. Each has all of x as its dense tensor, and the
-filters are `keys == 0`, `keys == 1` and `keys == 2`. No dense tensor is written once a segment has it.
+The rows of `x[keys.argsort()]`, for keys from 0 to 2, are three segments. Each has all of x as its dense tensor, and
+the filters are `keys == 0`, `keys == 1` and `keys == 2`. Nothing writes a segment's dense tensor.
 """
 
 from __future__ import annotations

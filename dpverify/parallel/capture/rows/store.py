@@ -148,6 +148,17 @@ class Store:
         _, inside, _ = self._parts(window, writing=False)
         return Rows(window.axis, window.length, [Segment(each.filter, _seen(window, each)) for each in inside])
 
+    def copied(self, tensor: Any) -> Any:
+        """A clone, which is still known to have equal rows if the tensor is."""
+        plain = not is_ragged(tensor) and tensor.dim() and tensor.numel() and tensor.is_contiguous()
+        if plain and self._is_uniform(tensor, 0):
+            return tensor[:1].expand_as(tensor).clone(memory_format=torch.contiguous_format)
+        return tensor.clone()
+
+    def taken(self, tensor: Any) -> Rows:
+        """Its rows, in dense tensors that nothing will write."""
+        return self.read(tensor if is_ragged(tensor) else self.copied(tensor))
+
     def write(self, tensor: Any, rows: Rows) -> None:
         """The rows have the tensor's shape and type, and dense tensors that nothing else will write."""
         window = self.window(tensor, rows.axis)
@@ -173,15 +184,15 @@ class Store:
     def made(self, rows: Rows, like: Any) -> Any:
         """A new tensor with these rows. `like` has its type and its other sizes."""
         shape = [size for dim, size in enumerate(like.shape) if dim != rows.axis]
-        if len(rows.segments) == 1 and type(rows.length) is int and isinstance(rows.segments[0].value, torch.Tensor):
-            if rows.filters[0].name is None and rows.filters[0].order is None:
-                return spread(rows.segments[0], Filter.whole(rows.length), rows.axis).dense.clone()
+        known = type(rows.length) is int
+        unfiltered = [(each.name, each.order) for each in rows.filters] == [(None, None)]
+        if known and unfiltered and not isinstance(rows.segments[0].value, Pointers):
+            return spread(rows.segments[0], Filter.whole(rows.length), rows.axis).dense.clone()
         if not (width := math.prod(shape)):
             raise Unmodelled("rows that have no elements are not modelled")
         strides = list(dense_strides(shape))
         strides.insert(rows.axis, width)
         shape.insert(rows.axis, rows.length)
-        known = type(rows.length) is int
         with memory.unseen():
             layout = Layout.of(like.dtype, shape, strides) if known else Layout.dense(like.dtype, [1])
             anchor, _ = self.tape.allocator.tensor(layout)
@@ -229,6 +240,8 @@ class Store:
         event, view = last
         if not isinstance(event, Operation) or view is None or view.dtype is not tensor.dtype:
             return False
+        if event.name == "clone.default":
+            return view == self.tape.view(tensor, known) and not event.args[0].strides[axis]
         name = event.name.partition(".")[0].removeprefix("new_").removesuffix("_like")
         return name in _FILLING and math.prod(view.shape) * view.dtype.itemsize == known.size and known.hollow
 
