@@ -302,18 +302,23 @@ def choose(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
 def rebuilt(node: Expr, args: Sequence[Expr]) -> Expr:
     """The same operation on other arguments."""
     if all(arg.op == "const" for arg in args) and node.op in _FOLDED and not node.rounded:
-        return _FOLDED[node.op](node, *args)
+        return constructed(node.op, args, node.data)
     made = Expr(node.op, node.sort, tuple(args), node.data)
     made.rounded |= node.rounded
     return made
+
+
+def constructed(op: str, args: Sequence[Expr], data: Any = None) -> Expr:
+    """What the operation's constructor makes of these arguments."""
+    return _FOLDED[op](data, *args)
 
 
 _FOLDED: Mapping[str, Callable[..., Expr]] = {
     "add": lambda _, *args: add(args),
     "mul": lambda _, a, b: a * b,
     "div": lambda _, a, b: a / b,
-    "pow": lambda node, base: power(base, node.data),
-    "apply": lambda node, argument: apply(node.data, argument),
+    "pow": lambda exponent, base: power(base, exponent),
+    "apply": apply,
     "max": lambda _, *args: maximum(args),
     "less": lambda _, a, b: a < b,
     "equal": lambda _, a, b: equal(a, b),

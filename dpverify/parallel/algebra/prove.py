@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.assumptions import Assumptions
 from dpverify.parallel.algebra.atoms import Algebra
-from dpverify.parallel.algebra.expressions import Expr, Source, all_of
+from dpverify.parallel.algebra.expressions import Expr, Source
 from dpverify.parallel.algebra.normalise import Normaliser
 from dpverify.parallel.algebra.polynomials import ONE, ZERO, Atom, Poly, TooLarge
 from dpverify.parallel.algebra.scopes import Scope, Split
@@ -172,9 +172,9 @@ class Coverage:
         self._avoided: dict[Poly, None] = {}
         self.paths: list[Expr] = []
 
-    def add(self, path: Sequence[Expr]) -> None:
-        self.paths.append(all_of(path))
-        self._avoided[ONE - self._normal(self.paths[-1]).poly] = None
+    def add(self, path: Expr) -> None:
+        self.paths.append(path)
+        self._avoided[ONE - self._normal(path).poly] = None
 
     def __len__(self) -> int:
         """How many different paths there are."""

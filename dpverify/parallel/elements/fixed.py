@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
 from dpverify.base.errors import Unmodelled
 from dpverify.loading.core import boxes
 from dpverify.parallel.algebra.comparing import Equality
-from dpverify.parallel.algebra.evaluate import Evaluator
-from dpverify.parallel.algebra.expressions import Expr
-from dpverify.parallel.algebra.prove import Coverage, OpenObligation
+from dpverify.parallel.algebra.expressions import Expr, all_of
 from dpverify.parallel.capture.ranks.memory import dtype_name
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.certificate.evidence import Case, Failure, Unclaimed, summaries
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, NO_ERROR
 from dpverify.parallel.elements.attempt import NOT_SHOWN, Attempt, Cases, Suspect, require_usable
 from dpverify.parallel.elements.auditing import audit
-from dpverify.parallel.elements.replays import Replayed, admits, cells_of, sides
-from dpverify.parallel.runs import samples
-from dpverify.parallel.runs.concrete import TOO_LARGE, ConcreteRun, Inputs
+from dpverify.parallel.elements.paths import Paths
+from dpverify.parallel.elements.replays import Replayed, admits, sides
+from dpverify.parallel.runs.concrete import TOO_LARGE, ConcreteRun
 from dpverify.parallel.runs.pairing import Misfit
 
-_DRAWS = 3  # of each style, when the solver offers no data for a path
 _SAYS = "On one path, each rank's result equals the reference's."
 _DIFFERS = "its result differs from the reference's, but only while it is recorded"
 
@@ -37,13 +34,7 @@ class AtOneSize:
         self._opaque = opaque
         self._attempt, self._most_paths, self._past_rounding = attempt, most_paths, past_rounding
         self._sizes = boxes.corner(attempt.box)
-        self._coverage = Coverage()
-        self._pool = self._samples()
-
-    def _samples(self) -> Iterator[Inputs]:
-        styles, declared = self._attempt.runs.styles, self._attempt.runs.inputs(self._sizes)
-        drawn = (samples.make(declared, self._sizes, style, seed) for seed, style in enumerate(styles * _DRAWS))
-        return (inputs for inputs in drawn if inputs is not None)
+        self._paths = Paths(attempt.runs, self._sizes)
 
     def _wanted(self) -> list[str]:
         attempt = self._attempt
@@ -54,19 +45,18 @@ class AtOneSize:
         attempt = self._attempt
         if not attempt.runs.fits(self._sizes):
             raise Unmodelled(TOO_LARGE)
-        inputs = next(self._pool, None)
+        inputs = self._paths.first()
         if inputs is None:
             raise Unmodelled("no input was found within the declared bounds")
         cases = []
         for _ in range(self._most_paths):
-            known = len(self._coverage)
             run = attempt.recordings.with_data(self._sizes, inputs, attempt.seconds_left(), self._opaque)
             failure = self._note_faults(run)
             replayed = self._replay(run)
             cases.append(self._case(run, replayed, failure))
             if not self._wanted():
                 return cases
-            if (inputs := self._uncovered(len(self._coverage) == known)) is None:
+            if (inputs := self._paths.uncovered()) is None:
                 self._refuse_if_always_excused(cases)
                 return cases
         groups = [each for each in (replayed.requires, *replayed.references, replayed.ranks) if each]
@@ -117,7 +107,7 @@ class AtOneSize:
         if replayed.requires:
             holds = admits(replayed.requires.replays[0].result)
             given = [*replayed.requires.path, holds]
-            self._coverage.add([*given[:-1], ~holds])
+            self._paths.add([*given[:-1], ~holds])
         if not replayed.references:
             return Unclaimed("not admitted", summaries(run.rank_results))
         given += [condition for reference in replayed.references for condition in reference.path]
@@ -126,7 +116,7 @@ class AtOneSize:
         # Where the reference raises, only the collectives are in question.
         path = given if excused and COLLECTIVES_MATCH not in self._attempt.open else [*given, *replayed.ranks.path]
         references = [each.replays[0] for each in replayed.references]
-        self._coverage.add(path)
+        self._paths.add(path)
         self._attempt.dtypes.update(map(dtype_name, replayed.ranks.run.dtypes))
         case = Case(
             summaries(run.outcome.ranks),
@@ -148,7 +138,8 @@ class AtOneSize:
             return case
         pairs = (zip(a.cells(), b.cells(), strict=True) for a, b in map(sides, comparisons))
         listed = list(dict.fromkeys(chain.from_iterable(pairs)))
-        if obligation := Equality(_SAYS, path, listed).prove():
+        by_cases = self._paths.shows_equal(all_of(path), listed)
+        if not by_cases and (obligation := Equality(_SAYS, path, listed).prove()):
             reason = Diagnostic(NOT_SHOWN, listed[obligation.pair][0].place or attempt.place)
             attempt.suspect(Suspect(self._sizes, EQUALS_REFERENCE, reason, data=obligation.data))
             return case
@@ -160,27 +151,6 @@ class AtOneSize:
         if claimed and all(case.excused for case in claimed) and not self._opaque:
             error = next(each.error for each in claimed[0].others if each.error)
             raise self._attempt.runs.always_raises(error, self._sizes)
-
-    def _uncovered(self, again: bool) -> Inputs | None:
-        """Inputs that take a new path; None if there are none. `again` says that the last ones did not."""
-        coverage = self._coverage
-        if (obligation := coverage.uncovered(linear=True)) is None:
-            return None
-        if not again and (inputs := self._suggested(obligation)):
-            return inputs
-        for inputs in self._pool:
-            if not any(map(Evaluator(cells_of(inputs)), coverage.paths)):
-                return inputs
-        if (obligation := coverage.uncovered(linear=False)) is None:
-            return None
-        if not again and (inputs := self._suggested(obligation)):
-            return inputs
-        raise Unmodelled("some data may take a branch that no run was found to take")
-
-    def _suggested(self, obligation: OpenObligation) -> Inputs | None:
-        if obligation.data is None:
-            return None
-        return samples.with_elements(self._attempt.runs.inputs(self._sizes), self._sizes, obligation.data)
 
 
 def _obstacle_in(run: ConcreteRun) -> Diagnostic | None:

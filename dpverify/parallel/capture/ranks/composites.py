@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 
-from dpverify.parallel.capture.ranks import memory
 from dpverify.parallel.capture.ranks.kernels import Key, wrap_kernel
 
 aten = torch.ops.aten
@@ -34,16 +33,14 @@ def _are_plain(*tensors: Any) -> bool:
 
 
 def _one_hot(own: Kernel, labels: Any, classes: int = -1) -> Any:
-    """Without data, torch asks for the largest label or, at symbolic sizes, gives a stray one a row of zeros."""
-    if classes < 1 or labels.dtype is not torch.int64 or not _are_plain(labels) or not _has_no_data(labels):
+    """Torch reads the least and the largest label as numbers, which would tie a record to them, and needs data."""
+    if classes < 1 or labels.dtype is not torch.int64 or not _are_plain(labels) or labels.is_meta:
         return own(labels, classes)
-    aten.embedding(labels.new_zeros(classes, 1), labels)  # it raises on the same labels, and the provers know that
-    return (labels.unsqueeze(-1) == aten.arange(classes)).long()
-
-
-def _has_no_data(tensor: Any) -> bool:
-    is_symbolic = torch._C._dispatch_keys(tensor).has(Key.Python)
-    return not tensor.is_meta and (is_symbolic or memory.is_hollow(tensor))
+    try:
+        aten.embedding(labels.new_zeros(classes, 1), labels)  # it raises on the same labels, and the provers know that
+    except IndexError:
+        return own(labels, classes)  # for torch's own error
+    return (labels.contiguous().unsqueeze(-1) == aten.arange(classes)).long()
 
 
 def _linear(own: Kernel, x: Any, weight: Any, bias: Any = None) -> Any:
