@@ -74,7 +74,8 @@ class Casework:
                 found = self._sum(args)
             else:
                 found = self.each(lambda terms: self.terms.make(op, terms, data), args)
-            self._done[op, args, data] = found
+            if op != "div" or all(map(self.terms.is_finite, found.terms)):  # zeros that look alike may differ in sign
+                self._done[op, args, data] = found
         return found
 
     def _sum(self, args: Sequence[Cases]) -> Cases:

@@ -44,12 +44,9 @@ class Diagrams:
         return found
 
     def joint(self, diagrams: tuple[Diagram, ...]) -> tuple[Diagram, Rows]:
-        """The cases that tell apart all that any of these do."""
+        """The cases that tell apart all that any of these do. There must be two or more."""
         if (found := self._joint.get(diagrams)) is None:
-            if len(diagrams) < 2:
-                found = self._paired(diagrams[0], 0)
-                found = found[0], [row[:1] for row in found[1]]
-            elif len(diagrams) == 2:
+            if len(diagrams) == 2:
                 found = self._paired(*diagrams)
             else:
                 first, rows = self.joint(diagrams[:-1])

@@ -37,13 +37,15 @@ def reached(roots: Iterable[Expr], highest: Sort = Sort.REAL) -> list[Expr]:
     return list(found)
 
 
-def deciding(nodes: Sequence[Expr]) -> list[Expr]:
-    """The tests and cells that decide the comparisons of integers, if one of those compares a count of conditions."""
+def deciding(paths: Sequence[Expr], nodes: Sequence[Expr]) -> list[Expr]:
+    """The tests and cells that decide the paths and the comparisons of integers. None unless conditions are counted."""
     compared = (node for node in nodes if node.op in ("less", "equal") and all(a.sort < Sort.REAL for a in node.args))
-    below = reached(compared, Sort.INT)
-    if not any(node.op == "add" and sum(a.sort is Sort.BOOL for a in node.args if a.op != "const") > 1 for node in below):
-        return []
-    return [node for node in below if node.op in (*TESTS, "cell")]
+    below = reached([*paths, *compared], Sort.INT)
+    return [node for node in below if node.op in (*TESTS, "cell")] if any(map(_is_count, below)) else []
+
+
+def _is_count(node: Expr) -> bool:
+    return node.op == "add" and sum(arg.sort is Sort.BOOL and arg.op != "const" for arg in node.args) > 1
 
 
 class Questions:

@@ -40,15 +40,15 @@ class Routings:
 
     def are_equal(self, path: Expr, pairs: Sequence[tuple[Expr, Expr]]) -> bool:
         """Whether it shows that, on the path, each pair is equal or else NaN on both sides."""
-        if (values := self._values([path, *(side for pair in pairs for side in pair)])) is None:
+        if (values := self._values([path], [side for pair in pairs for side in pair])) is None:
             return False
         work, zero, one = self.work, self.work.terms.zero, self.work.terms.one
         taken = work.of(values[path].diagram, [zero if term is zero else one for term in values[path].terms])
         return all(self._agree(taken, values[ours], values[theirs]) for ours, theirs in pairs)
 
-    def _values(self, roots: Sequence[Expr]) -> dict[Expr, Cases] | None:
-        nodes, work, questions = reached(roots), self.work, self.questions
-        if not (asking := deciding(nodes)) and not questions.asked:
+    def _values(self, paths: Sequence[Expr], results: Sequence[Expr] = ()) -> dict[Expr, Cases] | None:
+        nodes, work, questions = reached([*paths, *results]), self.work, self.questions
+        if not (asking := deciding(paths, nodes)) and not questions.asked:
             return None
         work.diagrams.budget = _STEPS + _STEPS_A_NODE * len(nodes)
         values: dict[Expr, Cases] = {}
@@ -79,7 +79,9 @@ class Routings:
             a, b = ours.terms[rows[at][0]], theirs.terms[rows[at][1]]
             if a is not b:
                 case = work.of(diagram, [one if other == at else zero for other in range(len(rows))])
-                if not any(self._is_same(normal, (taken, case), a, b) for normal in (work.terms.normal, self._expanding)):
+                if not any(
+                    self._is_same(normal, (taken, case), a, b) for normal in (work.terms.normal, self._expanding)
+                ):
                     return False
         return True
 
