@@ -1,8 +1,8 @@
 """Values by cases, for code in which data decides where other data goes, as in a mixture of experts.
 
-A count of choices, a slot or a one-hot mask is a constant in each case. A row that was dispatched through such a mask is
-then one token's in each case, and so is all that is computed from it. Each value has only the cases that it needs, so
-the routings are never gone through one by one.
+A count of choices, a slot or a one-hot mask is a constant in each case. A row that was dispatched through such a mask
+is then one token's in each case, and so is all that is computed from it. Each value has only the cases that it needs,
+so the routings are never gone through one by one.
 
 The questions are taken to be independent. That adds cases which no data is in, and loses none.
 """

@@ -49,7 +49,7 @@ def _is_count(node: Expr) -> bool:
 
 
 class Questions:
-    """Those that rest on the same cells form a group, as a token's do. Diagrams stay small if a group stays together."""
+    """Those that rest on the same cells, as a token's do, form a group. Keeping it together keeps diagrams small."""
 
     def __init__(self, work: Casework) -> None:
         self._work, self._terms = work, work.terms
