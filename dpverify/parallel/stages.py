@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import sys
 import time
@@ -37,6 +38,7 @@ T = TypeVar("T")
 _SEARCHING = 1 / 8  # of the check's time, for each further step at a size where something cannot be recorded
 _MARGIN = 0.5  # seconds for a worker to answer in
 _DEEPEST = 20_000  # Python's frames; a value may be the end of a long chain of operations
+_YOUNG_OBJECTS = 500_000  # expressions are many and make no cycles, so frequent collections find nothing
 
 
 @dataclass
@@ -119,6 +121,7 @@ class Stages:
         self, attempt: Attempt, method: Method, prove: Callable[[], Cases], end: float = math.inf
     ) -> Progress:
         sys.setrecursionlimit(_DEEPEST)
+        gc.set_threshold(_YOUNG_OBJECTS)
         cases: Cases = ()
         with recording() as queries:
             try:

@@ -21,7 +21,7 @@ from dpverify.parallel.algebra.interning import Interner
 _MOST_CASES = 256  # of a sum
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Cases:
     diagram: Diagram
     terms: tuple[Expr, ...]  # the value in each case; no two are the same

@@ -18,7 +18,7 @@ Diagram: TypeAlias = "Fork | int"
 Rows: TypeAlias = Sequence[tuple[int, ...]]  # for each joint case, its case in each diagram
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Fork:
     level: Level
     ways: tuple[Diagram, ...]
@@ -61,7 +61,8 @@ class Diagrams:
 
         def walk(a: Diagram, b: Diagram) -> Diagram:
             if (found := done.get((a, b))) is None:
-                self.spend(1)
+                if len(done) > self.budget:
+                    raise TooLarge
                 if isinstance(a, Fork) and (isinstance(b, int) or a.level < b.level):
                     found = self.fork(a.level, tuple([walk(way, b) for way in a.ways]))
                 elif isinstance(b, Fork):
@@ -74,7 +75,9 @@ class Diagrams:
                 done[a, b] = found
             return found
 
-        return walk(first, second), rows
+        whole = walk(first, second)
+        self.spend(len(done))
+        return whole, rows
 
     def merged(self, diagram: Diagram, numbers: tuple[int, ...]) -> Diagram:
         """With a new number for each case. They must first occur in ascending order."""
@@ -84,10 +87,10 @@ class Diagrams:
             if isinstance(part, int):
                 return numbers[part]
             if (found := done.get(part)) is None:
-                self.spend(1)
                 found = done[part] = self.fork(part.level, tuple(map(walk, part.ways)))
             return found
 
         if (found := self._merged.get((diagram, numbers))) is None:
             found = self._merged[diagram, numbers] = walk(diagram)
+            self.spend(len(done))
         return found

@@ -49,7 +49,10 @@ def _is_count(node: Expr) -> bool:
 
 
 class Questions:
-    """Those that rest on the same cells, as a token's do, form a group. Keeping it together keeps diagrams small."""
+    """Those that rest on the same cells, as a token's do, form a group. Keeping it together keeps diagrams small.
+
+    The latest group comes first, so that a token's expert is known before the tokens ahead of it there are counted.
+    """
 
     def __init__(self, work: Casework) -> None:
         self._work, self._terms = work, work.terms
@@ -61,7 +64,7 @@ class Questions:
         below = reached([node])
         self._work.diagrams.spend(len(below) // 8)
         cells = frozenset(self._terms.leaf(each) for each in below if each.op == "cell")
-        return self.groups.setdefault(cells, len(self.groups))
+        return self.groups.setdefault(cells, -len(self.groups))
 
     def settled(self, value: Cases, group: int | None) -> Cases:
         """A test or a cell, with answers in place of the terms that are asked about. With a group, it asks anew."""

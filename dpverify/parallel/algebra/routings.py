@@ -13,7 +13,7 @@ from dpverify.parallel.algebra.normalise import Normaliser
 from dpverify.parallel.algebra.polynomials import Monomial, Poly, TooLarge
 from dpverify.parallel.algebra.questions import TESTS, Questions, deciding, reached
 
-_STEPS, _STEPS_A_NODE = 1_000_000, 100
+_STEPS, _STEPS_A_NODE = 3_000_000, 100
 _OPAQUE = ("size", "sum", "greatest", "let", "byte", "hole")
 
 

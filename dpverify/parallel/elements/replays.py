@@ -139,7 +139,8 @@ def sides(comparison: Comparison) -> tuple[Array, Array]:
         return total / reduction.divisor if reduction.divisor > 1 else total
 
     def selected(index: Position) -> Expr:
-        element: Expr = comparison.expected[tuple(map(_within, part or (), index))]
+        place = tuple(map(_within, part or (), index))
+        element: Expr = comparison.expected.flat(*place) if comparison.flat else comparison.expected[place]
         return element
 
     return (

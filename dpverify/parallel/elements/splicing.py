@@ -18,11 +18,11 @@ Key = tuple[str, tuple[int, ...]]  # an input's name and an index
 
 def spliced(routings: Routings, base: Inputs, draws: Sequence[Inputs]) -> Inputs | None:
     """`base`, but for the elements that only one group of questions rests on."""
-    groups = [
-        {(cell.data[0].name, cell.data[1]) for cell in cells if cell.data[0].given}
-        for cells in routings.questions.groups
-    ]
-    uses = Counter(key for group in groups for key in group)
+    groups = {
+        group: {(cell.data[0].name, cell.data[1]) for cell in cells if cell.data[0].given}
+        for cells, group in routings.questions.groups.items()
+    }
+    uses = Counter(key for keys in groups.values() for key in keys)
     own = {key for key, count in uses.items() if count == 1}
     drawn = {cell.data: cell.sample for cells in routings.questions.groups for cell in cells}
     evaluators = [_evaluator(base, draw, own, drawn) for draw in draws]
