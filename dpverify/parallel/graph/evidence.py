@@ -37,4 +37,5 @@ class Evidence:
     embeddings: list[Embedding] = field(default_factory=list)
     tilings: list[Tiling] = field(default_factory=list)
     rules: set[str] = field(default_factory=set)  # the names of those that were used
+    assumptions: set[str] = field(default_factory=set)  # what a lowering takes for granted of a kernel
     regions: int = 0  # how many the algebra proved

@@ -1,8 +1,8 @@
 """The greatest few elements of each row, as a router picks its experts.
 
-Torch does not say which of equal elements it takes, nor in what order it gives those that it need not sort. Its kernels
-for the CPU and for CUDA decide both by the row alone. Here constants decide, of which the prover knows nothing, so the
-result matches only that of the same call on the same row.
+Torch does not say which of equal elements it takes, nor in what order it gives those that it need not sort. Its kernel
+for the CPU decides both by the row alone, but one for a GPU may decide otherwise, so each proof lists an assumption.
+Here constants decide, of which the prover knows nothing, so the result matches only the same call on the same row.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from dpverify.parallel.equivalence.values.tensors import Tensor
 from dpverify.parallel.equivalence.values.terms import Term
 
 _MOST_TAKEN = 32
+SAME_TIES = "topk gives the same indices for the same row on every rank and in the reference, even if it has ties."
 
 
 def _priorities(step: Step, name: Hashable, length: int) -> Tensor:
@@ -32,6 +33,7 @@ def _topk(step: Step, x: Tensor, count: int, dim: int = -1, largest: bool = True
     step.require_finite("topk", x)
     if not (x.size and x.shape and isinstance(count, int) and 0 < count <= min(_MOST_TAKEN, x.shape[dim])):
         raise Unmodelled(f"topk is modelled for 1 to {_MOST_TAKEN} elements of a row that has as many")
+    step.table.evidence.assumptions.add(SAME_TIES)
     dim, length = x.axis(dim), x.shape[dim]
     call, later = (length, count, largest, ordered), x.dims - dim - 1
     priorities, places = _priorities(step, call, length).unsqueeze(1, later), tensors.positions(length, dim, x.dims)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from functools import reduce
 
-from dpverify.parallel.equivalence.rules import flattening, products, regions, ties
+from dpverify.parallel.equivalence.rules import flattening, mixtures, products, regions, ties
 from dpverify.parallel.equivalence.rules.flattening import Side, boxed, unboxed
 from dpverify.parallel.equivalence.rules.slots import Slots
 from dpverify.parallel.equivalence.rules.table import Table, by_age
@@ -28,6 +28,7 @@ from dpverify.parallel.equivalence.values.terms import (
 )
 
 _DEEPEST = 12  # linear operations that a partial sum is followed through
+_FEW = 3  # candidates that are simply tried in turn
 
 
 def add(table: Table, sizes: Sizes, *terms: Term) -> Term:
@@ -110,14 +111,26 @@ def _contenders(sizes: Sizes, terms: Sequence[Term]) -> list[Term]:
 
 def _regrouped(table: Table, op: str, sizes: Sizes, operands: Sequence[Term], depth: int) -> Term | None:
     candidates = table.alike(prints.of_operation(op, operands))
-    for node in candidates:
+    for node in _within_reach(op, operands, candidates) if len(candidates) > _FEW else candidates:
         if not _has_other_count(op, operands, node) and (
             found := flattening.as_part_of(table, op, sizes, operands, node)
         ):
             return found
     if candidates and op == "sum" and table.rank is not None and len(operands) > 1 and depth < _DEEPEST:
-        return _factored(table, sizes, operands, depth)
+        return None if mixtures.are_routed(table, operands) else _factored(table, sizes, operands, depth)
     return None
+
+
+def _within_reach(op: str, operands: Sequence[Term], candidates: Sequence[Node]) -> list[Node]:
+    """Those whose newest operand we take in too. Slices of one input, such as experts, have one fingerprint."""
+    newest = [node.operands[-1].node if node.op == op else node for node in candidates]
+    oldest, waiting = min(node.number for node in newest), [term.node for term in operands]
+    seen = set(waiting)
+    for node in waiting:
+        if node.op == op and node.number > oldest:
+            waiting += (new := {term.node for term in node.operands} - seen)
+            seen |= new
+    return [node for node, operand in zip(candidates, newest, strict=True) if operand.op == op or operand in seen]
 
 
 def _has_other_count(op: str, operands: Sequence[Term], node: Node) -> bool:

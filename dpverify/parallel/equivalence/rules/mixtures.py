@@ -10,49 +10,79 @@ from __future__ import annotations
 import heapq
 import math
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from dpverify.parallel.equivalence.rules import polynomials
+from dpverify.parallel.equivalence.rules.slots import Slots
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import prints
 from dpverify.parallel.equivalence.values.addresses import Sizes
 from dpverify.parallel.equivalence.values.prints import Print
 from dpverify.parallel.equivalence.values.scales import PRIME
-from dpverify.parallel.equivalence.values.terms import ONE, Node, Term, inputs_of
+from dpverify.parallel.equivalence.values.terms import ONE, Node, Term, inputs_of, nodes_of
 
 _MOST_NODES = 100_000  # in which two values differ
 _STEPS_A_NODE = 40  # products of monomials, for each of those
-_MOST_LOST = 500_000  # nodes and products, from one match to the next
+_LOST_A_NODE = 20  # nodes and products from one match of a rank's to its next, for each node that the reference has
+_MOST_COUNTED = 2**4096  # terms; squares of squares would have endlessly many
+_MOST_REPEATS = 8  # of each of the reference's terms, among a rank's
 _DEEPEST = 20_000  # Python's frames; a loop over experts adds a few in each round
 
 
 def as_reference(table: Table, sizes: Sizes, term: Term) -> Term | None:
     """For a node that a rank has just made. Raises Refine if the box must be cut."""
-    if _Mixtures not in table.memo:
-        table.memo[_Mixtures] = _Mixtures(table)
-    mixtures: _Mixtures = table.memo[_Mixtures]
-    return mixtures.match(sizes, term)
+    return _Mixtures.of(table).match(sizes, term)
+
+
+def are_routed(table: Table, terms: Sequence[Term]) -> bool:
+    """Whether the model makes choices, and a sum of these terms will be multiplied out."""
+    return bool(Slots.of(table).scales and _Mixtures.of(table).selects(node for t in terms for node in nodes_of(t)))
 
 
 def _is_polynomial(node: Node) -> bool:
     return node.op in ("sum", "mul") and node.facts.finite
 
 
+def _is_lookup(node: Node) -> bool:
+    """Whether it picks from what was there before the index, as a gate is picked from the router's scores."""
+    inner = node.operands[0].node
+    if not node.operands[0].box or inner.op != "mul":
+        return False
+    table, flags = (term.node for term in inner.operands)
+    return flags.op == "hit" and table.number < flags.operands[0].node.number
+
+
 class _Mixtures:
     def __init__(self, table: Table) -> None:
-        self._table, self._noted, self._lost = table, 0, 0
+        self._table, self._noted = table, 0
+        self._lost = Counter[int | None]()
+        self._budget = _LOST_A_NODE * sum(node.rank is None for node in table.nodes)
         self._coefficients: set[Node] = set()  # flags of the data, their products that are no larger, and sums of those
         self._selects: dict[
             Node, bool
         ] = {}  # of a rank's polynomials in the reference's nodes: if it multiplies by one
         self._prints: dict[Node, Print] = {}
+        self._counts: dict[Node, int] = {}  # of the terms in an element, once it is multiplied out
         self._by_print: dict[int | None, list[Node]] = {}
         self._found: dict[tuple[Sizes, Term], Term | None] = {}
 
+    @staticmethod
+    def of(table: Table) -> _Mixtures:
+        if _Mixtures not in table.memo:
+            table.memo[_Mixtures] = _Mixtures(table)
+        found: _Mixtures = table.memo[_Mixtures]
+        for node in table.nodes[found._noted :]:
+            found._note(node)
+        found._noted = len(table.nodes)
+        return found
+
+    def selects(self, nodes: Iterable[Node]) -> bool | None:
+        """None unless all are polynomials in the reference's nodes."""
+        own = [self._selects.get(node) for node in nodes if node.rank is not None]
+        return None if None in own else any(own)
+
     def match(self, sizes: Sizes, term: Term) -> Term | None:
-        for node in self._table.nodes[self._noted :]:
-            self._note(node)
-        self._noted = len(self._table.nodes)
         if not self._selects.get(term.node):
             return None
         if (sizes, term) not in self._found:
@@ -70,47 +100,53 @@ class _Mixtures:
         as_large = [term for term in given if all(term.strides) and not term.box]
         if len(as_large) >= (1 if node.op == "mul" else len(node.operands)):
             self._coefficients.add(node)
-        if node.rank is not None:
-            own = [self._selects.get(each) for each in inputs_of(node) if each.rank is not None]
-            if None not in own:
-                self._selects[node] = any(own) or (node.op == "mul" and bool(given))
+        if node.rank is not None and (before := self.selects(inputs_of(node))) is not None:
+            self._selects[node] = before or (node.op == "mul" and bool(given))
 
     def _candidates(self, ours: Node) -> Sequence[Node]:
+        """One with more terms is the whole of which ours is a share."""
         for node in self._table.nodes[len(self._prints) :]:
-            self._prints[node] = self._print(node)
+            self._prints[node], self._counts[node] = self._summary(node)
             if node.rank is None and _is_polynomial(node):
                 self._by_print.setdefault(prints.up_to_scale(self._prints[node]), []).append(node)
-        return self._by_print.get(prints.up_to_scale(self._prints[ours]), ())
+        alike = self._by_print.get(prints.up_to_scale(self._prints[ours]), ())
+        return [node for node in alike if self._counts[node] <= self._counts[ours] <= _MOST_REPEATS * self._counts[node]]
 
-    def _print(self, node: Node) -> Print:
-        """As in `prints`, but with 1 for each flag of whole numbers, since it may be applied twice.
+    def _summary(self, node: Node) -> tuple[Print, int]:
+        """The print is as in `prints`, but with 1 for each flag of whole numbers, since it may be applied twice.
 
         What is no polynomial must be the same node on both sides. So its own number tells experts apart.
         """
         if node.facts.is_flag and all(term.node.facts.whole for term in node.operands):
-            return 1, 1
-        if _is_polynomial(node):
+            return (1, 1), 1
+        if _is_polynomial(node) and not _is_lookup(node):
             combined = sum if node.op == "sum" else math.prod
             first, second = (combined([self._value(at, term) for term in node.operands]) % PRIME for at in (0, 1))
             if first and second:
-                return first, second
-        return prints.arbitrary(node.number)
+                count = combined([self._count(term) for term in node.operands])
+                return (first, second), min(count, _MOST_COUNTED)
+        return prints.arbitrary(node.number), 1
+
+    def _count(self, term: Term) -> int:
+        factors = [self._counts[node] ** power for node, power in term.scale.factors if power > 0]
+        return term.count * self._counts.get(term.node, 1) * math.prod(factors)
 
     def _value(self, at: int, term: Term) -> int:
         factors = [pow(self._prints[node][at], power, PRIME) for node, power in term.scale.factors]
         return term.count * term.scale.residue * self._prints.get(term.node, term.node.print)[at] * math.prod(factors)
 
     def _as_part_of(self, sizes: Sizes, term: Term, node: Node) -> Term | None:
-        if self._lost > _MOST_LOST:
+        rank = self._table.rank
+        if self._lost[rank] > self._budget:
             return None
         count, edge = self._shared(term.node, node)
-        self._lost += count
+        self._lost[rank] += count
         if edge is None:
             return None
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST))
         expansion = polynomials.Expansion(self._table, edge, {}, _STEPS_A_NODE * count)
         found = expansion.as_part_of(sizes, term, node)
-        self._lost = 0 if found else self._lost + expansion.steps
+        self._lost[rank] = 0 if found else self._lost[rank] + expansion.steps
         return found
 
     def _shared(self, ours: Node, theirs: Node) -> tuple[int, frozenset[Node] | None]:
