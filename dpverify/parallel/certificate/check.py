@@ -16,7 +16,7 @@ from dpverify.base.results import Method, Result, Verdict
 from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box
 from dpverify.parallel.capture.ranks.job import Job
-from dpverify.parallel.capture.ranks.outcome import Diagnostic, RankResult
+from dpverify.parallel.capture.ranks.outcome import NOWHERE, Diagnostic, RankResult
 from dpverify.parallel.certificate import steps
 from dpverify.parallel.certificate.evidence import Audit, Case, Certificate, Failure, Unclaimed
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, KEEPS_PRECISION, NO_ERROR
@@ -48,7 +48,9 @@ class Proof:
 
     @property
     def assumptions(self) -> list[Diagnostic]:
-        return list(dict.fromkeys(each for ran in self.processes for each in ran.assumptions))
+        recorded = (each for ran in self.processes for each in ran.assumptions)
+        of_kernels = (Diagnostic(text, NOWHERE) for each in self.steps for text in sorted(each.assumptions))
+        return list(dict.fromkeys([*recorded, *of_kernels]))
 
     @property
     def left_out(self) -> set[str]:

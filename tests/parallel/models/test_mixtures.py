@@ -9,6 +9,7 @@ pytest.importorskip("torch")
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
+from torch.distributed.nn import all_reduce
 
 import dpverify as dv
 from dpverify.base.results import Counterexample
@@ -16,7 +17,8 @@ from dpverify.loading.core.registry import declared_on
 from dpverify.parallel import whole
 from dpverify.parallel.certificate.evidence import Certificate, OpenProperty
 from dpverify.parallel.checker import DistributedChecker
-from tests.parallel.checking import EQUAL, summed
+from dpverify.parallel.equivalence.lowerings.ranking import SAME_TIES
+from tests.parallel.checking import EQUAL, checked, summed
 
 TOKENS, HIDDEN, INNER = 8192, 4096, 14336
 
@@ -99,6 +101,10 @@ def answer(theirs, ours, route=normalised, count=4, layers=1, own_route=None):
         "routers": dv.reals(layers, HIDDEN, count),
         "experts": dv.reals(layers, count, HIDDEN, 3 * INNER),
     }
+    return decided(reference, function, inputs)
+
+
+def decided(reference, function, inputs):
     dv.distributed(reference, inputs=inputs)(function)
     runs = DistributedChecker(declared_on(function)[0], function.__name__)._stages(600).runs
     runs.prepare_to_prove()
@@ -136,6 +142,45 @@ WRONG = {
 }
 
 
+def by_one_hot(chosen):
+    return F.one_hot(chosen, 8).float().mean(0).sum(0)
+
+
+def by_scatter(chosen):
+    return torch.zeros(8).scatter_add(0, chosen.flatten(), torch.ones(chosen.numel())) / len(chosen)
+
+
+def by_flags(chosen):
+    return torch.zeros(len(chosen), 8).scatter(1, chosen, 1).bool().sum(0) / len(chosen)
+
+
+def by_comparing(chosen):
+    return torch.stack([(chosen == e).any(1).float().mean() for e in range(8)])
+
+
+def balanced(x, router, loads, whole_loads, whole_shares):
+    """A loss of the gates, and one that balances the experts: the share of the tokens times the mean probability."""
+    shares = (x @ router.requires_grad_()).softmax(-1)
+    gates, chosen = shares.topk(2)
+    loss = gates.square().mean() + 0.01 * 8 * (whole_loads(loads(chosen)) * whole_shares(shares.mean(0))).sum()
+    loss.backward()
+    return loss.detach(), router.grad
+
+
+def averaged(x):
+    return summed(x.clone()) / 2
+
+
+def balancing(loads, whole_loads=averaged, whole_shares=torch.clone):
+    def reference(x, router):
+        return balanced(x, router, by_one_hot, torch.clone, torch.clone)
+
+    def function(x, router):
+        return tuple(map(averaged, balanced(x.chunk(2)[dist.get_rank()], router, loads, whole_loads, whole_shares)))
+
+    return decided(reference, function, {"x": dv.reals(TOKENS, HIDDEN), "router": dv.reals(HIDDEN, 8)})
+
+
 @pytest.fixture(autouse=True)
 def _collecting(monkeypatch):
     monkeypatch.setattr(whole.gc, "disable", lambda: None)
@@ -153,6 +198,32 @@ def test_it_is_proved(name):
 @pytest.mark.parametrize("name", _cases(WRONG, "gates with half their gradient"))
 def test_it_is_refuted(name):
     assert isinstance(found := answer(*WRONG[name]), Counterexample), found
+
+
+@pytest.mark.slow
+@pytest.mark.lengthy
+@pytest.mark.parametrize("loads", [by_one_hot, by_scatter, by_flags, by_comparing])
+def test_a_balancing_loss_needs_the_loads_of_all_ranks(loads):
+    assert isinstance(found := balancing(loads), Certificate), found
+    assert isinstance(found := balancing(loads, torch.clone), Counterexample), found
+
+
+@pytest.mark.slow
+@pytest.mark.lengthy
+def test_a_balancing_loss_may_average_the_probabilities_too():
+    assert isinstance(found := balancing(by_one_hot, averaged, lambda x: all_reduce(x) / 2), Certificate), found
+
+
+@dv.distributed(lambda x: x.topk(2).indices, inputs={"x": dv.reals(TOKENS, 8)}, k=1, owners=1)
+def ranked(x):
+    return x.topk(2).indices
+
+
+@pytest.mark.slow
+@pytest.mark.lengthy
+def test_a_proof_lists_what_it_assumes_of_ties():
+    result = checked(ranked, EQUAL)
+    assert result.verdict == "proved" and SAME_TIES in result.assumptions
 
 
 @pytest.mark.slow

@@ -110,10 +110,12 @@ class _Mixtures:
             if node.rank is None and _is_polynomial(node):
                 self._by_print.setdefault(prints.up_to_scale(self._prints[node]), []).append(node)
         alike = self._by_print.get(prints.up_to_scale(self._prints[ours]), ())
-        return [node for node in alike if self._counts[node] <= self._counts[ours] <= _MOST_REPEATS * self._counts[node]]
+        return [
+            node for node in alike if self._counts[node] <= self._counts[ours] <= _MOST_REPEATS * self._counts[node]
+        ]
 
     def _summary(self, node: Node) -> tuple[Print, int]:
-        """The print is as in `prints`, but with 1 for each flag of whole numbers, since it may be applied twice.
+        """A print and a count. A flag of whole numbers is taken as 1, since it may be applied twice.
 
         What is no polynomial must be the same node on both sides. So its own number tells experts apart.
         """
