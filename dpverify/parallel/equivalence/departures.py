@@ -59,6 +59,11 @@ class Departures:
         if node.op == "junk":
             what = {"unwritten": "memory that was never written", "random": "random numbers of its own"}
             return Departure(user, f"uses {what.get(node.data[0], 'a value that torch leaves undefined')}")
+        if node.is_weight and (merge := _first_merge(own)):
+            relation = (
+                f"merges blocks of a weighted sum that begin at {_where(node.site)}, and not into the reference's"
+            )
+            return Departure(merge, f"{relation}; look at the blocks' masks, at those left out, and at their weights")
         with contextlib.suppress(Refine):
             if found := (self._of_fold(node, user) if node.op in ("sum", "max") else self._of_operation(node)):
                 return found
@@ -176,6 +181,19 @@ class Departures:
         groups = (ranks for ranks in self._axes if maker.rank in ranks)
         names = [self._axes[ranks] for ranks in groups if any(rank in others for rank in ranks if rank != maker.rank)]
         return " and ".join(dict.fromkeys(names)) or "the ranks"
+
+
+def _first_merge(own: Sequence[Node]) -> Node | None:
+    """The first sum of two values that rest on different blocks. A block differs from the whole even if it is right."""
+    blocks: dict[Node, frozenset[Node]] = {}
+    for node in own:
+        if node.op == "sum" and node.is_weight and any(term.box for term in node.operands):
+            blocks[node] = frozenset([node])
+        elif given := [blocks[term.node] for term in node.operands if term.node in blocks]:
+            if node.op == "sum" and len(given) > 1 and not frozenset.intersection(*given):
+                return node
+            blocks[node] = frozenset().union(*given)
+    return None
 
 
 def _likeness(ours: Side, theirs: Side) -> float:

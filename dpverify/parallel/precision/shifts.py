@@ -78,7 +78,8 @@ class _Search:
         if self._steps > _MOST_STEPS or depth > _DEEPEST:
             raise _Spent
         goal = _cancelled(sizes, goal)
-        if sum(each.high(sizes) for each in goal) <= bound:
+        is_hidden = any(each.term.is_minus_infinity and each.power is None for each in goal)
+        if is_hidden or sum(each.high(sizes) for each in goal) <= bound:
             return True
         if not goal:
             return False
@@ -86,7 +87,7 @@ class _Search:
             for other in self._restated(sizes, each):
                 if self._holds(sizes, [*goal[:at], other, *goal[at + 1 :]], bound, depth + 1):
                     return True
-        *rest, newest = sorted(goal, key=lambda each: (each.term.node.number, each.sign))
+        *rest, newest = sorted(goal, key=self._urgency)
         if newest.sign > 0 and not newest.term.box and (found := _at_most_one_of(sizes, newest)):
             operands, slack = found
             cases = (_with_box(sizes, rest, each) for each in operands)
@@ -94,6 +95,13 @@ class _Search:
         if any(self._holds(sizes, [*rest, *new], bound, depth + 1) for new in _choices(sizes, newest)):
             return True
         return math.isfinite(high := newest.high(sizes)) and self._holds(sizes, rest, bound - high, depth + 1)
+
+    def _urgency(self, each: _Summand) -> tuple[bool, int, int]:
+        """The logarithm of a total that a rank has restated is as new as that."""
+        node = each.term.node
+        while node.op in ("log", "one_for_zero") and node.operands[0].node not in self._table.restated:
+            node = node.operands[0].node
+        return each.sign < 0 and node.op in ("log", "one_for_zero"), each.term.node.number, each.sign
 
     def _restated(self, sizes: Sizes, each: _Summand) -> Iterator[_Summand]:
         """A subtracted node of the reference's, in the words of the first rank that arrived at it by other algebra."""

@@ -8,6 +8,7 @@ import torch
 import dpverify as dv
 from tests.parallel.checking import PRECISION
 from tests.parallel.fake.judging import answer
+from tests.parallel.models import test_context as ring
 
 pytestmark = pytest.mark.slow
 
@@ -49,6 +50,7 @@ BOUNDED = {
     "a masked online logarithm": lambda x, y: masked(x) - online(masked(x)),
     "merged logarithms": lambda x, y: x - merged(x),
     "a part's logarithm": lambda x, y: total(x[:, :8]) - total(x),
+    "the first of an online softmax": lambda x, y: torch.full((N, 1), -math.inf) - top(masked(x)),
     "a guarded maximum": lambda x, y: masked(x) - top(masked(x)).masked_fill(top(masked(x)) == -math.inf, 0),
 }
 UNBOUNDED = {
@@ -79,6 +81,22 @@ def unbounded(exponents):
 
 def test_a_shift_that_takes_in_the_scores_bounds_them():
     assert not unbounded(BOUNDED.values())
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(
+    ("function", "reference"),
+    [(ring.zigzag_by_autograd, ring.whole_in_zigzag), (ring.merged_logarithms, ring.whole_forward)],
+)
+def test_a_ring_of_attention_is_bounded(function, reference):
+    found = answer(lambda x, rank: function(x, rank), reference, PRECISION, inputs=ring.INPUTS)
+    assert found.cases[0].audit.exponential and not found.cases[0].audit.unbounded
+
+
+@pytest.mark.lengthy
+def test_a_fault_in_a_ring_has_the_first_merge_for_its_origin():
+    found = answer(lambda x, rank: ring.blocks_that_count_alike(x, rank), ring.whole_forward, inputs=ring.INPUTS)
+    assert found.origin.operation == "add" and "merges blocks" in found.origin.relation
 
 
 @pytest.mark.lengthy
