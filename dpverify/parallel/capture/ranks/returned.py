@@ -10,13 +10,14 @@ from typing import Any
 import torch
 
 from dpverify.base.errors import Unmodelled
-from dpverify.parallel.capture.ranks import memory, values
+from dpverify.parallel.capture.ranks import flat, memory, values
 from dpverify.parallel.capture.ranks.outcome import Holding, Path, RankResult, Reduction, Runs
 
 # The child in which each wrapper keeps the user's module, by the name of one of the wrapper's classes.
 _WRAPPERS = {
     "DistributedDataParallel": "module",
     "DataParallel": "module",
+    "FullyShardedDataParallel": "_fsdp_wrapped_module",
     "OptimizedModule": "_orig_mod",
     "ActivationWrapper": "_checkpoint_wrapped_module",
 }
@@ -30,6 +31,8 @@ def unwrapped(result: Any, notes: RankResult) -> Any:
         if isinstance(value, torch.nn.Module):
             notes.modules.add(path)
             return values.map_with_paths(leaf, state_of(value), path)
+        if isinstance(value, flat.FlatShard):
+            notes.holdings[path], value = value.holding, value.local
         if isinstance(value, torch.Tensor):
             notes.dtypes[path] = memory.dtype_name(value.dtype)
         if is_dtensor(value):
@@ -49,7 +52,8 @@ def gathered(result: Any) -> Any:
 
     def leaf(value: Any) -> Any:
         if isinstance(value, torch.nn.Module):
-            return gathered(state_of(value))
+            state, is_flat = state_of(value), any(map(flat.is_wrapper, value.modules()))
+            return gathered({kind: flat.joined(named) for kind, named in state.items()} if is_flat else state)
         return value.full_tensor() if is_dtensor(value) else value
 
     return values.map_leaves(leaf, result)
@@ -59,18 +63,22 @@ def state_of(module: Any) -> dict[str, dict[str, Any]]:
     """What a module stands for. A tied parameter is there under each of its names."""
     parameters: dict[str, Any] = {}
     buffers: dict[str, Any] = {}
-    for prefix, part in named_parts(module, ""):
-        parameters |= {prefix + name: each for name, each in part._parameters.items() if each is not None}
+    gradients: dict[str, Any] = {}
+    parts = list(named_parts(module, ""))
+    flattened: dict[int, dict[str, list[Any]]] = {}  # by the id of a module
+    for owner, name, held in (each for _, part in parts if flat.is_wrapper(part) for each in flat.shards(part)):
+        flattened.setdefault(id(owner), {})[name] = held
+    for prefix, part in parts:
+        own = {name: [each, each.grad] for name, each in part._parameters.items() if each is not None}
+        for name, held in (own | flattened.get(id(part), {})).items():
+            if held and not (name == flat.NAME and flattened):
+                parameters[prefix + name], gradients[prefix + name] = held
         buffers |= {prefix + name: each for name, each in part._buffers.items() if each is not None}
-    gradients = {name: parameter.grad for name, parameter in parameters.items()}
     return {"parameters": parameters, "gradients": gradients, "buffers": buffers}
 
 
 def named_parts(module: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     kinds = [kind.__name__ for kind in type(module).__mro__ if kind.__module__.startswith("torch.")]
-    if "FullyShardedDataParallel" in kinds:
-        cause = "the flat parameters of FullyShardedDataParallel are not modelled in a result"
-        raise Unmodelled(f"{cause}; return its state_dict()")
     yield prefix, module
     hidden = [_WRAPPERS[kind] for kind in kinds if kind in _WRAPPERS]
     for name, child in module._modules.items():
