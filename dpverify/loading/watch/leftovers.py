@@ -18,6 +18,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import _lru_cache_wrapper, partial
+from itertools import repeat
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -35,6 +36,7 @@ _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 _STATELESS = ("torch", "numpy")
 _TEST_RUNNER = ("_pytest", "pytest")  # each assert that it has rewritten leads to all of its own state
 _MOST_OBJECTS = 200_000
+_address = object.__hash__  # as distinct as `id`, which runs every audit hook
 
 
 class Snapshot:
@@ -43,21 +45,28 @@ class Snapshot:
     def __init__(self, roots: Iterable[object], declaring: str, leaf: Callable[[str, Any], Reading | None]) -> None:
         self._declaring, self._leaf = declaring, leaf
         self._readings: list[tuple[str, Reading, Sequence[object]]] = []
-        self._seen: dict[object, object] = {}
+        self._seen: dict[int, object] = {}
+        self._bindings: dict[int, tuple[dict[str, Any], dict[str, object]]] = {}  # a namespace, and what it held
         self._unloaded: set[str] = set()  # names in the user's code that an import may turn into modules
         self.files: list[Any] = []  # that it leads to; they are not followed
         waiting = deque(("the function", root) for root in roots)
         while waiting and len(self._seen) < _MOST_OBJECTS:
             name, value = waiting.popleft()
-            if issubclass(type(value), io.IOBase):
-                self.files.append(value)
-            if not issubclass(type(value), (*_CONSTANTS, *_OUTPUTS)) and id(value) not in self._seen:
-                self._seen[id(value)] = value
+            if issubclass(type(value), _CONSTANTS) or _address(value) in self._seen:
+                continue
+            self._seen[_address(value)] = value
+            if not issubclass(type(value), _OUTPUTS):
                 waiting.extend(self._parts(name, value))
+            elif issubclass(type(value), io.IOBase):
+                self.files.append(value)
         self._unread = waiting[0][0] if waiting else None
 
     def changed(self) -> str | None:
         """The name of something that may now be different; None if nothing is."""
+        for namespace, held in self._bindings.values():
+            for name, value in held.items():
+                if namespace.get(name) is not value and not _is_same(_bound(namespace, name)[0], value):
+                    return name
         for name, read, before in self._readings:
             if len(now := read()) != len(before) or not all(map(_is_same, now, before)):
                 return name
@@ -66,7 +75,7 @@ class Snapshot:
     def _watch(self, name: str, read: Reading) -> Parts:
         """Gives the objects that it reads, for the caller to follow."""
         self._readings.append((name, read, read()))
-        return ((name, part) for part in self._readings[-1][2])
+        return zip(repeat(name), self._readings[-1][2])
 
     def _parts(self, name: str, value: Any) -> Parts:
         kind = type(value)
@@ -76,7 +85,7 @@ class Snapshot:
             yield name, vars(value).get("__wrapped__")
             if self._is_followed_file(value.__code__.co_filename, value.__module__):
                 yield from self._globals(value)
-                yield from ((name, part) for part in (value.__closure__, value.__defaults__, value.__kwdefaults__))
+                yield from zip(repeat(name), (value.__closure__, value.__defaults__, value.__kwdefaults__))
                 self._watch(f"an attribute of {value.__name__}", partial(_public_values, vars(value)))
         elif issubclass(kind, type):
             if self._is_followed(sys.modules.get(str(vars(value).get("__module__")))):
@@ -98,36 +107,40 @@ class Snapshot:
 
     def _globals(self, function: FunctionType) -> Parts:
         """What it names in its own module, and in each module that those names or its imports lead to."""
-        code, package = function.__code__, function.__globals__.get("__package__")
-        names = {name for inner in nested(code) for name in inner.co_names if not _is_special(name)}
-        imported = [sys.modules[name] for name in {*names, *[f"{package}.{n}" for n in names]} & sys.modules.keys()]
+        code, own, modules = function.__code__, function.__globals__, sys.modules
+        # A rank walks a set slowly, in an order of its own.
+        names = {name: None for inner in nested(code) for name in inner.co_names if not name[:2] == "__" == name[-2:]}
+        prefix = f"{own.get('__package__')}."
+        imported = [*map(modules.get, filter(modules.__contains__, [*names, *map(prefix.__add__, names)]))]
         imported += gc.get_referents(*function.__closure__ or ())
-        yield from ((key, vars(function)[key]) for key in names & vars(function).keys())
+        yield from _named(function, names)
         if is_own(code.co_filename, self._declaring):
-            self._unloaded |= names - sys.modules.keys()
-            self._watch_patches(code, names, [*imported, *map(function.__globals__.get, names)])
+            self._unloaded.update(name for name in names if name not in modules)
+            self._watch_patches(code, names, [*imported, *map(own.get, names)])
             if "globals" in names:
-                names |= set(_data_names(function.__globals__))
-                self._watch("a global", partial(_data_names, function.__globals__))
-        namespaces = [function.__globals__, *(vars(module) for module in imported if self._is_followed(module))]
+                names |= dict.fromkeys(_data_names(own))
+                self._watch("a global", partial(_data_names, own))
+        namespaces = [own, *[vars(module) for module in imported if self._is_followed(module)]]
         for namespace in namespaces:
-            address = id(namespace)  # each call of `id` runs the audit hooks
+            address = _address(namespace)
+            before = self._bindings.setdefault(address, (namespace, {}))[1]
             # Any name may be bound for the first time, as by `global`.
-            for name in names if namespace is function.__globals__ else names & namespace.keys():
+            for name in names if namespace is own else [*filter(namespace.__contains__, names)]:
                 if issubclass(type(value := namespace.get(name)), ModuleType):
                     if self._is_followed(value) and all(vars(value) is not other for other in namespaces):
                         namespaces.append(vars(value))
                     continue
                 if type(value) is FunctionType:
-                    yield from ((key, vars(value)[key]) for key in names & vars(value).keys())
-                if (address, name) not in self._seen:
-                    self._seen[address, name] = namespace
-                    yield from self._watch(name, partial(_bound, namespace, name))
-            if namespace is not function.__globals__ and address not in self._seen:
+                    yield from _named(value, names)
+                if name not in before:
+                    before[name] = value
+                    if value is not None:
+                        yield name, value
+            if namespace is not own and address not in self._seen:
                 self._seen[address] = namespace
                 self._watch(namespace["__name__"], partial(_data_names, namespace))
 
-    def _watch_patches(self, code: CodeType, names: set[str], holders: list[Any]) -> None:
+    def _watch_patches(self, code: CodeType, names: Collection[str], holders: list[Any]) -> None:
         """The attributes that it may set on modules and classes that are otherwise not followed, such as torch's."""
         storing = (inner for inner in nested(code) if dis.opmap["STORE_ATTR"] in inner.co_code[::2])
         steps = (step for inner in storing for step in dis.get_instructions(inner))
@@ -161,8 +174,9 @@ def _is_same(now: object, before: object) -> bool:
     return now is before or (type(now) is type(before) and type(now) in (int, bytes) and operator.eq(now, before))
 
 
-def _is_special(name: str) -> bool:
-    return name.startswith("__") and name.endswith("__")
+def _named(function: FunctionType, names: Collection[str]) -> list[tuple[str, object]]:
+    """Those of its attributes that have these names."""
+    return [pair for pair in vars(function).items() if pair[0] in names]
 
 
 def _bound(namespace: Mapping[str, Any], name: str) -> list[object]:
