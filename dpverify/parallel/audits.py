@@ -32,8 +32,8 @@ _MOST_POINTS, _MOST_TRIED = 400, 8  # that are looked through for a small one, a
 _SMALLER = 6  # sizes below a fault that are tried
 _NOT_TRIED = "this exponential was not tried on large inputs, since another property is refuted; mend that first"
 _TOO_LARGE = (
-    "an exponential may overflow here, and the sizes are too large to run; subtract the maximum first, or add a smaller"
-    " size to the range"
+    "an exponential may overflow or vanish here, and the sizes are too large to run; subtract its own row's maximum"
+    " first, or add a smaller size to the range"
 )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from dpverify.base.errors import Unmodelled
@@ -108,8 +109,9 @@ class Survey:
             return Audit(Diagnostic(obstacle.cause, NOWHERE), None, None)
         places = {(sizes, term): place for place, sizes, term in reversed(exponents) if term[:2] not in shared}
         unbounded = (place for each, place in reversed(places.items()) if not shifts.is_bounded(table, *each))
+        vanishing = (node.site.own for node in table.nodes if node.site and shifts.is_shifted_too_far(node))
         first = exponents[0][0] if exponents else self._of_number or operators.saturation_under_log(self._places)
-        return Audit(breach, first, next(unbounded, None))
+        return Audit(breach, first, next(chain(unbounded, vanishing if exponents else ()), None))
 
 
 @cache

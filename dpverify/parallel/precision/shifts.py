@@ -7,6 +7,7 @@ weights lies between the greatest of their logarithms and that plus log(n), so i
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -17,7 +18,7 @@ from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import addresses
 from dpverify.parallel.equivalence.values.addresses import Refine, Sizes, Split
 from dpverify.parallel.equivalence.values.scales import MINUS, UNIT, scale
-from dpverify.parallel.equivalence.values.terms import INFINITY, ONE, Term, facts_of, operands_of, scale_facts
+from dpverify.parallel.equivalence.values.terms import INFINITY, ONE, Node, Term, facts_of, operands_of, scale_facts
 
 _SAFE_EXPONENT = 80  # float32 overflows at 88.7
 _MOST_STEPS, _DEEPEST = 5000, 300  # for one exponent
@@ -53,6 +54,21 @@ def is_bounded(table: Table, sizes: Sizes, exponent: Term) -> bool:
         return _Search(table).everywhere(sizes, [_Summand(exponent)], _SAFE_EXPONENT, 0, 0)
     except _Spent:
         return False
+
+
+def is_shifted_too_far(total: Node) -> bool:
+    """Whether it adds a rank's exponentials, less a maximum that several such totals share. Then one may vanish."""
+    for operand in total.operands if total.op == "sum" else ():
+        if operand.box and operand.node.op == "exp" and operand.node.rank is not None:
+            with contextlib.suppress(Refine):
+                sizes, weight = unboxed(total.sizes, operand)
+                (exponent,) = operands_of(sizes, weight)
+                parts = operands_of(sizes, exponent) if exponent.node.op == "sum" else []
+                shifts = [part for part in parts if part.node.op == "max"]
+                rows = [digit for digit in range(len(total.sizes)) if exponent.strides[digit]]
+                if any(not shift.strides[digit] for shift in shifts for digit in rows):
+                    return True
+    return False
 
 
 class _Spent(Exception):

@@ -104,9 +104,9 @@ def _run(proof: Proof, results: Sequence[Unmatched], inputs: _Inputs) -> tuple[U
         return None  # nothing has shown that the zero is not -0.0
     flags = [each.term.node.data for piece in assumed for each in blocks.pieces(evaluation.block(*piece[1:]))]
     for result in results if all(bool((each == 1).all()) for each in flags) else ():
-        sides = [evaluation.block(result.sizes, term) for term in (result.ours, result.theirs)]
+        ours, theirs = (evaluation.block(result.sizes, term) for term in (result.ours, result.theirs))
         by_zero = evaluation.divides_by_zero and all(node.op != "junk" for node in cone([result.ours]))
-        gap = None if _differs_in_blends(result, evaluation.blended) else _widest(result, *sides, by_zero)
+        gap = None if _differs_in_blends(result, evaluation.blended) else _widest(result, ours, theirs, by_zero)
         if gap and _is_fair(result, evaluation.sampled | inputs.sampled, inputs.runs) and _can_be_drawn(proof, result):
             return result, gap
     return None

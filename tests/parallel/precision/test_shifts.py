@@ -84,6 +84,13 @@ def test_a_shift_that_takes_in_the_scores_bounds_them():
 
 
 @pytest.mark.lengthy
+@pytest.mark.parametrize(("shift", "may_vanish"), [(top, False), (torch.amax, True), (lambda x: x.amax(0), True)])
+def test_each_total_needs_a_maximum_of_its_own(shift, may_vanish):
+    found = answer(lambda x: (x - shift(x)).exp().sum(1)[:0], lambda x: x[0, :0], PRECISION, inputs={"x": INPUTS["x"]})
+    assert bool(found.cases[0].audit.unbounded) == may_vanish
+
+
+@pytest.mark.lengthy
 @pytest.mark.parametrize(
     ("function", "reference"),
     [(ring.zigzag_by_autograd, ring.whole_in_zigzag), (ring.merged_logarithms, ring.whole_forward)],
