@@ -32,12 +32,14 @@ _SURVEY_SECONDS = 4.0
 
 
 class DistributedChecker(WholeChecker[Distributed]):
-    _sends_objects = False  # in a probe of some job
+    _first: Strategy | None = None  # that of the first job, while the others are checked
 
     def check(self, properties: Sequence[str], options: Options) -> list[Result]:
         """Each job that may complete a proof has the whole time limit. The others share a short one."""
         space, seconds, spare = self.space(options), options.timeout * len(properties), options.timeout / 2
+        self._first = None
         strategies = [first := self._decide(Job(), space, properties, options, seconds)]
+        self._first = first
         if not first.claimed and not first.refuted:
             self._find_a_claim(first)
         while spare > 0 and (left := _jobs_left(strategies)):
@@ -57,11 +59,12 @@ class DistributedChecker(WholeChecker[Distributed]):
     ) -> Strategy:
         stages = self._stages(seconds, options.keep_queries, job)
         strategy = Strategy(stages, space, properties, options, failed=failed)
+        if self._first:
+            strategy.follow(self._first)
         self._probe(strategy)
         stages.runs.prepare_to_prove()
         extensions.prepare()
-        self._sends_objects |= stages.runs.sends_objects
-        strategy.climb(sends_objects=self._sends_objects)
+        strategy.climb()
         unsettled = [prop for prop, status in strategy.statuses.items() if status.left and not status.fault]
         unsettled = [prop for prop in unsettled if prop != KEEPS_PRECISION]  # ordinary inputs do not show its faults
         if unsettled and not boxes.inside(space, strategy.near) and not strategy.refuted:
@@ -99,8 +102,10 @@ class DistributedChecker(WholeChecker[Distributed]):
             # The element prover's own run is as good as a probe, if there is to be one.
             if all(status.left for status in strategy.statuses.values()) and not self.declaration.modules:
                 return
+        elif strategy.goes_by_size:
+            strategy.whole_tensor(points)
         for point in points:
-            if not strategy.refuted:
+            if not strategy.refuted and not strategy.recall.is_repeated(stages.runs.job, point):
                 findings = stages.search.at(point, list(strategy.statuses), stages.deadline, slice(1))
                 strategy.claimed |= findings.claimed
                 strategy.found(findings.faults.values())

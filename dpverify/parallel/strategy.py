@@ -5,6 +5,7 @@ At a single size, the whole-tensor prover comes before the element prover and be
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -23,6 +24,7 @@ from dpverify.parallel.audits import Audits
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
 from dpverify.parallel.certificate.evidence import Certificate, Failure, OpenProperty, Unclaimed
 from dpverify.parallel.declaration import KEEPS_PRECISION, NO_ERROR
+from dpverify.parallel.recalling import Recall
 from dpverify.parallel.stages import Progress, Stages
 from dpverify.parallel.status import Obstacle, Refutation, Status
 from dpverify.parallel.witness.confirm import Confirmed
@@ -40,7 +42,7 @@ _GRACE = 3.0  # seconds for the whole-tensor prover to answer once its time is u
 
 
 class Strategy:
-    prover = staticmethod(whole.answers)
+    RECALL = Recall
 
     def __init__(
         self, stages: Stages, space: Box, properties: Sequence[str], options: Options, *, failed: bool = False
@@ -59,6 +61,9 @@ class Strategy:
         self._offered: set[tuple[int, ...]] = set()  # the points that the whole-tensor prover has had
         self._origins: dict[tuple[int, ...], Origin | None] = {}  # by point
         self._admitting: dict[tuple[int, ...], bool] = {}  # by point
+        self.recall = self.RECALL()
+        self._proves_many = False  # a method for many sizes has given a certificate
+        self.goes_by_size = False  # in the first job, the methods for many sizes gave up
         self.near = {name: boxes.first(sizes, _NEAR.get(name, _NEAR_EXTRAS)) for name, sizes in space.items()}
 
     @property
@@ -104,11 +109,17 @@ class Strategy:
         if self.fails_anyway and any(self.space[name] != self.near[name] for name in names):
             self._dropped.update(self.statuses)
 
-    def climb(self, *, sends_objects: bool = False) -> None:
+    def follow(self, first: Strategy) -> None:
+        """Begins with what the first job has shown."""
+        self.runs.follow(first.runs)
+        self.recall = first.recall
+        self.goes_by_size = not first._proves_many and (boxes.volume(self.space) or math.inf) <= _MOST_POINTS
+
+    def climb(self) -> None:
         if all(boxes.volume(region) == 1 for region in self._regions):  # then no other method has more to give
             self.whole_tensor(self.runs.admitted(list(map(boxes.corner, self._regions))))
-        elif sends_objects and 0 < (boxes.volume(self.space) or 0) <= _MOST_POINTS:
-            self.whole_tensor(self._points())  # the methods for many sizes would give up at that call, but slowly
+        elif self.goes_by_size:
+            self.whole_tensor(self._points())
         if boxes.volume(self.space) != 1 and not self._is_model_too_large():
             self._symbolically("symbolic", [self.space], cross_checks=2, share=1 / 3)
             self._each_owners()
@@ -132,8 +143,8 @@ class Strategy:
     def _offer(self, points: Sequence[Point], share: float) -> None:
         points = [point for point in points if self._wanted(boxes.around(point))]
         seconds = (self._deadline - time.monotonic()) * share
-        tasks = [partial(self.prover, self.runs, point, seconds) for point in points]
-        for point, answers in zip(points, self._in_workers(tasks, seconds, _GRACE), strict=True):
+        found = self.recall.answers(self.runs, points, seconds, partial(self._in_workers, grace=_GRACE))
+        for point, answers in zip(points, found, strict=True):
             self._offered.add(boxes.sort_key(self.space, point))
             for prop in self._wanted(boxes.around(point)):
                 if isinstance(answers, Stopped):
@@ -172,7 +183,7 @@ class Strategy:
     def _symbolically(self, method: Method, parts: Sequence[Box], cross_checks: int, share: float) -> None:
         limits = {prop: status.fault.sizes for prop, status in self.statuses.items() if status.fault}
         work = partial(self.stages.symbolic, method=method, limits=limits, cross_checks=cross_checks)
-        self._run(method, parts, work, share)
+        self._proves_many |= any(progress.certificates for _, progress in self._run(method, parts, work, share))
 
     def _each_owners(self) -> None:
         owners = self.space["owners"]

@@ -14,6 +14,7 @@ from dpverify.loading.core.registry import declared_on
 from dpverify.loading.watch.environment import Environment
 from dpverify.loading.watch.leftovers import Snapshot
 from dpverify.loading.watch.reads import Reads
+from dpverify.parallel.capture.ranks.rank import Settings
 from dpverify.parallel.checker import DistributedChecker
 from dpverify.parallel.runs.repeating import watching_state
 from tests.parallel.checking import ERROR, ROWS, attempted, case, cases_in, checked, summed, total
@@ -243,7 +244,7 @@ def test_state_of_the_users_own_is_seen(name, monkeypatch):
     monkeypatch.setattr(torch.nn.Identity, "marked", False, raising=False)
     monkeypatch.setattr(torch.nn.modules.module, "_global_forward_hooks", OrderedDict())
     monkeypatch.setenv("STEPS", "")
-    own, rank = {"__name__": "own"}, Mock()
+    own, rank = {"__name__": "own"}, Mock(settings=Settings(lambda _: False, ("", 0)))
     exec(compile(OWN, __file__, "exec"), own)
     with Environment(reads := Reads(__file__)), watching_state(rank, [own[name]], reads):
         own[name]()

@@ -16,6 +16,7 @@ from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProper
 from dpverify.parallel.checker import DistributedChecker
 from dpverify.parallel.graph.evidence import Evidence
 from dpverify.parallel.runs import samples
+from dpverify.parallel.runs.graphs import Recording
 from tests.parallel.checking import EQUAL, ROWS, checked, summed, total
 
 ORIGIN = Origin("model.py", 7, 0, "addmm")
@@ -40,7 +41,8 @@ def huge(model):
 
 
 def answering(monkeypatch, answer):
-    monkeypatch.setattr(strategy.whole, "answers", lambda runs, sizes, seconds: {EQUAL: answer(sizes)})
+    monkeypatch.setattr(strategy.Recall, "record", lambda *_, **__: Recording())
+    monkeypatch.setattr(strategy.whole, "answers", lambda runs, sizes, *_: {EQUAL: answer(sizes)})
 
 
 def certificate(sizes, case=SHOWN):

@@ -100,11 +100,16 @@ class Reads:
         return first and Caller(first, is_own(first.f_code.co_filename, self.declaring), place, statement, importing)
 
 
+def stands_in(frame: FrameType) -> bool:
+    """Whether its module says that it STANDS_IN for built-ins, which have no frames and act for their caller."""
+    return frame.f_globals.get("STANDS_IN") is True
+
+
 def _stack() -> Iterator[FrameType]:
-    """Without the watch's frames, and those of a module that says it STANDS_IN for built-ins, which have none."""
+    """Without the frames of the watch and of stand-ins."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
-        if not frame.f_code.co_filename.startswith(_WATCH) and frame.f_globals.get("STANDS_IN") is not True:
+        if not frame.f_code.co_filename.startswith(_WATCH) and not stands_in(frame):
             yield frame
         frame = frame.f_back
 

@@ -20,6 +20,7 @@ from dpverify.loading.core.inputs import Input
 from dpverify.loading.decide.checker import Checker
 from dpverify.parallel.capture.ranks import launch
 from dpverify.parallel.capture.ranks.job import Job
+from dpverify.parallel.capture.ranks.lessons import Lessons
 from dpverify.parallel.capture.ranks.observer import Observer, Role
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, Outcome, RankResult
 from dpverify.parallel.capture.ranks.process import Program
@@ -114,10 +115,14 @@ class ConcreteRuns:
         self.checker, self.declaration, self.job = checker, checker.declaration, job or Job()
         self.seconds = seconds  # for one run, unless the caller gives less
         self.place = checker.file, checker.line  # of the function, for what has no line of its own
-        self.sends_objects = False  # some run made a collective of objects
+        self._lessons = Lessons()
         self._calls = Calls(checker)
         self._admitted: dict[tuple[int, ...], bool] = {}
         self._surveys: dict[tuple[int, ...], _Survey] = {}
+
+    def follow(self, earlier: ConcreteRuns) -> None:
+        """Shares what the runs of another job have found out, and what they have prepared."""
+        self._lessons, self._calls = earlier._lessons, earlier._calls
 
     def admitted(self, points: Sequence[Point]) -> list[Point]:
         """Those that fit the mesh, and meet a `requires` that names no input. One process answers for all."""
@@ -248,7 +253,6 @@ class ConcreteRuns:
                 break
         outcome = launch.run_ranks(self.program("rank", sizes, inputs, observer), sizes["owners"], settings)
         self.refuse_misuse(outcome.ranks, "", sizes)
-        self.sends_objects |= any("object" in call.name for each in outcome.ranks for call in each.calls)
         stopped = next((rank_result.stopped for rank_result in outcome.ranks if rank_result.stopped), None)
         excused = any(rank_result.error for rank_result in run.references)
         claimed = not excused and any(difference.has_numbers(rank_result.result) for rank_result in run.references)
@@ -307,7 +311,8 @@ class ConcreteRuns:
             cause = f"@dv.distributed: per_node is {per_node} at {self.declaration.at(sizes)}, but must be at least 1"
             raise InputError(cause, made.file, made.line)
         seconds = min(seconds or math.inf, self.seconds)
-        return Settings(partial(is_own, declaring=made.file), self.place, seconds, per_node, made.device, self.job)
+        own, once = partial(is_own, declaring=made.file), self._lessons.is_whole_job(sizes)
+        return Settings(own, self.place, seconds, per_node, made.device, self.job, once, lessons=self._lessons)
 
     def _holds(self, rank_result: RankResult, sizes: Point) -> bool:
         where = self.declaration.at(sizes)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Container
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -15,6 +15,7 @@ from dpverify.parallel.capture.fake.caches import SharedCache
 from dpverify.parallel.capture.fake.observer import GraphObserver, Report, Task
 from dpverify.parallel.capture.fake.storages import Layout
 from dpverify.parallel.capture.ranks import launch
+from dpverify.parallel.capture.ranks.job import Job
 from dpverify.parallel.capture.ranks.outcome import Diagnostic, Outcome, RankResult
 from dpverify.parallel.capture.ranks.rank import Settings
 from dpverify.parallel.capture.recording import extensions
@@ -40,17 +41,56 @@ class Recording:
         return [*filter(None, [self.requires]), *self.references, *(self.outcome.ranks if self.outcome else ())]
 
 
-def record(runs: ConcreteRuns, sizes: Point, lowered: Container[str], seconds: float) -> Recording:
+class Kept:
+    """What the recordings of several jobs share, at the sizes that were last recorded."""
+
+    def __init__(self) -> None:
+        self.sizes: Point | None = None
+        self.cache = SharedCache()
+        self.converters: frozenset[str] = frozenset()  # with which the references were recorded
+        self.references: dict[Job, tuple[RankResult, ...]] = {}
+
+    def turn_to(self, sizes: Point) -> None:
+        if self.sizes not in (None, sizes):
+            self.cache, self.references = SharedCache(), {}
+        self.sizes = sizes
+
+    def references_in(self, job: Job) -> tuple[RankResult, ...]:
+        """Those of another job, if they cannot differ. One process has no nodes, and says if it read what is skewed."""
+        for other, references in self.references.items():
+            changes: dict[str, Any] = {"per_node": job.per_node}
+            sides = {each.mirrored for ran in references for each in ran.other_jobs}
+            if sides <= {other.mirrored} and not any(ran.skew for ran in references):
+                changes["mirrored"] = job.mirrored
+            if replace(other, **changes) == job:
+                return tuple(
+                    replace(ran, other_jobs={replace(each, **changes) for each in ran.other_jobs}) for ran in references
+                )
+        return ()
+
+
+def record(
+    runs: ConcreteRuns,
+    sizes: Point,
+    lowered: Container[str],
+    seconds: float,
+    kept: Kept | None = None,
+    *,
+    needs_two_calls: bool = False,
+) -> Recording:
     """The sizes must be admitted. `lowered` names the operators that need no decomposing, as "add" or "max.dim"."""
-    deadline = time.monotonic() + seconds
+    deadline, kept = time.monotonic() + seconds, kept or Kept()
     inputs = {name: Layout.dense(getattr(torch, each.dtype), each.shape) for name, each in runs.tensors(sizes).items()}
+    settings = replace(runs.settings(sizes), needs_two_calls=needs_two_calls)
     extensions.prepare()
-    with closing(SharedCache()) as cache:
-        task = Task(inputs, lowered, runs.settings(sizes), cache, runs.own_modules, frozenset())
-        recording, chose_rows = _settled(runs, sizes, task, deadline, rows=False)
-        if chose_rows:  # following them is slower, and may stop where the plain recorder goes on
-            second, _ = _settled(runs, sizes, task, deadline, rows=True)
-            recording = second if _is_whole(second) or not _is_whole(recording) else recording
+    kept.turn_to(sizes)
+    task = Task(inputs, lowered, settings, kept.cache, runs.own_modules, frozenset())
+    recording, chose_rows = _settled(runs, sizes, task, deadline, kept)
+    if chose_rows:  # following them is slower, and may stop where the plain recorder goes on
+        second, _ = _settled(runs, sizes, task, deadline, Kept(), rows=True)
+        recording = second if _is_whole(second) or not _is_whole(recording) else recording
+    elif recording.outcome:
+        kept.references[runs.job] = recording.references
     send_elements([each.record for each in recording.outcome.ranks] if recording.outcome else [])
     return recording
 
@@ -59,15 +99,18 @@ def _is_whole(recording: Recording) -> bool:
     return not any(each.stopped for each in recording.rank_results)
 
 
-def _settled(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float, *, rows: bool) -> tuple[Recording, bool]:
+def _settled(
+    runs: ConcreteRuns, sizes: Point, task: Task, deadline: float, kept: Kept, *, rows: bool = False
+) -> tuple[Recording, bool]:
     """With whether data chose or ordered the rows of a tensor. `rows` says whether such tensors are followed."""
     while True:
-        recording = _run(runs, sizes, task, deadline, rows)
+        task = replace(task, converters=kept.converters)
+        recording = _run(runs, sizes, task, deadline, rows, kept.references_in(runs.job))
         chose_rows = any(getattr(each.record, "chose_rows", False) for each in recording.rank_results)
         converters = {name for rank_result in recording.rank_results for name in _unpack(rank_result)}
-        if converters <= {*task.converters}:
+        if converters <= kept.converters:
             return recording, chose_rows
-        task = replace(task, converters=converters | {*task.converters})  # their float() is then followed
+        kept.converters, kept.references = kept.converters | converters, {}  # their float() is then followed
 
 
 def _ranges(runs: ConcreteRuns, sizes: Point) -> dict[str, tuple[int, int]]:
@@ -77,18 +120,22 @@ def _ranges(runs: ConcreteRuns, sizes: Point) -> dict[str, tuple[int, int]]:
     return {name: (low, high - 1) for name, (low, high) in bounds.items() if low is not None and high is not None}
 
 
-def _run(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float, rows: bool) -> Recording:
+def _run(
+    runs: ConcreteRuns, sizes: Point, task: Task, deadline: float, rows: bool, known: tuple[RankResult, ...]
+) -> Recording:
+    """`known` are the records of the reference, if another job has made them."""
+
     def settings() -> Settings:
         return replace(task.settings, seconds=max(deadline - time.monotonic(), 0.0), ahead=not rows)
 
-    made, recording = runs.declaration, Recording()
+    made, recording = runs.declaration, Recording(known)
     observer = partial(RowsObserver, _ranges(runs, sizes), task) if rows else partial(GraphObserver, task)
     if made.requires_inputs:
         requires = runs.single("requires", sizes, {}, 0, observer, settings())
-        recording = Recording(requires=requires)
         if not requires.returned:
-            return recording
-    for rank in range(sizes["owners"] if made.reference_names_rank else 1):
+            return Recording(requires=requires)
+        recording = replace(recording, requires=requires)
+    for rank in range(len(known), sizes["owners"] if made.reference_names_rank else 1):
         reference = runs.single("reference", sizes, {}, rank, observer, settings())
         runs.refuse_misuse([reference], "the reference of " if made.reference else "", sizes)
         recording = replace(recording, references=(*recording.references, reference))
@@ -101,7 +148,8 @@ def _run(runs: ConcreteRuns, sizes: Point, task: Task, deadline: float, rows: bo
 
 def _unpack(rank_result: RankResult) -> set[str]:
     """Leaves the graph as the record, and gives the modules that passed a number from data to float() or int()."""
-    report = rank_result.record
+    if isinstance(report := rank_result.record, Graph):  # of another job
+        return set()
     if not isinstance(report, Report):
         if rank_result.error:  # compiled code followed the address of a tensor, as it may in a real run
             text = f"a process {rank_result.error.text} on tensors with no data, so something reads them unseen"

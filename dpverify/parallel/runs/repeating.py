@@ -38,6 +38,12 @@ def of_each_call(arguments: Mapping[str, T], calls: int) -> list[dict[str, T]]:
 @contextlib.contextmanager
 def watching_state(rank: Rank, roots: Sequence[object], reads: Reads) -> Iterator[None]:
     """Encloses the only call. `roots` are the function, and what makes its arguments."""
+    if rank.settings.once or rank.settings.lessons.left_behind:  # the look is slow, and its answer is not needed
+        yield
+        rank.ending.left_behind = rank.settings.lessons.left_behind
+        if not rank.settings.once:
+            rank.also_check(calls=2)
+        return
     kept: dict[object, str] = {}  # the name of each storage that outlives the call
     written: list[str] = []
     others = rank.on_write  # a module's build may have used a pool or a DataLoader

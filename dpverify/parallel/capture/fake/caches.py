@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import tempfile
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -19,12 +20,10 @@ class SharedCache:
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.close)
         self._read = 0
         self._pickled: dict[str, bytes] = {}
         self._known: dict[Hashable, Any] = {}  # what this process has asked for
-
-    def close(self) -> None:
-        self._file.close()
 
     def get(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         if (value := self._known.get(key, self)) is self:

@@ -27,6 +27,7 @@ from dpverify.parallel.capture.ranks.observer import Role
 from dpverify.parallel.capture.ranks.outcome import Call, Diagnostic, Mismatch, Outcome, RankResult
 from dpverify.parallel.capture.ranks.process import Program
 from dpverify.parallel.capture.ranks.rank import Settings
+from dpverify.parallel.capture.ranks.usage import Usage
 
 _Restart: TypeAlias = str | dict[str, Any]  # a module to import first, or settings to change
 
@@ -34,6 +35,10 @@ _PROCESS_BYTES = 48 * 2**20  # what a rank takes before it computes anything
 _GRACE = 2.0  # seconds for a rank that has overrun to say where it is
 _SEED = 0x5EED_0F_4A2C_0000  # no user's seed
 _SHARED_LIBRARIES = ("torch", "sympy", "mpmath")  # importing these reads nothing that differs between ranks
+
+
+class NoSecondCall(Exception):
+    """A library refuses the ranks a second call, and the run `needs_two_calls`."""
 
 
 def run_ranks(program: Program, owners: int, settings: Settings) -> Outcome:
@@ -70,7 +75,13 @@ def _run(program: Program, roles: Sequence[Role], settings: Settings) -> Outcome
         torch.set_num_threads(1)  # the hub computes too, and a process that forks must have no threads
     main = partial(process.main, program)
     allowance = available_memory() // len(roles)
+    lessons, afresh = settings.lessons, settings.usage
+    if settings.device == "cuda" and afresh == Usage():
+        settings = replace(settings, usage=lessons.usage(program.part, program.sizes))
+    end = time.monotonic() + settings.seconds
     while True:
+        if program.observer:  # no worker bounds a recording, and it may be begun again late
+            settings = replace(settings, seconds=max(end - time.monotonic(), 0.0))
         settings = replace(settings, journal=(journal := Journal(settings.place[0])))
         starts = {role.rank: partial(Process, partial(main, role, settings, allowance)) for role in roles}
         exchange = _Exchange(starts, settings)
@@ -85,13 +96,29 @@ def _run(program: Program, roles: Sequence[Role], settings: Settings) -> Outcome
             for child in exchange.ranks.values():
                 child.close()
             journal.close()
+        if settings.usage.borrowed and _belies_usage(outcome):
+            outcome = {"usage": afresh}
         if isinstance(outcome, Outcome):
+            for ending in outcome.ranks:
+                ending.usage = replace(ending.usage, borrowed=False)
+            lessons.note(program.part, program.sizes, settings.usage, outcome.ranks)
             _import_shared(exchange.imported)
             return outcome
         if isinstance(outcome, str):
             importlib.import_module(outcome)
-        else:
-            settings = replace(settings, **outcome)
+            continue
+        settings = replace(settings, **outcome)
+        if "once" in outcome and program.part == "rank":
+            lessons.note_whole_job(program.sizes)
+            if settings.needs_two_calls:
+                raise NoSecondCall
+
+
+def _belies_usage(outcome: Outcome | _Restart) -> bool:
+    """Whether the code names no GPU after all, or shows something else."""
+    if isinstance(outcome, Outcome):
+        return all(ending.usage.borrowed for ending in outcome.ranks)
+    return not isinstance(outcome, str) and "usage" in outcome
 
 
 def _import_shared(names: Iterable[str]) -> None:

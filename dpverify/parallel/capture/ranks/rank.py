@@ -20,6 +20,7 @@ from dpverify.parallel.capture.ranks.backends import NCCL
 from dpverify.parallel.capture.ranks.hub import Delivery, Offer
 from dpverify.parallel.capture.ranks.job import Job
 from dpverify.parallel.capture.ranks.journal import Journal
+from dpverify.parallel.capture.ranks.lessons import Lessons
 from dpverify.parallel.capture.ranks.observer import Observer, Role
 from dpverify.parallel.capture.ranks.outcome import Call, Diagnostic, RankResult
 from dpverify.parallel.capture.ranks.patching import Patches, is_inner
@@ -48,6 +49,8 @@ class Settings:
     # A rank does not stop for a collective that can bring it no data. The hub still holds back its later calls.
     ahead: bool = False
     journal: Journal | None = None  # each run is given its own
+    lessons: Lessons = field(default_factory=Lessons)  # each run begins with them, and adds to them
+    needs_two_calls: bool = False  # the run is of no use if it turns out to be `once`
 
 
 class Rank:

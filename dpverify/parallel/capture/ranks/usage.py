@@ -14,3 +14,5 @@ class Usage:
     follows: bool = False  # it moves a tensor to another's device, so it matters which were made without one
     streams: bool = False  # it makes a side stream
     numbers: bool = False  # it gives torch.device a bare number, which a build without CUDA refuses
+    indices: bool = False  # it may need the index of the current GPU as a true int
+    borrowed: bool = False  # an earlier run showed all this, and this one has yet to name a GPU

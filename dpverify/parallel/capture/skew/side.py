@@ -6,7 +6,6 @@ leaps. The reference is on the other side from rank 0. In the mirrored job, ever
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from dpverify.loading.core.discover import is_ours, is_standard, within_library
+from dpverify.loading.watch.reads import stands_in
 from dpverify.loading.watch.sources import ORDER
 from dpverify.parallel.capture.ranks import building
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
@@ -23,7 +23,6 @@ from dpverify.parallel.capture.ranks.rank import Rank
 
 T = TypeVar("T")
 
-_STANDS_IN = os.path.join(os.path.dirname(__file__), "orders.py")  # for built-in functions that call other code
 _QUIET = re.compile(r"\b(logging|warnings|_py_warnings|importlib)\b")  # what these read does not come back to a caller
 
 
@@ -36,9 +35,7 @@ class _Code(Enum):
 class _Kinds(dict[Any, _Code]):
     def __missing__(self, file: Any) -> _Code:
         kind = _Code.PROGRAM
-        if file == _STANDS_IN:
-            kind = _Code.STANDARD
-        elif isinstance(file, str) and is_ours(file):
+        if isinstance(file, str) and is_ours(file):
             kind = _Code.APART
         elif isinstance(file, str) and is_standard(file):
             kind = _Code.APART if _QUIET.search(file) else _Code.STANDARD
@@ -75,8 +72,10 @@ class Side:
             return None
         frame: FrameType | None = sys._getframe(depth).f_back
         while frame:
-            if (kind := _KINDS[frame.f_globals.get("__file__")]) is not _Code.STANDARD:
-                return frame if kind is _Code.PROGRAM else None
+            if (kind := _KINDS[frame.f_globals.get("__file__")]) is _Code.PROGRAM:
+                return frame
+            if kind is _Code.APART and not stands_in(frame):
+                return None
             frame = frame.f_back
         return None
 

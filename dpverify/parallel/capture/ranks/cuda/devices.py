@@ -17,6 +17,7 @@ import torch
 
 from dpverify.parallel.capture.ranks.cuda import marks
 from dpverify.parallel.capture.ranks.cuda.audience import asker, file_of, means_the_cpu
+from dpverify.parallel.capture.ranks.cuda.indices import Index
 from dpverify.parallel.capture.ranks.cuda.marks import ANYWHERE, CPU, DEFAULT, GIVEN
 from dpverify.parallel.capture.ranks.cuda.ordering import Order
 from dpverify.parallel.capture.ranks.patching import caller, is_inner
@@ -46,7 +47,8 @@ class Devices:
         self.following = self.used or self.usage.follows  # each operation must pass its device on
         self.named_cpu = False  # it names no GPU, and its mesh says that it works on the CPU
         self.offloads = False  # the user's own code has moved a tensor to the host
-        self._width = rank.settings.per_node or rank.role.owners or 1
+        is_alone = rank.role.part != "rank" and rank.settings.job.per_node  # the reference is one process in any job
+        self._width = 1 if is_alone else rank.settings.per_node or rank.role.owners or 1
         self.own = rank.role.rank % self._width if rank.role.owners else 0  # the index of the rank's own GPU
         self.current = 0 if self.usage.backend else self.own
         self.picked = not self.usage.backend  # whoever started the group for the code has picked its GPU too
@@ -55,6 +57,7 @@ class Devices:
         self.target: int | None = None  # where new tensors go, during a call that says so
         self.order = Order(rank, self.index_of)
         self.misled = ""  # a library that was told at its import of a GPU which this job lacks
+        self.gave_index = False  # a library has an Index
         self._relied = False  # the code has used or seen an input on its GPU
         self._shown: dict[tuple[int, int | None], Any] = {}  # by the device, and the index that the object has
         self._stands_for: dict[int, int] = {}  # by the identity of each of those objects
@@ -113,6 +116,8 @@ class Devices:
             shown.setdefault("inputs", "cpu" if self.usage.backend else "gpu")
         if replace(self.usage, **shown) != self.usage:
             self.restart(**shown)
+        if self.rank.ending.usage.borrowed:
+            self.rank.ending.usage = replace(self.usage, borrowed=False)
         self.initialised = True
 
     def is_lenient_to(self, frame: FrameType) -> bool:
@@ -157,14 +162,23 @@ class Devices:
             self.rank.depends_on_nodes()
             self.rank.observer.revealed(how)
 
-    def told_current(self) -> int:
-        """The current GPU's index, for the code. One that a mesh gave a rank alone on its node may be any."""
+    def told_current(self, frame: FrameType) -> Any:
+        """The current GPU's index, for the code in this frame."""
+        rank = self.rank
+        is_open = rank.role.owners is not None and rank.settings.per_node is None  # whether nodes matter
+        if is_open and self.picked and not self.usage.indices and not rank.is_own(file_of(frame)):
+            self.gave_index = True
+            return Index(self.current, self._reveal_current)
+        self._reveal_current()
+        return self.current
+
+    def _reveal_current(self) -> None:
+        """The GPU that a mesh gave a rank alone on its node may be any."""
         jobs = self.rank.ending.other_jobs
         alone = {replace(self.rank.settings.job, per_node=1)} - jobs
         self.reveal("torch.cuda.current_device()")
         if self.by_mesh:
             jobs -= alone
-        return self.current
 
     def count(self) -> int:
         return self._width if self.has_gpus else 0
@@ -199,6 +213,9 @@ class Devices:
             return known
         if isinstance(name, DeviceType):
             return self.current_gpu() if name.device is None else name.device
+        if type(name) is Index:
+            self.name_gpu()
+            return name.gpu
         kind, index = _parsed(name)
         if kind == "cuda":
             self.name_gpu()
@@ -223,6 +240,8 @@ class Devices:
         self.need_gpu()
         if (known := self._stands_for.get(id(name), CPU)) != CPU:
             return self.index_of(known)
+        if type(name) is Index:
+            return name.gpu
         kind, index = ("cuda", None) if name is None else _parsed(name)
         if kind != "cuda":
             raise ValueError(f"Expected a cuda device, but got: {name}")

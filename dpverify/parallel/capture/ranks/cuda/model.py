@@ -113,6 +113,8 @@ class Cuda:
     def is_to_blame(self, error: BaseException, text: str, places: Sequence[Place]) -> bool:
         """Whether a real GPU might have spared the code this error. If another world would, the run begins again."""
         devices = self.devices
+        if devices.gave_index:
+            devices.restart(indices=True)
         if places and limits.is_deliberate(error, places[-1][0]):
             devices.raised_at(places[-1])
         if not devices.has_gpus and not devices.usage.backend:

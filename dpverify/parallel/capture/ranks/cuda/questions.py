@@ -103,10 +103,10 @@ def _answer_which(devices: Devices, patches: Patches) -> None:
             devices.reveal("torch.cuda.device_count()")
         return devices.count()
 
-    def current_device() -> int:
+    def current_device() -> Any:
         devices.need_gpu()
         devices.initialised = True
-        return devices.current if is_inner(asker()) else devices.told_current()
+        return devices.current if is_inner(frame := asker()) else devices.told_current(frame)
 
     def set_device(device: Any) -> None:
         if isinstance(device, str | DEVICE) and str(device) == "cuda":
@@ -141,4 +141,4 @@ def _answer_which(devices: Devices, patches: Patches) -> None:
 
 def _is_none(device: Any) -> bool:
     """A negative index leaves the current device as it is."""
-    return isinstance(device, int) and device < 0
+    return issubclass(type(device), int) and device < 0
