@@ -7,7 +7,7 @@ import inspect
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
-from itertools import compress, count
+from itertools import compress, count, islice
 from types import FunctionType, MemberDescriptorType
 from typing import Any, TypeVar
 
@@ -101,7 +101,8 @@ def has_one_hash(value: Any, depth: int = 4) -> bool:
 def _by_age(objects: Mapping[int, object]) -> list[int]:
     """Their addresses, oldest first. What the collector does not list is mostly from before the fork."""
     kinds, heap = {*map(type, objects.values())}, gc.get_objects()
-    young = [id(each) for each in compress(heap, map(kinds.__contains__, map(type, heap))) if id(each) in objects]
+    alike = compress(reversed(heap), map(kinds.__contains__, map(type, reversed(heap))))  # most are among the newest
+    young = [*islice(filter(objects.__contains__, map(id, alike)), len(objects))][::-1]
     return [*sorted(objects.keys() - young), *young]
 
 
