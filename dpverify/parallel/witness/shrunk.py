@@ -175,9 +175,10 @@ class _Inputs:
 
     def blurred(self, summands: Any) -> Any:
         """A sum that cancels leaves only rounding, which other inputs may leave as it is. This does not."""
-        noise = torch.randn((2 * len(_SCALES), *summands.shape[1:]), generator=self._noise, dtype=torch.float64)
-        noise[::2] = 0
-        return summands * (1 + _BLUR * noise)
+        blurred = summands.expand(2 * len(_SCALES), *summands.shape[1:]).to(torch.float64, copy=True)
+        noise = torch.randn(blurred[1::2].shape, generator=self._noise, dtype=torch.float32)  # float64 is far slower
+        blurred[1::2].mul_(noise.double().mul_(_BLUR).add_(1))
+        return blurred
 
     def _drawn(self, known: Facts, shape: Sizes, spread: float) -> Any:
         low, high = float(known.low), float(known.high)
