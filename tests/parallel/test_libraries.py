@@ -43,6 +43,20 @@ def summed(x, also_here):
             total[0] = total[0] + x
     pooled(add, x, lambda futures: also_here and add(x, 1))
 
+STATE = {"scale": 1}
+
+def counted(x):
+    def scaled(x, n):
+        STATE["scale"] += 1
+        return x * STATE["scale"]
+    return pooled(scaled, x)
+
+def rescaled(x):
+    return pooled(lambda x, n: x * STATE["scale"], x, lambda futures: STATE.update(scale=2))
+
+def rescaled_after(x):
+    return pooled(lambda x, n: x * STATE["scale"], x), STATE.update(scale=2)
+
 def chained(x):
     return pooled(torch.mul, pooled(torch.add, x)[0])
 
@@ -90,7 +104,7 @@ def test_a_pool_has_two_schedules_and_a_thread_of_its_own(library):
 
     ranks = run(order).ranks
     assert [each.result for each in ranks] == [[1, 2], [2, 1]]
-    assert all(each.other_jobs == {Job(mirrored=True)} and not each.obstacles for each in ranks)
+    assert all(each.other_jobs == {Job(mirrored=True)} for each in ranks)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +130,9 @@ _SCHEDULES = {
     "a total of a task and the rank": (lambda library, x: library.summed(x, True), "has been waited for"),
     "the user's own task": (lambda library, x: library.pooled(lambda x, n: x * n, x), "your own code"),
     "numbers": (lambda library, x: library.pooled(library.listed, x, lambda _: x.neg_().neg_()), "is written while"),
+    "a count that tasks share": (lambda library, x: library.counted(x), "STATE is changed while"),
+    "a setting that the rank changes": (lambda library, x: library.rescaled(x), "STATE is changed while"),
+    "a setting that is changed later": (lambda library, x: library.rescaled_after(x), None),
     "a result that was waited for": (lambda library, x: library.chained(x), None),
 }
 

@@ -1,9 +1,9 @@
 """Records the tasks with tensors that a library gives to a ThreadPoolExecutor.
 
 Each runs on a thread of its own while the rank waits. It may only read tensors and make new ones, and nothing may write
-what it reads, or read what it makes, until its result is taken. So the tensors are the same under every schedule. For
-Python's own state two schedules are tried: one side runs each task at once, and the other as late as it can, and out of
-order.
+what it reads, or read what it makes, until its result is taken. Nor may any Python object that it can reach be changed
+meanwhile, by it or by others. A change that is undone again is not seen, so two schedules are tried as well: one side
+runs each task at once, and the other as late as it can, and out of order.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from typing import Any
 import torch
 
 from dpverify.loading.core.discover import is_standard
+from dpverify.loading.watch.leftovers import Reading, Snapshot
 from dpverify.parallel.capture.ranks import threads
 from dpverify.parallel.capture.ranks.cuda import marks
 from dpverify.parallel.capture.ranks.cuda.devices import Devices
@@ -29,6 +30,7 @@ _IMPURE = "a task of a thread pool does more than compute new plain tensors from
 _WRITTEN = "a tensor is written while a task of a thread pool may be reading it"
 _EARLY = "a tensor that a task of a thread pool makes is used before that task has been waited for"
 _OWN = "your own code uses torch on another thread, in a library's pool"
+_SHARED = "{} is changed while a task of a thread pool can reach it, so the result may depend on timing"
 _POLLED = "it asks whether a task of a thread pool has finished, which depends on timing"
 
 
@@ -123,10 +125,16 @@ class Pools:
                 self._run(each)
         if any(getattr(storage, "dpverify_written", 0) >= task.time for storage in task.read):
             self.rank.obstacle(_WRITTEN)
+        self._require_unchanged(task)
         task.read.clear()
+        task.reach = None
         self._awaited.setdefault(task.time, self.time)
         if task in tasks:
             tasks.remove(task)
+
+    def _require_unchanged(self, task: _Task) -> None:
+        if task.reach and (name := task.reach.changed()):
+            self.rank.obstacle(_SHARED.format("an object" if name == "the function" else name))
 
     def _run(self, task: _Task) -> None:
         """A new thread begins on GPU 0 and on the default stream."""
@@ -134,8 +142,10 @@ class Pools:
         before = devices.current, order.current, self._running
         devices.current, order.current, self._running = 0, {}, task
         thread = threading.Thread(target=self._carry_out, args=(task,))
+        self._require_unchanged(task)
         thread.start()
         thread.join()
+        self._require_unchanged(task)
         devices.current, order.current, self._running = before
 
     def _carry_out(self, task: _Task) -> None:
@@ -148,6 +158,13 @@ class Pools:
             task.outcome.set_exception(error)
 
 
+def _leaf(_: str, value: Any) -> Reading | None:
+    """The data of tensors is watched apart. Meshes and groups change only their caches."""
+    if issubclass(type(value), torch.Tensor):
+        return lambda: list(vars(value).values())
+    return list if str(type(value).__module__).startswith(("torch.distributed.", "dpverify.")) else None
+
+
 class _Task(Future[Any]):
     """It has none of a future's own attributes, so that every other use than these comes to `__getattr__`."""
 
@@ -155,6 +172,7 @@ class _Task(Future[Any]):
         self.pools, self.pool, self.work, self.time = pools, pool, work, pools.time
         self.outcome: Future[Any] = Future()
         self.read: list[Any] = []  # storages
+        self.reach: Snapshot | None = Snapshot([work], pools.rank.settings.place[0], _leaf)  # until it is waited for
 
     def result(self, timeout: float | None = None) -> Any:
         self._join(polls=timeout is not None)
