@@ -105,6 +105,8 @@ class Recall:
         """The answers if they are known, or else the proof that is left to do."""
         of_one_call = self._by_job.get((replace(runs.job, calls=1), repr(sizes))) if runs.job.calls > 1 else None
         try:
+            if of_one_call and runs.settings(sizes).once:
+                raise NoSecondCall
             recording = self.record(runs, sizes, deadline, needs_two_calls=bool(of_one_call))
         except NoSecondCall:  # then this job is the one with a single call
             return _Judged(None, _with_processes(of_one_call or {}, _called_once), is_repeated=True)

@@ -67,6 +67,9 @@ class Layer(torch.nn.Linear):
 def placed(model):
     return model.to(torch.cuda.current_device())
 
+def indexed(use):
+    return use(torch.cuda.current_device())
+
 def room():
     free, total = torch.cuda.mem_get_info()
     left = torch.cuda.get_device_properties().total_memory - torch.cuda.memory_allocated()
@@ -167,6 +170,22 @@ def test_a_fake_group_may_exist_but_not_be_used():
     assert results(lambda rank: dist.new_group(backend="fake").size()) == [2, 2]
     ending = run(lambda rank: dist.all_reduce(torch.ones(1), group=dist.new_group(backend="fake"))).ranks[0]
     assert "on the backend fake is not modelled" in ending.stopped.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("use", "needs_nodes"),
+    [
+        (lambda index: torch.ones(1, device=index).to(index).cuda(index), False),
+        (lambda index: [0, 1][index], True),
+        (lambda index: torch.ones(1, device=torch.device("cuda", index)), True),
+        (lambda index: torch.full((1,), index), True),
+    ],
+)
+def test_a_library_needs_jobs_on_other_nodes_only_if_it_looks_at_its_gpus_index(library, use, needs_nodes):
+    for ending in run(lambda rank: library.indexed(use)).ranks:
+        assert ending.returned
+        assert (Job(per_node=1) in ending.other_jobs) == needs_nodes
 
 
 def test_free_memory_is_plausible_and_needs_no_job_for_each_gpu(library):
