@@ -18,7 +18,7 @@ class Table:
     def __init__(self, *, strict: bool = True) -> None:
         self.is_strict = strict  # if not, its nodes are right only where all is finite, which serves to find a fault
         self.rank: int | None = None  # whose operation is being carried out; None for the reference's
-        self.owners = 2  # of the job, for the rules whose budgets grow with it
+        self.owners = 1  # of the job, for the rules whose budgets grow with it
         self.site: Site | None = None
         self.operation = ""  # the name of the one at that site
         self.gives_scalar = True  # whether that operation's whole result is one element
