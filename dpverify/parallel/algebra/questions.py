@@ -38,10 +38,13 @@ def reached(roots: Iterable[Expr], highest: Sort = Sort.REAL) -> list[Expr]:
 
 
 def deciding(paths: Sequence[Expr], nodes: Sequence[Expr]) -> list[Expr]:
-    """The tests and cells that decide the paths and the comparisons of integers. None unless conditions are counted."""
-    compared = (node for node in nodes if node.op in ("less", "equal") and all(a.sort < Sort.REAL for a in node.args))
-    below = reached([*paths, *compared], Sort.INT)
-    return [node for node in below if node.op in (*TESTS, "cell")] if any(map(_is_count, below)) else []
+    """The tests and cells that decide the paths, and comparisons and products of integers. None if no count decides."""
+    whole = [node for node in nodes if node.sort < Sort.REAL and all(arg.sort < Sort.REAL for arg in node.args)]
+    below = reached([*paths, *(node for node in whole if node.op in ("less", "equal"))], Sort.INT)
+    if not any(map(_is_count, below)):
+        return []
+    below = reached([*below, *(node for node in whole if node.op == "mul")], Sort.INT)
+    return [node for node in below if node.op in (*TESTS, "cell")]
 
 
 def _is_count(node: Expr) -> bool:
