@@ -152,3 +152,22 @@ def test_a_product_of_two_hits_vanishes_only_if_they_exclude_each_other(name):
     edge = frozenset(r.node(each).node for each in (a, b, r.x, r.y))
     found = polynomials.as_part_of(r.step.table, (ROWS,), ours, r.node(theirs).node, edge)
     assert bool(found) == exclusive
+
+
+_WRITTEN_BACK = {
+    "the old rows": (True, lambda r: (r.x, r.x), 1),
+    "other rows": (False, lambda r: (r.x, r.y), 1),
+    "twice the old rows": (False, lambda r: (r.x, r.times(r.x, 2)), 1),
+    "another position": (False, lambda r: (r.x, r.x), 2),
+}
+
+
+@pytest.mark.parametrize(("increments", "olds", "position"), _WRITTEN_BACK.values(), ids=_WRITTEN_BACK)
+def test_rows_that_are_written_back_are_an_increment_only_of_what_was_read(increments, olds, position):
+    r = _Routing()
+    hits, square = [r.at(r.first, 1), r.at(r.second, position)], r.times(r.y, r.y)
+    kept = r.times(r.step.map(lambda mask: ~ex.truth(mask), r.sum(hits[0], r.at(r.second, 1))), r.x)
+    written = r.sum(*(r.times(hit, r.sum(old, square)) for hit, old in zip(hits, olds(r), strict=True)))
+    total = r.sum(kept, written)
+    _same(r, total, r.oracle.tensor(kept) + r.oracle.tensor(written))
+    assert (r.node(total) == r.node(r.sum(r.x, *(r.times(hit, square) for hit in hits)))) == increments

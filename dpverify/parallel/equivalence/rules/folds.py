@@ -111,7 +111,7 @@ def _contenders(sizes: Sizes, terms: Sequence[Term]) -> list[Term]:
 
 def _regrouped(table: Table, op: str, sizes: Sizes, operands: Sequence[Term], depth: int) -> Term | None:
     candidates = table.alike(prints.of_operation(op, operands))
-    for node in _within_reach(op, operands, candidates) if len(candidates) > _FEW else candidates:
+    for node in _within_reach(table, operands, candidates) if op == "sum" and len(candidates) > _FEW else candidates:
         if not _has_other_count(op, operands, node) and (
             found := flattening.as_part_of(table, op, sizes, operands, node)
         ):
@@ -121,16 +121,18 @@ def _regrouped(table: Table, op: str, sizes: Sizes, operands: Sequence[Term], de
     return None
 
 
-def _within_reach(op: str, operands: Sequence[Term], candidates: Sequence[Node]) -> list[Node]:
-    """Those whose newest operand we take in too. Slices of one input, such as experts, have one fingerprint."""
-    newest = [node.operands[-1].node if node.op == op else node for node in candidates]
-    oldest, waiting = min(node.number for node in newest), [term.node for term in operands]
-    seen = set(waiting)
-    for node in waiting:
-        if node.op == op and node.number > oldest:
-            waiting += (new := {term.node for term in node.operands} - seen)
-            seen |= new
-    return [node for node, operand in zip(candidates, newest, strict=True) if operand.op == op or operand in seen]
+def _within_reach(table: Table, operands: Sequence[Term], candidates: Sequence[Node]) -> list[Node]:
+    """Those with the same newest summand, unless ours may cancel. The experts in one input have one fingerprint."""
+    known: dict[Node, tuple[int, bool]] = table.memo.setdefault(_within_reach, {})
+
+    def newest(terms: Sequence[Term]) -> tuple[int, bool]:
+        below = [known.get(term.node, (term.node.number, False)) for term in terms]
+        return max(below)[0], any(subtracts for _, subtracts in below) or any(term.scale.sign < 0 for term in terms)
+
+    for node in table.nodes[len(known) :]:
+        known[node] = newest(node.operands) if node.op == "sum" else (node.number, False)
+    ours, subtracts = newest(operands)
+    return [node for node in candidates if known[node][0] == ours or (subtracts and known[node][0] < ours)]
 
 
 def _has_other_count(op: str, operands: Sequence[Term], node: Node) -> bool:

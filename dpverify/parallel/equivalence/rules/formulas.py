@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.algebra.expressions import Expr, Sort, Source
-from dpverify.parallel.equivalence.rules import choices, folds, functions, lookups, offsets, shares
+from dpverify.parallel.equivalence.rules import choices, folds, functions, lookups, offsets, shares, updates
 from dpverify.parallel.equivalence.rules.table import Table
 from dpverify.parallel.equivalence.values import facts
 from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
@@ -59,7 +59,7 @@ class Formula:
                 result = reduce(self._times, args)
                 return choices.as_hits(table, sizes, result) if expr.sort is Sort.BOOL else result
             case "add":
-                return offsets.add(table, sizes, args)
+                return offsets.add(table, sizes, updates.as_increment(table, sizes, args))
             case "div":
                 return self._times(args[0], functions.apply(table, sizes, "reciprocal", args[1]))
             case "pow":
@@ -113,7 +113,8 @@ class Formula:
         other = functions.negation(table, sizes, flag)
         other = other if no.rational == 0 else choices.as_hits(table, sizes, other)
         yes, no = (shares.where_counted(table, sizes, *side) for side in ((flag, yes), (other, no)))
-        parts = [lookups.gate(table, sizes, *side) for side in ((flag, yes), (other, no))]
+        sides = (flag, yes), (other, no)
+        parts = updates.as_increment(table, sizes, [lookups.gate(table, sizes, *side) for side in sides])
         return folds.fold(table, "sum", sizes, parts, facts.either(facts_of(sizes, yes), facts_of(sizes, no)))
 
     def _named(self, source: Source) -> Term:

@@ -120,9 +120,7 @@ def total(table: Table, sizes: Sizes, kept: int, term: Term) -> Term:
 
 def mul(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     """A product. A rank that holds a shard of a table shifts the indices, and masks those that are not its own."""
-    for flag, other in ((a, b), (b, a)):
-        if supports.is_kept(table, sizes, flag, other):
-            return other
+    a, b = supports.unmasked(table, sizes, a, b)
     if table.rank is not None:
         for ours, other in ((a, b), (b, a)):
             if ours.node.rank is not None and (found := _unmasked(table, sizes, ours, other)):

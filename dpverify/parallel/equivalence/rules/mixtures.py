@@ -26,7 +26,7 @@ _MOST_NODES = 100_000  # in which two values differ
 _STEPS_A_NODE = 40  # products of monomials, for each of those
 _LOST_A_NODE = 20  # nodes and products from one match of a rank's to its next, for each node that the reference has
 _MOST_COUNTED = 2**4096  # terms; squares of squares would have endlessly many
-_MOST_REPEATS = 8  # of each of the reference's terms, among a rank's
+_MOST_REPEATS = 40  # of each of the reference's terms, among a rank's
 _DEEPEST = 20_000  # Python's frames; a loop over experts adds a few in each round
 
 
@@ -151,13 +151,17 @@ class _Mixtures:
         self._lost[rank] = 0 if found else self._lost[rank] + expansion.steps
         return found
 
+    def _shows_flags(self, node: Node) -> bool:
+        """Whether it is opened even if both sides have it, since one of them may mask it again."""
+        return node in self._coefficients or (node.op == "mul" and any(t.node.facts.is_flag for t in node.operands))
+
     def _shared(self, ours: Node, theirs: Node) -> tuple[int, frozenset[Node] | None]:
-        """How many nodes were looked at, and the newest on which both rest. Coefficients are opened to their flags."""
+        """How many nodes were looked at, and the newest on which both rest."""
         sides, edge = {ours: 1, theirs: 2}, set[Node]()
         waiting = sorted((-node.number, node) for node in sides)
         while waiting and len(sides) < _MOST_NODES:
             node = heapq.heappop(waiting)[1]
-            if _is_polynomial(node) and (sides[node] != 3 or node in self._coefficients):
+            if _is_polynomial(node) and (sides[node] != 3 or self._shows_flags(node)):
                 for each in inputs_of(node):
                     if each not in sides:
                         heapq.heappush(waiting, (-each.number, each))

@@ -8,6 +8,7 @@ of the squares less the square of the mean is the variance, however the sums wer
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from itertools import combinations, groupby, permutations, product
@@ -132,7 +133,8 @@ class Expansion:
         if op == "sqrt" and power > 0 and power % 2 == 0:  # the root is finite, so what is under it is not negative
             return self.of(sizes, operands_of(sizes, term)[0], power // 2)
         if op == "sum" and power > 0:
-            result = total = [each for operand in operands_of(sizes, term) for each in self._summed(sizes, operand)]
+            total = [each for operand in operands_of(sizes, term) for each in self._summed(sizes, operand)]
+            result = total = _collected(total) if any(each.weight.numerator < 0 for each in total) else total
             for _ in range(power - 1):
                 result = self._times(result, total)
             return result
@@ -170,6 +172,15 @@ class Expansion:
         self._table.evidence.rules.add("square of a flag")
         others = [each for each in monomial.factors if each not in flags]
         return monomial._replace(factors=(*dict.fromkeys(flags), *others))
+
+
+def _collected(polynomial: _Polynomial) -> _Polynomial:
+    """Like monomials are added, so that what has cancelled is not taken to be read."""
+    like: dict[Hashable, _Monomial] = {}
+    for each in polynomial:
+        key = frozenset(Counter(each.factors).items()), each.box
+        like[key] = each._replace(weight=like[key].weight + each.weight) if key in like else each
+    return [each for each in like.values() if each.weight]
 
 
 def _product(a: _Monomial, b: _Monomial) -> _Monomial:

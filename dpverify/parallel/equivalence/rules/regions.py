@@ -24,6 +24,7 @@ from dpverify.parallel.equivalence.values.scales import UNIT, scale
 from dpverify.parallel.equivalence.values.terms import ONE, Node, Term, facts_of, inputs_of, nodes_of, operands_of
 
 _MOST_NODES = 48
+_FEW_ALIKE = 8  # of the reference's nodes; in a mixture there is one for each expert, and it is not worth trying all
 _FEW_STEPS = 24  # a longer region is tried on numbers before the solver has it
 _MOST_OWN = 3  # exponentials, logarithms and maxima that only a rank has
 _SAYS = "A region of elementwise operations on a rank equals the reference's."
@@ -153,7 +154,8 @@ def or_alike(table: Table, sizes: Sizes, made: Term) -> Term:
         return made
     if found := mixtures.as_reference(table, sizes, made):
         return found
-    for node in table.alike(made.node.print) if is_elementwise(made.node) else ():
+    alike = table.alike(made.node.print) if is_elementwise(made.node) else ()
+    for node in () if len(alike) > _FEW_ALIKE and mixtures.are_routed(table, [made]) else alike:
         if found := as_part_of(table, sizes, made, node):
             return found
     return expansions.as_reference(table, sizes, made) or made
