@@ -59,7 +59,9 @@ def confirm(proof: Proof, results: Sequence[Unmatched], groups: Sequence[int]) -
     cones = [set(cone([result.ours, result.theirs])) for result in results]
     near = [each for each, nodes in zip(results, cones, strict=True) if len(nodes - cones[0]) <= len(cones[0]) / 8]
     tries: list[tuple[Sequence[Unmatched], Pattern]] = [(near, "blocks")] if len(near) < len(results) else []
-    tries += [(results, each) for each in get_args(Pattern)]
+    has_masks = any(node.op == "input" and node.facts.is_flag for node in proof.table.nodes)
+    counts = has_masks or _singled_out(proof.table.nodes)
+    tries += [(results, each) for each in get_args(Pattern) if counts or each != "empty"]
     sides = {node.data.length for nodes in cones for node in nodes if node.op == "windows"}
     for level, (tried, pattern) in product([sides, ()] if sides else [()], tries):
         with contextlib.suppress(Unmodelled):
