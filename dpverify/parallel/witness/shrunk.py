@@ -24,6 +24,7 @@ from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
 from dpverify.parallel.equivalence.values.blocks import Block
 from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.terms import ENDLESS, IOTA, Node, Term, cone, constant, inputs_of
+from dpverify.parallel.witness import collisions
 from dpverify.parallel.witness.evaluation import Evaluation, array_of, numbers
 from dpverify.parallel.witness.points import Point
 
@@ -231,6 +232,8 @@ def _is_fair(unmatched: Unmatched, sampled: set[Node], runs: int) -> bool:
             varying.add(node)
         elif node in sampled or not coarse.isdisjoint(given):
             coarse.add(node)
+    if coarse and not collisions.used_alike(ours, theirs, coarse):
+        return False
     readers = [term for node in ours - theirs for term in node.operands] + [unmatched.ours]
     return coarse <= ours & theirs and all(_starts_a_block(term, runs) for term in readers if term.node in coarse)
 
