@@ -96,7 +96,7 @@ def record(
 
 
 def _is_whole(recording: Recording) -> bool:
-    return not any(each.stopped for each in recording.rank_results)
+    return not any(each.stopped or each.error for each in recording.rank_results)
 
 
 def _settled(

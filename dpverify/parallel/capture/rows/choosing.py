@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -13,6 +14,7 @@ import torch
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.capture.fake.storages import CPU, is_small
+from dpverify.parallel.capture.ranks.cuda import marks
 from dpverify.parallel.capture.rows import filters
 from dpverify.parallel.capture.rows.segments import Filter, Pointers, Rows, Segment, kept
 from dpverify.parallel.capture.rows.store import Store, is_ragged
@@ -20,6 +22,7 @@ from dpverify.parallel.capture.rows.views import counting
 
 aten = torch.ops.aten
 _MOST_SEGMENTS = 2**12
+_SORTS = itertools.count()
 _MOST_LEADING = 256  # rows of a mask that each get a segment
 
 
@@ -40,7 +43,6 @@ def as_pointers(store: Store, segment: Segment) -> Segment:
 
 
 def _sort(store: Store, _: Any, keys: Any, dim: int = -1, descending: bool = False, **options: Any) -> Any:
-    dim, descending = options.get("dim", dim), options.get("descending", descending)
     if keys.dim() != 1 or dim not in (0, -1) or not _varies(store, keys):
         return NotImplemented
     rows = store.taken(keys)
@@ -50,7 +52,7 @@ def _sort(store: Store, _: Any, keys: Any, dim: int = -1, descending: bool = Fal
     held: list[Any] = [filters.values_in(store, segment) for segment in rows.segments]
     if None in held or sum(map(len, held)) > _MOST_SEGMENTS or not is_small(torch.int64, rows.filters[0].length):
         return NotImplemented
-    call = store.tape.process, len(store.tape.events)
+    call = store.tape.process, next(_SORTS)
     places = None if is_ragged(keys) else counting(store, rows.length, torch.int64)
     values, positions = [], []
     for value in sorted({value for some in held for value in some}, reverse=descending):
@@ -125,19 +127,18 @@ def _bincount(store: Store, _: Any, keys: Any, weights: Any = None, least: int =
 
 def _histc(store: Store, _: Any, keys: Any, bins: int = 100, low: Any = 0, high: Any = 0) -> Any:
     """Each integer has a bin to itself if the range is as wide as there are bins, or narrower by one."""
-    if not _varies(store, keys) or not keys.is_floating_point() or low != int(low) or not 1 < bins <= _MOST_SEGMENTS:
+    on_gpu = store.has_gpus and not marks.is_on_host(marks.device_of(keys))  # only there does it take integers
+    if not _varies(store, keys) or keys.element_size() < 4 or not (on_gpu or keys.is_floating_point()):
         return NotImplemented
-    if keys.element_size() < 4 or high - low not in (bins - 1, bins):
+    if low != int(low) or not 1 < bins <= _MOST_SEGMENTS or high - low not in (bins - 1, bins):
         return NotImplemented
-    numbers = aten.arange.start(int(low), int(low) + bins, dtype=keys.dtype, device=CPU)
+    numbers = aten.arange.start(int(low), int(low) + bins, dtype=torch.float32, device=CPU)
     if torch._C.TensorBase.tolist(aten.histc(numbers, bins, low, high)) != [1] * bins:  # rounding has moved one
         return NotImplemented
-    counts = _tally(store, keys if keys.dim() == 1 else keys.flatten(), int(low), bins, strays=high - low < bins)
-    if counts is NotImplemented or any(
-        store.cells.meaning(cell) is None for cell in store.provenance.of(counts.to(keys.dtype))
-    ):
+    counts = _tally(store, keys.flatten(), int(low), bins, strays=high - low < bins)
+    if counts is NotImplemented or not store.provenance.of(counts := counts.to(keys.dtype)).all():
         return NotImplemented
-    return counts.to(keys.dtype)
+    return counts
 
 
 RULES: Mapping[str, Callable[..., Any]] = {"sort": _sort, "nonzero": _nonzero, "bincount": _bincount, "histc": _histc}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from dpverify.parallel.algebra.expressions import Expr
 from dpverify.parallel.capture.fake.storages import CPU, FACTORIES
 from dpverify.parallel.capture.recording.events import items_of
 from dpverify.parallel.capture.rows.cells import MOST_MEANINGS, Cells, Function, Meaning, elementwise
@@ -51,7 +52,7 @@ class Counting:
 
     def cells(self) -> Array | None:
         event, dtype = self._event, self._view.dtype
-        if self._operation is None or any(type(item).__name__ == "Expr" for item in items_of([event.args])):
+        if self._operation is None or any(isinstance(item, Expr) for item in items_of([event.args])):
             return None
         name = self._packet.removeprefix("new_").removesuffix("_like")
         if name in _FILLS or name in ("full", "fill") and not isinstance(event.args[-1], View):
@@ -62,7 +63,6 @@ class Counting:
             found = self._cells.mapped(self._element, *map(self._read, self._operands)) if self._is_pointwise else None
         if found is None:
             return None
-        # Floats add up exactly only if no partial sum is too large, so that no count is taken to cancel.
         exact = self._cells.mapped(lambda meaning: meaning if fits(meaning, dtype) else None, np.asarray(found))
         return np.broadcast_to(exact, self._view.shape)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,9 +58,22 @@ class Count:
     def __sub__(self, other: Count) -> Count:
         return self + other * -1
 
+    def divided(self, divisor: int) -> Count | None:
+        """If nothing is left over, whatever the data."""
+        if divisor < 1 or self.constant % divisor or any((_array(each) % divisor).any() for _, each in self.terms):
+            return None
+        terms = frozenset((term, _packed(_array(weights) // divisor)) for term, weights in self.terms)
+        return Count(self.constant // divisor, terms)
+
     def __bool__(self) -> bool:
         """Whether it may be other than 0."""
         return bool(self.constant or self.terms)
+
+    @property
+    def typical(self) -> int:
+        """A guess, for keys whose values are all as likely."""
+        shares = (int(_array(weights).sum()) / (key.high - key.low + 1) for (key, _), weights in self.terms)
+        return math.ceil(self.constant + sum(shares))
 
     @property
     def low(self) -> int:

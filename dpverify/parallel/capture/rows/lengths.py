@@ -58,6 +58,12 @@ class Length(Node):
                 return self.of(answers.pop())
         return self._with(super().binary(name, other))
 
+    def floordiv(self, other: Node) -> Node:
+        quotient = None if self.count is None else self.count.divided(other.maybe_as_int() or 0)
+        return self._with(super().floordiv(other), quotient)
+
+    int_floordiv = floordiv
+
     def neg(self) -> Node:
         return self._with(super().neg(), None if self.count is None else self.count * -1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -29,9 +30,10 @@ from dpverify.parallel.capture.rows.provenance import Provenance
 from dpverify.parallel.capture.rows.store import Store, Uneven, is_ragged
 from dpverify.parallel.graph.collectives import Collective, Place
 from dpverify.parallel.graph.operations import View
-from dpverify.parallel.ops.meanings.table import form_of
+from dpverify.parallel.ops.meanings.table import Form, form_of
 
 aten = torch.ops.aten
+_FUNCTIONAL, _DTENSOR = "torch.distributed._functional_collectives", "torch.distributed.tensor"
 _RULES = {**views.RULES, **rowwise.RULES, **choosing.RULES, **indexing.RULES}
 
 
@@ -65,6 +67,7 @@ class RowsObserver(GraphObserver):
         super().__init__(task, role)
         self._provenance = Provenance(self.tape, bounds)
         self._store = Store(self.tape, self._provenance, self.hand_out)
+        self._store.has_gpus = task.settings.device != "cpu"
         self._exchange: Exchange | None = None
         Uneven.refuse = self.tape.refuse
 
@@ -87,7 +90,7 @@ class RowsObserver(GraphObserver):
             return number
         if not count.terms:
             return count.constant
-        return numbers.number(Length(self.tape, number.node.value, number.node.meaning, count))
+        return numbers.number(Length(self.tape, count.typical, number.node.meaning, count))
 
     def storage_of(self, tensor: Any) -> object:
         return storage_under(tensor.anchor)._cdata if type(tensor) is Uneven else super().storage_of(tensor)
@@ -125,8 +128,10 @@ class RowsObserver(GraphObserver):
 
     def _rewritten(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         store, name, form = self._store, operation._opname, form_of(operation)
-        if operation.namespace != "aten" or form.outs or torch.Tag.nondeterministic_seeded in operation.tags:
+        if operation.namespace != "aten" or torch.Tag.nondeterministic_seeded in operation.tags:
             return NotImplemented
+        if form.outs:
+            return self._into(kwargs[form.outs[0]], form, args, kwargs) if len(form.outs) == 1 else NotImplemented
         if kernel_to_open(operation) == Key.CompositeImplicitAutograd and name not in _RULES:
             return operation._op_dk(Key.CompositeImplicitAutograd, *args, **kwargs)
         if views.is_view(operation):
@@ -135,15 +140,26 @@ class RowsObserver(GraphObserver):
             return rule(store, operation, args[0] if name.endswith("_") else store.copied(args[0]), *args[1:], **kwargs)
         if rule := _RULES.get(name):
             return rule(store, operation, *args, **kwargs)
-        if form.in_place and form.functional is not None:
-            result = self._rewritten(form.functional, args, kwargs)
-            fits = result is not NotImplemented and result.dtype is args[0].dtype
-            return rowwise.copy(store, args[0], result) if fits else NotImplemented
-        if torch.Tag.pointwise in operation.tags and not form.in_place:
+        if form.in_place:
+            return self._into(args[0], form, args, kwargs)
+        if torch.Tag.pointwise in operation.tags:
             return rowwise.pointwise(store, operation, *args, **kwargs)
         return NotImplemented
 
+    def _into(self, target: Any, form: Form, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if form.functional is None:
+            return NotImplemented
+        self._store.refuse_overlap(target, tensors_of([args]))
+        result = form.functional(*args, **{name: value for name, value in kwargs.items() if name not in form.outs})
+        if result.dtype is not target.dtype:
+            return NotImplemented
+        if is_ragged(result) or is_ragged(target):
+            return rowwise.copy(self._store, target, result)
+        return target.copy_(result) if result.shape == target.shape else NotImplemented
+
     def joined(self, collectives: Collectives) -> None:
+        if _FUNCTIONAL in sys.modules and _DTENSOR not in sys.modules:
+            collectives.rank.restart_with(_DTENSOR)  # torch would import it while errors are traced, which is slow
         self._store.in_flight = collectives.rank.in_flight
         exchange = self._exchange = Exchange(self._store, collectives, self._dense)
         plain = collectives.begin

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -13,11 +12,19 @@ import torch
 
 from dpverify.parallel.capture.fake.tape import FakeTape
 from dpverify.parallel.capture.ranks import memory
+from dpverify.parallel.capture.recording.events import items_of
 from dpverify.parallel.capture.rows.cells import Cells, Parcel
 from dpverify.parallel.capture.rows.counting import Counting, added, fits
 from dpverify.parallel.capture.rows.counts import Array, Key
+from dpverify.parallel.capture.rows.writes import Writes, span
 from dpverify.parallel.graph.collectives import SENDS_BLOCKS, Collective
-from dpverify.parallel.graph.operations import Completed, Constant, Event, Given, Issued, Operation, Resized, View
+from dpverify.parallel.graph.operations import (
+    Completed,
+    Constant,
+    Given,
+    Operation,
+    View,
+)
 
 _LONGEST, _DEEPEST, _WIDEST = 2**23, 40, 2**10  # elements of a storage, operations in a chain, and values of a key
 _UNWRITTEN = -1
@@ -27,22 +34,17 @@ class Provenance:
     def __init__(self, tape: FakeTape, bounds: Mapping[str, tuple[int, int]]) -> None:
         """`bounds` has the lowest and the highest value of some inputs."""
         self.cells, self._tape, self._bounds = Cells(), tape, bounds
-        self._writes: defaultdict[int, list[tuple[int, int, View | None]]] = defaultdict(list)  # event, output, view
-        self._indexed = 0
-        self._calls: dict[int, Collective] = {}
+        self.writes = Writes(tape)
         self._notes: dict[int, Sequence[Any]] = {}
         self._memory: dict[tuple[int, int], Array] = {}  # what each write put in its storage
 
     def of(self, tensor: Any) -> Array:
         view = self._tape.told(tensor)
-        self._index()
-        with memory.unseen():
-            return self._read(len(self._tape.events), _DEEPEST, view)
-
-    def last_write(self, storage: int) -> tuple[Event, View | None] | None:
-        self._index()
-        writes = self._writes[storage]
-        return (self._tape.events[writes[-1][0]], writes[-1][2]) if writes else None
+        try:
+            with memory.unseen():
+                return self._read(len(self._tape.events), _DEEPEST, view)
+        except Exception as error:  # it is no error of the user's code
+            self._tape.obstacle(f"integers from data could not be followed ({type(error).__name__}: {error})")
 
     def parcels(self, call: Collective) -> list[Parcel] | None:
         """For its peers. Floats are followed only if they are few, as counts are."""
@@ -52,45 +54,26 @@ class Provenance:
     def completed(self, call: Collective, parcels: Sequence[Any]) -> None:
         self._notes[call.number] = parcels
 
-    def _index(self) -> None:
-        for at in range(self._indexed, len(self._tape.events)):
-            event = self._tape.events[at]
-            views: Sequence[View | None] = ()
-            if isinstance(event, Operation):
-                views = event.outputs
-            elif isinstance(event, Issued):
-                self._calls[event.call.number], views = event.call, event.call.received
-            elif isinstance(event, Completed):
-                views = self._calls[event.number].received
-            elif isinstance(event, Resized):
-                self._writes[event.storage].append((at, 0, None))
-            elif type(event).__name__ != "Read" and hasattr(event, "view"):
-                views = [event.view]
-            for output, view in enumerate(views):
-                if view is not None:
-                    self._writes[view.storage].append((at, output, view))
-        self._indexed = len(self._tape.events)
-
     def _read(self, before: int, depth: int, view: View) -> Array:
         if not depth or not _is_followed(view):
             return np.zeros([size if _is_followed(view) else 1 for size in view.shape], np.int64)
         places, found = _places(view), np.full(view.shape, _UNWRITTEN)
-        for at, output, written in reversed(self._writes[view.storage]):
+        for at, output, written, name in reversed(self.writes.to(view.storage)):
             if at >= before or (written is not None and not all(written.shape)):
                 continue
             if written is None or written.dtype is not view.dtype or not _is_followed(written):
                 break
             if (at, output) not in self._memory:
-                self._memory[at, output] = held = np.full(_span(written) + 1, _UNWRITTEN)
-                held[_places(written)] = self._written(at, output, written, depth - 1)
+                self._memory[at, output] = held = np.full(span(written) + 1, _UNWRITTEN)
+                held[_places(written)] = self._written(at, output, written, name, depth - 1)
             found = np.where(found == _UNWRITTEN, self._memory[at, output].take(places, mode="clip"), found)
             if _UNWRITTEN not in found:
                 break
         return np.asarray(np.maximum(found, 0))
 
-    def _written(self, at: int, output: int, view: View, depth: int) -> Any:
+    def _written(self, at: int, output: int, view: View, name: bytes, depth: int) -> Any:
         event = self._tape.events[at]
-        found, name = None, (self._tape.process, at, output)
+        found = None
         bounds: tuple[int, ...] | None = (0, 1) if view.dtype is torch.bool else None
         if isinstance(event, Constant) and not view.dtype.is_complex:
             numbers = memory.from_bytes(event.data, memory.dtype_name(view.dtype), view.shape)
@@ -99,10 +82,11 @@ class Provenance:
         elif isinstance(event, Given):
             bounds = bounds or self._bounds.get(event.name)
         elif isinstance(event, Completed):
-            found = self._received(self._calls[event.number], output)
+            found = self._received(self.writes.calls[event.number], output)
         elif isinstance(event, Operation):
             step = Counting(self.cells, event, output, partial(self._read, at, depth))
-            found = step.cells()
+            if all(_is_followed(item) for item in items_of([event.args]) if isinstance(item, View)):
+                found = step.cells()
             if not bounds and (found is None or not found.all()):
                 bounds = step.bounds()
         if (found is None or not found.all()) and bounds and 0 <= bounds[1] - bounds[0] < _WIDEST:
@@ -129,12 +113,8 @@ class Provenance:
         return np.concatenate(blocks)[start : start + math.prod(view.shape)].reshape(view.shape)
 
 
-def _span(view: View) -> int:
-    return view.offset + sum((size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True)) + 1
-
-
 def _is_followed(view: View) -> bool:
-    return max(math.prod(view.shape), _span(view)) <= _LONGEST
+    return max(math.prod(view.shape), span(view)) <= _LONGEST
 
 
 def _places(view: View) -> Array:

@@ -94,6 +94,7 @@ def _clone(store: Store, operation: Any, x: Any, **kwargs: Any) -> Any:
 
 
 def copy(store: Store, target: Any, source: Any) -> Any:
+    store.refuse_overlap(target, [source])
     if not is_ragged(source):
         source = source.clone().expand(target.shape)
     if source.dim() != target.dim():

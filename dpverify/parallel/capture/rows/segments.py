@@ -110,11 +110,13 @@ def cut(segments: Sequence[Segment], count: Count) -> tuple[list[Segment], list[
 def aligned(*operands: Sequence[Segment]) -> Iterator[tuple[Filter, list[Segment]]]:
     """Goes through several axes together. A repeated row goes with any filter."""
     left = [list(segments) for segments in operands]
+    mixing, ended = None, False  # the order of the latest rows, and whether copies of a row ended with them
     while all(left):
         heads = [segments[0].filter for segments in left]
         fitting = (one for one in heads if all(_holds(other, one) for other in heads))
-        if (common := next(fitting, None)) is None:
+        if (common := next(fitting, None)) is None or (ended and mixing is not None and common.order == mixing):
             break
+        mixing, ended = common.order, any(head.repeats and head.count == common.count for head in heads)
         yield common, [segments[0] for segments in left]
         for segments, head in zip(left, heads, strict=True):
             rest = head.count - common.count

@@ -79,6 +79,7 @@ class Uneven(torch.Tensor):  # type: ignore[misc]
     def _leave(self, *_: Any, **__: Any) -> Any:
         return Uneven.refuse("handing Python the memory or the elements")
 
+    data = property(torch._C.TensorBase.data.__get__, _leave)
     tolist = numpy = data_ptr = untyped_storage = __repr__ = __format__ = __reduce_ex__ = __deepcopy__ = _leave
 
 
@@ -105,6 +106,7 @@ class Store:
 
     def __init__(self, tape: FakeTape, provenance: Provenance, hand_out: Callable[[Any], list[Any]]) -> None:
         self.tape, self.provenance, self.cells, self.hand_out = tape, provenance, provenance.cells, hand_out
+        self.has_gpus = True
         self.in_flight: Mapping[int, Collective] = {}
 
     def filter(self, mask: Any, order: Hashable = None) -> Filter:
@@ -181,6 +183,16 @@ class Store:
         assert buffer is not None
         buffer.segments = [*before, *inside, *after]
 
+    def refuse_overlap(self, target: Any, sources: Sequence[Any]) -> None:
+        """What a kernel gives depends on its order of work, if it reads other elements of what it writes."""
+
+        def place(tensor: Any) -> Hashable:
+            window = self.window(tensor)
+            return count_of(window.start), window.shaped(count_of(window.length)), window.strides, window.column
+
+        if (buffer := buffer_of(target)) and any(buffer_of(s) is buffer and place(s) != place(target) for s in sources):
+            raise Unmodelled("a write to rows that data chose is not modelled if it reads others of them")
+
     def made(self, rows: Rows, like: Any) -> Any:
         """A new tensor with these rows. `like` has its type and its other sizes."""
         shape = [size for dim, size in enumerate(like.shape) if dim != rows.axis]
@@ -235,9 +247,9 @@ class Store:
                 return bool(aten.equal(tensor, tensor.narrow(axis, 0, 1).expand_as(tensor)))
         known = self.tape.storage(tensor)
         self.tape.told(tensor)
-        if (last := self.provenance.last_write(known.number)) is None:
+        if not (writes := self.provenance.writes.to(known.number)):
             return True
-        event, view = last
+        event, view = self.tape.events[writes[-1].at], writes[-1].view
         if not isinstance(event, Operation) or view is None or view.dtype is not tensor.dtype:
             return False
         if event.name == "clone.default":

@@ -26,8 +26,11 @@ _LOOKING = (
 )
 
 
+_APART = {"unbind": 0, "split": 1}  # where each takes its dimension
+
+
 def is_view(operation: Any) -> bool:
-    return bool(operation.is_view or operation._opname in _RESHAPING)
+    return bool(operation.is_view or operation._opname in _RESHAPING or torch.Tag.inplace_view in operation.tags)
 
 
 def view(store: Store, operation: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -38,16 +41,19 @@ def view(store: Store, operation: Any, x: Any, *args: Any, **kwargs: Any) -> Any
     if type(x) is not Uneven:
         return _expanded(x, args[0]) if operation is aten.expand.default and not is_ragged(x) else NotImplemented
     window: Window = x.window
+    name = operation._opname
 
     def typical(item: Any) -> Any:
-        if is_length(item) and count_of(item) != count_of(window.length):
+        if is_length(item) and (name not in (*_RESHAPING, "expand") or count_of(item) != count_of(window.length)):
             raise Unmodelled("a view that regroups rows which data chose is not modelled")
         return MANY if is_length(item) else item
 
     given = each(typical, list(args))
-    if operation._opname in _RESHAPING and {-1, MANY} <= {*given[0]}:
+    if name in _RESHAPING and {-1, MANY} <= {*given[0]}:
         raise Unmodelled("a view with a size of -1 raises if there are no rows, as there may be")
-    if operation._opname == "squeeze" and (not given or window.axis in (dim % x.dim() for dim in items_of(given))):
+    if name in _APART and (given[_APART[name] :] or [0])[0] % x.dim() == window.axis:
+        raise Unmodelled("a loop over rows whose number depends on data is not modelled")
+    if name == "squeeze" and (not given or window.axis in (dim % x.dim() for dim in items_of(given))):
         raise Unmodelled("whether squeeze drops a dimension depends on data")
     with memory.unseen():
         whole = FACTORIES.empty(2**60 // 16, dtype=torch.uint8, device="meta")
