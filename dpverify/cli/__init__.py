@@ -1,6 +1,6 @@
 """The command line. A command is a module of this package with `configure(parser)` and `run(args)`.
 
-Only the command that is asked for is imported.
+It may have `arranged(parser, words)`, to prepare them for argparse. Only the command that is asked for is imported.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from dpverify.cli import terminal
 
 COMMANDS = {
     "check": "prove each property, or refute it",
+    "torchrun": "check a training script as it is, with the command that launches it",
     "trace": "print the commands that a routine emits at one size",
     "run": "run training steps on real numbers, and compare them with the replicated step",
     "crosscheck": "hold the executor against the prover, on random sizes and data",
@@ -43,6 +44,7 @@ options:
   --version   show the version
 
 examples:
+  dpverify torchrun --nproc-per-node 8 train.py
   dpverify check                         the targets in pyproject.toml, else the built-in model
   dpverify check listings/ sharding.py   listings and decorated Python, for all sizes
   dpverify check --report html=out.html  also write a page that explains each fault
@@ -122,7 +124,7 @@ def _dispatch(argv: list[str]) -> int:
     parser = _Parser(prog=f"dpverify {name}")
     command.configure(parser)
     try:
-        args = parser.parse_args(rest)
+        args = parser.parse_args(command.arranged(parser, rest) if hasattr(command, "arranged") else rest)
     except SystemExit:  # --help; errors raise InputError
         return 0
     status: int = command.run(args)

@@ -18,7 +18,8 @@ STDOUT = "-"
 def configure(parser: ArgumentParser) -> None:
     parser.description = (
         "Proves each property for every size in the ranges, or refutes it at the smallest size.\n"
-        "A TARGET is a listing, a .py file, file.py::name, a folder of either kind, or an importable module.\n"
+        "A TARGET is a listing, a .py file, file.py::name, a folder of either kind, an importable module,\n"
+        "or a script's command in quotes, as in 'torchrun --nproc-per-node 2 train.py'.\n"
         "Checking a Python file runs it."
     )
     parser.epilog = """\
@@ -31,6 +32,10 @@ examples:
 exit status: 0 proved, 1 refuted, 2 bad usage or input, 3 undecided"""
     arguments.add_targets(parser)
     arguments.add_solving(parser)
+    add_reports(parser)
+
+
+def add_reports(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--format", default="text", help=f"one of {', '.join(formats.FORMATS)} (default: text)")
     add("--output", metavar="FILE", default=STDOUT, help="write the report here, not to standard output")

@@ -34,6 +34,7 @@ V = TypeVar("V")
 
 NO_ERROR, COLLECTIVES_MATCH, EQUALS_REFERENCE = "no-error", "collectives-match", "equals-reference"
 KEEPS_PRECISION = "keeps-precision"
+REPLICAS_AGREE = "replicas-agree"  # only a script has it
 
 _OF_THE_CLAIM = ("reference", "inputs", "mesh", "k", "owners", "over", "per_node", "requires")
 _KEYWORDS = (*_OF_THE_CLAIM, "device", "allow_narrowing", "kernels")

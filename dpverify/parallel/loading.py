@@ -21,14 +21,14 @@ T = TypeVar("T")
 
 
 def checker(declaration: Distributed, *args: Any) -> Any:
-    if problem := _torch_problem():
+    if problem := torch_problem_here():
         raise InputError(f"@dv.distributed needs {problem}", declaration.file, declaration.line)
     from dpverify.parallel.checker import DistributedChecker
 
     return DistributedChecker(declaration, *args)
 
 
-def _torch_problem() -> str | None:
+def torch_problem_here() -> str | None:
     """What is needed, and how to get it."""
     if not importlib.util.find_spec("torch"):
         return "PyTorch, which is not installed; install the `torch` extra: pip install 'dpverify[torch]'"
@@ -50,7 +50,7 @@ def import_for_ranks(load: Callable[[], list[T]], file: str | None, imports: Imp
             return load()
     except InputError as error:
         declares = re.search(rb"\bdistributed\s*\(", source_of(file)) if file else "torch" in sys.modules
-        if declares and (problem := _torch_problem()) and "torch" in error.cause:
+        if declares and (problem := torch_problem_here()) and "torch" in error.cause:
             raise InputError(f"@dv.distributed needs {problem}", error.file, error.line) from None
         if not declares or problem:
             raise
@@ -85,7 +85,7 @@ def _declares_gpus(file: str) -> bool:
 
 
 def _answering() -> contextlib.AbstractContextManager[None]:
-    if _torch_problem():
+    if torch_problem_here():
         return contextlib.nullcontext()
     from dpverify.parallel.capture.ranks.cuda.at_import import answering
 

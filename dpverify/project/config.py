@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dpverify.base.errors import InputError, nearest
 from dpverify.base.files import read_text
 from dpverify.base.ranges import EVERY, Range
 from dpverify.base.suite import Options, cores
+from dpverify.parallel.scripts import command
 from dpverify.project.targets import path_of
 
 
@@ -135,7 +136,10 @@ def _read(file: str) -> Config | None:
             fields[key.replace("-", "_")] = _KEYS[key](value, key)
         except InputError as error:
             raise InputError(error.cause, file, _line_of(key, text)) from None
-    fields["targets"] = tuple(_from_here(target, os.path.dirname(file)) for target in fields.get("targets", ()))
+    try:
+        fields["targets"] = tuple(_from_here(target, os.path.dirname(file)) for target in fields.get("targets", ()))
+    except InputError as error:
+        raise InputError(error.cause, file, _line_of("targets", text)) from None
     return Config(file, **fields)
 
 
@@ -173,7 +177,10 @@ def _line_of(key: str, text: str) -> int | None:
 
 
 def _from_here(target: str, folder: str) -> str:
-    """A path is relative to its pyproject.toml; a module's name is left alone."""
+    """A path is relative to its pyproject.toml; a module's name is left alone. A script runs in that folder."""
+    if command.is_command(target):
+        parsed = command.parse(target)
+        return str(replace(parsed, directory=os.path.relpath(os.path.join(folder, parsed.directory))))
     joined = os.path.join(folder, target.replace("\\", "/"))
     is_path = os.path.exists(path_of(joined)) or "/" in target or ".py::" in target or target.endswith(".py")
     return os.path.relpath(joined) if is_path and not os.path.isabs(joined) else target

@@ -20,6 +20,8 @@ from dpverify.loading.decide import dispatch
 from dpverify.loading.decide.dispatch import AnyChecker
 from dpverify.loading.watch.imports import ImportWatch
 from dpverify.parallel.loading import import_for_ranks
+from dpverify.parallel.scripts.command import Command
+from dpverify.parallel.scripts.declaration import Script, declared
 from dpverify.project import skipped
 from dpverify.project.client import Notify
 
@@ -33,7 +35,7 @@ class ImportTarget:
     name: str | None = None  # of one function in it
 
 
-Source: TypeAlias = ImportTarget | ModuleType | Callable[..., object]
+Source: TypeAlias = ImportTarget | Command | ModuleType | Callable[..., object]
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Entry:
     line: int
     properties: tuple[str, ...]
     origins: tuple[tuple[str, int], ...]  # one factory's products differ only in who called it
+    command: str = ""  # that of a script
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class Server:
     def _declarations(
         self, source: Source, imports: ImportWatch, notify: Notify, whole: dict[ModuleType, None]
     ) -> list[Declaration]:
+        if isinstance(source, Command):
+            return [declared(source)]
         if isinstance(source, ImportTarget):
             notify(source.place)
             place = source.place
@@ -126,11 +131,15 @@ def _file(source: Source) -> str | None:
 
 def _entry(checker: AnyChecker) -> Entry:
     made = checker.declaration
+    if isinstance(made, Script):
+        return Entry(made.name, made.file, made.line, made.properties, (), str(made.command))
     return Entry(checker.name.rpartition(".")[2], checker.file, made.line, made.properties, tuple(origins(made)))
 
 
 def _name(declaration: Declaration) -> str:
     """What the user's code calls it. A lambda, a partial or a factory's product goes by its variable."""
+    if isinstance(declaration, Script):
+        return declaration.name
     qualified = getattr(declaration.decorated, "__qualname__", "<")
     bound = [name for name, value in bindings(declaration) if value is declaration.function]
     if "<" not in qualified and (declaration.function is declaration.decorated or qualified in bound or not bound):

@@ -15,6 +15,8 @@ from dpverify.base.results import Counterexample, Result
 from dpverify.base.suite import Options, Progress
 from dpverify.loading import importing
 from dpverify.loading.core import discover
+from dpverify.parallel.scripts import command
+from dpverify.parallel.scripts.command import Command
 from dpverify.project import skipped
 from dpverify.project.client import Client, ServerLost
 from dpverify.project.server import Entry, ImportTarget, Loaded, Server, Source
@@ -37,7 +39,7 @@ def load(
     A decorator that importing did not reach is a warning; with `strict`, an error unless it is inside a function.
     """
     shown = partial(_shown, os.getcwd(), [os.path.abspath(t) for t in targets if isinstance(t, str) and t[:2] == ".."])
-    roots: dict[str | None, list[tuple[int, Source]]] = {}
+    roots: dict[str | Command | None, list[tuple[int, Source]]] = {}
     for number, target in enumerate(targets):
         for source in _sources(target):
             roots.setdefault(_root(source), []).append((number, source))
@@ -46,7 +48,7 @@ def load(
     missed: list[skipped.Skipped] = []
     declared: Counter[int] = Counter()
     for root, sources in roots.items():
-        client = Client(Server(root, [source for _, source in sources], shown))
+        client = Client(Server(root if isinstance(root, str) else None, [source for _, source in sources], shown))
         loaded: Loaded = _ask(client, shown, "load", timeout=max(options.timeout, _IMPORT_SECONDS))
         for (number, _), count in zip(sources, loaded.counts, strict=True):
             declared[number] += count
@@ -77,6 +79,8 @@ def _sources(target: str | Callable[..., object] | ModuleType) -> list[Source]:
     if importing.is_server():
         cause = 'it starts a check of its own when imported; put that under `if __name__ == "__main__":`'
         raise InputError(cause)
+    if command.is_command(target):
+        return [command.parse(target)]
     place, name = (target, None) if os.path.exists(target) or "::" not in target else target.rsplit("::", 1)
     if os.path.isdir(place) and name is None:
         return [ImportTarget(os.path.abspath(path), True) for path in discover.files_in(place)]
@@ -86,7 +90,9 @@ def _sources(target: str | Callable[..., object] | ModuleType) -> list[Source]:
     return [ImportTarget(place, False, name)]
 
 
-def _root(source: Source) -> str | None:
+def _root(source: Source) -> str | Command | None:
+    if isinstance(source, Command):  # it has a server to itself
+        return source
     if not isinstance(source, ImportTarget):
         return None
     return discover.locate(source.place)[0] if source.is_file else os.getcwd()
@@ -118,9 +124,11 @@ class PythonSuite:
     def __init__(self, functions: Sequence[_Function], warnings: Sequence[str], shown: Callable[[str], str]) -> None:
         self.warnings, self._shown = warnings, shown
         self._functions = dict(zip(_subjects([function.entry for function in functions]), functions, strict=True))
-        files = list(dict.fromkeys(shown(function.entry.file) for function in functions))
+        commands = [function.entry.command for function in functions if function.entry.command]
+        count = len(functions) - len(commands)
+        files = list(dict.fromkeys(shown(function.entry.file) for function in functions if not function.entry.command))
         where = ", ".join(files) if len(files) <= 3 else f"{len(files)} files under {_common(files)}"
-        self.description = f"{len(functions)} function{'s' * (len(functions) != 1)} in {where}"
+        self.description = "; ".join([f"{count} function{'s' * (count != 1)} in {where}"] * bool(count) + commands)
 
     def properties(self) -> list[tuple[str, str]]:
         return [(subject, prop) for subject, function in self._functions.items() for prop in function.entry.properties]

@@ -8,6 +8,7 @@ from types import ModuleType
 
 from dpverify.base.errors import InputError, nearest
 from dpverify.base.suite import Options, Suite
+from dpverify.parallel.scripts import command
 
 Target = str | Callable[..., object] | ModuleType
 
@@ -39,7 +40,7 @@ def split(targets: Sequence[Target]) -> tuple[list[str], list[Target]]:
     listings: list[str] = []
     python: list[Target] = []
     for target in dict.fromkeys(targets):
-        if not isinstance(target, str):
+        if not isinstance(target, str) or command.is_command(target):
             python.append(target)
         elif os.path.isdir(target):
             from dpverify.listings.language.source import holds_listings
@@ -60,7 +61,10 @@ def split(targets: Sequence[Target]) -> tuple[list[str], list[Target]]:
 
 
 def path_of(target: str) -> str:
-    """The target without its `::name`."""
+    """The target without its `::name`, or the script of a command."""
+    if command.is_command(target):
+        parsed = command.parse(target)
+        return os.path.normpath(os.path.join(parsed.directory, parsed.program))
     return target if os.path.exists(target) else target.rpartition("::")[0] or target
 
 

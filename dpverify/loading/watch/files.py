@@ -61,6 +61,7 @@ class Access(NamedTuple):
     fresh: bool = False  # it observes a file that was written during the check
     temporary: bool = False  # `tempfile` chose the name
     source: str | None = None  # what is moved there
+    in_scratch: bool = False  # a change to it is seen by this run alone
 
 
 class Listener(Protocol):
@@ -113,14 +114,14 @@ class FileWatch:
 
         def loading(file: Any) -> Any:
             if self._unloaded and not self._torch_opened:
-                with self._alone(), contextlib.suppress(AttributeError, TypeError, ValueError):
+                with self.unheard(), contextlib.suppress(AttributeError, TypeError, ValueError):
                     self._unloaded.remove(resolved(file.name))
             self._torch_opened = False
             return is_archive(file)
 
         def mapping(original: Callable[..., Any], filename: Any, shared: Any = False, *args: Any, **more: Any) -> Any:
             self.hear("open", (filename, "rb", os.O_RDWR | os.O_CREAT if shared else os.O_RDONLY))
-            with self._alone():
+            with self.unheard():
                 self._listener.note(Access(Verb.MAP, resolved(filename), False))
             if shared:
                 self._listener.obstacle("it maps a file into shared memory, which may carry data between ranks or runs")
@@ -140,12 +141,11 @@ class FileWatch:
     def hear(self, event: str, args: tuple[Any, ...]) -> None:
         if isinstance(args[0], int):
             return
-        with self._alone() as first:
-            lists = event in _LISTING  # the frame of its stand-in hides who calls it
-            files = (frame.f_code.co_filename for frame in _frames(3 if lists else 2))
+        with self.unheard() as first:
+            files = (frame.f_code.co_filename for frame in _frames(1))
             if not first or any(file.startswith("<frozen importlib") for file in files):
                 return
-            if lists:
+            if event in _LISTING:
                 self._list(resolved(args[0] or "."))
                 return
             if (caller := self._reads.caller()) and not caller.importing:
@@ -231,7 +231,7 @@ class FileWatch:
     def _looking(self, real: Callable[..., Any]) -> Callable[..., Any]:
         def look(path: Any, *args: Any, **keywords: Any) -> Any:
             """That a file is there can be a message too."""
-            with self._alone() as first:
+            with self.unheard() as first:
                 if first and isinstance(path, str | bytes | os.PathLike):
                     self._look(os.fsdecode(path), keywords.get("dir_fd"), real.__name__ in _MEASURING)
             return real(path, *args, **keywords)
@@ -249,7 +249,7 @@ class FileWatch:
                 self._listener.obstacle(text, unreal=True)
 
     @contextlib.contextmanager
-    def _alone(self) -> Iterator[bool]:
+    def unheard(self) -> Iterator[bool]:
         """False inside the watch's own use of files."""
         thread = threading.get_ident()
         first = thread not in self._busy
@@ -262,9 +262,18 @@ class FileWatch:
 
 
 def _frames(count: int) -> Iterator[FrameType]:
-    """The innermost that are outside this file."""
+    """The innermost that are outside the watch, and outside the stand-ins for built-in functions."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    return islice((frame for frame in frames if frame.f_globals is not globals()), count)
+    return islice((frame for frame in frames if not _stands_in(frame)), count)
+
+
+def _stands_in(frame: FrameType) -> bool:
+    names = frame.f_globals
+    return (
+        names.get("__package__") == __package__
+        or names.get("STANDS_IN") is True
+        or names.get("__name__") == "contextlib"
+    )
 
 
 def _with_whole_path(real: Callable[..., int]) -> Callable[..., int]:

@@ -99,6 +99,11 @@ class GlobalGenerators:
         self._use(module)
         return function
 
+    def follow_seeds(self, module: Any) -> None:
+        """From now on a library may seed this module's generator too, as a training script has it do."""
+        self.find_new()
+        module.seed = self._seeding(module.seed, module.__name__)
+
     def _seeding(self, function: Callable[..., Any], module: str) -> Callable[..., Any]:
         def seed(*args: Any, **keywords: Any) -> Any:
             self.compare()

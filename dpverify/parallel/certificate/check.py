@@ -19,10 +19,11 @@ from dpverify.parallel.capture.ranks.job import Job
 from dpverify.parallel.capture.ranks.outcome import NOWHERE, Diagnostic, RankResult
 from dpverify.parallel.certificate import steps
 from dpverify.parallel.certificate.evidence import Audit, Case, Certificate, Failure, Unclaimed
-from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, KEEPS_PRECISION, NO_ERROR
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, KEEPS_PRECISION, NO_ERROR, REPLICAS_AGREE
 from dpverify.parallel.graph.evidence import Evidence
 
-_ORDER = (NO_ERROR, COLLECTIVES_MATCH, EQUALS_REFERENCE, KEEPS_PRECISION)  # each is judged where the earlier ones hold
+# Each is judged where the earlier ones hold.
+_ORDER = (NO_ERROR, COLLECTIVES_MATCH, REPLICAS_AGREE, EQUALS_REFERENCE, KEEPS_PRECISION)
 _STRONGEST_FIRST: tuple[Method | None, ...] = (None, *get_args(Method))
 
 
@@ -158,7 +159,7 @@ def _flaws(case: Case | Unclaimed, certificate: Certificate, seen: Collection[Fa
             return
     if case.steps is not None:
         yield from steps.flaws(case.steps)
-    elif certificate.method == "whole-tensor" and certificate.prop == EQUALS_REFERENCE:
+    elif certificate.method == "whole-tensor" and certificate.prop in (REPLICAS_AGREE, EQUALS_REFERENCE):
         yield "it has none of the steps by which the tensors were matched"
     if case.failure and _ORDER.index(case.failure.prop) < _ORDER.index(certificate.prop):
         if case.failure not in seen:
@@ -189,9 +190,9 @@ def _missing(case: Case, prop: str) -> Iterator[str]:
         yield "the collectives are not shown to match"
     if any(ran.race for ran in case.ranks):  # what a peer then gets may be its index, or what it branches on
         yield "a rank writes to a buffer in flight"
-    if prop == EQUALS_REFERENCE:
-        if not case.others or not all(ran.returned for ran in case.others):
-            yield "it has no result of the reference's"
+    if prop == EQUALS_REFERENCE and not (case.others and all(ran.returned for ran in case.others)):
+        yield "it has no result of the reference's"
+    if prop in (REPLICAS_AGREE, EQUALS_REFERENCE):
         if case.compared is None:
             yield "the results are not shown to have the same shapes"
         elif unequal := case.compared - case.equal:

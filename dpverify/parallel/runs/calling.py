@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -44,9 +45,9 @@ _BEFORE_GROUP = (
 
 
 class Calls:
-    def __init__(self, checker: Checker[Distributed]) -> None:
+    def __init__(self, checker: Checker[Distributed], reimport: Reimport | None = None) -> None:
         self._checker, self._made = checker, checker.declaration
-        self._at_import, self._reimport = checker.import_reads(), Reimport(checker)
+        self._at_import, self._reimport = checker.import_reads(), reimport or Reimport(checker)
         self._began = time.time()
         self._watch: calls.OwnCodeWatch | None = None
 
@@ -74,12 +75,7 @@ class Calls:
             loaders.install(rank)
         made = self._reimport.declaration(rank)
         self._report_imports(rank, again=made is not self._made)
-        function = {"requires": made.requires, "reference": made.reference}.get(part) or made.function
-        if not proving:
-            recording = calls.recording(made.file)
-        else:
-            recording = (self.watch() if made is self._made else calls.OwnCodeWatch(made.file, self._watch)).recording()
-            outside.refuse_new_code(rank, made.file)
+        recording = self._recording(made, rank, proving)
         # A rank that hangs never returns here, but closes these all the same.
         with rank.closing:
             found: list[Reads] = []
@@ -87,7 +83,7 @@ class Calls:
             found.append(rank.closing.enter_context(recording))
             equivalents.install(made.kernels, rank)  # after the watch, which changes the code of functions too
             try:
-                result = _called(made, function, arguments, rank, found[0] if proving and part != "requires" else None)
+                result = self._invoke(made, part, arguments, rank, found[0] if proving and part != "requires" else None)
             except Exception as error:
                 limits.raise_if_ours(error)
                 equivalents.raise_if_kernel(error, rank)
@@ -95,6 +91,19 @@ class Calls:
                 settings.raise_if_unset(error, _all_of(found[0]), self._at_import.variables, made.file)
                 raise
         return bool(result) if part == "requires" and not proving and not isinstance(result, torch.Tensor) else result
+
+    def _recording(self, made: Distributed, rank: Rank, proving: bool) -> AbstractContextManager[Reads]:
+        if not proving:
+            return calls.recording(made.file)
+        watch = self.watch() if made is self._made else calls.OwnCodeWatch(made.file, self._watch)
+        outside.refuse_new_code(rank, made.file)
+        return watch.recording()
+
+    def _invoke(
+        self, made: Distributed, part: str, arguments: Mapping[str, Any], rank: Rank, reads: Reads | None
+    ) -> Any:
+        function = {"requires": made.requires, "reference": made.reference}.get(part) or made.function
+        return _called(made, function, arguments, rank, reads)
 
     def _watch_outside(self, rank: Rank) -> None:
         outside.watch(rank, self._made.file, files := FileWatch(FileNotes(rank), self._made.file, self._began))

@@ -104,17 +104,31 @@ class Reimport:
         return [made for made in declared_in(sys.modules[module]) if origins(made) == origins(self._made)]
 
 
+class LibrariesOnly(Reimport):
+    """For a script. Its ranks import the user's modules, and the small libraries that those name, for themselves."""
+
+    seeds = allocates = False
+
+    def __init__(self, checker: Checker[Distributed]) -> None:
+        self._made, self.tensors = checker.declaration, _tensors_after(checker.imports)
+
+    def declaration(self, rank: Rank) -> Distributed:
+        misled = [file for file in at_import.ANSWERED if not _heard_rightly(file, rank)]
+        _small_libraries(misled, rank, most=0)
+        return self._made
+
+
 def _heard_rightly(file: str, rank: Rank) -> bool:
     """Whether the parent's import of it got the answers about GPUs that this rank would."""
     return rank.settings.device == "cuda" and at_import.ANSWERED.get(file, False)
 
 
-def _small_libraries(files: Sequence[str], rank: Rank) -> dict[str, ModuleSpec]:
+def _small_libraries(files: Sequence[str], rank: Rank, most: int = _MOST_MODULES) -> dict[str, ModuleSpec]:
     """The modules of the packages that these files belong to. A large package takes too long, and keeps its answer."""
     found: dict[str, ModuleSpec] = {}
     for package in sorted({locate(file)[1][0] for file in files}):
         specs = {name: spec for name, spec in _specs().items() if name.partition(".")[0] == package}
-        if len(specs) <= _MOST_MODULES:
+        if len(specs) <= most:
             found |= {name: spec for name, spec in specs.items() if (spec.origin or "").endswith(".py")}
             continue
         heard_of_one = any(locate(file)[1][0] == package for file in at_import.ANSWERED)

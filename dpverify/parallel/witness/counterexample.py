@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from dpverify.base.errors import InputError, Unmodelled
-from dpverify.base.results import Counterexample, Lane, Step, Timeline, assignments, window
+from dpverify.base.results import Counterexample, assignments
 from dpverify.loading.core import boxes
 from dpverify.parallel.capture.ranks.backends import BACKENDS
 from dpverify.parallel.capture.ranks.outcome import Diagnostic
@@ -20,6 +19,7 @@ from dpverify.parallel.runs.concrete import ConcreteRun, ConcreteRuns, Inputs, s
 from dpverify.parallel.runs.difference import elements
 from dpverify.parallel.witness.confirm import Confirmed, Explain, judge
 from dpverify.parallel.witness.script import script
+from dpverify.parallel.witness.timelines import timeline
 
 _MOST_ELEMENTS = 24  # of an input that is shown whole
 _MOST_PARAMETERS = 4  # of a module whose parameters are shown one by one
@@ -54,7 +54,7 @@ def counterexample(runs: ConcreteRuns, found: Confirmed, *, smallest: bool) -> C
         found=ours,
         call=script(runs, found, poisons=_needs_poison(runs, found)),
         inputs=_inputs_shown(run.inputs),
-        timeline=_timeline(runs, found),
+        timeline=timeline(run.outcome, fault.rank),
         data={
             "inputs": inputs,
             "junk": samples.stored_number(run.poison),
@@ -115,32 +115,6 @@ def _shown(tensor: Any) -> str:
     if len(set(values)) <= 1:
         return f"all {show(values[0])}, {shape}" if values else f"empty, {shape}"
     return f"{', '.join(map(show, values[:8]))}, ..., {shape}"
-
-
-def _timeline(runs: ConcreteRuns, found: Confirmed) -> Timeline | None:
-    outcome, owners = found.run.outcome, found.run.sizes["owners"]
-    if not outcome or not any(rank_result.calls for rank_result in outcome.ranks):
-        return None
-    at_fault = dict(outcome.mismatch.calls) if outcome.mismatch else {}
-    met = {key for meeting in outcome.meetings for key in meeting}
-    drawn = list(dict.fromkeys([found.fault.rank, *at_fault, *range(owners)]))[: Timeline.LANES]
-    lanes = []
-    for rank in sorted(drawn):
-        rank_result = outcome.ranks[rank]
-        unmet = (call.number for call in rank_result.calls if (rank, call.number) not in met)
-        centre = at_fault.get(rank, next(unmet, len(rank_result.calls)))
-        numbers = window(centre - 1, len(rank_result.calls), Timeline.STEPS)
-        steps = tuple(
-            Step(
-                str(call) + (f" among {list(call.members)}" if len(call.members) < owners else ""),
-                f"{os.path.basename(runs.checker.shown(call.place[0]))}:{call.place[1]}",
-                "wrong" if at_fault.get(rank) == call.number else "met" if (rank, call.number) in met else "unmet",
-            )
-            for call in rank_result.calls[numbers.start : numbers.stop]
-        )
-        end: Any = "returns" if rank_result.returned else "hangs" if rank_result.waiting is not None else "raises"
-        lanes.append(Lane(f"rank {rank}", steps, end, numbers.start, numbers.stop < len(rank_result.calls)))
-    return Timeline(tuple(lanes), owners - len(lanes))
 
 
 def replay(

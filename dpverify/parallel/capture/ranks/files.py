@@ -98,9 +98,12 @@ class FileNotes:
         rank.patches.set(rank, "issue", issuing)
         rank.patches.set(rank, "wait", waiting)
 
+    def _open_files(self) -> set[str]:
+        return open_files()
+
     def _note_open_files(self) -> None:
         """One that is open across a collective may still be read or written after it."""
-        paths = open_files() if self._opened else ()
+        paths = self._open_files() if self._opened else ()
         self._opened = {key: touch for key, touch in self._opened.items() if touch.access.path in paths}
         for touch in self._opened.values():
             self._journal.add(touch._replace(access=touch.access._replace(missing=False)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import uuid
 from typing import NamedTuple, TypeAlias
 
 from dpverify.loading.watch.files import Access, Verb
@@ -35,7 +36,7 @@ class Journal:
     def __init__(self, checked: str) -> None:
         """Runs of the `checked` file may use the same paths, so they take turns by a lock on it."""
         self._log, self.files = Log[Entry](), Ownership()
-        self.add = self._log.add
+        self.add, self.name = self._log.add, uuid.uuid4().hex
         self._lock = os.open(checked if os.path.isfile(checked) else __file__, os.O_RDONLY)
 
     def exclude_others(self) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import errno
 import ipaddress
 import socket
-import sys
 from typing import Any
 
+from dpverify.loading.watch import auditing
 from dpverify.parallel.capture.ranks.rank import Rank
 
 ADVICE = "turn that off, as with WANDB_MODE=disabled, HF_HUB_OFFLINE=1 or the program's own flag"
@@ -27,7 +27,7 @@ def refuse(rank: Rank, *, loopback: bool = False) -> None:
             host = args[0]
             if host in own_names or (event != "socket.gethostbyaddr" and _address(host)) or _is_loopback(host):
                 return
-        elif event in _SENDING and isinstance(args[1], tuple):
+        elif isinstance(args[1], tuple):
             host = args[1][0]
             if not loopback and (host in own_names or _is_loopback(host)):
                 return
@@ -39,7 +39,7 @@ def refuse(rank: Rank, *, loopback: bool = False) -> None:
         rank.assume(f"It goes on in the same way if it can reach {host}, which the check refused; if not, {ADVICE}")
         raise ConnectionRefusedError(errno.ECONNREFUSED, f"dpverify refuses connections to {host}")
 
-    sys.addaudithook(hook)
+    auditing.listen((*_SENDING, *_RESOLVING), hook)
 
 
 def is_behind(error: BaseException | None) -> bool:

@@ -22,6 +22,7 @@ import torch
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.processes import Channel
 from dpverify.parallel.capture.ranks import dynamo, memory, network, values, work
+from dpverify.parallel.capture.ranks.cuda import sharded_attention
 from dpverify.parallel.capture.ranks.cuda.model import Cuda
 from dpverify.parallel.capture.ranks.mode import RankMode
 from dpverify.parallel.capture.ranks.observer import Observer, Role
@@ -84,6 +85,7 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
     mode = RankMode(rank)
     work.install(rank)
     network.refuse(rank)
+    sharded_attention.install(mode.devices, rank.patches)
     sys.meta_path.insert(0, dynamo.Finder(rank.restart_with))
     signal.signal(signal.SIGALRM, lambda *_: rank.talking or rank.stop(overran(settings)))
     signal.setitimer(signal.ITIMER_REAL, max(settings.seconds, 0.01), 0.1)
@@ -163,7 +165,8 @@ def _limit_memory(more: int) -> None:
 
 def _report(rank: Rank, error: BaseException, cuda: Cuda) -> None:
     places = [(frame.f_code.co_filename, line or 1) for frame, line in traceback.walk_tb(error.__traceback__)]
-    place = next((each for each in reversed(places) if rank.settings.is_own(each[0])), rank.settings.place)
+    own = [each for each in places if rank.settings.is_own(each[0]) and each[0] != "<string>"]
+    place = own[-1] if own else rank.settings.place
     try:
         text = " ".join(str(error).split())
     except Exception:

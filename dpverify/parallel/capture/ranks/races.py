@@ -53,9 +53,17 @@ def judge(entries: Sequence[Entry], endings: Mapping[int, RankResult], job: Job)
     for rank, access, _ in touches:
         if access.fresh and writers.get(access.path, rank) != rank and _SHARED not in endings[rank].assumptions:
             endings[rank].assumptions.append(_SHARED)
-    if race := next(_races(list(_timed(entries, endings))), None):
+    seen = [access for _, access, _ in touches if access.verb.observes and access.matters]
+    races = (race for race in _races(list(_timed(entries, endings))) if not _is_lost(race, seen))
+    if race := next(races, None):
         _report(*race, endings)
     return race is not None
+
+
+def _is_lost(race: Sequence[Touch], seen: Sequence[Access]) -> bool:
+    """Whether two ranks write one file of a scratch folder, which none then reads."""
+    writes = all(access.verb is Verb.WRITE and access.in_scratch for _, access, _ in race)
+    return writes and not any(each.verb in (Verb.READ, Verb.MAP) and each.path == race[0].access.path for each in seen)
 
 
 def _refuse_foreign(touches: Sequence[Touch], endings: Mapping[int, RankResult]) -> set[str]:
@@ -67,6 +75,8 @@ def _refuse_foreign(touches: Sequence[Touch], endings: Mapping[int, RankResult])
             text = f"it {_DOES[access.verb]} a file that was written during the check ({path})"
             ending.obstacles.append(Diagnostic(text, place))
             ending.unreal = ending.unreal or ending.obstacles[-1]
+        if is_change(access) and access.in_scratch:
+            made.add(path)
         if is_change(access) and access.matters and not access.missing and path not in made:
             ending.obstacles.append(Diagnostic(f"it changes {path}, which was there before the run", place))
         follow(made, access)

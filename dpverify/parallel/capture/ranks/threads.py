@@ -20,6 +20,7 @@ from typing import Any
 
 import torch
 
+from dpverify.loading.watch import auditing
 from dpverify.parallel.capture.ranks.patching import Mode, is_inner
 from dpverify.parallel.capture.ranks.rank import Rank
 
@@ -41,7 +42,7 @@ def watch(rank: Rank) -> None:
 
     def on_audit(event: str, args: tuple[Any, ...]) -> None:
         """From 3.12, Python announces each new thread, wherever the function that starts it was kept."""
-        if event.startswith("_thread.start") and not isinstance(args[0], _Start):
+        if not isinstance(args[0], _Start):
             rank.obstacle(_UNWATCHED)
 
     def at_end() -> None:
@@ -54,7 +55,7 @@ def watch(rank: Rank) -> None:
 
     for module, name in _inherited.starters:
         rank.patches.set(module, name, partial(start, vars(module)[name]))
-    sys.addaudithook(on_audit)
+    auditing.listen(("_thread.start_new_thread", "_thread.start_joinable_thread"), on_audit)
     rank.closing.callback(at_end)
     os.register_at_fork(before=lambda: rank.obstacle("what a forked process computes is not recorded"))
 

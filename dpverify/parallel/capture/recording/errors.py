@@ -7,7 +7,7 @@ import sys
 from types import FrameType, TracebackType
 from typing import Any
 
-from dpverify.parallel.capture.ranks.patching import OURS, TORCH
+from dpverify.parallel.capture.ranks.patching import OURS, TORCH, is_inner
 from dpverify.parallel.capture.recording import conversions
 from dpverify.parallel.capture.recording.ledger import Ledger
 from dpverify.parallel.capture.recording.nodes import Node
@@ -43,12 +43,18 @@ def watch_errors(tape: Ledger) -> None:
             tape.note_obstacle(cause)
         return on_event
 
-    def on_call(frame: FrameType, *_: object) -> Any:
+    def traced(frame: FrameType) -> Any:
         frame.f_trace_lines = False
-        conversions.stand_in_for(frame)
+        if not is_inner(frame):
+            conversions.stand_in_for(frame)
         return on_event if frame.f_code.co_exceptiontable else None
 
+    def on_call(frame: FrameType, *_: object) -> Any:
+        """Most calls are the checker's, and an error that passes through those shows in an outer frame."""
+        return None if frame.f_globals.get("__package__") in ours else traced(frame)
+
+    ours = {name for name in list(sys.modules) if name.startswith("dpverify.")}
     frame: FrameType | None = sys._getframe(1)
     while frame:
-        frame.f_trace, frame = on_call(frame), frame.f_back
+        frame.f_trace, frame = traced(frame), frame.f_back
     sys.settrace(on_call)

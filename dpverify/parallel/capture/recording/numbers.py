@@ -102,7 +102,7 @@ class Number:
 def _operator(name: str, reflected: bool = False) -> Callable[[Number, Any], Any]:
     def method(self: Number, other: Any) -> Any:
         node = self.node
-        if isinstance(other, torch.Tensor):
+        if isinstance(other, torch.Tensor) or hasattr(type(other), "takes_numbers"):
             return NotImplemented
         if not isinstance(other, Number) and type(other) not in (int, float, bool):
             if not (hasattr(other, "__float__") or isinstance(other, complex)) and name in ("eq", "ne"):

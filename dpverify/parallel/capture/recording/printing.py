@@ -6,7 +6,6 @@ import ast
 import builtins
 import linecache
 import logging
-import os
 import sys
 import warnings
 from functools import cache
@@ -16,7 +15,8 @@ from typing import Any
 
 import torch
 
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+from dpverify.parallel.capture.ranks.patching import OURS
+
 _LEVELS = ("debug", "info", "warning", "error", "exception", "critical", "log")
 _TEXT_FUNCTIONS = ("str", "repr", "format", "round", "float")
 _PARAMETER_TEXT = torch.nn.Parameter.__repr__.__code__  # it only puts a heading before its tensor's
@@ -27,7 +27,7 @@ _MOST_CALLS = 2  # of functions that hand a text on
 def is_shown() -> bool:
     """Whether the text that is being made goes only to print, to a logger or to a warning."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and (frame.f_code.co_filename.startswith(_OURS) or frame.f_code is _PARAMETER_TEXT):
+    while frame and (frame.f_code.co_filename.startswith(OURS) or frame.f_code is _PARAMETER_TEXT):
         frame = frame.f_back
     if frame is None:
         return False

@@ -7,7 +7,7 @@ So the operation that makes such a value marks it, and a rank's node is held aga
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from dpverify.parallel.equivalence.rules import polynomials
 from dpverify.parallel.equivalence.rules.table import Table
@@ -23,14 +23,11 @@ class _Landmark(NamedTuple):
     edge: frozenset[Node]  # the operands of its operation
 
 
-_Several: TypeAlias = dict[_Landmark, None]  # a set that keeps its order
-
-
 class Landmarks:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._marked: dict[Node, frozenset[Node]] = {}
-        self._above: dict[Node, _Several] = {}  # those that rest on each node, or on all that a rank's node does
+        self._above: dict[Node, list[_Landmark]] = {}  # those that rest on each node, or on all that a rank's node does
         self._products: set[Node] = set()  # a rank's nodes in which it has multiplied
         self._found: dict[tuple[Sizes, Term], Term] = {}
 
@@ -61,7 +58,7 @@ class Landmarks:
             if each not in landmark.edge and each.op in polynomials.OPERATIONS and len(below) < _MOST_NODES:
                 below += [new for new in dict.fromkeys(inputs_of(each)) if new not in below and new is not ONE]
         for each in below:
-            self._above.setdefault(each, {})[landmark] = None
+            self._above.setdefault(each, []).append(landmark)
 
     def or_landmark(self, sizes: Sizes, term: Term) -> Term:
         """The same value as a part of a landmark, if it is a rank's own and equals one."""
@@ -78,14 +75,14 @@ class Landmarks:
             return self._found[sizes, own].times(term.scale)
         return term
 
-    def _candidates(self, node: Node) -> _Several:
+    def _candidates(self, node: Node) -> list[_Landmark]:
         waiting = [node]
         while waiting:
             last = waiting[-1]
             if last.rank is None or last in self._above:
                 waiting.pop()
             elif last.op not in polynomials.OPERATIONS:
-                self._above[last] = {}
+                self._above[last] = []
             elif new := [each for each in inputs_of(last) if each.rank is not None and each not in self._above]:
                 waiting += new
             else:
@@ -97,15 +94,14 @@ class Landmarks:
         if node.op != "sum" or not self._products.isdisjoint(inputs_of(node)):
             self._products.add(node)
 
-    def _near(self, node: Node) -> _Several:
+    def _near(self, node: Node) -> list[_Landmark]:
         """A rank may also use what the reference made of a landmark's nodes for another purpose."""
-        found = self._above.get(node, {})
+        found = self._above.get(node, [])
         if node.rank is None and node.op in polynomials.OPERATIONS:
-            beside = _in_all([self._above.get(each, {}) for each in inputs_of(node) if each is not ONE])
-            return found | beside
+            beside = _in_all([self._above.get(each, []) for each in inputs_of(node) if each is not ONE])
+            return list(dict.fromkeys([*found, *beside]))
         return found
 
 
-def _in_all(sets: Sequence[_Several]) -> _Several:
-    fewest = min(sets, key=len, default={})
-    return {landmark: None for landmark in fewest if all(landmark in other for other in sets)}
+def _in_all(lists: Sequence[list[_Landmark]]) -> list[_Landmark]:
+    return [landmark for first in lists[:1] for landmark in first if all(landmark in other for other in lists)]

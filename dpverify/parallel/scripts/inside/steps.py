@@ -1,0 +1,117 @@
+"""Follows a script's optimizer steps, keeps its gradients and parameters at each, and ends it after the last.
+
+A step begins with the first call of an optimizer's `step` after a backward pass. Its parameters are taken when the
+next begins, since a sharded optimizer gathers them some time after that call.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, NoReturn
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+from dpverify.parallel.capture.ranks import memory, process
+from dpverify.parallel.capture.ranks.rank import Rank
+from dpverify.parallel.capture.recording.exits import is_plain, replace
+from dpverify.parallel.scripts.inside.observer import ScriptObserver
+from dpverify.parallel.scripts.inside.parameters import Held, Models, Parameter, stepped_by
+from dpverify.parallel.scripts.progress import GRADIENTS, PARAMETERS, Began
+
+
+class Steps:
+    def __init__(self, rank: Rank, observer: ScriptObserver, most: int) -> None:
+        self._rank, self._observer, self._most = rank, observer, most
+        self._began, self._models = observer.progress.steps, Models()
+        self._result: dict[int, dict[str, dict[str, Any]]] = {}
+        self._started: dict[Hashable, Parameter] = {}  # kept alive, so that no other takes its key
+        self._backward: bool | None = None  # whether a backward pass has run since the last step; None if none ever has
+        self._taken: list[tuple[list[str], int]] = []  # for each running step, its gradients and the collectives so far
+        replace(torch.optim.Optimizer, "__init__", self._make_optimizer)
+        replace(torch.autograd, "_engine_run_backward", self._run_backward)
+        register_optimizer_step_pre_hook(self._before)
+        register_optimizer_step_post_hook(self._after)
+
+    def end(self) -> NoReturn:
+        if self._began:
+            self._keep_parameters()
+        process.end_with(self._result, self._rank)
+
+    def _make_optimizer(self, original: Callable[..., None], optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(optimizer, *args, **kwargs)
+        if self._began:
+            return
+        gc.collect()  # a module that is garbage would be there on some ranks only
+        self._models.train(optimizer)
+        tied: dict[Hashable, dict[str, Parameter]] = {}
+        for name, parameter in self._models.parameters().items():
+            tied.setdefault(parameter.key, {})[name] = parameter
+        for key, named in tied.items():
+            tensor, holding = (first := next(iter(named.values()))).value
+            if key not in self._started and tensor.is_floating_point() and tensor.numel() and _can_be_read(tensor):
+                self._started[key] = first
+                self._observer.start(tuple(named), tensor, holding)
+
+    def _run_backward(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        self._backward = True
+        return original(*args, **kwargs)
+
+    def _before(self, optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """With a closure, the gradients are there only once that has run."""
+        self._taken.append(([], 0))
+        if kwargs.get("closure"):
+            return args, {**kwargs, "closure": partial(self._close, optimizer, kwargs["closure"])}
+        if len(args) > 1 and callable(args[1]):
+            return (args[0], partial(self._close, optimizer, args[1]), *args[2:]), kwargs
+        return self._step(optimizer)
+
+    def _close(self, optimizer: Any, closure: Callable[[], Any]) -> Any:
+        loss = closure()
+        self._step(optimizer)
+        return loss
+
+    def _step(self, optimizer: Any) -> None:
+        rank, parameters = self._rank, None
+        if self._backward or (self._backward is None and len(self._taken) == 1):
+            self._backward = self._backward and False
+            if len(self._began) == self._most:
+                self._observer.progress.is_cut = True
+                self.end()
+            parameters = self._keep_parameters()
+            self._began.append(Began(rank.place(), len(rank.ending.calls)))
+        if len(self._taken) == 1:
+            named = stepped_by(optimizer, parameters or self._models.parameters())
+            for name, parameter in named.items():
+                self._keep(GRADIENTS, name, parameter.gradient)
+            self._taken[0] = list(named), len(rank.ending.calls)
+
+    def _after(self, *_: object) -> None:
+        """An optimizer that communicates may reduce the gradients itself, so they say nothing before it."""
+        names, calls = self._taken.pop()
+        if len(self._rank.ending.calls) > calls:
+            for name in names:
+                del self._result[len(self._began)][GRADIENTS][name]
+
+    def _keep_parameters(self) -> dict[str, Parameter]:
+        if not self._began:
+            gc.collect()
+        for name, parameter in (parameters := self._models.parameters()).items():
+            self._keep(PARAMETERS, name, parameter.value)
+        return parameters
+
+    def _keep(self, section: str, name: str, held: Held | None) -> None:
+        step, ending = len(self._began), self._rank.ending
+        ending.modules.add((step,))
+        if held and not _can_be_read(held.tensor):
+            self._rank.stop(f"the {section} of {name} are freed, or of a kind that is not modelled")
+        if held and held.holding:
+            ending.holdings[step, section, name] = held.holding
+        kept = self._result.setdefault(step, {GRADIENTS: {}, PARAMETERS: {}})
+        kept[section][name] = held and self._observer.copy_of(held.tensor)
+
+
+def _can_be_read(tensor: Any) -> bool:
+    return is_plain(tensor) and tensor.layout is torch.strided and memory.is_backed(tensor)

@@ -1,0 +1,223 @@
+"""Decides a script's properties by the whole-tensor method."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from dpverify.base.errors import Unmodelled
+from dpverify.base.results import Counterexample
+from dpverify.base.workers import Stopped
+from dpverify.loading.core.boxes import Point
+from dpverify.parallel import whole
+from dpverify.parallel.capture.ranks.outcome import NOWHERE, Diagnostic, Outcome
+from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty
+from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, KEEPS_PRECISION, NO_ERROR, REPLICAS_AGREE
+from dpverify.parallel.equivalence import replay
+from dpverify.parallel.equivalence.replay import Process
+from dpverify.parallel.equivalence.values.tensors import Tensor
+from dpverify.parallel.graph.operations import Branch
+from dpverify.parallel.recalling import Recall
+from dpverify.parallel.runs.concrete import ConcreteRuns, Fault
+from dpverify.parallel.runs.difference import Difference
+from dpverify.parallel.runs.graphs import Kept, Recording
+from dpverify.parallel.runs.pairing import Comparison, Misfit
+from dpverify.parallel.scripts import comparisons, paths, starts
+from dpverify.parallel.scripts.drift import Drift
+from dpverify.parallel.scripts.progress import GRADIENTS, progress_of
+from dpverify.parallel.scripts.runs import ScriptRuns, moment, name_of
+from dpverify.parallel.whole import Answer, Answers, Replayed
+from dpverify.parallel.witness.timelines import timeline
+
+_STOPS = {NO_ERROR: "error", COLLECTIVES_MATCH: "hang"}
+_FOLLOWED = Diagnostic("What a branch on data or on time only prints or saves makes no difference.", NOWHERE)
+_GUESSED = "Of each parameter that --sharded names, rank r holds chunk r modulo the number of chunks."
+
+
+class ScriptRecall(Recall):
+    def answers(self, *args: Any) -> list[Answers | Stopped]:
+        """A proof that followed other paths rests on more than its recording, so no other job may use it."""
+        found = super().answers(*args)
+        certificates = (each for answers in found if isinstance(answers, Mapping) for each in answers.values())
+        cases = (case for each in certificates if isinstance(each, Certificate) for case in each.cases)
+        if any(isinstance(case, Case) and _FOLLOWED in case.ranks[0].assumptions for case in cases):
+            self._by_digest.clear()
+        return found
+
+    def record(self, runs: ConcreteRuns, sizes: Point, deadline: float, *, needs_two_calls: bool) -> Recording:
+        assert isinstance(runs, ScriptRuns)
+        recording = runs.record(sizes, deadline, self.kept)
+        if stop := runs.stop_of(recording):
+            raise Unmodelled(stop.text, *stop.place)
+        runs.require_steps(recording)
+        return recording
+
+    def prove(self, runs: ConcreteRuns, sizes: Point, deadline: float, recording: Recording) -> Answers:
+        assert isinstance(runs, ScriptRuns)
+        gc.disable()
+        try:
+            return _Check(runs, sizes, recording, deadline, self.kept).answers()
+        except Unmodelled as obstacle:
+            place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
+            return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
+        except replay.OutOfTime:
+            return dict.fromkeys(runs.declaration.properties, OpenProperty("the time ran out; raise --timeout"))
+
+
+class _Check(whole.Check):
+    _runs: ScriptRuns
+
+    def __init__(self, runs: ScriptRuns, sizes: Point, recording: Recording, deadline: float, kept: Kept) -> None:
+        self._paths, self._guessed, self._kept = paths.Paths(recording), False, kept
+        if recording.outcome:
+            runs.started, self._guessed = starts.generalise(recording, runs.command.sharded, deadline)
+        for ran in recording.rank_results:  # a branch is judged once all values are known
+            ran.record.events = [event for event in ran.record.events if type(event) is not Branch]
+        super().__init__(runs, sizes, recording, deadline)
+        self._branches = bool(self._paths.branches)
+        self._outcome.ranks[0].assumptions += [Diagnostic(text, NOWHERE) for text in self._assumptions()]
+
+    def _assumptions(self) -> list[str]:
+        steps = min(len(progress_of(ran).steps) for ran in self._recording.rank_results)
+        covered = "the first step" if steps == 1 else f"the first {steps} steps"
+        texts = [
+            f"The proof is of {covered}, from any values that the parameters have when the optimizer is made.",
+            "Data from files and seeded shuffles are taken as they are.",
+        ]
+        if self._runs.choices.real_draws:
+            texts.append("Integers that are drawn with a seed are taken as they are, since Python uses some of them.")
+        return [*texts, _GUESSED] if self._guessed else texts
+
+    def _open_branches(self, done: Replayed) -> dict[paths.Who, list[int]]:
+        def is_sure(process: Process, branch: Branch) -> bool:
+            flag = process.value(branch.condition)
+            return isinstance(flag, Tensor) and not branch.condition.rounded and done.proof.conditions.hold(flag)
+
+        replayed = zip(paths.processes(self._recording), (*done.references, *done.ranks), strict=True)
+        branches = self._paths.branches
+        return {
+            who: [at for at, branch in enumerate(branches[who]) if not is_sure(process, branch)]
+            for who, process in replayed
+        }
+
+    def _replayed(self, *, strict: bool = True) -> Replayed:
+        done = super()._replayed(strict=strict)
+        if self._branches:
+            if not strict:  # no branch could be trusted
+                raise replay.OutOfTime
+            if any((open_ones := self._open_branches(done)).values()):
+                self._paths.explore(open_ones, self._recorded)
+                self._outcome.ranks[0].assumptions.append(_FOLLOWED)
+            self._branches = False
+        return done
+
+    def _recorded(self, decisions: paths.Decisions) -> Recording:
+        runs, started = self._runs, self._runs.started
+        runs.choices = replace(runs.choices, decisions=decisions)
+        recording = runs.record(self._sizes, self._deadline, self._kept)
+        runs.started = started
+        return recording
+
+    def _failed(self, faults: Mapping[str, Fault]) -> Answers:
+        ((failing, fault),) = faults.items()
+        ranks, mismatch = self._outcome.ranks, self._outcome.mismatch
+        steps = progress_of(ranks[fault.rank]).steps
+        if mismatch and not ranks[fault.rank].error:
+            if any(ran.returned and progress_of(ran).is_cut for ran in ranks):
+                cause = f"{fault.message} before its step {self._runs.command.steps + 1}, where the check ends"
+                raise Unmodelled(f"{cause}; raise --steps to see whether it makes one later", *fault.place)
+            steps = [step for step in steps if step.calls <= mismatch.calls[0][1]]
+        if self._branches:
+            try:
+                self._branches = any(self._open_branches(super()._replayed()).values())
+            except replay.Stopped as stopped:
+                raise Unmodelled(f"{fault.message}, perhaps only as {stopped.doubt.cause}", *fault.place) from None
+        when = f"after step {len(steps)}" if steps else "before the first step"
+        unsure = "; a branch on data or on time comes first, and may go the other way" * self._branches
+        found = dict(super()._failed({failing: replace(fault, message=f"{when}, {fault.message}{unsure}")}))
+        if isinstance(shown := found[failing], Counterexample):
+            found[failing] = replace(shown, timeline=timeline(_up_to_hangs(self._outcome), fault.rank))
+            return dict.fromkeys(
+                self._properties, OpenProperty(f"it is not judged past this {_STOPS[failing]}", fault.place)
+            ) | {failing: found[failing]}
+        return dict.fromkeys(self._properties, shown)
+
+    def _judged(self, case: Case, faults: Mapping[str, Fault], done: Replayed) -> dict[str, Case | Answer]:
+        proof = done.proof
+        case = replace(case, calls_match=True, never_raises=not proof.may_raise, steps=proof.table.evidence)
+        if proof.may_raise:
+            return self._unsure(case, self._doubt(proof.may_raise[0]))
+        found: dict[str, Case | Answer] = dict.fromkeys(self._properties, case)
+        if race := faults.get(EQUALS_REFERENCE):
+            return found | dict.fromkeys(self._properties[2:], self._counterexample(race))
+        found[REPLICAS_AGREE] = self._agreeing(case, done)
+        if EQUALS_REFERENCE in found:
+            found[EQUALS_REFERENCE] = self._equal(case, done, found[REPLICAS_AGREE])
+            found[KEEPS_PRECISION] = self._audited(case, found[EQUALS_REFERENCE], done)
+        return found
+
+    def _agreeing(self, case: Case, done: Replayed) -> Case | Answer:
+        ranks = self._outcome.ranks
+        try:
+            wanted = comparisons.of_replicas(ranks, self._runs.command.sharded)
+        except Unmodelled as obstacle:
+            return OpenProperty(obstacle.cause)
+        drift = Drift(self._runs, ranks, done.proof, done.ranks)
+        failure = next(filter(None, map(drift.among, comparisons.in_order(wanted))), None)
+        return failure or self._uneven(len(self._recording.references)) or _holding(case, wanted)
+
+    def _equal(self, case: Case, done: Replayed, agreeing: Case | Answer) -> Case | Answer:
+        wanted = comparisons.with_reference(self._outcome.ranks, self._recording.references[0])
+        if isinstance(wanted, Misfit):
+            return self._misfit(wanted)
+        for stage in comparisons.in_order(wanted):
+            if isinstance(answer := self._compared(case, stage, done), Case):
+                continue
+            if not stage[0].path[0] and isinstance(agreeing, OpenProperty):
+                return agreeing
+            return self._at(stage, answer)
+        return self._uneven(0) or _holding(case, wanted)
+
+    def _at(self, stage: Sequence[Comparison], answer: Answer) -> Answer:
+        when = moment(stage[0].path)
+        if isinstance(answer, OpenProperty):
+            return replace(answer, reason=f"{when}, {answer.reason}")
+        assert isinstance(answer, Counterexample)
+        if self._guessed or not stage[0].path[0]:
+            doubt = _GUESSED.lower()[:-1] if self._guessed else "the two start from the same parameters"
+            return OpenProperty(f"{answer.message}; that is a fault only if {doubt}", origin=answer.origin)
+        origin = answer.origin and replace(answer.origin, summary=f"{when}, {answer.origin.summary}")
+        return replace(answer, origin=origin, cell=None if answer.cell is None else _cell_in(answer.message))
+
+    def _misfit(self, misfit: Misfit) -> Answer:
+        """Only a gradient that one side lacks is sure to be a fault. Names and shapes may differ by design."""
+        difference = Difference(misfit.path, None, misfit.found, misfit.expected)
+        if misfit.path[1] == GRADIENTS and "None" in (misfit.found, misfit.expected):
+            place = progress_of(self._outcome.ranks[misfit.rank]).steps[misfit.path[0] - 1].place
+            return self._counterexample(replace(self._runs.wrong_result(misfit.rank, difference), place=place))
+        what = f"{name_of(misfit.path)} is {misfit.found}" + f" on rank {misfit.rank}" * (not misfit.unheld)
+        advice = f"parameters are matched by name, so if it is a shard, {comparisons.SHARD_ADVICE}"
+        return OpenProperty(f"{what}, but the reference has {misfit.expected}; {advice}")
+
+    def _uneven(self, skipped: int) -> OpenProperty | None:
+        counts = {len(progress_of(ran).steps) for ran in self._recording.rank_results[skipped:]}
+        if len(counts) == 1:
+            return None
+        return OpenProperty(f"one process ends after {min(counts)} optimizer steps, and another takes {max(counts)}")
+
+
+def _up_to_hangs(outcome: Outcome) -> Outcome:
+    """Without the calls that a rank made only because it ran ahead."""
+    ranks = (ran if ran.waiting is None else replace(ran, calls=ran.calls[: ran.waiting + 1]) for ran in outcome.ranks)
+    return replace(outcome, ranks=tuple(ranks))
+
+
+def _holding(case: Case, wanted: Sequence[Comparison]) -> Case:
+    keys = frozenset(each.key for each in wanted)
+    return replace(case, compared=keys, equal=keys)
+
+
+def _cell_in(message: str) -> str:
+    return message.split(", ", 2)[2].rpartition(" is ")[0]
