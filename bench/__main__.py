@@ -20,6 +20,7 @@ from bench.kinds import kinds
 from bench.models import models
 from bench.page import MISSED, PAGE, splice
 from bench.processes import ROOT, Skipped, Stage
+from bench.scripts import scripts
 from dpverify.base.files import write_atomically
 
 USUAL = (
@@ -34,7 +35,7 @@ USUAL = (
     targets.memory,
     targets.steadiness,
 )
-PARTS = {part.__name__: part for part in (*USUAL, kinds, targets.executor)}
+PARTS = {part.__name__: part for part in (*USUAL, kinds, scripts, targets.executor)}
 
 
 class Setup:
@@ -78,7 +79,7 @@ def parse():
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help="default: all but kinds and executor")
+    add("parts", nargs="*", metavar="PART", help="default: all but kinds, scripts and executor")
     add("--quick", action="store_true", help="fewer runs, seeds, sizes and edits; the figures are rough")
     add("--verbose", action="store_true", help="print each process's times as it ends")
     add("--write", action="store_true", help="put these parts' figures, and the plot, into docs/")

@@ -4,6 +4,7 @@ import importlib.util
 import shutil
 import statistics
 import sys
+from pathlib import Path
 
 from bench.contenders import GRID, check, ranges
 from bench.page import judged, seconds, table
@@ -25,13 +26,18 @@ def importing(file):
     return [sys.executable, str(file)]
 
 
-def distributed(setup):
-    """proofs and refutations of code with collectives, beside tests on threads, on gloo and under torchrun"""
-    if not (setup.cases / FAULTS).is_dir():
-        raise Skipped(f"it needs {FAULTS}/ in {setup.cases}")
+def copied(setup, folder):
+    """A folder of the cases, in the stage. All of them need torch."""
+    if not (setup.cases / folder).is_dir():
+        raise Skipped(f"it needs {folder}/ in {setup.cases}")
     if not importlib.util.find_spec("torch"):
         raise Skipped("it needs torch")
-    folder = shutil.copytree(setup.cases / FAULTS, setup.stage.folder / "faults", dirs_exist_ok=True)
+    return shutil.copytree(setup.cases / folder, setup.stage.folder / Path(folder).name, dirs_exist_ok=True)
+
+
+def distributed(setup):
+    """proofs and refutations of code with collectives, beside tests on threads, on gloo and under torchrun"""
+    folder = copied(setup, FAULTS)
     files = {file.stem: file for file in sorted(folder.glob("*.py"))}
     if absent := [name for name in PROVED if name not in files]:
         raise Skipped(f"it needs {absent[0]}.py in {setup.cases / FAULTS}")

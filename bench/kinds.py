@@ -1,14 +1,13 @@
 """The part that times each kind of parallelism at real sizes, in the cases that are not in the project."""
 
-import importlib.util
 import re
-import shutil
 import time
 
 from bench.contenders import check
+from bench.distributed import copied
 from bench.models import MOST_GB
 from bench.page import judged, table
-from bench.processes import FOUND, PASSED, UNDECIDED, Skipped
+from bench.processes import FOUND, PASSED, UNDECIDED
 
 MODELS = "python-cases/models"
 MOST_SECONDS = 120
@@ -17,11 +16,7 @@ OUTCOMES = {PASSED: "proved", FOUND: "refuted", UNDECIDED: "undecided"}
 
 def kinds(setup):
     """the time and memory of each kind of parallelism at real sizes, right and with a fault"""
-    if not (setup.cases / MODELS).is_dir():
-        raise Skipped(f"it needs {MODELS}/ in {setup.cases}")
-    if not importlib.util.find_spec("torch"):
-        raise Skipped("it needs torch")
-    folder = shutil.copytree(setup.cases / MODELS, setup.stage.folder / "kinds", dirs_exist_ok=True)
+    folder = copied(setup, MODELS)
     cases = [(file, name) for file in sorted(folder.glob("*.py")) for name in declared(file)]
     rows = [measured(setup.stage, *case) for case in cases[:: 8 if setup.quick else 1]]
     return table(("case", "verdict", "time", "peak memory", "target"), rows)

@@ -73,6 +73,14 @@ def test_the_readmes_norm_is_refuted_and_then_proved(tmp_path):
     assert [prints_what_is_shown(session, tmp_path) for session in sessions] == [1, 0]
 
 
+@pytest.mark.slow
+@pytest.mark.lengthy
+def test_the_tutorial_on_scripts(tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "train.py").write_text(*blocks("docs/scripts.md", "python"))
+    assert [prints_what_is_shown(session, tmp_path) for session in blocks("docs/scripts.md", "console")] == [1, 1, 0]
+
+
 def test_the_readmes_listings():
     assert prints_what_is_shown(readme("console", "tests/listings"), ROOT) == 0
 
@@ -84,7 +92,7 @@ def test_the_readmes_layout(tmp_path):
 
 def test_ci_runs_the_readmes_commands():
     assert readme("sh", "pytest") in page(".ci/run")
-    for marker in ("examples/llama.py", "--owners"):
+    for marker in ("examples/train.py", "examples/llama.py", "--owners"):
         assert readme("sh", marker).rpartition("&& ")[2] in page(".ci/run")
 
 
