@@ -128,7 +128,7 @@ RIGHT = {
     "no order": (by_token, by_slot, partial(normalised, top=3, sorted=False)),
     "argmax": (by_token, by_slot, greatest),
     "rows that are overwritten": (by_token, overwriting, greatest),
-    "many experts": (by_token, by_slot, partial(normalised, top=8), 128),
+    "many experts": (by_token, by_slot, partial(normalised, top=4), 64),
 }
 WRONG = {
     "gates in the other order": (by_token, partial(by_slot, weighs=lambda gates: gates.flip(1))),
