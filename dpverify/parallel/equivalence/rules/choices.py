@@ -41,10 +41,17 @@ def equal(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     """A comparison of any two terms."""
     scales = Slots.of(table).scales
     for choice, other in ((a, b), (b, a)):
-        at = lookups.affine(other) if scales.get(choice.node) is choice.scale else None
+        is_index = scales.get(choice.node) is choice.scale or (bool(scales) and _is_slot(sizes, choice, other))
+        at = lookups.affine(other) if is_index else None
         if at and at[0] <= facts_of(sizes, choice).high and at[0] + reach(sizes, at[1]) < POSITIONS:
             return lookups.hit(table, sizes, choice, at)
     return as_hits(table, sizes, functions.equal(table, sizes, a, b))
+
+
+def _is_slot(sizes: Sizes, term: Term, position: Term) -> bool:
+    """Whether a sum of whole numbers from data is compared with each position, as a token's slot is by `one_hot`."""
+    known, summed = facts_of(sizes, term), term.node.op == "sum" and not term.node.is_constant
+    return summed and known.finite and known.whole and not term.scale.factors and position.node is IOTA
 
 
 def as_hits(table: Table, sizes: Sizes, flag: Term) -> Term:
