@@ -61,10 +61,11 @@ class Recall:
         self, runs: ConcreteRuns, points: Sequence[Point], seconds: float, in_workers: InWorkers
     ) -> list[Answers | Stopped]:
         """For each of these admitted points."""
-        if len(points) == 1 and seconds > 0:
-            found = [self._recorded_here(runs, points[0], time.monotonic() + seconds, in_workers)]
-        else:
-            found = list(in_workers([partial(self._judge, runs, point, seconds) for point in points], seconds))
+        deadline, found = time.monotonic() + seconds, []
+        if points and seconds > 0 and (len(points) == 1 or not self._by_job):
+            found.append(self._recorded_here(runs, points[0], deadline, in_workers))
+            seconds = deadline - time.monotonic()
+        found += in_workers([partial(self._judge, runs, point, seconds) for point in points[len(found) :]], seconds)
         for point, each in zip(points, found, strict=True):
             # A counterexample is of one job.
             if isinstance(each, _Judged) and not any(isinstance(a, Counterexample) for a in each.answers.values()):

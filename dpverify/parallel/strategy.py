@@ -34,6 +34,7 @@ T = TypeVar("T")
 _NEAR = {"owners": 4, "k": 6}  # how many of each size's first values are gone through, in a range that is too long
 _NEAR_EXTRAS = 4
 _MOST_OWNERS, _MOST_POINTS = 256, 4096  # that are gone through in turn
+_FEW_POINTS = 16
 _AFTER_A_FAULT = 48  # sizes below a fault that are still gone through, to show that it is the smallest
 _FEW_PATHS, _MANY_PATHS = 12, 2000
 _SECONDS_A_POINT = 0.5  # roughly what a proof at one size takes
@@ -118,12 +119,17 @@ class Strategy:
     def climb(self) -> None:
         if all(boxes.volume(region) == 1 for region in self._regions):  # then no other method has more to give
             self.whole_tensor(self.runs.admitted(list(map(boxes.corner, self._regions))))
-        elif self.goes_by_size:
+        elif self.goes_by_size or self._has_few_large_models():
             self.whole_tensor(self._points())
         if boxes.volume(self.space) != 1 and not self._is_model_too_large():
             self._symbolically("symbolic", [self.space], cross_checks=2, share=1 / 3)
             self._each_owners()
         self._each_size()
+
+    def _has_few_large_models(self) -> bool:
+        """The methods for many sizes would then hold a record against real runs, which take longer than all proofs."""
+        is_few = self.runs.declaration.modules and (boxes.volume(self.space) or math.inf) <= _FEW_POINTS
+        return bool(is_few) and not any(map(self.runs.is_cheap, self.runs.admitted(list(boxes.points(self.space)))))
 
     def _is_model_too_large(self) -> bool:
         """The element provers hold each weight apart, so they are no use where even the least model does not fit."""
