@@ -29,7 +29,7 @@ from dpverify.parallel.graph.collectives import Route
 from dpverify.parallel.runs import graphs
 from dpverify.parallel.runs.concrete import ConcreteRuns
 from dpverify.parallel.runs.graphs import Recording
-from dpverify.parallel.whole import Answers
+from dpverify.parallel.whole import Answer, Answers
 
 # The prover reads none of these. A certificate that is used again gets them from the new recording.
 _OF_THE_JOB = frozenset({"other_jobs", "skew", "left_behind", "called_once", "assumptions"})
@@ -67,13 +67,13 @@ class Recall:
             seconds = deadline - time.monotonic()
         found += in_workers([partial(self._judge, runs, point, seconds) for point in points[len(found) :]], seconds)
         for point, each in zip(points, found, strict=True):
-            # A counterexample is of one job.
-            if isinstance(each, _Judged) and not any(isinstance(a, Counterexample) for a in each.answers.values()):
-                self._by_job[runs.job, repr(point)] = each.answers
+            if isinstance(each, _Judged):
+                kept = {prop: _of_any_job(answer) for prop, answer in each.answers.items()}
+                self._by_job[runs.job, repr(point)] = kept
                 if each.is_repeated and all(isinstance(answer, Certificate) for answer in each.answers.values()):
                     self._repeated.add((runs.job, repr(point)))
                 if each.digest:
-                    self._by_digest.setdefault(each.digest, each.answers)
+                    self._by_digest.setdefault(each.digest, kept)
         return [each if isinstance(each, Stopped) else each.answers for each in found]
 
     def record(self, runs: ConcreteRuns, sizes: Point, deadline: float, *, needs_two_calls: bool) -> Recording:
@@ -135,6 +135,11 @@ def digest_of(recording: Recording, sizes: Point) -> bytes:
     }
     pickler.dump((dict(sizes), recording))
     return digest.digest()
+
+
+def _of_any_job(answer: Answer) -> Answer:
+    """A counterexample is of one job. Its property is refuted, and so no other job asks about it."""
+    return OpenProperty(answer.message) if isinstance(answer, Counterexample) else answer
 
 
 def _called_once(case: Case) -> Case:
