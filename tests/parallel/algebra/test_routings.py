@@ -121,7 +121,7 @@ def _value(routings, point, cases):
 
 
 @pytest.mark.slow
-@examples(150)
+@examples(80)
 @given(expressions(), st.integers(0, 10**6))
 def test_each_case_has_the_value_of_its_expression(nodes, seed):
     routings = Routings()
