@@ -22,7 +22,6 @@ import torch
 from dpverify.base.errors import InputError, Unmodelled
 from dpverify.base.processes import Channel
 from dpverify.parallel.capture.ranks import dynamo, memory, network, values, work
-from dpverify.parallel.capture.ranks.cuda import sharded_attention
 from dpverify.parallel.capture.ranks.cuda.model import Cuda
 from dpverify.parallel.capture.ranks.mode import RankMode
 from dpverify.parallel.capture.ranks.observer import Observer, Role
@@ -85,7 +84,6 @@ def main(program: Program, role: Role, settings: Settings, allowance: int, hub: 
     mode = RankMode(rank)
     work.install(rank)
     network.refuse(rank)
-    sharded_attention.install(mode.devices, rank.patches)
     sys.meta_path.insert(0, dynamo.Finder(rank.restart_with))
     signal.signal(signal.SIGALRM, lambda *_: rank.talking or rank.stop(overran(settings)))
     signal.setitimer(signal.ITIMER_REAL, max(settings.seconds, 0.01), 0.1)

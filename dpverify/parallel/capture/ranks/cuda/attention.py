@@ -10,12 +10,11 @@ from typing import Any
 import torch
 
 from dpverify.parallel.capture.ranks.cuda.devices import Devices
+from dpverify.parallel.capture.ranks.cuda.sharded_attention import BACKWARD, FORWARD
 from dpverify.parallel.capture.ranks.cuda.standing_in import when_imported
 from dpverify.parallel.capture.ranks.kernels import by_name
 from dpverify.parallel.capture.ranks.patching import Patches
 
-_FORWARD = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
-_BACKWARD = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward.default
 _SEQUENCE = 2  # the dimension that the ranks share
 _PADDED = 64  # the kernel for float32 pads its log-sum-exps to 32 queries, and the ring takes halves of those
 
@@ -28,7 +27,7 @@ def install(devices: Devices, patches: Patches) -> None:
             enable()
             if devices.used:
                 handlers = module.DTensor._op_dispatcher._custom_op_handlers
-                handlers.update(dict.fromkeys((_FORWARD, _BACKWARD), partial(_ring, devices, module)))
+                handlers.update(dict.fromkeys((FORWARD, BACKWARD), partial(_ring, devices, module)))
 
         patches.set(module, "_enable_cp_dtensor_dispatcher", enable_on_the_cpu)
 
@@ -48,7 +47,7 @@ def _ring(
     given |= {name: each._local_tensor for name, each in shared.items()}
     if not (devices.on_gpu(given["query"]) and _has_kernel(given["query"], given["key"])):
         devices.rank.stop("context_parallel is modelled on tensors for which a GPU has a fused attention kernel")
-    if operation is _FORWARD:
+    if operation is FORWARD:
         results = module._templated_ring_attention(mesh.get_group(), _SEQUENCE, operation, **given)
     else:
         ring = module._templated_ring_attention_backward

@@ -10,7 +10,16 @@ import torch
 
 from dpverify.loading.core import limits
 from dpverify.parallel.capture.ranks import values
-from dpverify.parallel.capture.ranks.cuda import attention, batch_norm, hardware, marks, pickling, questions, streams
+from dpverify.parallel.capture.ranks.cuda import (
+    attention,
+    batch_norm,
+    hardware,
+    marks,
+    pickling,
+    questions,
+    sharded_attention,
+    streams,
+)
 from dpverify.parallel.capture.ranks.cuda.devices import Devices
 from dpverify.parallel.capture.ranks.cuda.factories import Factories
 from dpverify.parallel.capture.ranks.cuda.following import Follower
@@ -71,6 +80,7 @@ class Cuda:
         if self.devices.used:
             self._factories.replace_everywhere()
         pickling.install(self.devices, rank.patches)
+        sharded_attention.install(self.devices, rank.patches)  # it cannot be undone
         issue, wait = rank.issue, rank.wait
         hand_out: Any = getattr(rank.observer, "hand_out", None)
 
