@@ -155,6 +155,11 @@ def looped_over(x, keys):
     return sum(row for row in x[keys > 0])
 
 
+def asked_its_type(x, keys):
+    rows = x[keys > 0]
+    assert type(rows) is torch.Tensor
+
+
 def too_few_bins(keys):
     return torch.bincount(keys, minlength=2)
 
@@ -197,6 +202,7 @@ def used_in_flight(x, keys):
         (columns_by_count, "regroups"),
         (listed, "handing Python"),
         (looped_over, "a loop over rows"),
+        (asked_its_type, "as a real run may not"),
         (too_few_bins, "depends on data"),
         (sent_as_received, "not known to send as many rows"),
         (used_in_flight, "before that call has been waited for"),

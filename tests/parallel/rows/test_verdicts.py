@@ -21,7 +21,7 @@ def judged(layer, sharded=True, reference=experts.dense):
     "layer",
     [
         partial(experts.by_source, send=experts.AllToAll.apply),
-        *(pytest.param(each, marks=lengthy) for each in (experts.by_source, experts.with_ids, experts.sorted_twice)),
+        *(pytest.param(each, marks=lengthy) for each in experts.SHARDED),
     ],
 )
 def test_experts_on_several_ranks_are_proved(layer):
@@ -29,7 +29,7 @@ def test_experts_on_several_ranks_are_proved(layer):
 
 
 @lengthy
-@pytest.mark.parametrize("layer", [experts.in_slices, experts.looped, experts.grouped])
+@pytest.mark.parametrize("layer", experts.LOCAL)
 def test_experts_on_each_rank_are_proved(layer):
     assert proved(judged(layer, sharded=False))
 

@@ -41,7 +41,7 @@ def _stripe(store: Store, common: Filter, indices: Sequence[Segment], sizes: Seq
         numbers: Any = store.constant(index.dense)
         if numbers is None and len(numbers := filters.values_in(store, spread(index, common)) or ()) != 1:
             raise Unmodelled("an index that data chose or ordered is modelled only if it counts rows or names a group")
-        if not 0 <= min(numbers) <= max(numbers) < size:
+        if not 0 <= np.min(numbers) <= np.max(numbers) < size:
             raise Unmodelled("an index that data chose may be out of range")
         places = places * size + numbers
     inner = int(np.argmax(places != places[0])) or len(places)

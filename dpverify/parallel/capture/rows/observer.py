@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -76,7 +77,15 @@ class RowsObserver(GraphObserver):
         # Autograd then makes a view again by its operations, and not from strides and an offset.
         with super().watching(place), torch.autograd._force_original_view_tracking(True):
             conversions.symbolic_lengths()
-            yield
+            try:
+                yield
+            except Exception as error:  # torch refuses a subclass some things that it allows a plain tensor
+                *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+                if any(type(value) is Uneven for value in frame.f_locals.values()):
+                    cause = f"it raises {type(error).__name__} on rows that data chose, as a real run may not ({error})"
+                    record = self.tape.record
+                    record.obstacle = record.obstacle or Diagnostic(cause[:400], (frame.f_code.co_filename, line))
+                raise
 
     def hand_out(self, tensor: Any) -> list[Any]:
         given = super().hand_out(tensor)
@@ -116,8 +125,10 @@ class RowsObserver(GraphObserver):
 
     @contextlib.contextmanager
     def _dense(self) -> Iterator[None]:
-        """An error that dense tensors cause need not be one of a real run."""
+        """An error that dense tensors cause need not be one of a real run. All are noted, so none is traced."""
+        tracer = sys.gettrace()
         try:
+            sys.settrace(None)
             with self._mode:
                 yield
         except Unmodelled as error:
@@ -125,6 +136,8 @@ class RowsObserver(GraphObserver):
         except Exception as error:
             text = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
             self.tape.obstacle(f"an operation on rows that data chose could not be recorded ({text})")
+        finally:
+            sys.settrace(sys.gettrace() or tracer)
 
     def _rewritten(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         store, name, form = self._store, operation._opname, form_of(operation)

@@ -120,7 +120,8 @@ class Store:
         """The integers in a dense tensor, unless they depend on data."""
         if isinstance(value, Pointers) or is_ragged(value) or self.tape.varies(value) or value.is_floating_point():
             return None
-        return np.array(torch._C.TensorBase.tolist(value), np.int64)
+        with memory.unseen():
+            return np.frombuffer(memory.read(torch._C.TensorBase.to(value, torch.int64)), np.int64).reshape(value.shape)
 
     def window(self, tensor: Any, axis: int | None = None) -> Window:
         """`axis` is for a plain tensor whose storage holds no segments."""
