@@ -54,6 +54,7 @@ class Counting:
         event, dtype = self._event, self._view.dtype
         if self._operation is None or any(isinstance(item, Expr) for item in items_of([event.args])):
             return None
+        found: Array | None
         name = self._packet.removeprefix("new_").removesuffix("_like")
         if name in _FILLS or name in ("full", "fill") and not isinstance(event.args[-1], View):
             found = self._cells.constants(_FILLS.get(name, event.args[-1]))
@@ -104,7 +105,7 @@ class Counting:
 
     def _computed(self, *tables: Sequence[int]) -> list[int]:
         """By torch's kernel. An operand with no dimensions must keep its lesser say in the type."""
-        found = []
+        found: list[int] = []
         for at in [slice(None)] if all(view.shape for view in self._operands) else range(len(tables[0])):
             tensors = (
                 FACTORIES.tensor(table[at], dtype=view.dtype, device=CPU).reshape([-1] if view.shape else [])

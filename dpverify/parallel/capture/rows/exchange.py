@@ -28,9 +28,9 @@ class Outline(NamedTuple):
     """What a receiver is told of one segment."""
 
     length: int
-    count: Count
+    rows: Count
     order: Hashable
-    row: tuple[int, ...]  # the shape of one
+    shape: tuple[int, ...]  # of one row
 
 
 class Exchange:
@@ -73,8 +73,8 @@ class Exchange:
         self.told = None
         coming = [told[group.position] for told in self.heard]
         for source, block, some in zip(group.members, received, coming, strict=True):
-            if count_of(block.shape[0]) != total(each.count for each in some) or any(
-                o.row != block.shape[1:] for o in some
+            if count_of(block.shape[0]) != total(each.rows for each in some) or any(
+                o.shape != block.shape[1:] for o in some
             ):
                 raise Unmodelled(f"in {name}, rank {source} is not known to send as many rows as this rank expects")
         with self._dense():

@@ -22,16 +22,16 @@ _TWICE = "a write of rows to positions that are not known to differ is not model
 
 
 class Stripe(NamedTuple):
-    """The positions start + step * (j // inner % count), for each j below outer * count * inner."""
+    """The positions start + step * (j // inner % number), for each j below outer * number * inner."""
 
     start: int
     step: int
     outer: int
-    count: int
+    number: int
     inner: int
 
     def of(self, rows: Any) -> Any:
-        return rows[self.start : self.start + self.step * (self.count - 1) + 1 : self.step]
+        return rows[self.start : self.start + self.step * (self.number - 1) + 1 : self.step]
 
 
 def _stripe(store: Store, common: Filter, indices: Sequence[Segment], sizes: Sequence[int]) -> Stripe:
@@ -157,10 +157,10 @@ def _put_in_stripe(store: Store, target: Any, stripe: Stripe, group: Sequence[Se
 
     if adds:
         target.add_(folded(filters.summed(store, group)))
-    elif stripe.count == group[0].filter.length:
-        target.copy_(_overwritten(store, Segment(Filter.whole(stripe.count), target), group))
+    elif stripe.number == group[0].filter.length:
+        target.copy_(_overwritten(store, Segment(Filter.whole(stripe.number), target), group))
     else:
-        flags = filters.flags_of(store, group[0].filter).reshape(stripe[2:]).swapaxes(0, 1).reshape(stripe.count, -1)
+        flags = filters.flags_of(store, group[0].filter).reshape(stripe[2:]).swapaxes(0, 1).reshape(stripe.number, -1)
         if len(group) > 1 or not store.cells.is_exclusive(flags):
             raise Unmodelled(_TWICE)
         target.copy_(kept(folded(group[0].filter.mask.long()) > 0, folded(group[0].masked()), 0, target))
@@ -251,7 +251,8 @@ RULES: Mapping[str, Callable[..., Any]] = {
 }
 # Each writes its first argument.
 WRITES: Mapping[str, Callable[..., Any]] = {
-    **dict.fromkeys(("index_put", "_index_put_impl"), _index_put),
+    "index_put": _index_put,
+    "_index_put_impl": _index_put,
     "index_add": _writing(_along, True),
     "index_copy": _writing(_along, False),
     "scatter_add": _writing(_column, True),

@@ -197,7 +197,7 @@ def _grouped(store: Store, _: Any, first: Any, second: Any, ends: Any = None, *m
     def groups(rows: Rows) -> list[list[Segment]]:
         found, rest = [], list(rows.segments)
         for start, end in zip(borders, borders[1:], strict=False):
-            group, rest = cut(rest, end - start)  # type: ignore[operator, arg-type]
+            group, rest = cut(rest, end - start)  # type: ignore[operator]
             found.append(group)
         return found
 
