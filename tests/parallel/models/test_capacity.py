@@ -146,6 +146,23 @@ def weighing_buffers(*args):
     return by_einsum(*args, weighs_buffers=True)
 
 
+def normed_before(x, *args):
+    return by_einsum(F.rms_norm(x, x.shape[-1:], eps=1e-6), *args)
+
+
+def normed_after(x, gates, masks, capacity, experts):
+    return by_einsum(x, gates, masks, capacity, lambda buffers: experts(F.rms_norm(buffers, x.shape[-1:], eps=1e-6)))
+
+
+def times_kept(x, gates, masks, capacity, experts):
+    ((kept, _),) = placed(masks, capacity)
+    return by_einsum(x, gates, masks, capacity, experts) * kept.sum()
+
+
+def times_capped_loads(x, gates, masks, capacity, experts):
+    return by_einsum(x, gates, masks, capacity, experts) * masks[0].sum(0).clamp(max=capacity).sum()
+
+
 CASES = {
     "largest load": ("proved", SMALL, dense, by_einsum, {"dropless": True}),
     "largest load, gradients": ("proved", SMALL, dense, by_index, {"dropless": True, "trains": True}),
@@ -161,6 +178,8 @@ CASES = {
     # These are right, but only because no two tokens share a slot.
     "real against dense": ("undecided", REAL, dense, by_index, {}),
     "real, weighed in the buffers": ("undecided", REAL, grouped(by_einsum), weighing_buffers, {}),
+    "real, normed in the buffers": ("undecided", REAL, grouped(normed_before), normed_after, {}),
+    "real, kept tokens from the loads": ("undecided", REAL, grouped(times_kept), times_capped_loads, {}),
 }
 
 
