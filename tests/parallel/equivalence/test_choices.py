@@ -171,3 +171,17 @@ def test_rows_that_are_written_back_are_an_increment_only_of_what_was_read(incre
     total = r.sum(kept, written)
     _same(r, total, r.oracle.tensor(kept) + r.oracle.tensor(written))
     assert (r.node(total) == r.node(r.sum(r.x, *(r.times(hit, square) for hit in hits)))) == increments
+
+
+def test_a_hit_in_a_far_row_is_not_taken_for_one_times_the_next_element():
+    r, far = _Routing(), 2**22  # the hits of so many rows have 2**62 addresses
+    node = r.step.table.source("input", ("long",), 2 * far * EXPERTS, facts.Facts())
+    scores = tensors.dense(blocks.piece((node.size,), Term(UNIT, node, 0, (1,))), (2 * far, EXPERTS))
+    hits = r.at(LOWERINGS["topk"](r.step, scores, 1)[1], 1)
+    later = r.step.map(lambda v: ex.apply("tanh", v), r.x)
+    a, b = (r.times(hits.narrow(0, row, ROWS - 1), _shifted(later, start)) for row, start in ((0, 1), (far, 0)))
+    theirs = r.sum(r.times(a, 2), b)
+    r.step.table.rank = 0
+    ours, edge = r.node(r.sum(a, r.times(b, 2))), frozenset(r.node(each).node for each in (hits, later))
+    assert ours.node.rank == 0
+    assert not polynomials.as_part_of(r.step.table, (ROWS - 1,), ours, r.node(theirs).node, edge)

@@ -24,6 +24,7 @@ from dpverify.parallel.equivalence.values.terms import ENDLESS, ONE, Node, Term,
 from dpverify.parallel.graph.evidence import Tile
 
 _MOST_STEPS, _HIGHEST_POWER = 40_000, 4
+_BASE = ENDLESS**2  # above every address, even in the node of a long index's hits
 OPERATIONS = frozenset({"sum", "mul", "reciprocal", "sqrt"})  # those that may be multiplied out
 
 
@@ -208,7 +209,7 @@ def _tiles(kept: int, polynomial: _Polynomial) -> dict[Hashable, list[Tile]]:
         orders = [[factor for group in order for factor in group] for order in swapped]
         for order in orders:  # like factors may be swapped, so each order gets its share
             columns = [(factor.offset, *factor.strides[kept:]) for factor in order] or [(0,) * (1 + len(box))]
-            offset, *strides = (sum(n * ENDLESS**at for at, n in enumerate(row)) for row in zip(*columns, strict=True))
+            offset, *strides = (sum(n * _BASE**at for at, n in enumerate(row)) for row in zip(*columns, strict=True))
             digits = list(zip(box, strides, strict=True))
             repeats = math.prod(size for size, stride in digits if not stride)
             tile = Tile(weight * repeats / len(orders), offset, addresses.unordered(tuple(d for d in digits if d[1])))
