@@ -92,6 +92,8 @@ def record(
     elif recording.outcome:
         kept.references[runs.job] = recording.references
     send_elements([each.record for each in recording.outcome.ranks] if recording.outcome else [])
+    for reference in recording.references:  # it may be the function on one rank, with a group of its own
+        send_elements([reference.record])
     return recording
 
 

@@ -14,6 +14,7 @@ from dpverify.parallel.equivalence.values.addresses import Sizes
 from dpverify.parallel.equivalence.values.facts import FLAG
 from dpverify.parallel.equivalence.values.scales import MINUS, UNIT, Scale, scale
 from dpverify.parallel.equivalence.values.terms import (
+    INFINITY,
     IOTA,
     ONE,
     Term,
@@ -188,6 +189,8 @@ def equal(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     ):
         answer = 1
     elif (a.rational == 0 and right.nonzero) or (b.rational == 0 and left.nonzero):
+        answer = 0
+    elif (a.node is INFINITY and not right.infinite) or (b.node is INFINITY and not left.infinite):
         answer = 0
     elif a.rational in (0, 1) and right.is_flag:
         return b if a.rational else negation(table, sizes, b)
