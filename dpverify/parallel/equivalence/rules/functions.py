@@ -188,9 +188,7 @@ def equal(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
         left.finite and right.finite and left.low == right.high and left.high == right.low
     ):
         answer = 1
-    elif (a.rational == 0 and right.nonzero) or (b.rational == 0 and left.nonzero):
-        answer = 0
-    elif (a.node is INFINITY and not right.infinite) or (b.node is INFINITY and not left.infinite):
+    elif (a.rational == 0 and right.nonzero) or (b.rational == 0 and left.nonzero) or (a.node is INFINITY and not right.infinite) or (b.node is INFINITY and not left.infinite):
         answer = 0
     elif a.rational in (0, 1) and right.is_flag:
         return b if a.rational else negation(table, sizes, b)
