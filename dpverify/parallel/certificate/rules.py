@@ -134,6 +134,14 @@ NAMED: Mapping[str, Sequence[Lemma]] = {
             "A divisor of 0 is +0, as the recorded operations show.", "(= (reciprocal (minus x)) up)", ["(= x zero)"]
         ),
     ],
+    "reciprocal of a maximum": [
+        Lemma(
+            "One over the greater of two positive numbers is the lesser of their reciprocals.",
+            "(= (reciprocal (greatest x y)) (minus (greatest (minus (reciprocal x)) (minus (reciprocal y)))))",
+            ["(positive x)", "(positive y)"],
+            ["(finite x)", "(finite y)"],
+        ),
+    ],
     "scale of a reciprocal": [
         Lemma(
             "Any scale leaves the reciprocal of what is not 0.",

@@ -141,6 +141,10 @@ _CLAIMS = {
     ),
     "a gate as a product": (lambda wild, flag: wild.where(flag), lambda wild, flag: wild * flag),
     "a scale that may be 0": (lambda x, y: y, lambda x, y: y * x.single / x.single),
+    "one over the maximum of any numbers": (
+        lambda x: _one_over(x.single.maximum(1)),
+        lambda x: -(-_one_over(x.single)).maximum(-1),
+    ),
     "the sign of one over 0": (lambda x: (-x).apply("reciprocal"), lambda x: -x.apply("reciprocal")),
     "a scale that may be negative": (lambda x, y: (y * x.single).apply("abs"), lambda x, y: y.apply("abs") * x.single),
     "the absolute value of any number": (lambda label: label.apply("abs"), lambda label: label),

@@ -142,3 +142,14 @@ def test_pythons_max_and_min_are_no_branches_and_keep_the_first_of_a_nan(step, f
         return x[1] * x[0, 0].nan_to_num(0.0).clamp(-1, 1)
 
     assert verdict(answer(step, clipped, inputs={"x": dv.reals(2, 2**20, finite=finite)}))
+
+
+@pytest.mark.parametrize(("most", "verdict"), [(2.0, proved), (1.0, unproved)])
+def test_dividing_by_a_clamped_norm_is_clipping(most, verdict):
+    def clipped(x):
+        return (x * (2.0 / (x.norm() + 1e-6)).clamp(max=1.0)).tanh()
+
+    def step(x):
+        return (x / ((x.norm() + 1e-6) / most).clamp(min=1.0)).tanh()
+
+    assert verdict(answer(step, clipped, inputs={"x": dv.reals(2, 2**20)}))

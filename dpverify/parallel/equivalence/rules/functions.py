@@ -14,7 +14,6 @@ from dpverify.parallel.equivalence.values.addresses import Sizes
 from dpverify.parallel.equivalence.values.facts import FLAG
 from dpverify.parallel.equivalence.values.scales import MINUS, UNIT, Scale, scale
 from dpverify.parallel.equivalence.values.terms import (
-    INFINITY,
     IOTA,
     ONE,
     Term,
@@ -59,6 +58,12 @@ def _reciprocal(table: Table, sizes: Sizes, term: Term) -> Term:
         table.zero_divisors += 1
     if term.rational == 0:
         return _plain(table, sizes, "reciprocal", term)
+    if term.node.op == "max" and term.node.is_scalar and not term.scale.factors:
+        parts = operands_of(sizes, term)
+        if all(not each.box and facts_of(sizes, each).positive and facts_of(sizes, each).finite for each in parts):
+            table.evidence.rules.add("reciprocal of a maximum")  # so the two ways to clip a norm are one
+            negated = [_reciprocal(table, sizes, each).times(MINUS) for each in parts]
+            return folds.fold(table, "max", sizes, negated).times(MINUS / term.scale)
     table.evidence.rules.add("scale of a reciprocal")
     if facts_of(sizes, term).nonzero:
         outside = term.scale
@@ -188,7 +193,7 @@ def equal(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
         left.finite and right.finite and left.low == right.high and left.high == right.low
     ):
         answer = 1
-    elif (a.rational == 0 and right.nonzero) or (b.rational == 0 and left.nonzero) or (a.node is INFINITY and not right.infinite) or (b.node is INFINITY and not left.infinite):
+    elif (a.rational == 0 and right.nonzero) or (b.rational == 0 and left.nonzero):
         answer = 0
     elif a.rational in (0, 1) and right.is_flag:
         return b if a.rational else negation(table, sizes, b)
