@@ -47,3 +47,23 @@ def test_at_a_size_that_is_too_large_to_run(original, step, verdict):
 def test_element_by_element_and_in_real_runs(step, verdict):
     function = dv.distributed(stepped, inputs=inputs(3), owners=2)(sharded(False, step))
     assert attempted(function, EQUAL)[0] == verdict == checked(function, EQUAL).verdict
+
+
+def decayed(wrapper):
+    for parameter in wrapper.parameters():
+        parameter.data = parameter.data * 0.99
+    return wrapper
+
+
+@pytest.mark.parametrize(
+    ("original", "finish", "cause"),
+    [
+        (False, decayed, "was replaced"),
+        (False, lambda wrapper: wrapper.module, "return the wrapper"),
+        (True, lambda wrapper: wrapper.module, "return the wrapper"),
+    ],
+)
+def test_what_fsdp_does_not_account_for_is_not_modelled(original, finish, cause):
+    step = sharded(original, 1)
+    found = answer(lambda model, x, rank: finish(step(model, x, rank)), stepped, inputs=inputs(1023))
+    assert cause in found.reason

@@ -13,8 +13,8 @@ import torch.distributed as dist
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.capture.ranks.outcome import Holding
 
-NAME = "_flat_param"  # under which a module has the flat parameter that replaces its own
 _UNSHARDED = "a FullyShardedDataParallel that is unsharded, as it is before backward, is not modelled in a result"
+_REPLACED = "a flat parameter of FullyShardedDataParallel whose .data was replaced is not modelled; change it in place"
 
 
 @dataclass
@@ -48,6 +48,8 @@ def shards(wrapper: Any) -> Iterator[tuple[Any, str, list[Any]]]:
     if any(each is not None for each in flat._param_extensions):
         raise Unmodelled("FullyShardedDataParallel over DTensors is not modelled in a result; return its state_dict()")
     shard, found = getattr(flat, "_local_shard", flat.data), {}
+    if not handle._use_orig_params and _memory(flat) != _memory(shard):  # FSDP reads one now, and the other later
+        raise Unmodelled(_REPLACED if flat.shape == shard.shape else _UNSHARDED)
     for (name, module, _), shape, place in zip(flat._param_infos, flat._shapes, flat._shard_param_infos, strict=True):
         if not place.in_shard:
             held = []
@@ -62,6 +64,16 @@ def shards(wrapper: Any) -> Iterator[tuple[Any, str, list[Any]]]:
         yield module, name, found[module, name]
     for tied in flat._shared_param_infos:
         yield tied.module, tied.param_name, found[tied.prim_module, tied.prim_param_name]
+
+
+def require_whole(parameter: Any) -> None:
+    """For a parameter of a result that no wrapper in that result has given."""
+    if getattr(parameter, "_fsdp_flattened", False):
+        raise Unmodelled("a module within FullyShardedDataParallel is not modelled in a result; return the wrapper")
+
+
+def _memory(tensor: Any) -> tuple[int, int, tuple[int, ...], tuple[int, ...]]:
+    return tensor.untyped_storage()._cdata, tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
 
 
 def _held(local: Any, place: Any, shape: tuple[int, ...], group: Any) -> Any:

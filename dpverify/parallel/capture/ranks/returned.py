@@ -66,12 +66,18 @@ def state_of(module: Any) -> dict[str, dict[str, Any]]:
     gradients: dict[str, Any] = {}
     parts = list(named_parts(module, ""))
     flattened: dict[int, dict[str, list[Any]]] = {}  # by the id of a module
-    for owner, name, held in (each for _, part in parts if flat.is_wrapper(part) for each in flat.shards(part)):
+    wrappers = [part for _, part in parts if flat.is_wrapper(part)]
+    flats = [wrapper._flat_param for wrapper in wrappers]
+    for owner, name, held in (each for wrapper in wrappers for each in flat.shards(wrapper)):
         flattened.setdefault(id(owner), {})[name] = held
     for prefix, part in parts:
-        own = {name: [each, each.grad] for name, each in part._parameters.items() if each is not None}
-        for name, held in (own | flattened.get(id(part), {})).items():
-            if held and not (name == flat.NAME and flattened):
+        given, own = flattened.get(id(part), {}), {}
+        for name, each in part._parameters.items():
+            if each is not None and name not in given and not any(each is other for other in flats):
+                flat.require_whole(each)
+                own[name] = [each, each.grad]
+        for name, held in (own | given).items():
+            if held:
                 parameters[prefix + name], gradients[prefix + name] = held
         buffers |= {prefix + name: each for name, each in part._buffers.items() if each is not None}
     return {"parameters": parameters, "gradients": gradients, "buffers": buffers}
