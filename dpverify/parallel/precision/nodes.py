@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
+
+import torch
 
 from dpverify.base.errors import Unmodelled
 from dpverify.ir.strides import Strided
@@ -34,13 +36,23 @@ from dpverify.parallel.equivalence.values.terms import (
 from dpverify.parallel.graph.collectives import Place
 from dpverify.parallel.graph.operations import Branch, Issued, Operation, Read, View
 from dpverify.parallel.graph.trace import Held
-from dpverify.parallel.precision import following, operators, shifts
+from dpverify.parallel.precision import following, operators, shifts, totals
 from dpverify.parallel.precision.following import Leaf, Side
 from dpverify.parallel.precision.formats import is_float, is_narrow
 from dpverify.parallel.precision.parts import NUMBER, Kind, Part, Values, has_exponential
 from dpverify.parallel.runs.pairing import result_leaves
 
 _CONSTANTS = (ONE, IOTA, INFINITY, NAN)
+_SAFE, _SAFE_IN_HALF = (
+    80,
+    9,
+)  # float32's normal numbers begin at exp(-87.3), and float16's at exp(-9.7)
+
+
+class _Exponent(NamedTuple):
+    sizes: Sizes
+    term: Term
+    bound: int
 
 
 class Survey:
@@ -103,15 +115,28 @@ class Survey:
             if self.may_lose:
                 theirs = [_side([each]) for each in references]
                 breach = following.breach(_Nodes(), _side(ranks), theirs, allow_narrowing=allow_narrowing)
-            exponents = list(_exponents(ranks[0][1]))
-            shared = {term[:2] for _, process in references for _, _, term in _exponents(process)}
+            exponents = _exponents(ranks[0][1])
+            shared = {(*each.term[:2], each.bound) for _, process in references for each in _exponents(process)}
         except Unmodelled as obstacle:
             return Audit(Diagnostic(obstacle.cause, NOWHERE), None, None)
-        places = {(sizes, term): place for place, sizes, term in reversed(exponents) if term[:2] not in shared}
-        unbounded = (place for each, place in reversed(places.items()) if not shifts.is_bounded(table, *each))
-        vanishing = (node.site.own for node in table.nodes if node.site and shifts.is_shifted_too_far(node))
-        first = exponents[0][0] if exponents else self._of_number or operators.saturation_under_log(self._places)
-        return Audit(breach, first, next(chain(unbounded, vanishing if exponents else ()), None))
+        own = {each: place for each, place in exponents.items() if (*each.term[:2], each.bound) not in shared}
+        unbounded = (place for each, place in own.items() if not shifts.is_bounded(table, *each))
+        first = next(iter(exponents.values()), self._of_number or operators.saturation_under_log(self._places))
+        return Audit(breach, first, next(chain(unbounded, _vanishing(table, own)), None))
+
+
+def _vanishing(table: Table, exponents: Collection[_Exponent]) -> Iterator[Place]:
+    """Where a rank divides by a total of these exponentials that may vanish, or takes its logarithm."""
+    taken = {each.term[:2] for each in exponents}
+    bound = min((each.bound for each in exponents), default=_SAFE)
+
+    def is_taken(power: Node) -> bool:
+        """A logarithm that was subtracted is no longer in the node's exponent."""
+        return power.operands[0][:2] in taken or (power.rank is not None and _may_be_exponential(power.operation))
+
+    for (sizes, total), site in table.divisors.items() if exponents else ():
+        if any(map(is_taken, totals.exponentials_in(total))) and not totals.is_substantial(sizes, total, bound):
+            yield site.own
 
 
 @cache
@@ -186,11 +211,16 @@ class _Nodes(Values):
         return Kind(frozenset(terms), summed=True)
 
 
-def _exponents(process: Process) -> Iterator[tuple[Place, Sizes, Term]]:
-    """Those that depend on data, of all that ran together with it."""
+def _exponents(process: Process) -> dict[_Exponent, Place]:
+    """Those that depend on data, of all that ran together with it, each where it is first used."""
+    found: dict[_Exponent, Place] = {}
     for act in process.trace:
         if operators.is_exponential(operators.packet_of(act.name), act.ends_in_tensor):
-            yield from ((act.place, sizes, term) for sizes, term in _terms(act.reads[-1].value) if _varies(term))
+            bound = _SAFE_IN_HALF if any(held.view.dtype is torch.float16 for held in act.writes) else _SAFE
+            for sizes, term in _terms(act.reads[-1].value):
+                if _varies(term):
+                    found.setdefault(_Exponent(sizes, term, bound), act.place)
+    return found
 
 
 def _varies(term: Term) -> bool:

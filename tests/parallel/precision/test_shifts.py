@@ -83,11 +83,80 @@ def test_a_shift_that_takes_in_the_scores_bounds_them():
     assert not unbounded(BOUNDED.values())
 
 
+def mass(x, shift):
+    return (x - shift).exp().sum(1, keepdim=True)
+
+
+def running(x, start):
+    most, found = torch.full((N, 1), start), 0
+    for block in x.chunk(4, 1):
+        new = torch.maximum(most, top(block))
+        most, found = new, found * (most - new).exp() + mass(block, new)
+    return found
+
+
+def guarded(x):
+    found = mass(x, top(x).masked_fill(top(x) == -math.inf, 0))
+    return torch.where(found > 0, found, 1)
+
+
+SUBSTANTIAL = {
+    "its maximum": lambda x, y: mass(x, top(x)),
+    "a little lower": lambda x, y: mass(x, top(x) + 10),
+    "its logarithm": lambda x, y: mass(x, total(x)),
+    "of all elements": lambda x, y: (x - x.amax()).exp().sum(),
+    "online": lambda x, y: running(x, -math.inf),
+    "online and masked": lambda x, y: running(masked(x), -math.inf),
+    "online from a low number": lambda x, y: running(x, -1e30),
+    "guarded": lambda x, y: guarded(x.masked_fill(y > 0, -math.inf)),
+    "with a 1": lambda x, y: 1 + (-x.abs()).exp(),
+}
+VANISHING = {
+    "far too low": lambda x, y: mass(x, top(x) + 1000),
+    "with another tensor's": lambda x, y: mass(x, torch.maximum(top(x), top(y))),
+    "the maximum of all rows": lambda x, y: mass(x, x.amax()),
+    "the maximum of columns": lambda x, y: mass(x, x.amax(0)),
+    "the greatest magnitude": lambda x, y: mass(x, torch.maximum(top(x), top(-x))),
+    "a maximum before the mask": lambda x, y: mass(masked(x), top(x)),
+    "all but the last": lambda x, y: mass(x[:, :-1], top(x)),
+    "online from 0": lambda x, y: running(x, 0.0),
+    "scores that are never positive": lambda x, y: mass(-x.square(), 0),
+    "below its logarithm": lambda x, y: mass(x - 1000, total(x)),
+}
+
+
+def may_vanish(totals, use=torch.log):
+    def step(x, y):
+        for each in totals:
+            use(each(x, y))
+        return x
+
+    return answer(step, lambda x, y: x, PRECISION, inputs=INPUTS).cases[0].audit.unbounded
+
+
 @pytest.mark.lengthy
-@pytest.mark.parametrize(("shift", "may_vanish"), [(top, False), (torch.amax, True), (lambda x: x.amax(0), True)])
-def test_each_total_needs_a_maximum_of_its_own(shift, may_vanish):
-    found = answer(lambda x: (x - shift(x)).exp().sum(1)[:0], lambda x: x[0, :0], PRECISION, inputs={"x": INPUTS["x"]})
-    assert bool(found.cases[0].audit.unbounded) == may_vanish
+@pytest.mark.parametrize("name", SUBSTANTIAL)
+def test_a_total_that_takes_in_its_greatest_score_does_not_vanish(name):
+    assert not may_vanish([SUBSTANTIAL[name]])
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("name", VANISHING)
+def test_any_other_total_may(name):
+    assert may_vanish([VANISHING[name]])
+
+
+def test_a_divisor_must_not_vanish():
+    assert may_vanish([VANISHING["far too low"]], torch.reciprocal)
+
+
+@pytest.mark.lengthy
+def test_float16_overflows_sooner():
+    def step(x):
+        return (x - top(x) + 20).exp()[:0]
+
+    found = answer(step, lambda x: x[:0], PRECISION, inputs={"x": dv.reals(N, N, dtype=torch.float16)})
+    assert found.cases[0].audit.unbounded
 
 
 @pytest.mark.lengthy

@@ -31,6 +31,8 @@ _EXACT |= {("sqrt", 1): 1}
 
 def apply(table: Table, sizes: Sizes, name: str, term: Term) -> Term:
     """`name` is one of `facts.FUNCTIONS`."""
+    if name in ("reciprocal", "log") and table.rank is not None and table.site:
+        table.divisors.setdefault((sizes, term), table.site)
     return _RULES[name](table, sizes, term) if name in _RULES else _plain(table, sizes, name, term)
 
 

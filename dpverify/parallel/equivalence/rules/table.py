@@ -29,6 +29,7 @@ class Table:
         self.memo: dict[Hashable, Any] = {}  # for what a rule has worked out
         # For a node of the reference's: a box, a part of the node, and the rank's own term that was shown to equal it.
         self.restated: dict[Node, list[tuple[Sizes, Term, Term]]] = {}
+        self.divisors: dict[tuple[Sizes, Term], Site] = {}  # what ranks divide by, or take the logarithm of
         self.watchers: list[Callable[[Node], None]] = []  # each is told of every new operation's node
         self._exact: dict[Hashable, Node] = {}
         self._by_operands: dict[Hashable, list[Node]] = {}  # this and the next have the reference's nodes only
