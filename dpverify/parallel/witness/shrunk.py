@@ -24,7 +24,7 @@ from dpverify.parallel.equivalence.values.addresses import Sizes, row_major
 from dpverify.parallel.equivalence.values.blocks import Block
 from dpverify.parallel.equivalence.values.facts import Facts
 from dpverify.parallel.equivalence.values.terms import ENDLESS, IOTA, Node, Term, cone, constant, inputs_of
-from dpverify.parallel.witness import collisions
+from dpverify.parallel.witness import collisions, singled
 from dpverify.parallel.witness.evaluation import Evaluation, array_of, numbers
 from dpverify.parallel.witness.points import Point
 
@@ -61,13 +61,18 @@ def confirm(proof: Proof, results: Sequence[Unmatched], groups: Sequence[int]) -
     near = [each for each, nodes in zip(results, cones, strict=True) if len(nodes - cones[0]) <= len(cones[0]) / 8]
     tries: list[tuple[Sequence[Unmatched], Pattern]] = [(near, "blocks")] if len(near) < len(results) else []
     has_masks = any(node.op == "input" and node.facts.is_flag for node in proof.table.nodes)
-    counts = has_masks or _singled_out(proof.table.nodes)
+    special = singled.tested_for(proof.table.nodes)
+    counts = has_masks or special
     tries += [(results, each) for each in get_args(Pattern) if counts or each != "empty"]
     sides = {node.data.length for nodes in cones for node in nodes if node.op == "windows"}
     for level, (tried, pattern) in product([sides, ()] if sides else [()], tries):
         with contextlib.suppress(Unmodelled):
-            if found := _run(proof, tried, _Inputs(runs, _singled_out(proof.table.nodes), pattern, level)):
+            if found := _run(proof, tried, _Inputs(runs, special, pattern, level)):
                 return found
+    with contextlib.suppress(Unmodelled):
+        edges = singled.at_edges(proof.table.nodes)
+        if edges and (found := _run(proof, results, _Inputs(runs, edges, "blocks", sides))):
+            return found
     with contextlib.suppress(Unmodelled):
         return _at_points(proof, results[0])
     return None
@@ -113,17 +118,6 @@ def _run(proof: Proof, results: Sequence[Unmatched], inputs: _Inputs) -> tuple[U
         if gap and _is_fair(result, evaluation.sampled | inputs.sampled, inputs.runs) and _can_be_drawn(proof, result):
             return result, gap
     return None
-
-
-def _singled_out(nodes: Sequence[Node]) -> dict[Node, list[int]]:
-    """For each input of whole numbers, those that it is tested for, such as a label that is ignored."""
-    found: dict[Node, list[int]] = {}
-    for node in nodes:
-        if node.op == "equal" and (number := node.operands[0].rational) is not None:
-            other, value = node.operands[1].node, number / node.operands[1].scale.rational
-            if other.op == "input" and other.facts.whole and other.facts.low <= value <= other.facts.high:
-                found.setdefault(other, []).append(math.floor(value))
-    return found
 
 
 class _Inputs:

@@ -153,3 +153,25 @@ def test_dividing_by_a_clamped_norm_is_clipping(most, verdict):
         return (x / ((x.norm() + 1e-6) / most).clamp(min=1.0)).tanh()
 
     assert verdict(answer(step, clipped, inputs={"x": dv.reals(2, 2**20)}))
+
+
+@pytest.mark.parametrize(("start", "end", "verdict"), [(0, 0, proved), (1, 0, refuted), (0, 1, refuted)])
+def test_a_shard_of_a_vocabulary_that_misses_one_word(start, end, verdict):
+    def step(table, y, rank):
+        first = rank * WORDS // 2
+        foreign = (y < first + start * rank) | (y >= first + WORDS // 2 - end * rank)
+        return summed(F.embedding((y - first).masked_fill(foreign, 0), own(table)).masked_fill(foreign[:, None], 0))
+
+    inputs = {"table": dv.reals(WORDS, 2**16), "y": dv.integers(TOKENS, low=0, high=WORDS)}
+    assert verdict(answer(step, lambda table, y: F.embedding(y, table), inputs=inputs))
+
+
+@pytest.mark.parametrize(("low", "verdict"), [(1, proved), (-1, unproved)])
+def test_one_over_a_maximum_is_a_minimum_only_of_positive_numbers(low, verdict):
+    def step(x):
+        return x * (1 / x.sum().clamp(min=2.0**32))
+
+    def clipped(x):
+        return x * (1 / x.sum()).clamp(max=2.0**-32)
+
+    assert verdict(answer(step, clipped, inputs={"x": dv.reals(2, 2**30, low=low)}))
