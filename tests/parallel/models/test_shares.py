@@ -150,7 +150,8 @@ def test_dividing_by_a_clamped_norm_is_clipping(most, verdict):
         return (x * (2.0 / (x.norm() + 1e-6)).clamp(max=1.0)).tanh()
 
     def step(x):
-        return (x / ((x.norm() + 1e-6) / most).clamp(min=1.0)).tanh()
+        norm = torch.where(x.norm().isfinite(), x.norm(), -1.0)
+        return (x / ((norm + 1e-6) / most).clamp(min=1.0)).tanh()
 
     assert verdict(answer(step, clipped, inputs={"x": dv.reals(2, 2**20)}))
 

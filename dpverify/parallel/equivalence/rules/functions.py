@@ -14,6 +14,7 @@ from dpverify.parallel.equivalence.values.addresses import Sizes
 from dpverify.parallel.equivalence.values.facts import FLAG
 from dpverify.parallel.equivalence.values.scales import MINUS, UNIT, Scale, scale
 from dpverify.parallel.equivalence.values.terms import (
+    INFINITY,
     IOTA,
     ONE,
     Term,
@@ -189,7 +190,8 @@ def equal(table: Table, sizes: Sizes, a: Term, b: Term) -> Term:
     a, b = sorted((a, b), key=by_age)
     left, right = facts_of(sizes, a), facts_of(sizes, b)
     answer = None
-    if facts.is_below(left, right) or facts.is_below(right, left):
+    only_one_is_infinite = (a.node is INFINITY and not right.infinite) or (b.node is INFINITY and not left.infinite)
+    if only_one_is_infinite or facts.is_below(left, right) or facts.is_below(right, left):
         answer = 0
     elif (a == b and not left.nan) or (
         left.finite and right.finite and left.low == right.high and left.high == right.low
