@@ -212,13 +212,14 @@ class _Nodes(Values):
 
 
 def _exponents(process: Process) -> dict[_Exponent, Place]:
-    """Those that depend on data, of all that ran together with it, each where it is first used."""
+    """Those that are large or depend on data, of all that ran together with it, each where it is first used."""
     found: dict[_Exponent, Place] = {}
     for act in process.trace:
-        if operators.is_exponential(operators.packet_of(act.name), act.ends_in_tensor):
+        if operators.is_exponential(packet := operators.packet_of(act.name), act.ends_in_tensor):
             bound = _SAFE_IN_HALF if any(held.view.dtype is torch.float16 for held in act.writes) else _SAFE
             for sizes, term in _terms(act.reads[-1].value):
-                if _varies(term):
+                is_large = packet != "pow" and facts_of(sizes, term).high > bound  # a power's base may be below 1
+                if is_large or _varies(term):
                     found.setdefault(_Exponent(sizes, term, bound), act.place)
     return found
 

@@ -68,7 +68,7 @@ def _is_start(each: Summand) -> bool:
 
 def _in_case(sizes: Sizes, any_of: Sequence[Goal], greatest: Summand, operand: Summand) -> tuple[Sizes, list[Goal]]:
     """The goals where a maximum is this operand, at some point of the operand's box."""
-    found = []
+    found: list[Goal] = []
     for goal in any_of:
         wider, (*rest, chosen) = goals.with_box(sizes, goal, operand)
         found.append([chosen if old == greatest else new for old, new in zip(goal, rest, strict=True)])

@@ -66,6 +66,7 @@ UNBOUNDED = {
     "one logarithm less another": lambda x, y: total(x[:, :8]) - total(x[:, 8:]),
     "the whole less a part": lambda x, y: merged(x) - total(x[:, : N // 2]),
     "the logarithm of a plain sum": lambda x, y: x.abs() - x.abs().sum(1, keepdim=True).log(),
+    "positions": lambda x, y: torch.arange(2.0**20),
     "a minimum": lambda x, y: x + top(-x),
 }
 
