@@ -157,7 +157,7 @@ def looped_over(x, keys):
 
 def asked_its_type(x, keys):
     rows = x[keys > 0]
-    assert type(rows) is torch.Tensor
+    assert rows.__torch_dispatch__ is torch.Tensor.__torch_dispatch__
 
 
 def too_few_bins(keys):

@@ -27,7 +27,7 @@ def _are_plain(*tensors: Any) -> bool:
     """A true subclass, such as DTensor, goes unchecked in a real job too."""
     plain = torch.Tensor.__torch_dispatch__
     return all(
-        type(each).__torch_dispatch__ is plain and not torch._C._functorch.is_functorch_wrapped_tensor(each)
+        each.__class__.__torch_dispatch__ is plain and not torch._C._functorch.is_functorch_wrapped_tensor(each)
         for each in tensors
     )
 

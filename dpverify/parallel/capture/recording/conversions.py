@@ -164,7 +164,7 @@ def stand_in(namespace: dict[str, Any], converts: bool) -> None:
     kinds = {kind: _like(kind, _float if kind is float else _int) for kind in converted}
 
     def type_of(value: Any) -> Any:
-        kind = value.__class__ if issubclass(type(value), Number) else type(value)
+        kind = value.__class__ if issubclass(type(value), (Number, torch.Tensor)) else type(value)
         return kinds.get(kind, kind) if kind is int or kind is float or kind is type else kind
 
     kinds[type] = _like(type, type_of)

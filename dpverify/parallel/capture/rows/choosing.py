@@ -52,6 +52,9 @@ def _sort(store: Store, _: Any, keys: Any, dim: int = -1, descending: bool = Fal
     held: list[Any] = [filters.values_in(store, segment) for segment in rows.segments]
     if None in held or sum(map(len, held)) > _MOST_SEGMENTS or not is_small(torch.int64, rows.filters[0].length):
         return NotImplemented
+    mixed = [each for each in rows.filters if each.order is not None]
+    if len(set(mixed)) < len(mixed):  # parts of two copies would be taken for the mixed rows of one
+        raise Unmodelled("sorting several copies of rows that an unstable sort has ordered is not modelled")
     call = store.tape.process, next(_SORTS)
     places = None if is_ragged(keys) else counting(store, rows.length, torch.int64)
     values, positions = [], []

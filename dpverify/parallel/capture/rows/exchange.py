@@ -55,6 +55,11 @@ class Exchange:
         if not all(block.is_contiguous() for block in (*sent, *received)):
             raise Unmodelled("an all-to-all of rows that data chose is modelled only for contiguous tensors")
         device = starter.device_of(group, (*sent, *received))
+        for backend in starter.backends(name, group, device):
+            if name in backend.same_shapes:  # the dense blocks may have one shape where the real ones do not
+                raise Unmodelled(f"{name} on {backend.title} takes blocks of one shape, but data decides these shapes")
+        # Not the order's, which on NCCL would complete earlier calls too, and so hide that one is never waited for.
+        wait = self._collectives.rank.wait
 
         def begin(name: str, given: Sequence[Any], wanted: Sequence[Any]) -> int:
             for tensor in (*given, *wanted):
@@ -69,7 +74,7 @@ class Exchange:
             ]
             own, everyone = aten.zeros([1], dtype=torch.uint8, device=CPU), _empty(size, torch.uint8)
         self.told = [[Outline(*_facts(each.filter), tuple(each.dense.shape[1:])) for each in some] for some in blocks]
-        starter.order.wait(begin("all_gather_single", [own], [everyone]))
+        wait(begin("all_gather_single", [own], [everyone]))
         self.told = None
         coming = [told[group.position] for told in self.heard]
         for source, block, some in zip(group.members, received, coming, strict=True):
@@ -80,7 +85,7 @@ class Exchange:
         with self._dense():
             masks = [_empty(sum(each.length for each in some), torch.bool) for some in coming]
             data = [_empty(len(m) * math.prod(b.shape[1:]), b.dtype) for m, b in zip(masks, received, strict=True)]
-        starter.order.wait(begin("all_to_all_single", flags, masks))
+        wait(begin("all_to_all_single", flags, masks))
         number = begin(name, rows, data)
         for block in filter(is_ragged, sent):
             buffer_of(block).sending.append(number)  # type: ignore[union-attr]

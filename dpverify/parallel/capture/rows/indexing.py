@@ -15,7 +15,7 @@ from dpverify.parallel.capture.rows import filters
 from dpverify.parallel.capture.rows.choosing import as_pointers
 from dpverify.parallel.capture.rows.lengths import count_of
 from dpverify.parallel.capture.rows.segments import Filter, Pointers, Rows, Segment, aligned, kept, spread
-from dpverify.parallel.capture.rows.store import Store, is_ragged
+from dpverify.parallel.capture.rows.store import Store, is_ragged, shares_storage
 
 aten = torch.ops.aten
 _TWICE = "a write of rows to positions that are not known to differ is not modelled"
@@ -120,6 +120,12 @@ def _keeps_order(x: Any, indexed: int) -> bool:
     return steps == sorted(steps, reverse=True)
 
 
+def output_for(store: Store, name: str, x: Any) -> Any:
+    """The copy of x that one of `WRITES` fills when it is not in place. Only `index_put` keeps x's layout."""
+    copy = store.copied(x)
+    return copy if name == "index_put" else copy.contiguous()
+
+
 def _put(store: Store, x: Any, given: Sequence[Any], values: Any, adds: bool) -> Any:
     """In place."""
     indices = _positions(store, x, given)
@@ -129,7 +135,7 @@ def _put(store: Store, x: Any, given: Sequence[Any], values: Any, adds: bool) ->
     if not is_ragged(values) and values.dim() <= len(tail):
         values = values.expand(indices[0].length, *tail)
     rows = store.taken(values)
-    if rows.axis or values.shape[1:] != tail or torch._C._is_alias_of(*(getattr(t, "anchor", t) for t in (x, values))):
+    if rows.axis or values.shape[1:] != tail or any(shares_storage(x, each) for each in (values, *given)):
         return NotImplemented
     segments = _counted(store, rows, indices[0]) or rows.segments
     if _points(x, indices, segments):

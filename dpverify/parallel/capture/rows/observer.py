@@ -26,9 +26,9 @@ from dpverify.parallel.capture.recording.watcher import Run, tensors_of
 from dpverify.parallel.capture.rows import choosing, indexing, rowwise, views
 from dpverify.parallel.capture.rows.counts import Count
 from dpverify.parallel.capture.rows.exchange import Exchange
-from dpverify.parallel.capture.rows.lengths import Length, is_length
+from dpverify.parallel.capture.rows.lengths import Length, count_of, is_length
 from dpverify.parallel.capture.rows.provenance import Provenance
-from dpverify.parallel.capture.rows.store import Store, Uneven, is_ragged
+from dpverify.parallel.capture.rows.store import Store, Uneven, is_ragged, shares_storage
 from dpverify.parallel.graph.collectives import Collective, Place
 from dpverify.parallel.graph.operations import View
 from dpverify.parallel.ops.meanings.table import Form, form_of
@@ -144,13 +144,18 @@ class RowsObserver(GraphObserver):
         if operation.namespace != "aten" or torch.Tag.nondeterministic_seeded in operation.tags:
             return NotImplemented
         if form.outs:
-            return self._into(kwargs[form.outs[0]], form, args, kwargs) if len(form.outs) == 1 else NotImplemented
+            target, *others = (kwargs[out] for out in form.outs)
+            overlaps = any(shares_storage(target, each) for each in tensors_of([args]))
+            if others or (overlaps and torch.Tag.pointwise not in operation.tags):
+                return NotImplemented
+            return self._into(target, form, args, kwargs)
         if kernel_to_open(operation) == Key.CompositeImplicitAutograd and name not in _RULES:
             return operation._op_dk(Key.CompositeImplicitAutograd, *args, **kwargs)
         if views.is_view(operation):
             return views.view(store, operation, *args, **kwargs)
         if rule := indexing.WRITES.get(name.removesuffix("_")):
-            return rule(store, operation, args[0] if name.endswith("_") else store.copied(args[0]), *args[1:], **kwargs)
+            target = args[0] if name.endswith("_") else indexing.output_for(store, name, args[0])
+            return rule(store, operation, target, *args[1:], **kwargs)
         if rule := _RULES.get(name):
             return rule(store, operation, *args, **kwargs)
         if form.in_place:
@@ -164,11 +169,11 @@ class RowsObserver(GraphObserver):
             return NotImplemented
         self._store.refuse_overlap(target, tensors_of([args]))
         result = form.functional(*args, **{name: value for name, value in kwargs.items() if name not in form.outs})
-        if result.dtype is not target.dtype:
-            return NotImplemented
+        if result.dtype is not target.dtype or [*map(count_of, result.shape)] != [*map(count_of, target.shape)]:
+            return NotImplemented  # torch would resize an `out`, and not broadcast to it
         if is_ragged(result) or is_ragged(target):
             return rowwise.copy(self._store, target, result)
-        return target.copy_(result) if result.shape == target.shape else NotImplemented
+        return target.copy_(result)
 
     def joined(self, collectives: Collectives) -> None:
         if _FUNCTIONAL in sys.modules and _DTENSOR not in sys.modules:
@@ -217,9 +222,8 @@ class RowsObserver(GraphObserver):
 
     def record(self) -> Report:
         record = self.tape.record
-        if (
-            self._exchange and self._exchange.told is not None
-        ):  # a real rank might have gone on, and met its peers later
+        if self._exchange and self._exchange.told is not None:
+            # A real rank might have gone on, and met its peers later.
             cause = "an all-to-all of rows that data chose does not meet a like call of each peer"
             record.obstacle = record.obstacle or Diagnostic(cause, self.tape.place())
         return super().record()

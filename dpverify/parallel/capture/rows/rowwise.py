@@ -15,7 +15,7 @@ import torch
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.capture.recording.events import each, items_of
 from dpverify.parallel.capture.rows.lengths import count_of
-from dpverify.parallel.capture.rows.segments import Rows, Segment, aligned, cut, spread
+from dpverify.parallel.capture.rows.segments import Rows, Segment, aligned, cut, kept, spread
 from dpverify.parallel.capture.rows.store import Store, identity, is_ragged
 from dpverify.parallel.capture.rows.views import bounds_of
 
@@ -55,6 +55,8 @@ def _applied(
         return NotImplemented
     if any(rows.axis != axes[key] for key, rows in operands.items()):
         return NotImplemented
+    if any(_is_interleaved(tensor, axes[id(tensor)]) for tensor in tensors if id(tensor) in axes):
+        return NotImplemented
 
     def function(*parts: Any) -> Any:
         dense = dict(zip(operands, parts, strict=True))
@@ -62,6 +64,12 @@ def _applied(
         return operation(*given, **options)
 
     return _mapped(store, function, list(operands.values()), axis)
+
+
+def _is_interleaved(tensor: Any, axis: int) -> bool:
+    """Torch may lay out a result in that way too, which one row that stands for all would not show."""
+    steps = [step for size, step in zip(tensor.shape, tensor.stride(), strict=True) if type(size) is int and size > 1]
+    return bool(0 < tensor.stride(axis) < max(steps, default=0))
 
 
 def pointwise(store: Store, operation: Any, *args: Any, **kwargs: Any) -> Any:
@@ -134,6 +142,14 @@ def _sum(store: Store, operation: Any, x: Any, *args: Any, **kwargs: Any) -> Any
     return reduce(add, parts) if parts else NotImplemented
 
 
+def _embedding(store: Store, operation: Any, table: Any, index: Any, *options: Any) -> Any:
+    """A row that does not pass looks up the first entry, so the dense operation raises only if a real one does."""
+    if is_ragged(table) or (rows := store.read(index)).axis:
+        return NotImplemented
+    cleared = [Segment(each.filter, kept(each.filter.mask, each.dense)) for each in rows.segments]
+    return _mapped(store, lambda dense: operation(table, dense, *options), [rows._replace(segments=cleared)])
+
+
 def _cat(store: Store, operation: Any, tensors: Sequence[Any], dim: int = 0) -> Any:
     if dim % tensors[0].dim():
         return _within_rows(store, operation, tensors, dim)
@@ -152,6 +168,8 @@ def _padded(store: Store, operation: Any, grad: Any, sizes: Sequence[Any], dim: 
     if rows.axis or operation is not aten.slice_backward.default or where[2] != 1:
         return NotImplemented
     start, end = bounds_of(sizes[0], *where[:2])
+    if all(type(each) is int for each in (start, end, sizes[0])):  # these may count from the end, or lie beyond it
+        start, end, _ = slice(start, end).indices(sizes[0])
     return aten.cat(
         [aten.new_zeros(grad, [start, *sizes[1:]]), grad, aten.new_zeros(grad, [sizes[0] - end, *sizes[1:]])]
     )
@@ -240,6 +258,7 @@ RULES: Mapping[str, Callable[..., Any]] = {
     "copy_": lambda store, _, target, source, *__: copy(store, target, source),
     **dict.fromkeys(("fill_", "zero_"), _fill),
     "sum": _sum,
+    "embedding": _embedding,
     "cat": _cat,
     **dict.fromkeys(("slice_backward", "select_backward"), _padded),
     **dict.fromkeys(("mm", "addmm"), _product),

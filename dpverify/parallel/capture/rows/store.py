@@ -67,6 +67,11 @@ class Uneven(torch.Tensor):  # type: ignore[misc]
         made.window, made.anchor = window, window.anchor
         return made
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """It stands for a plain tensor, so code that asks must not take its way for subclasses."""
+        return torch.Tensor
+
     def __tensor_flatten__(self) -> tuple[list[str], None]:
         return ["anchor"], None
 
@@ -92,6 +97,10 @@ def buffer_of(tensor: Any) -> Buffer | None:
 
 def is_ragged(item: Any) -> bool:
     return type(item) is Uneven or (isinstance(item, torch.Tensor) and buffer_of(item) is not None)
+
+
+def shares_storage(first: Any, second: Any) -> bool:
+    return bool(torch._C._is_alias_of(*(each.anchor if type(each) is Uneven else each for each in (first, second))))
 
 
 def identity(dense: Any) -> Hashable:
@@ -127,6 +136,8 @@ class Store:
         """`axis` is for a plain tensor whose storage holds no segments."""
         if type(tensor) is Uneven:
             return tensor.window
+        if tensor.is_conj() or tensor.is_neg():
+            raise Unmodelled("rows that data chose are not modelled in a lazily conjugated or negated tensor")
         buffer, shape, strides = buffer_of(tensor), tuple(tensor.shape), tensor.stride()
         if buffer is not None:
             axis = next((dim for dim, size in enumerate(shape) if size > 1 and strides[dim] == buffer.width), None)

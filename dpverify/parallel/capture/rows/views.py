@@ -94,6 +94,8 @@ def _between(store: Store, x: Any, dim: int, borders: Sequence[Any]) -> list[Any
         raise Unmodelled("rows that data chose are cut at positions that are not known to ascend within them")
     if window.strides[window.axis]:
         store.adopt(window)
+    with memory.unseen():  # the parts keep their storage, even if x is given another by `x.data = ...`
+        window = window._replace(anchor=aten.alias.default(window.anchor))
     parts = [(window.shaped(end - start), window.start + start) for start, end in itertools.pairwise(borders)]
     return [Uneven.of(window._replace(shape=shape, start=start)) for shape, start in parts]
 
