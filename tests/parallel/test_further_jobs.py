@@ -1,6 +1,7 @@
 """A further job begins with what the first has shown, and is spared only what cannot differ."""
 
 import copy
+import json
 import os
 import pickle
 from dataclasses import replace
@@ -12,6 +13,7 @@ import torch
 import dpverify as dv
 from dpverify.loading.decide.checker import Checker
 from dpverify.loading.watch.imports import ImportReads
+from dpverify.parallel.capture.ranks.cuda.exact_types import compares_with_int
 from dpverify.parallel.capture.ranks.cuda.indices import Index
 from dpverify.parallel.capture.ranks.job import Job
 from dpverify.parallel.capture.ranks.lessons import Lessons
@@ -51,6 +53,29 @@ def test_a_reference_serves_only_the_jobs_that_it_cannot_tell_apart():
         kept.references[Job()] = (RankResult(**told),)
         assert kept.references_in(Job(per_node=1))
         assert not kept.references_in(Job(mirrored=True))
+    kept.references = {Job(mirrored=True): (RankResult(other_jobs={Job(mirrored=True)}),)}
+    assert not kept.references_in(Job(per_node=1))
+
+
+def test_a_second_call_that_is_refused_in_one_job_is_tried_in_the_others():
+    lessons, sizes = Lessons(), {"owners": 2}
+    lessons.note_whole_job(Job(calls=2), sizes)
+    assert lessons.is_whole_job(Job(), sizes)
+    assert not lessons.is_whole_job(Job(per_node=1), sizes)
+
+
+def test_an_index_that_is_refused_by_its_class_is_given_up():
+    give_up = mock.Mock()
+    with pytest.raises(TypeError):
+        json.dumps(Index(1, mock.Mock(), give_up))
+    assert give_up.called
+
+
+def test_tests_for_an_exact_int_are_found():
+    exact = ["type(d) is int", "int == kind", "kind not in (\n  float,\n  int)", "issubclass(type(d), (str, int))"]
+    others = ["isinstance(d, int)", "n == int(d)", "d  # it is int", "'if it is int'"]
+    assert all(map(compares_with_int, exact))
+    assert not any(map(compares_with_int, others))
 
 
 USES = [
@@ -63,7 +88,7 @@ USES = [
 @pytest.mark.parametrize("use", USES)
 def test_each_use_of_an_index_is_seen(use):
     seen, names = [], {"copy": copy, "pickle": pickle}
-    index = Index(1, lambda: seen.append(use))
+    index = Index(1, lambda: seen.append(use), pytest.fail)
     assert isinstance(index, int)
     assert not seen
     found, expected = eval(use, {**names, "i": index}), eval(use, {**names, "i": 1})

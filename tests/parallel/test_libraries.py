@@ -17,6 +17,7 @@ from dpverify.loading.core.registry import declared_on
 from dpverify.loading.watch.leftovers import Snapshot
 from dpverify.parallel import whole
 from dpverify.parallel.capture.ranks.job import Job
+from dpverify.parallel.capture.ranks.observer import Observer
 from dpverify.parallel.certificate.evidence import Certificate
 from dpverify.parallel.checker import DistributedChecker
 from dpverify.parallel.runs.concrete import ConcreteRuns
@@ -172,6 +173,17 @@ def test_a_fake_group_may_exist_but_not_be_used():
     assert "on the backend fake is not modelled" in ending.stopped.text
 
 
+class Recording(Observer):
+    def __init__(self, role):
+        pass
+
+
+def test_a_library_that_tests_for_an_exact_int_gets_one(tmp_path):
+    (file := tmp_path / "exact.py").write_text("def is_int(): return type(torch.cuda.current_device()) is int")
+    exec(compile(file.read_text(), file, "exec"), exact := {"__file__": str(file), "torch": torch})
+    assert results(lambda rank: exact["is_int"](), 1, observer=Recording) == [True]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("use", "needs_nodes"),
@@ -183,7 +195,7 @@ def test_a_fake_group_may_exist_but_not_be_used():
     ],
 )
 def test_a_library_needs_jobs_on_other_nodes_only_if_it_looks_at_its_gpus_index(library, use, needs_nodes):
-    for ending in run(lambda rank: library.indexed(use)).ranks:
+    for ending in run(lambda rank: library.indexed(use), observer=Recording).ranks:
         assert ending.returned
         assert (Job(per_node=1) in ending.other_jobs) == needs_nodes
 

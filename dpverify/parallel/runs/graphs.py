@@ -59,8 +59,8 @@ class Kept:
         """Those of another job, if they cannot differ. One process has no nodes, and says if it read what is skewed."""
         for other, references in self.references.items():
             changes: dict[str, Any] = {"per_node": job.per_node}
-            sides = {each.mirrored for ran in references for each in ran.other_jobs}
-            if sides <= {other.mirrored} and not any(ran.skew for ran in references):
+            named = (each for ran in references for each in ran.other_jobs)
+            if not any(each.mirrored for each in (other, *named)) and not any(ran.skew for ran in references):
                 changes["mirrored"] = job.mirrored
             if replace(other, **changes) == job:
                 return tuple(
@@ -89,7 +89,7 @@ def record(
     if chose_rows:  # following them is slower, and may stop where the plain recorder goes on
         second, _ = _settled(runs, sizes, task, deadline, Kept(), rows=True)
         recording = second if _is_whole(second) or not _is_whole(recording) else recording
-    elif recording.outcome:
+    elif recording.outcome and not any(ran.called_once for ran in recording.references):  # another job may make two
         kept.references[runs.job] = recording.references
     send_elements([each.record for each in recording.outcome.ranks] if recording.outcome else [])
     for reference in recording.references:  # it may be the function on one rank, with a group of its own

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from dpverify.parallel.capture.ranks.job import Job
 from dpverify.parallel.capture.ranks.outcome import RankResult
 from dpverify.parallel.capture.ranks.usage import Usage
 
@@ -13,7 +14,7 @@ from dpverify.parallel.capture.ranks.usage import Usage
 class Lessons:
     left_behind: str | None = None  # some state that a call has changed; a second call is then checked without a look
     _usages: dict[str, tuple[Usage, Mapping[str, int]]] = field(default_factory=dict)  # by part, with the sizes
-    _whole_jobs: list[Mapping[str, int]] = field(default_factory=list)  # sizes
+    _whole_jobs: list[tuple[Job, Mapping[str, int]]] = field(default_factory=list)  # each with one call, and sizes
 
     def usage(self, part: str, sizes: Mapping[str, int]) -> Usage:
         """To begin with. A run that names no GPU after all, or that shows anything else, begins again from nothing.
@@ -26,13 +27,13 @@ class Lessons:
             return Usage()  # a process group is started early, so little is lost by finding that out again
         return replace(usage, borrowed=True)
 
-    def is_whole_job(self, sizes: Mapping[str, int] | None) -> bool:
-        """Whether a library has refused the ranks a second call at these sizes."""
-        return _are_numbers(sizes) and sizes in self._whole_jobs
+    def is_whole_job(self, job: Job, sizes: Mapping[str, int] | None) -> bool:
+        """Whether a library has refused the ranks a second call. It may allow one on other nodes, or at other sizes."""
+        return _are_numbers(sizes) and (replace(job, calls=1), sizes) in self._whole_jobs
 
-    def note_whole_job(self, sizes: Mapping[str, int]) -> None:
+    def note_whole_job(self, job: Job, sizes: Mapping[str, int]) -> None:
         if _are_numbers(sizes):
-            self._whole_jobs.append(dict(sizes))
+            self._whole_jobs.append((replace(job, calls=1), dict(sizes)))
 
     def note(self, part: str, sizes: Mapping[str, int], usage: Usage, endings: Sequence[RankResult]) -> None:
         self._usages[part] = usage, sizes

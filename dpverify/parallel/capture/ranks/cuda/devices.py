@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from types import FrameType
 from typing import Any, Literal, NoReturn
 
@@ -17,9 +18,11 @@ import torch
 
 from dpverify.parallel.capture.ranks.cuda import marks
 from dpverify.parallel.capture.ranks.cuda.audience import asker, file_of, means_the_cpu
+from dpverify.parallel.capture.ranks.cuda.exact_types import Receivers
 from dpverify.parallel.capture.ranks.cuda.indices import Index
 from dpverify.parallel.capture.ranks.cuda.marks import ANYWHERE, CPU, DEFAULT, GIVEN
 from dpverify.parallel.capture.ranks.cuda.ordering import Order
+from dpverify.parallel.capture.ranks.observer import Observer
 from dpverify.parallel.capture.ranks.patching import caller, is_inner
 from dpverify.parallel.capture.ranks.rank import Rank
 from dpverify.parallel.graph.collectives import Collective, Place
@@ -30,6 +33,7 @@ DEVICE = torch.device  # the name in `torch` may be replaced
 INDEX = vars(DEVICE)["index"]  # reading it through the class is watched
 _REAL_CPU = DEVICE("cpu")
 _REFUSAL_LINES = 2  # how far below a question an error may be, to count as the code's refusal of the answer
+_TAKES_ANY_INDEX = "A library goes the same way for torch.cuda.current_device() as for a stand-in that acts as an int"
 
 
 class DeviceType(str):
@@ -58,6 +62,7 @@ class Devices:
         self.order = Order(rank, self.index_of)
         self.misled = ""  # a library that was told at its import of a GPU which this job lacks
         self.gave_index = False  # a library has an Index
+        self._receivers = Receivers(rank.is_own)
         self._relied = False  # the code has used or seen an input on its GPU
         self._shown: dict[tuple[int, int | None], Any] = {}  # by the device, and the index that the object has
         self._stands_for: dict[int, int] = {}  # by the identity of each of those objects
@@ -166,11 +171,17 @@ class Devices:
         """The current GPU's index, for the code in this frame."""
         rank = self.rank
         is_open = rank.role.owners is not None and rank.settings.per_node is None  # whether nodes matter
-        if is_open and self.picked and not self.usage.indices and not rank.is_own(file_of(frame)):
+        is_open &= type(rank.observer) is not Observer  # a plain run names no job that counts, and should be real
+        if not is_open or not self.picked or self.usage.indices or rank.is_own(file_of(frame)):
+            self._reveal_current()
+            return self.current
+        give_up = partial(self.restart, indices=True)
+        if not self.gave_index:
             self.gave_index = True
-            return Index(self.current, self._reveal_current)
-        self._reveal_current()
-        return self.current
+            rank.assume(_TAKES_ANY_INDEX)
+            rank.closing.callback(lambda: self._receivers.may_tell() and give_up())  # all has been imported by then
+        self._receivers.note(list(rank.frames()))
+        return Index(self.current, self._reveal_current, give_up)
 
     def _reveal_current(self) -> None:
         """The GPU that a mesh gave a rank alone on its node may be any."""

@@ -6,7 +6,9 @@ then begins again with plain numbers.
 
 from __future__ import annotations
 
+import dis
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,13 +16,17 @@ _OWN = {"__new__", "__init__", "__class__", "__getattribute__", "__setattr__", "
 
 
 class Index:
-    __slots__ = ("_reveal", "gpu")
+    __slots__ = ("_give_up", "_reveal", "gpu")
 
-    def __init__(self, gpu: int, reveal: Callable[[], None]) -> None:
-        self.gpu, self._reveal = gpu, reveal
+    def __init__(self, gpu: int, reveal: Callable[[], None], give_up: Callable[[], None]) -> None:
+        self.gpu, self._reveal, self._give_up = gpu, reveal, give_up
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
+        """For `isinstance`. Code that asks by name may be wording an error, which its caller may catch."""
+        frame = sys._getframe(1)
+        if dis.opname[frame.f_code.co_code[frame.f_lasti]] == "LOAD_ATTR":
+            self._give_up()
         return int
 
     def _number(self) -> int:
