@@ -110,15 +110,16 @@ class Recall:
                 raise NoSecondCall
             recording = self.record(runs, sizes, deadline, needs_two_calls=bool(of_one_call))
         except NoSecondCall:  # then this job is the one with a single call
-            return _Judged(None, _with_processes(of_one_call or {}, _called_once), is_repeated=True)
+            renewed = partial(_called_once, runs.settings(sizes).named)
+            return _Judged(None, _with_processes(of_one_call or {}, renewed), is_repeated=True)
         except Unmodelled as obstacle:
             place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
             return _Judged(None, dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place)))
         digest = digest_of(recording, sizes)
         if recording.outcome and (known := self._by_digest.get(digest)):
             ranks, others = recording.outcome.ranks, [*recording.references, *filter(None, [recording.requires])]
-            renewed = partial(replace, ranks=summaries(ranks), others=summaries(others))
-            return _Judged(digest, _with_processes(known, renewed), is_repeated=True)
+            of_this_job = partial(replace, ranks=summaries(ranks), others=summaries(others))
+            return _Judged(digest, _with_processes(known, of_this_job), is_repeated=True)
         return lambda: _Judged(digest, self.prove(runs, sizes, deadline, recording))
 
 
@@ -142,8 +143,9 @@ def _of_any_job(answer: Answer) -> Answer:
     return OpenProperty(answer.message) if isinstance(answer, Counterexample) else answer
 
 
-def _called_once(case: Case) -> Case:
-    return replace(case, ranks=tuple(replace(ran, called_once=True) for ran in case.ranks))
+def _called_once(named: frozenset[Job], case: Case) -> Case:
+    ranks = (replace(ran, called_once=True, other_jobs=ran.other_jobs | named) for ran in case.ranks)
+    return replace(case, ranks=tuple(ranks))
 
 
 def _with_processes(answers: Answers, renewed: Callable[[Case], Case]) -> Answers:

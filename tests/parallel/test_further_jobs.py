@@ -59,9 +59,9 @@ def test_a_reference_serves_only_the_jobs_that_it_cannot_tell_apart():
 
 def test_a_second_call_that_is_refused_in_one_job_is_tried_in_the_others():
     lessons, sizes = Lessons(), {"owners": 2}
-    lessons.note_whole_job(Job(calls=2), sizes)
-    assert lessons.is_whole_job(Job(), sizes)
-    assert not lessons.is_whole_job(Job(per_node=1), sizes)
+    lessons.note_whole_job(Job(calls=2), sizes, named := frozenset([Job(calls=2, per_node=1)]))
+    assert lessons.whole_job(Job(), sizes) == named
+    assert lessons.whole_job(Job(per_node=1), sizes) is None
 
 
 def test_an_index_that_is_refused_by_its_class_is_given_up():

@@ -145,6 +145,35 @@ def test_a_library_may_refuse_a_second_set_up_but_not_a_second_step(tmp_path, mo
         assert result.counterexample.message.startswith(f"in a second call, rank 0 raises {error}")
 
 
+BY_NODES = """
+import os
+import torch.distributed as dist
+groups = []
+def set_up():
+    assert not groups or os.environ["GROUP_WORLD_SIZE"] != "1", "already initialized"
+    groups.append(dist.new_group())
+    return len(groups)
+"""
+SETS_UP_BY_NODES = """
+import by_nodes
+import dpverify as dv
+
+@dv.distributed(lambda x: x, inputs={"x": dv.reals(2**20)}, owners=2)
+def scaled(x):
+    return x * by_nodes.set_up()
+"""
+
+
+@pytest.mark.slow
+def test_a_second_call_that_only_one_node_refuses_is_checked_on_several(tmp_path, monkeypatch):
+    (packages := tmp_path / "site-packages").mkdir()
+    (packages / "by_nodes.py").write_text(BY_NODES)
+    (tmp_path / "scaling.py").write_text(SETS_UP_BY_NODES)
+    monkeypatch.syspath_prepend(packages)
+    (result,) = dv.check(tmp_path / "scaling.py", only="*/equals-reference", timeout=600, jobs=1).results
+    assert result.counterexample.message.startswith("with 1 rank on each node, in a second call")
+
+
 LIBRARY = """
 import contextvars, functools, itertools, logging, numpy
 count, seen, steps, table = 0, [], itertools.count(), numpy.zeros(2)

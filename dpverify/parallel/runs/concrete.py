@@ -311,8 +311,9 @@ class ConcreteRuns:
             cause = f"@dv.distributed: per_node is {per_node} at {self.declaration.at(sizes)}, but must be at least 1"
             raise InputError(cause, made.file, made.line)
         seconds = min(seconds or math.inf, self.seconds)
-        own, once = partial(is_own, declaring=made.file), self._lessons.is_whole_job(self.job, sizes)
-        return Settings(own, self.place, seconds, per_node, made.device, self.job, once, lessons=self._lessons)
+        own, named = partial(is_own, declaring=made.file), self._lessons.whole_job(self.job, sizes)
+        settings = Settings(own, self.place, seconds, per_node, made.device, self.job, lessons=self._lessons)
+        return settings if named is None else replace(settings, once=True, named=named)
 
     def _holds(self, rank_result: RankResult, sizes: Point) -> bool:
         where = self.declaration.at(sizes)

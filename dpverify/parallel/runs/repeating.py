@@ -101,7 +101,8 @@ def call_again(rank: Rank, call: Callable[[], T]) -> T:
         own, raiser = [place for place in places if rank.is_own(place[0])], places[-1][0]
         by_library = not rank.is_own(raiser) and not raiser.startswith((TORCH, OURS))
         if by_library and limits.is_deliberate(error, raiser) and own and own[-1] in set_up:
-            rank.restart_as(once=True)
+            rank.closing.close()  # it reports what was read, on which the refusal may depend
+            rank.restart_as(once=True, named=frozenset(rank.ending.other_jobs))
         raise
 
 

@@ -109,7 +109,7 @@ def _run(program: Program, roles: Sequence[Role], settings: Settings) -> Outcome
             continue
         settings = replace(settings, **outcome)
         if "once" in outcome and program.part == "rank":
-            lessons.note_whole_job(settings.job, program.sizes)
+            lessons.note_whole_job(settings.job, program.sizes, settings.named)
             if settings.needs_two_calls:
                 raise NoSecondCall
 

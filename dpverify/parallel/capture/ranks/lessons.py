@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dpverify.parallel.capture.ranks.job import Job
@@ -14,7 +14,7 @@ from dpverify.parallel.capture.ranks.usage import Usage
 class Lessons:
     left_behind: str | None = None  # some state that a call has changed; a second call is then checked without a look
     _usages: dict[str, tuple[Usage, Mapping[str, int]]] = field(default_factory=dict)  # by part, with the sizes
-    _whole_jobs: list[tuple[Job, Mapping[str, int]]] = field(default_factory=list)  # each with one call, and sizes
+    _whole_jobs: dict[Hashable, frozenset[Job]] = field(default_factory=dict)
 
     def usage(self, part: str, sizes: Mapping[str, int]) -> Usage:
         """To begin with. A run that names no GPU after all, or that shows anything else, begins again from nothing.
@@ -27,18 +27,22 @@ class Lessons:
             return Usage()  # a process group is started early, so little is lost by finding that out again
         return replace(usage, borrowed=True)
 
-    def is_whole_job(self, job: Job, sizes: Mapping[str, int] | None) -> bool:
-        """Whether a library has refused the ranks a second call. It may allow one on other nodes, or at other sizes."""
-        return _are_numbers(sizes) and (replace(job, calls=1), sizes) in self._whole_jobs
+    def whole_job(self, job: Job, sizes: Mapping[str, int] | None) -> frozenset[Job] | None:
+        """If a library has refused the ranks a second call in this job and at these sizes: the jobs that they named."""
+        return self._whole_jobs.get(_key(job, sizes)) if sizes is not None and _are_numbers(sizes) else None
 
-    def note_whole_job(self, job: Job, sizes: Mapping[str, int]) -> None:
+    def note_whole_job(self, job: Job, sizes: Mapping[str, int], named: frozenset[Job]) -> None:
         if _are_numbers(sizes):
-            self._whole_jobs.append((replace(job, calls=1), dict(sizes)))
+            self._whole_jobs[_key(job, sizes)] = named
 
     def note(self, part: str, sizes: Mapping[str, int], usage: Usage, endings: Sequence[RankResult]) -> None:
         self._usages[part] = usage, sizes
         self.left_behind = self.left_behind or next(filter(None, (each.left_behind for each in endings)), None)
 
 
-def _are_numbers(sizes: Mapping[str, int] | None) -> bool:
-    return sizes is not None and all(type(size) is int for size in sizes.values())
+def _key(job: Job, sizes: Mapping[str, int]) -> Hashable:
+    return replace(job, calls=1), frozenset(sizes.items())
+
+
+def _are_numbers(sizes: Mapping[str, int]) -> bool:
+    return all(type(size) is int for size in sizes.values())

@@ -41,6 +41,7 @@ class Settings:
     device: str = "cuda"  # or "cpu", for a job on CPUs and gloo
     job: Job = field(default_factory=Job)
     once: bool = False  # the function sets up a whole job, and cannot be called again
+    named: frozenset[Job] = frozenset()  # the other jobs that were named until that second call was refused
     usage: Usage = field(default_factory=Usage)  # what the code has shown of its use of GPUs
     timeouts: frozenset[Place] = frozenset()  # lines that raise if too much time passes, for which no clock leaps
     junk: float = math.nan  # what unwritten floats hold
@@ -130,6 +131,7 @@ class Rank:
     def finish(self) -> NoReturn:
         self.talking = self.observing = True
         self.closing.close()
+        self.ending.other_jobs |= self.settings.named
         self.ending.exposed.update(call.kind for call in self.in_flight.values())
         self.ending.record = self.observer.record()
         imported = list(islice(reversed(sys.modules), max(len(sys.modules) - self._modules, 0)))
