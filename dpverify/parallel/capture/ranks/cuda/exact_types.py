@@ -12,9 +12,10 @@ from types import FrameType
 from dpverify.loading.core.discover import is_standard
 from dpverify.parallel.capture.ranks.patching import is_inner
 
-_MENTION = re.compile(
-    r"(?:\bis|\bnot|\bin|[=!]=|issubclass\(.*,)\s*[(\[{]?\s*(?:[\w.]+,\s*)*int\b|\bint\s+(?:is|[=!]=)"
-)
+_KINDS = r"[\s(\[{]*(?:[\w.]+,\s*)*int\b(?!\()"
+_BEFORE = (r"is\b", r"not\b", r"in\b", "==", "!=", r"issubclass\(.*?,")
+# A search for a pattern that begins with plain letters is many times as fast.
+_MENTIONS = [re.compile(each) for each in (*(word + _KINDS for word in _BEFORE), r"int (?:is\b|[=!]=)")]
 
 
 class Receivers:
@@ -43,7 +44,7 @@ class Receivers:
 
 def compares_with_int(source: str) -> bool:
     """Parsing is slow, so the text is searched first."""
-    if not _MENTION.search(source):
+    if not any(each.search(source) for each in _MENTIONS):
         return False
     compared: list[ast.expr] = []
     try:
