@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from dpverify.base.errors import Unmodelled
 from dpverify.parallel.capture.ranks.outcome import Path, RankResult
@@ -43,6 +44,26 @@ def of_replicas(ranks: Sequence[RankResult], sharded: Sequence[str], section: st
             else:
                 known.setdefault(part, (rank, leaf))
     return found
+
+
+def names_of(ran: RankResult) -> set[str]:
+    return {name for sections in (ran.result or {}).values() for name in sections[PARAMETERS]}
+
+
+def refuse_unmatched(ranks: Sequence[RankResult]) -> None:
+    """Stages of a pipeline have other names by design. But a module around the model only puts its own before them."""
+    kinds: dict[frozenset[str], int] = {}
+    for rank, ran in enumerate(ranks):
+        kinds.setdefault(frozenset(names_of(ran)), rank)
+    if not any(kinds):
+        raise Unmodelled("no parameter was found: no module has one, and autograd reaches no tensor of an optimizer")
+    for (ours, rank), (theirs, other) in permutations(kinds.items(), 2):
+        for name in sorted(ours - theirs):
+            parts = name.split(".")
+            endings = (".".join(parts[at:]) for at in range(1, len(parts)))
+            if short := next((each for each in endings if each in theirs and each not in ours), None):
+                cause = f"rank {rank} has a parameter {name}, which may be the one that rank {other} calls {short}"
+                raise Unmodelled(f"{cause}; they are matched by name, so let the same modules hold them on all ranks")
 
 
 def with_reference(ranks: Sequence[RankResult], reference: RankResult) -> list[Comparison] | Misfit:

@@ -94,6 +94,8 @@ class Drift:
             nodes = [node for node in reversed(nodes) if node.site and node.site.phase == "backward"] or nodes[::-1]
             relation = f"gives a gradient of {name} that differs from rank {other}'s"
             consequence = f"It is not reduced over both before the optimizer's step at {os.path.basename(file)}:{line}."
+            if comparison.path not in self._ranks[rank].holdings:
+                consequence += f" If it is a shard, {comparisons.SHARD_ADVICE}."
         site = (nodes and nodes[0].site) or Site(file, line, (file, line))
         return Origin(
             self._runs.checker.shown(site.file),

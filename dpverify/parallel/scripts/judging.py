@@ -33,7 +33,9 @@ from dpverify.parallel.witness.timelines import timeline
 
 _STOPS = {NO_ERROR: "error", COLLECTIVES_MATCH: "hang"}
 _FOLLOWED = Diagnostic("What a branch on data or on time only prints or saves makes no difference.", NOWHERE)
+_NO_REPLICAS = Diagnostic("No two ranks are taken to hold the same element, so no replicas are compared.", NOWHERE)
 _GUESSED = "Of each parameter that --sharded names, rank r holds chunk r modulo the number of chunks."
+_IF_GUESSED = "rank r holds chunk r, modulo the number of chunks, of each parameter that --sharded names"
 
 
 class ScriptRecall(Recall):
@@ -161,17 +163,24 @@ class _Check(whole.Check):
     def _agreeing(self, case: Case, done: Replayed) -> Case | Answer:
         ranks = self._outcome.ranks
         try:
+            comparisons.refuse_unmatched(ranks)
             wanted = comparisons.of_replicas(ranks, self._runs.command.sharded)
         except Unmodelled as obstacle:
             return OpenProperty(obstacle.cause)
+        if not wanted:
+            ranks[0].assumptions.append(_NO_REPLICAS)
         drift = Drift(self._runs, ranks, done.proof, done.ranks)
         failure = next(filter(None, map(drift.among, comparisons.in_order(wanted))), None)
+        if self._guessed and isinstance(failure, Counterexample):
+            return OpenProperty(f"{failure.message}; that is a fault only if {_IF_GUESSED}", origin=failure.origin)
         return failure or self._uneven(len(self._recording.references)) or _holding(case, wanted)
 
     def _equal(self, case: Case, done: Replayed, agreeing: Case | Answer) -> Case | Answer:
         wanted = comparisons.with_reference(self._outcome.ranks, self._recording.references[0])
         if isinstance(wanted, Misfit):
             return self._misfit(wanted)
+        if not wanted and isinstance(agreeing, OpenProperty):
+            return agreeing
         for stage in comparisons.in_order(wanted):
             if isinstance(answer := self._compared(case, stage, done), Case):
                 continue
@@ -186,7 +195,7 @@ class _Check(whole.Check):
             return replace(answer, reason=f"{when}, {answer.reason}")
         assert isinstance(answer, Counterexample)
         if self._guessed or not stage[0].path[0]:
-            doubt = _GUESSED.lower()[:-1] if self._guessed else "the two start from the same parameters"
+            doubt = _IF_GUESSED if self._guessed else "the two start from the same parameters"
             return OpenProperty(f"{answer.message}; that is a fault only if {doubt}", origin=answer.origin)
         origin = answer.origin and replace(answer.origin, summary=f"{when}, {answer.origin.summary}")
         return replace(answer, origin=origin, cell=None if answer.cell is None else _cell_in(answer.message))
@@ -197,7 +206,10 @@ class _Check(whole.Check):
         if misfit.path[1] == GRADIENTS and "None" in (misfit.found, misfit.expected):
             place = progress_of(self._outcome.ranks[misfit.rank]).steps[misfit.path[0] - 1].place
             return self._counterexample(replace(self._runs.wrong_result(misfit.rank, difference), place=place))
-        what = f"{name_of(misfit.path)} is {misfit.found}" + f" on rank {misfit.rank}" * (not misfit.unheld)
+        if misfit.unheld or misfit.found == "there":
+            side = "the reference" if misfit.unheld else "the job"
+            return OpenProperty(f"only {side} has {name_of(misfit.path)}; parameters are matched by name")
+        what = f"{name_of(misfit.path)} is {misfit.found} on rank {misfit.rank}"
         advice = f"parameters are matched by name, so if it is a shard, {comparisons.SHARD_ADVICE}"
         return OpenProperty(f"{what}, but the reference has {misfit.expected}; {advice}")
 

@@ -19,12 +19,14 @@ from dpverify.parallel.graph import operations as events
 from dpverify.parallel.graph.operations import Branch, View
 from dpverify.parallel.runs.graphs import Recording
 from dpverify.parallel.runs.pairing import result_leaves
-from dpverify.parallel.scripts.progress import progress_of
+from dpverify.parallel.scripts.progress import Start, progress_of
 
 Who: TypeAlias = tuple[str, int]  # a part and a rank
 Decisions: TypeAlias = Mapping[Who, Sequence[bool]]
 
 _MOST_RECORDINGS = 15
+_OTHER_SIDE = "it branches on data or on time, and on the other side"
+_OTHERWISE = f"{_OTHER_SIDE} it computes or communicates otherwise, which is not modelled"
 
 
 class _Path(NamedTuple):
@@ -58,7 +60,7 @@ class Paths:
 
     def explore(self, open_ones: Mapping[Who, Collection[int]], record: Callable[[Decisions], Recording]) -> None:
         """`open_ones` are the positions among a process's branches of those that are not sure. Raises Stopped."""
-        first = {who: self._path(ran, self._graphs[who], self._starts[who], who) for who, ran in self._first.items()}
+        first = {who: self._path(ran, self._graphs[who], self._starts[who]) for who, ran in self._first.items()}
         sure = {
             who: {each for at, each in enumerate(path.conditions) if at not in open_ones[who]}
             for who, path in first.items()
@@ -68,9 +70,15 @@ class Paths:
             if not (taken := {who: stack.pop() for who, stack in left.items() if stack}):
                 return
             again = processes(record({who: decisions for who, (decisions, _) in taken.items()}))
-            for who, (decisions, branch) in taken.items():
-                path = self._checked(again.get(who), first[who], who, branch)
-                left[who] += _others(path, len(decisions), sure[who])
+            for who in [*taken, *(each for each in first if each not in taken)]:
+                # One that was not told to go otherwise may do so too, if it reads a file that another then writes.
+                cause = who if who in taken else next(iter(taken))
+                decisions, branch = taken[cause]
+                path = self._checked(again.get(who), first[who], cause, branch)
+                if who in taken:
+                    left[who] += _others(path, len(decisions), sure[who])
+                elif len(path.branches) != len(first[who].branches):
+                    raise Stopped(_doubt(_OTHERWISE, branch, cause))
                 self._first[who].assumptions += again[who].assumptions
                 self._first[who].other_jobs |= again[who].other_jobs
         for who, stack in left.items():
@@ -78,15 +86,14 @@ class Paths:
                 raise Stopped(_doubt("it has too many branches on data or on time to follow", stack[-1][1], who))
 
     def _checked(self, ran: RankResult | None, first: _Path, who: Who, branch: Branch) -> _Path:
-        cause = "it branches on data or on time, and on the other side"
         if ran is not None and (problem := ran.stopped or ran.error or next(iter(ran.obstacles), None)):
-            raise Stopped(_doubt(f"{cause}, at line {problem.place[1]}: {problem.text}", branch, who))
-        path = ran and ran.returned and self._path(ran, ran.record.events, progress_of(ran).starts, who)
+            raise Stopped(_doubt(f"{_OTHER_SIDE}, at line {problem.place[1]}: {problem.text}", branch, who))
+        path = ran and ran.returned and self._path(ran, ran.record.events, progress_of(ran).starts)
         if not path or path.effects != first.effects or not path.risks <= first.risks:
-            raise Stopped(_doubt(f"{cause} it computes or communicates otherwise, which is not modelled", branch, who))
+            raise Stopped(_doubt(_OTHERWISE, branch, who))
         return path
 
-    def _path(self, ran: RankResult, graph: Sequence[events.Event], starts: Sequence[Any], who: Who) -> _Path:
+    def _path(self, ran: RankResult, graph: Sequence[events.Event], starts: Sequence[Start]) -> _Path:
         values, path = _Values(self._numbers), _Path([], set(), [], [], progress_of(ran).decisions)
         started = {start.position: start for start in starts}
         received: dict[int, Sequence[View]] = {}

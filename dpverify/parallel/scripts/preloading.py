@@ -33,8 +33,15 @@ def checker(script: Script, name: str, shown: Callable[[str], str], imports: Imp
         statements = list(_statements(script, script.file, set()))
     except SyntaxError as error:
         raise InputError(f"cannot run it: SyntaxError: {error.msg}", error.filename, error.lineno) from None
+    assigned = (each.targets[0] for each in statements if isinstance(each, ast.Assign))
+    variables = [str(ast.literal_eval(vars(each)["slice"])) for each in assigned]
+    before = {variable: os.environ.get(variable) for variable in variables}
     with imports.watching(), answering():
         _run(statements, imports)
+    for variable, value in before.items():  # the script may read one before it sets it
+        os.environ.pop(variable, None)
+        if value is not None:
+            os.environ[variable] = value
     return ScriptChecker(script, name, shown, imports)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ class Progress:
     steps: list[Began] = field(default_factory=list)
     is_cut: bool = False  # it was stopped at a step, and would have gone on
     decisions: list[bool] = field(default_factory=list)  # for each Branch of the graph, which way the code went
+    # The optimizers' tensors that no module has, and whether each is trained: the others may be copies or shards.
+    loose: dict[str, bool] = field(default_factory=dict)
     hides_draws: bool = False  # seeded integers were taken as unknowns
     last_words: str = ""  # the last line that it wrote, if it exited
 
@@ -48,6 +51,18 @@ class ScriptGraph(Graph):
 
 def progress_of(ran: RankResult) -> Progress:
     return ran.record.progress if isinstance(ran.record, ScriptGraph) else Progress()
+
+
+def drop_copies(processes: Sequence[RankResult]) -> None:
+    """An optimizer's own tensor, such as a master weight, is no parameter unless some process differentiates by it."""
+    trained = {name for ran in processes for name, is_trained in progress_of(ran).loose.items() if is_trained}
+    for ran in processes:
+        progress = progress_of(ran)
+        copies = progress.loose.keys() - trained
+        progress.starts = [start for start in progress.starts if start.names[0] not in copies]
+        for sections in (ran.result or {}).values():
+            for section, named in sections.items():
+                sections[section] = {name: leaf for name, leaf in named.items() if name not in copies}
 
 
 class Part(NamedTuple):

@@ -24,7 +24,7 @@ from dpverify.parallel.runs.graphs import Recording
 from dpverify.parallel.scripts.declaration import Script
 from dpverify.parallel.scripts.inside.observer import Choices, ScriptObserver, ScriptRowsObserver
 from dpverify.parallel.scripts.inside.running import ScriptCalls
-from dpverify.parallel.scripts.progress import GRADIENTS, progress_of
+from dpverify.parallel.scripts.progress import GRADIENTS, drop_copies, progress_of
 
 _PINNED = "needs the value"  # says the recorder, of a number that Python must have
 
@@ -85,6 +85,7 @@ class ScriptRuns(ConcreteRuns):
                 return self.record(sizes, deadline, kept)
             ran.other_jobs = {job for job in ran.other_jobs if job.calls == 1}  # a job runs its script once
             ran.left_behind = None
+        drop_copies(recording.rank_results)
         return recording if self.command.against is not None else replace(recording, references=())
 
     def require_steps(self, recording: Recording) -> None:
@@ -110,6 +111,8 @@ class ScriptRuns(ConcreteRuns):
                 steps = len(progress_of(ran).steps)
                 when = f"after step {steps}" if steps else "before its first step"
                 advice = "; raise --timeout if it only needs longer" * ("still running" in ran.stopped.text)
+                if _PINNED in ran.stopped.text and not steps:
+                    advice = "; if that is a random draw, as for a shuffle, give it a seed with torch.manual_seed"
                 return Diagnostic(f"on {who}, {when}, {ran.stopped.text}{advice}", ran.stopped.place)
         return None
 

@@ -140,23 +140,30 @@ def _locate(
     """Takes each shard for an equal chunk of the reference's parameter. False unless their values show which."""
     starts = progress_of(ran).starts
     wholes = {name: start for start in progress_of(reference).starts for name in start.names}
-    cuts, positions = {}, dict[int, set[int]]()
+    cuts, fitting = {}, dict[int, set[int]]()
+    shown: dict[int, set[int]] = {}  # for each number of chunks, the positions that some shard's values show
     for at, start in enumerate(starts):
         whole, local = wholes.get(start.names[0]), start.view.shape
         if whole and not start.holding and is_sharded(start.names[0], globs) and (cut := _cut(local, whole.view.shape)):
             dim, parts = cuts[at] = cut
             pair = ours.get(start.position), theirs.get(whole.position)
-            fitting = positions.get(parts, range(parts))
-            positions[parts] = {each for each in fitting if _equal(proof, *pair, chunk(local, dim, parts, each))}
-    holdings = {}
+            for tried in (shown.setdefault(parts, set()), range(parts)):
+                fitting[at] = {each for each in tried if _equal(proof, *pair, chunk(local, dim, parts, each))}
+                if fitting[at]:
+                    break
+            if len(fitting[at]) == 1:
+                shown[parts] |= fitting[at]
+    holdings, is_sure = {}, True
     for at, (dim, parts) in cuts.items():
-        position = min(positions[parts]) if len(positions[parts]) == 1 else rank % parts
+        positions = fitting[at] & shown[parts]  # a shard of zeros fits anywhere, and goes with the others
+        position = min(positions) if len(positions) == 1 else rank % parts
+        is_sure &= len(positions) == 1
         starts[at] = starts[at]._replace(holding=chunk(starts[at].view.shape, dim, parts, position))
         holdings.update(dict.fromkeys(starts[at].names, starts[at].holding))
     for path, leaf in result_leaves(ran.result or {}):
         if leaf is not None and (holding := holdings.get(path[-1])):
             ran.holdings[path] = holding
-    return all(len(each) == 1 for each in positions.values())
+    return is_sure
 
 
 def _cut(local: tuple[int, ...], whole: tuple[int, ...]) -> tuple[int, int] | None:

@@ -41,6 +41,10 @@ def test_logs_timers_and_the_best_so_far(tmp_path):
                 "if time.time() - began > 3600:\n    dist.barrier()",
                 "if 50 < time.time() - began < 60:\n    model[0].bias.data *= 2",
                 "if int(time.time() - began) > 3600:\n    model[0].bias.data *= 2",
+                "import datetime\nif datetime.timedelta(seconds=time.time() - began).days:\n    dist.barrier()",
+                "try:\n    model[0].bias.data *= float(f'{loss:.3f}')\nexcept ValueError:\n    pass",
+                "if rank == 0 and loss.item() > 1e6:\n    open('stop', 'w').close()\ndist.barrier()\n"
+                "if rank == 1 and os.path.exists('stop'):\n    model[0].bias.data *= 2",
                 "model[0].bias.data *= time.time() - began",
                 "model[0].bias.data *= float(f'{loss.item():.3f}')",
                 "model[0].bias.data *= float('%f' % loss.item())",

@@ -9,6 +9,7 @@ import pytest
 from dpverify.base.errors import InputError
 from dpverify.cli import main
 from dpverify.parallel.scripts import command
+from dpverify.parallel.scripts.inside.overlay import Overlay
 from dpverify.project import config
 from tests.parallel.scripts.training import check, failures, run, write
 
@@ -60,6 +61,67 @@ def test_no_way_round_the_scratch_folder_is_taken(tmp_path, line):
     before = contents(tmp_path)
     assert run(tmp_path)["no-error"].verdict == "undecided"
     assert contents(tmp_path) == before
+
+
+@slow
+@lengthy
+def test_libraries_find_the_scratch_folder_a_file_system(tmp_path):
+    for name in ("kept.txt", "other.txt", "data.bin"):
+        (tmp_path / name).write_text("kept")
+    ready = """
+        import contextlib, glob, pathlib, tempfile, numpy as np
+        if rank == 0:
+            here = os.getcwd()
+            os.makedirs("a/b")
+            np.save("a/b/x.npy", np.arange(3))
+            shutil.copy2("a/b/x.npy", "a/y.npy")
+            shutil.move(shutil.copytree("a", "c"), "d")
+            assert sorted(glob.glob("d/**/*.npy", recursive=True)) == ["d/b/x.npy", "d/y.npy"]
+            assert np.load(*sorted(pathlib.Path("d/b").rglob("*.npy")), mmap_mode="r")[2] == 2
+            for failing in (lambda: os.rename("absent", "kept.txt"), lambda: os.mkdir("kept.txt")):
+                with contextlib.suppress(OSError):
+                    failing()
+            assert open("kept.txt").read() == "kept"
+            with open("data.bin") as data:
+                os.fchmod(data.fileno(), 0o600)
+            np.memmap("data.bin", np.uint8)[0] = 1
+            with tempfile.NamedTemporaryFile("w", dir=".", delete=False) as new:
+                os.replace(new.name, "other.txt")
+            os.chdir("a")
+            assert os.getcwd() == here + "/a" and os.path.exists("../train.py")
+    """
+    write(tmp_path, ready=ready)
+    before, mode = contents(tmp_path), (tmp_path / "data.bin").stat().st_mode
+    assert not failures(run(tmp_path))
+    assert contents(tmp_path) == before and (tmp_path / "data.bin").stat().st_mode == mode
+
+
+def test_a_link_in_the_scratch_folder_leads_to_a_copy(tmp_path):
+    (kept := tmp_path / "kept.txt").write_text("kept")
+    (tmp_path / "latest").symlink_to(kept)
+    overlay = Overlay(str(tmp_path / "scratch"))
+    overlay.rename(str(tmp_path / "latest"), str(tmp_path / "previous"))
+    with open(overlay.writable(overlay.resolved(str(tmp_path / "previous"))), "a") as stream:
+        stream.write(" and more")
+    assert kept.read_text() == "kept"
+    with open(overlay.located(str(kept))) as stream:
+        assert stream.read() == "kept and more"
+
+
+@slow
+@lengthy
+def test_text_that_is_evaluated_is_watched(tmp_path):
+    parts = {"setup": "exec(open('settings.py').read())", "optimizer": "torch.optim.SGD(model.parameters(), rate)"}
+    (tmp_path / "settings.py").write_text("rate = eval('2 * 0.05')")
+    assert not failures(check(tmp_path, **parts))
+    (tmp_path / "settings.py").write_text("rate = 0.1 + (hash('a') % 1000 == 0)")
+    assert "hash" in failures(check(tmp_path, **parts))["replicas-agree"]
+
+
+@slow
+@lengthy
+def test_a_variable_is_read_before_the_script_sets_it(tmp_path):
+    assert not failures(check(tmp_path, setup="assert 'STARTED' not in os.environ\nos.environ['STARTED'] = '1'"))
 
 
 @slow

@@ -101,6 +101,14 @@ def test_shards_are_located_by_their_values(tmp_path, position):
 
 
 @lengthy
+def test_each_shard_is_located_by_itself(tmp_path):
+    """The rows of the second weight belong to the other rank's columns of the first."""
+    model = SPLIT.replace("{position}", "rank", 1).format(position="world - 1 - rank", reduces=True)
+    results = check(tmp_path, f"{AGAINST} --sharded up --sharded down", model=model, reduce="")
+    assert results["equals-reference"].verdict == "refuted"
+
+
+@lengthy
 def test_a_shard_that_is_not_named_is_undecided(tmp_path):
     said = failures(check(tmp_path, AGAINST, model=SPLIT.format(position="rank", reduces=True), reduce=""))
     assert all(text.startswith("undecided") and "--sharded" in text for text in said.values())

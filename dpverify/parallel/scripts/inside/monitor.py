@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from functools import partial
 from typing import Any
 
 from dpverify.loading.watch import sources, spellings
@@ -14,19 +15,26 @@ from dpverify.loading.watch.reads import Reads
 from dpverify.loading.watch.sets import MONITOR
 from dpverify.loading.watch.swapping import helper_call
 from dpverify.parallel.capture.recording import conversions
+from dpverify.parallel.scripts.inside.evaluating import Evaluator
 from dpverify.parallel.scripts.inside.texts import Texts
 from dpverify.parallel.scripts.inside.timers import Timers
 
 # The methods of a string, and the functions, whose answer depends on what it says.
 _READING = {"startswith", "endswith", "find", "rfind", "index", "rindex", "count", "split", "rsplit", "partition"}
 _READING |= {"rpartition", "len", "sorted", "min", "max", "match", "fullmatch", "search", "findall", "get"}
+_READING |= {"float", "int", "loads", "literal_eval", "eval"}  # the script may catch what these raise of a mark
 _READING |= {name for name in dir(str) if name.startswith("is")}
+# The functions through which a time stays one, or is only written.
+_KEEPING_TIMES = {"print", "format", "str", "int", "float", "round", "abs", "min", "max", "sum", "len", "append"}
+_KEEPING_TIMES |= {"dict", "tensor", "as_tensor", "debug", "info", "warning", "writerow"}
+_IS_FOREIGN = "is_foreign"  # marks a call of any other function that the module does not define
 
 
 class ScriptMonitor(Monitor):
-    def __init__(self, reads: Reads, timers: Timers, texts: Texts) -> None:
+    def __init__(self, reads: Reads, timers: Timers, texts: Texts, evaluator: Evaluator) -> None:
         super().__init__(reads, GlobalGenerators(reads, ("random", "numpy.random")))
         self._timers, self._texts, self.inspected = timers, texts, texts.inspected
+        self._evaluator, self.passed = evaluator, timers.passed
         self._math = {"math": math}
         conversions.stand_in(self._math, True)
 
@@ -34,6 +42,8 @@ class ScriptMonitor(Monitor):
         return super().seen(self._texts.marked(value) if type(value) is str else value)
 
     def _function(self, function: Any) -> Any:
+        if function is exec or function is eval:
+            return partial(self._evaluator.run, function)
         if sources.read_by(function) == sources.CLOCK:
             return self._timers.in_place_of(function)
         if getattr(function, "__module__", None) == "math":
@@ -42,6 +52,10 @@ class ScriptMonitor(Monitor):
 
 
 def rewritten(tree: ast.Module) -> ast.Module:
+    own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    for call in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
+        if spellings.name_of(call.func) not in _KEEPING_TIMES and getattr(call.func, "id", None) not in own:
+            vars(call)[_IS_FOREIGN] = True
     result: ast.Module = _Inspections().visit(Instrumenter().visit(tree))
     return ast.fix_missing_locations(result)
 
@@ -67,17 +81,24 @@ class _Inspections(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
         match node.func:
             case ast.Call(args=[function]) if spellings.name_of(function) in _READING:
-                self.generic_visit(node)
                 node.args = [each if isinstance(each, ast.Starred) else _inspected(each) for each in node.args]
-                return node
-        return self.generic_visit(node)
+        if vars(node).get(_IS_FOREIGN):
+            node.args = list(map(_passed, node.args))
+            for keyword in node.keywords:
+                keyword.value = _passed(keyword.value)
+        return node
 
     def visit_Match(self, node: ast.Match) -> ast.AST:
         self.generic_visit(node)
         node.subject = _inspected(node.subject)
         return node
+
+
+def _passed(node: ast.expr) -> ast.expr:
+    return node if isinstance(node, ast.Starred | ast.Constant) else helper_call(node, MONITOR, "passed", node)
 
 
 def _inspected(node: ast.expr) -> ast.expr:

@@ -87,9 +87,18 @@ def given_to(optimizer: Any) -> list[Any]:
 def stepped_by(optimizer: Any, parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
     """Those whose own gradients it uses. FSDP1 gives it flat parameters, of which they are views."""
     given = given_to(optimizer)
-    flat = {_storage(each) for each in given if hasattr(each, "_local_shard") or hasattr(each, "_fsdp_flattened")}
+    flat = {_storage(each) for each in given if is_flattened(each)}
     own = set(map(id, given))
     return {name: each for name, each in parameters.items() if id(each.original) in own or each.key[0] in flat}
+
+
+def is_flattened(tensor: Any) -> bool:
+    return hasattr(tensor, "_local_shard") or hasattr(tensor, "_fsdp_flattened")
+
+
+def loose_parameter(tensor: Any) -> Parameter:
+    """Of a tensor that no module has. A framework's marks on it may be those of the parameter that it is a part of."""
+    return Parameter(tensor, _held(tensor), None if tensor.grad is None else _held(tensor.grad))
 
 
 def _storage(tensor: Any) -> int:

@@ -35,6 +35,7 @@ from dpverify.parallel.runs.calling import Calls
 from dpverify.parallel.runs.reimporting import LibrariesOnly
 from dpverify.parallel.scripts.declaration import Script
 from dpverify.parallel.scripts.inside import confinement, libraries, texts
+from dpverify.parallel.scripts.inside.evaluating import Evaluator
 from dpverify.parallel.scripts.inside.monitor import ScriptMonitor, rewritten
 from dpverify.parallel.scripts.inside.observer import ScriptObserver
 from dpverify.parallel.scripts.inside.overlay import Overlay
@@ -70,7 +71,8 @@ class ScriptCalls(Calls):
     def _recording(self, made: Distributed, rank: Rank, proving: bool) -> Iterator[Reads]:
         reads = Reads(made.file, libraries=False)
         (logging := texts.Texts(rank, _observer(rank).tape)).install()
-        monitor = ScriptMonitor(reads, Timers(rank, _observer(rank)), logging)
+        evaluator = Evaluator(rank, rewritten, _Loader.codes)
+        monitor = ScriptMonitor(reads, Timers(rank, _observer(rank)), logging, evaluator)
         for name in ("random", "numpy.random"):
             when_imported(rank.patches, name, monitor.generators.follow_seeds)
         outside.refuse_new_code(rank, made.file, watched=_Loader.codes)

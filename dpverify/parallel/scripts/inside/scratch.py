@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from dpverify.loading.watch.changes import entry, resolved
+from dpverify.loading.watch.changes import is_of_the_host, joined
 from dpverify.loading.watch.files import FileWatch
 from dpverify.parallel.capture.skew.cpython import behind, divert
 from dpverify.parallel.scripts.inside.overlay import Overlay
@@ -25,15 +25,9 @@ STANDS_IN = True
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _FLAGS = {"w": os.O_WRONLY | os.O_CREAT | os.O_TRUNC, "a": os.O_WRONLY | os.O_CREAT, "x": os.O_WRONLY | os.O_CREAT}
-_LOOKING = {
-    "stat": resolved,
-    "access": resolved,
-    "chdir": resolved,
-    "statvfs": resolved,
-    "lstat": entry,
-    "readlink": entry,
-}
-_ALTERING = ("chmod", "chown", "utime", "truncate", "setxattr", "removexattr")
+_LOOKING = ("stat", "access", "statvfs", "getxattr", "listxattr", "lstat", "readlink")
+_ALTERING = ("chmod", "chown", "utime", "truncate", "setxattr", "removexattr", "lchown", "fchmod", "fchown")
+_OF_LINKS = ("lstat", "readlink", "lchown")
 
 
 class Scratch:
@@ -44,13 +38,14 @@ class Scratch:
     def install(self) -> None:
         """For the rest of this process, and before anything else replaces these functions."""
         handlers: dict[Any, Callable[..., Any]] = {io.open: self._open, posix.open: self._open_descriptor}
-        handlers |= {getattr(posix, name): partial(self._look, find) for name, find in _LOOKING.items()}
+        handlers |= {getattr(posix, name): self._look for name in _LOOKING}
         handlers |= {getattr(posix, name): self._alter for name in _ALTERING}
         handlers |= dict.fromkeys((posix.remove, posix.unlink), partial(self._remove, "os.remove", Overlay.remove))
         handlers |= dict.fromkeys((posix.rename, posix.replace), self._rename)
         handlers |= {posix.rmdir: partial(self._remove, "os.rmdir", Overlay.remove_folder), posix.mkdir: self._mkdir}
         handlers |= {posix.listdir: self._list, posix.scandir: self._scan, posix.link: self._link}
-        handlers[posix.symlink] = self._link
+        handlers |= {posix.symlink: self._link, posix.chdir: self._enter, posix.getcwd: self._working_folder}
+        handlers |= dict.fromkeys((posix.mkfifo, posix.mknod), self._make_node)
         for builtin, handler in handlers.items():
             divert(builtin, partial(self._diverted, handler))
         os.environ["TMPDIR"] = tempfile.tempdir = self._overlay.temporary
@@ -69,23 +64,24 @@ class Scratch:
 
     def for_reading(self, name: Any) -> str:
         with self._working():
-            return self._overlay.located(self._path(resolved, name))
+            return self._overlay.located(self._path(name))
 
     def for_writing(self, name: Any) -> str:
         with self._working():
-            return self._overlay.writable(self._path(resolved, name), keeps=False)
+            return self._overlay.writable(self._path(name), keeps=False)
 
     def is_only_here(self, name: str) -> bool:
         """Whether compiled code, which sees no overlay, would miss this file or its folder."""
         with self._working():
-            paths = [path := self._path(resolved, name), os.path.dirname(path)]
+            paths = [path := self._path(name), os.path.dirname(path)]
             return any(os.path.lexists(self._overlay.located(each)) != os.path.lexists(each) for each in paths)
 
     def _diverted(self, handler: Callable[..., Any], original: Any) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             name = args[0] if args else kwargs.get("path", kwargs.get("file", kwargs.get("src")))
             by_import = behind(sys._getframe(1)).f_globals.get("__name__") == "importlib._bootstrap_external"
-            if self.is_busy or by_import or (isinstance(name, int) and original.__name__ not in ("listdir", "scandir")):
+            by_descriptor = isinstance(name, int) and original.__name__ not in ("listdir", "scandir", *_ALTERING)
+            if self.is_busy or by_import or by_descriptor:
                 return original(*args, **kwargs)
             return handler(original, *args, **kwargs)
 
@@ -106,21 +102,28 @@ class Scratch:
         finally:
             self._busy.discard(threading.get_ident())
 
-    def _path(self, find: Callable[[Any, int], str], name: Any, folder: int | None = None) -> str:
-        name = os.readlink(f"/proc/self/fd/{name}") if isinstance(name, int) else name
-        return self._overlay.logical(find(name, -1 if folder is None else folder))
+    def _path(self, name: Any, folder: int | None = None, *, follows: bool = True) -> str:
+        name = f"/proc/self/fd/{name}" if isinstance(name, int) else joined(name, -1 if folder is None else folder)
+        return self._overlay.resolved(name if os.path.isabs(name) else os.path.join(os.getcwd(), name), follows=follows)
 
-    def _look(self, find: Any, original: Any, path: Any, *args: Any, dir_fd: int | None = None, **more: Any) -> Any:
+    def _look(self, original: Any, path: Any = os.curdir, *args: Any, dir_fd: int | None = None, **more: Any) -> Any:
         with self._working():
             if not self._overlay.is_used or not os.fspath(path):
                 return original(path, *args, **more, **({} if dir_fd is None else {"dir_fd": dir_fd}))
-            find = find if more.get("follow_symlinks", True) else entry
-            return original(self._overlay.located(self._path(find, path, dir_fd)), *args, **more)
+            found = self._path(path, dir_fd, follows=_follows(original, more))
+            return original(self._overlay.located(found), *args, **more)
+
+    def _enter(self, original: Any, path: Any) -> None:
+        with self._working():
+            original(self._overlay.entered(self._path(path)))
+
+    def _working_folder(self, original: Any) -> str:
+        return self._overlay.logical(original())
 
     def _opened(self, name: Any, flags: int, folder: int | None = None) -> Any:
-        path = self._path(resolved, name, folder)
-        if not os.fspath(name) or (folder is None and os.fsdecode(name).startswith(("/dev/", "/proc/"))):
-            return name
+        path = self._path(name, folder, follows=not flags & os.O_NOFOLLOW)
+        if not os.fspath(name) or (folder is None and (is_of_the_host(path) or path.endswith(" (deleted)"))):
+            return name  # it may lead by a descriptor to something with no path, as /dev/stdin does
         return (
             self._overlay.writable(path, keeps=not flags & os.O_TRUNC)
             if flags & _WRITES
@@ -144,39 +147,53 @@ class Scratch:
 
     def _alter(self, original: Any, path: Any, *args: Any, dir_fd: int | None = None, **more: Any) -> Any:
         with self._working(*(("os.truncate", path, 0) if original.__name__ == "truncate" else ())):
-            return original(self._overlay.writable(self._path(resolved, path, dir_fd)), *args, **more)
+            found = self._overlay.writable(self._path(path, dir_fd, follows=_follows(original, more)))
+            if not isinstance(path, int):
+                return original(found, *args, **more)
+            if found == os.readlink(f"/proc/self/fd/{path}"):
+                return original(path, *args, **more)
+            return getattr(posix, original.__name__.removeprefix("f"))(found, *args, **more)  # it is the user's file
+
+    def _make_node(self, original: Any, path: Any, *args: Any, dir_fd: int | None = None, **more: Any) -> None:
+        with self._working():
+            original(self._overlay.writable(self._path(path, dir_fd, follows=False)), *args, **more)
 
     def _mkdir(self, original: Any, path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> None:
         with self._working("os.mkdir", path, mode, -1 if dir_fd is None else dir_fd):
-            original(self._overlay.writable(self._path(entry, path, dir_fd), keeps=False), mode)
+            original(self._overlay.writable(self._path(path, dir_fd, follows=False)), mode)
 
     def _remove(self, event: str, remove: Any, _: object, path: Any, *, dir_fd: int | None = None) -> None:
         with self._working(event, path, -1 if dir_fd is None else dir_fd):
-            remove(self._overlay, self._path(entry, path, dir_fd))
+            remove(self._overlay, self._path(path, dir_fd, follows=False))
 
     def _rename(self, _: object, src: Any, dst: Any, *, src_dir_fd: int = -1, dst_dir_fd: int = -1) -> None:
         with self._working("os.rename", src, dst, src_dir_fd, dst_dir_fd):
-            self._overlay.rename(self._path(entry, src, src_dir_fd), self._path(entry, dst, dst_dir_fd))
+            source, target = self._path(src, src_dir_fd, follows=False), self._path(dst, dst_dir_fd, follows=False)
+            self._overlay.rename(source, target)
 
     def _link(self, original: Any, src: Any, dst: Any, *_: object, **__: object) -> None:
         with self._working():
-            src = self._overlay.writable(self._path(resolved, src)) if original.__name__ == "link" else src
-            original(src, self._overlay.writable(self._path(entry, dst), keeps=False))
+            src = self._overlay.writable(self._path(src)) if original.__name__ == "link" else src
+            original(src, self._overlay.writable(self._path(dst, follows=False)))
 
     def _list(self, original: Any, path: Any = None) -> Any:
         with self._working("os.listdir", path):
             if not self._overlay.is_used:
                 return original(path)
-            names = self._overlay.names(self._path(resolved, os.curdir if path is None else path))
+            names = self._overlay.names(self._path(os.curdir if path is None else path))
         return list(map(os.fsencode, names)) if isinstance(path, bytes) else names
 
     def _scan(self, original: Any, path: Any = None) -> Any:
         with self._working("os.scandir", path):
             if not self._overlay.is_used:
                 return original(path)
-            folder = self._path(resolved, os.curdir if path is None else path)
+            folder = self._path(os.curdir if path is None else path)
             shown = "" if isinstance(path, int) else os.fsdecode(path or os.curdir)
             return _Entries(iter([_Entry(folder, shown, name) for name in self._overlay.names(folder)]))
+
+
+def _follows(function: Any, keywords: dict[str, Any]) -> bool:
+    return function.__name__ not in _OF_LINKS and keywords.get("follow_symlinks", True)
 
 
 class _Entry:
@@ -204,6 +221,9 @@ class _Entry:
 
     def is_symlink(self) -> bool:
         return self._is(stat.S_ISLNK, False)
+
+    def inode(self) -> int:
+        return self.stat(follow_symlinks=False).st_ino
 
     def is_junction(self) -> bool:
         return False

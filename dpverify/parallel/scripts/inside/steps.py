@@ -1,7 +1,8 @@
 """Follows a script's optimizer steps, keeps its gradients and parameters at each, and ends it after the last.
 
 A step begins with the first call of an optimizer's `step` after a backward pass. Its parameters are taken when the
-next begins, since a sharded optimizer gathers them some time after that call.
+next begins, since a sharded optimizer gathers them some time after that call. Calls before the first backward
+pass count only if none follows: torch makes such calls to give an optimizer its state, before it saves or loads that.
 """
 
 from __future__ import annotations
@@ -18,7 +19,8 @@ from dpverify.parallel.capture.ranks import memory, process
 from dpverify.parallel.capture.ranks.rank import Rank
 from dpverify.parallel.capture.recording.exits import is_plain, replace
 from dpverify.parallel.scripts.inside.observer import ScriptObserver
-from dpverify.parallel.scripts.inside.parameters import Held, Models, Parameter, stepped_by
+from dpverify.parallel.scripts.inside.optimizers import Optimizers
+from dpverify.parallel.scripts.inside.parameters import Held, Models, Parameter, given_to, stepped_by
 from dpverify.parallel.scripts.progress import GRADIENTS, PARAMETERS, Began
 
 
@@ -26,6 +28,8 @@ class Steps:
     def __init__(self, rank: Rank, observer: ScriptObserver, most: int) -> None:
         self._rank, self._observer, self._most = rank, observer, most
         self._began, self._models = observer.progress.steps, Models()
+        self._optimizers = Optimizers(rank, observer.progress.loose)
+        self._stepped: set[int] = set()  # the ids of the tensors that the present step has changed
         self._result: dict[int, dict[str, dict[str, Any]]] = {}
         self._started: dict[Hashable, Parameter] = {}  # kept alive, so that no other takes its key
         self._backward: bool | None = None  # whether a backward pass has run since the last step; None if none ever has
@@ -38,16 +42,21 @@ class Steps:
     def end(self) -> NoReturn:
         if self._began:
             self._keep_parameters()
+            self._optimizers.note_idle()
+        if self._backward is None:  # it makes its gradients by hand
+            loose = self._observer.progress.loose
+            loose.update(dict.fromkeys(loose, True))
         process.end_with(self._result, self._rank)
 
     def _make_optimizer(self, original: Callable[..., None], optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
+        self._optimizers.add(optimizer)
         if self._began:
             return
         gc.collect()  # a module that is garbage would be there on some ranks only
         self._models.train(optimizer)
         tied: dict[Hashable, dict[str, Parameter]] = {}
-        for name, parameter in self._models.parameters().items():
+        for name, parameter in self._parameters().items():
             tied.setdefault(parameter.key, {})[name] = parameter
         for key, named in tied.items():
             tensor, holding = (first := next(iter(named.values()))).value
@@ -55,9 +64,19 @@ class Steps:
                 self._started[key] = first
                 self._observer.start(tuple(named), tensor, holding)
 
-    def _run_backward(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _parameters(self) -> dict[str, Parameter]:
+        found = self._models.parameters()
+        loose, is_trained = self._optimizers.loose(found), self._observer.progress.loose
+        return found | {name: each for name, each in loose.items() if is_trained[name] or _can_be_read(each.value[0])}
+
+    def _run_backward(self, original: Callable[..., Any], outputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._backward is None and self._began:
+            for earlier in (self._began, self._result, self._rank.ending.holdings, *(each[0] for each in self._taken)):
+                earlier.clear()
+            self._optimizers.forget_steps()
         self._backward = True
-        return original(*args, **kwargs)
+        self._optimizers.differentiates(outputs)
+        return original(outputs, *args, **kwargs)
 
     def _before(self, optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """With a closure, the gradients are there only once that has run."""
@@ -74,16 +93,20 @@ class Steps:
         return loss
 
     def _step(self, optimizer: Any) -> None:
-        rank, parameters = self._rank, None
-        if self._backward or (self._backward is None and len(self._taken) == 1):
+        rank, parameters, given = self._rank, None, set(map(id, given_to(optimizer)))
+        is_again = not self._began or not self._stepped.isdisjoint(given)
+        if self._backward or (self._backward is None and len(self._taken) == 1 and is_again):
             self._backward = self._backward and False
             if len(self._began) == self._most:
                 self._observer.progress.is_cut = True
                 self.end()
             parameters = self._keep_parameters()
             self._began.append(Began(rank.place(), len(rank.ending.calls)))
+            self._stepped.clear()
+        self._stepped |= given
+        self._optimizers.steps(optimizer)
         if len(self._taken) == 1:
-            named = stepped_by(optimizer, parameters or self._models.parameters())
+            named = stepped_by(optimizer, parameters or self._parameters())
             for name, parameter in named.items():
                 self._keep(GRADIENTS, name, parameter.gradient)
             self._taken[0] = list(named), len(rank.ending.calls)
@@ -98,7 +121,7 @@ class Steps:
     def _keep_parameters(self) -> dict[str, Parameter]:
         if not self._began:
             gc.collect()
-        for name, parameter in (parameters := self._models.parameters()).items():
+        for name, parameter in (parameters := self._parameters()).items():
             self._keep(PARAMETERS, name, parameter.value)
         return parameters
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -47,6 +48,15 @@ class Timers:
         if args and type(args[0]) in (Time, list, tuple) and any(type(leaf) is Time for _, leaf in leaves(args[0])):
             self.observer.forget(made)
         return made
+
+    def passed(self, value: Any) -> Any:
+        """For an argument of a call. Compiled code reads a time as a plain number, and tells nobody."""
+        items: tuple[Any, ...] = (value,)
+        if type(value) in (list, tuple, deque) and value:
+            items = value[0], value[-1]
+        if any(type(item) is Time for item in items):
+            self.sampled()
+        return value
 
     def sampled(self) -> None:
         if not printing.is_shown():
