@@ -123,7 +123,7 @@ def _equal(proof: Proof, ours: Tensor | None, theirs: Tensor | None, holding: Ho
     if ours is None or theirs is None:
         return False
     leaf = Returned(Expr("const", Sort.INT, (), 0), ours.shape)
-    comparison = Comparison((), 0, (0,), (leaf,), 0, leaf, theirs.shape, holding and holding.runs)
+    comparison = Comparison((), 0, (0,), (leaf,), 0, leaf, theirs.shape, holding.runs if holding else None)
     sides: Any = _Holder(ours), _Holder(theirs)
     return results.unmatched(proof.table, comparison, sides[:1], sides[1], False) is None
 
@@ -153,7 +153,7 @@ def _locate(
                     break
             if len(fitting[at]) == 1:
                 shown[parts] |= fitting[at]
-    holdings, is_sure = {}, True
+    holdings, is_sure = dict[str, Holding | None](), True
     for at, (dim, parts) in cuts.items():
         positions = fitting[at] & shown[parts]  # a shard of zeros fits anywhere, and goes with the others
         position = min(positions) if len(positions) == 1 else rank % parts

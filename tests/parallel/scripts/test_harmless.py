@@ -17,6 +17,7 @@ def test_logs_timers_and_the_best_so_far(tmp_path):
         line = f"{value:.3f} {loss} {round(value, 2)} {8 / seconds:,.0f} " + "%.2f %f" % (value, loss)
         with open("log.txt", "a") as log:
             print(line, json.dumps({"loss": value, "seconds": seconds}), file=log)
+            json.dump({"losses": [value]}, log, indent=2)
             csv.writer(log).writerow([step, value])
         if value < best:
             best = value
@@ -45,6 +46,9 @@ def test_logs_timers_and_the_best_so_far(tmp_path):
                 "try:\n    model[0].bias.data *= float(f'{loss:.3f}')\nexcept ValueError:\n    pass",
                 "if rank == 0 and loss.item() > 1e6:\n    open('stop', 'w').close()\ndist.barrier()\n"
                 "if rank == 1 and os.path.exists('stop'):\n    model[0].bias.data *= 2",
+                "if rank == 1 and int(time.time() - began) > 3600:\n    dist.barrier()",
+                "if (time.time() - began) // 3600:\n    model[0].bias.data *= 1 + rank",
+                "spent = torch.zeros(1)\nspent[0] = time.time() - began\nif spent.item() > 3600:\n    dist.barrier()",
                 "model[0].bias.data *= time.time() - began",
                 "model[0].bias.data *= float(f'{loss.item():.3f}')",
                 "model[0].bias.data *= float('%f' % loss.item())",

@@ -23,6 +23,7 @@ class Job:
     mirrored: bool = False  # each process has the clock, and the order of sets, that it lacks in the first job
     backend: str | None = None  # of the groups for which the code names none; None for gloo and NCCL at once
     alike: bool = False  # all have one clock and one order; it is run only to tell whether a fault comes of those
+    fast_timers: bool = False  # a script's own timers leap too, in each process whose clock does
 
     def stored(self) -> dict[str, Any]:
         """What a counterexample keeps of it: the fields in which it differs from the first job."""
@@ -54,6 +55,8 @@ class Job:
             parts.append(f"on {self.gpu} GPUs")
         if self.calls > 1:
             parts.append("in a second call")
-        if self.mirrored:
+        if self.fast_timers:
+            parts.append("where a month passes between readings of a timer on some ranks")
+        elif self.mirrored:
             parts.append("with other clocks and hash seeds")
         return ", ".join(parts)

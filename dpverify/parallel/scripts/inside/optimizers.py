@@ -56,7 +56,7 @@ class Optimizers:
         """A backward pass begins at these tensors, or edges. Its graph is walked only if some tensor may be loose."""
         if not self._names and len(self._given()) == self._sizes:
             return
-        waiting, seen = [each.node if isinstance(each, tuple) else each.grad_fn for each in outputs], set()
+        waiting, seen = [each.grad_fn if hasattr(each, "grad_fn") else each.node for each in outputs], set()
         while waiting:
             if (node := waiting.pop()) is not None and node not in seen:
                 seen.add(node)

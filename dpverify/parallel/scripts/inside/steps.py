@@ -71,12 +71,17 @@ class Steps:
 
     def _run_backward(self, original: Callable[..., Any], outputs: Any, *args: Any, **kwargs: Any) -> Any:
         if self._backward is None and self._began:
-            for earlier in (self._began, self._result, self._rank.ending.holdings, *(each[0] for each in self._taken)):
-                earlier.clear()
-            self._optimizers.forget_steps()
+            self._forget_steps()
         self._backward = True
         self._optimizers.differentiates(outputs)
         return original(outputs, *args, **kwargs)
+
+    def _forget_steps(self) -> None:
+        self._began.clear()
+        self._result.clear()
+        self._rank.ending.holdings.clear()
+        self._taken = [([], 0) for _ in self._taken]
+        self._optimizers.forget_steps()
 
     def _before(self, optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """With a closure, the gradients are there only once that has run."""

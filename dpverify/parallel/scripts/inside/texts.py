@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import json
 import math
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +23,7 @@ from dpverify.parallel.capture.recording.nodes import Node
 from dpverify.parallel.capture.recording.numbers import Number, number
 
 MARK = "[data "
+_WHOLE_MARK = re.compile(r"\[data \d+ \d+\]")  # it may be another rank's
 _ONLY_SHOWN = "Text that is made of the numbers in tensors is only shown or written."
 _REMAINDER = bytes([dis.opmap["BINARY_OP"], [name for name, _ in vars(dis)["_nb_ops"]].index("NB_REMAINDER")])
 
@@ -39,7 +41,8 @@ class Texts:
             for name, stand_in in (("__float__", math.nan), ("__int__", 0)):
                 replace(owner, name, lambda original, value, stand_in=stand_in: self._plain(original, value, stand_in))
         replace(Number, "__round__", self._rounded)
-        replace(json.JSONEncoder, "default", self._encoded)
+        replace(json.JSONEncoder, "iterencode", self._encode)
+        replace(json.JSONDecoder, "raw_decode", self._decode)
 
     def marked(self, text: str) -> str:
         """For each string that the user's code computes."""
@@ -47,7 +50,7 @@ class Texts:
         return text + self._mark() if is_due else text
 
     def inspected(self, value: Any) -> Any:
-        if self._count and type(value) is str and MARK in value:
+        if type(value) is str and MARK in value and _WHOLE_MARK.search(value):
             self._rank.stop("it looks into the text of a number from a tensor, which is not modelled")
         return value
 
@@ -88,5 +91,16 @@ class Texts:
         nearest = ex.apply("floor", node.expr * 10**digits + 0.5) / 10**digits
         return number(Node(node.tape, round(node.value, digits), nearest))
 
-    def _encoded(self, original: Callable[..., Any], encoder: Any, value: Any) -> Any:
-        return self._mark() if issubclass(type(value), Number) else original(encoder, value)
+    def _encode(self, original: Callable[..., Any], encoder: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(encoder, self._with_marks(value), *args, **kwargs)
+
+    def _with_marks(self, value: Any) -> Any:
+        if issubclass(type(value), Number):
+            return self._mark()
+        if isinstance(value, dict):
+            return {key: self._with_marks(each) for key, each in value.items()}
+        return list(map(self._with_marks, value)) if isinstance(value, list | tuple) else value
+
+    def _decode(self, original: Callable[..., Any], decoder: Any, s: str, idx: int = 0) -> Any:
+        """It would get a string where the job gets a number."""
+        return original(decoder, self.inspected(s), idx)

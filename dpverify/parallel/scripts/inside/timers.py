@@ -19,7 +19,8 @@ from dpverify.parallel.capture.recording.numbers import Number
 from dpverify.parallel.scripts.inside.observer import ScriptObserver
 
 _TIMERS = (time.time, time.monotonic, time.perf_counter, time.process_time)
-_SAMPLED = "Where a date or a whole number of seconds is more than shown, a slow clock and a fast one stand for all"
+_SAMPLED = "Where a date, or a time as a plain number, is more than shown, a slow clock and a fast one stand for all"
+_OF_TENSORS = ("setitem", "add", "iadd", "sub", "isub", "mul", "imul", "truediv", "itruediv", "lt", "le", "gt", "ge")
 _EPOCH, _TICK, _MONTH = 1.7e9, 0.37, 2.6e6  # in seconds
 
 
@@ -28,7 +29,8 @@ class Timers:
         self.rank, self.observer = rank, observer
         self._now = _EPOCH + 2 * rank.role.rank + (rank.role.part != "rank")
         # Ranks differ in both, so that a time which reaches a parameter shows there.
-        self._tick = _MONTH if rank.settings.job.mirrored and is_high(rank) else _TICK + (self._now - _EPOCH) / 4096
+        self._tick = _MONTH if rank.settings.job.fast_timers and is_high(rank) else _TICK + (self._now - _EPOCH) / 4096
+        self._was_read = False
         for name in ("tensor", "as_tensor"):
             replace(torch, name, self._make_tensor)
 
@@ -40,8 +42,17 @@ class Timers:
         return clock
 
     def _read(self) -> Time:
+        if not self._was_read:
+            self._was_read = True
+            for name in _OF_TENSORS:
+                replace(torch.Tensor, f"__{name}__", self._operate)
         self._now += self._tick
         return Time(self._now, self)
+
+    def _operate(self, original: Callable[..., Any], *args: Any) -> Any:
+        if type(args[-1]) is Time:
+            self.sampled()
+        return original(*args)
 
     def _make_tensor(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         made = original(*args, **kwargs)
@@ -61,7 +72,8 @@ class Timers:
     def sampled(self) -> None:
         if not printing.is_shown():
             self.rank.assume(_SAMPLED)
-            self.rank.also_check(mirrored=True)
+            if self.rank.role.part == "rank":  # it names the job in which its own timers are fast
+                self.rank.also_check(fast_timers=True, mirrored=self.rank.settings.job.mirrored == is_high(self.rank))
 
 
 class Time(float):
@@ -81,6 +93,9 @@ class Time(float):
     def __deepcopy__(self, _: object) -> Time:
         return self
 
+    def __bool__(self) -> bool:
+        return self.timers.observer.either_way(self.real != 0)
+
     def __round__(self, digits: Any = None) -> Any:
         return (
             int(Time(self.real + 0.5, self.timers)) if digits is None else Time(round(self.real, digits), self.timers)
@@ -97,6 +112,7 @@ def _computing(function: Callable[..., Any], *, swapped: bool = False) -> Callab
     def method(self: Time, *others: Any) -> Any:
         values = [self.real, *map(_plain, others)]
         if None in values:
+            self.timers.sampled()  # the other operand may take it as a plain number
             return NotImplemented
         return Time(function(*(reversed(values) if swapped else values)), self.timers)
 
@@ -104,8 +120,9 @@ def _computing(function: Callable[..., Any], *, swapped: bool = False) -> Callab
 
 
 def _comparing(function: Callable[..., bool]) -> Callable[..., Any]:
-    def method(self: Time, other: Any = 0) -> Any:
+    def method(self: Time, other: Any) -> Any:
         if (value := _plain(other)) is None:
+            self.timers.sampled()
             return NotImplemented
         return self.timers.observer.either_way(function(self.real, value))
 
@@ -123,9 +140,9 @@ def _converting(name: str) -> Callable[..., Any]:
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
     setattr(Time, f"__{_name}__", _computing(getattr(operator, _name)))
     setattr(Time, f"__r{_name}__", _computing(getattr(operator, _name), swapped=True))
-for _name in ("neg", "abs"):
+for _name in ("neg", "pos", "abs"):
     setattr(Time, f"__{_name}__", _computing(getattr(operator, _name)))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Time, f"__{_name}__", _comparing(getattr(operator, _name)))
-for _name in ("int", "float", "trunc", "floor", "ceil", "divmod"):
+for _name in ("int", "float", "trunc", "floor", "ceil", "divmod", "rdivmod"):
     setattr(Time, f"__{_name}__", _converting(f"__{_name}__"))
