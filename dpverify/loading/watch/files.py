@@ -261,10 +261,13 @@ class FileWatch:
                 self._busy.discard(thread)
 
 
-def _frames(count: int) -> Iterator[FrameType]:
-    """The innermost that are outside the watch, and outside the stand-ins for built-in functions."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    return islice((frame for frame in frames if not _stands_in(frame)), count)
+def _frames(count: int) -> list[FrameType]:
+    """The innermost that are outside the watch, and outside the stand-ins for built-in functions.
+
+    A generator would be in a cycle with its caller's frame, and keep open a file that the code drops without closing.
+    """
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return list(islice((frame for frame in frames if not _stands_in(frame)), count))
 
 
 def _stands_in(frame: FrameType) -> bool:

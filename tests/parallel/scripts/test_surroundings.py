@@ -87,6 +87,8 @@ def test_libraries_find_the_scratch_folder_a_file_system(tmp_path):
             np.memmap("data.bin", np.uint8)[0] = 1
             with tempfile.NamedTemporaryFile("w", dir=".", delete=False) as new:
                 os.replace(new.name, "other.txt")
+            json.dump({"closed": "by nobody"}, open("a/settings.json", "w"))
+            assert json.load(open("a/settings.json"))
             os.chdir("a")
             assert os.getcwd() == here + "/a" and os.path.exists("../train.py")
     """
