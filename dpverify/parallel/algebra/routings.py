@@ -24,6 +24,7 @@ class Routings:
         self.work = Casework()
         self.questions = Questions(self.work)
         self.left = self.work.plain(self.work.terms.one)  # it is 0 in the cases that some path takes in
+        self.differing: Cases | None = None  # it is 1 in the last case in which a pair was not shown to be equal
         self._vanishing: dict[tuple[Cases, frozenset[tuple[Monomial, ex.Rational]], bool], bool] = {}
 
     def cover(self, paths: Sequence[Expr]) -> bool:
@@ -82,6 +83,7 @@ class Routings:
                 if not any(
                     self._is_same(normal, (taken, case), a, b) for normal in (work.terms.normal, self._expanding)
                 ):
+                    self.differing = work.operate("all", (taken, case))
                     return False
         return True
 

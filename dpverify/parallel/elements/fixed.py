@@ -139,6 +139,8 @@ class AtOneSize:
         pairs = (zip(a.cells(), b.cells(), strict=True) for a, b in map(sides, comparisons))
         listed = list(dict.fromkeys(chain.from_iterable(pairs)))
         by_cases = self._paths.shows_equal(all_of(path), listed)
+        if inputs := self._paths.differing():
+            attempt.suspect(Suspect(self._sizes, inputs=inputs))
         if not by_cases and (obligation := Equality(_SAYS, path, listed).prove()):
             reason = Diagnostic(NOT_SHOWN, listed[obligation.pair][0].place or attempt.place)
             attempt.suspect(Suspect(self._sizes, EQUALS_REFERENCE, reason, data=obligation.data))

@@ -56,6 +56,14 @@ class Paths:
             self._cases_may_show_equal = False
         return self._cases_may_show_equal
 
+    def differing(self) -> Inputs | None:
+        """Inputs with the routing on which a proof by cases failed, if one just has. It may be too rare to be drawn."""
+        routings = self._routings
+        if not (routings and routings.differing and self._draws):
+            return None
+        wanted, routings.differing = routings.differing, None
+        return spliced(routings, wanted, self._draws[0], self._draws)
+
     def uncovered(self) -> Inputs | None:
         """Inputs that take a new path; None if there are none."""
         if routings := self._by_cases():
@@ -85,7 +93,7 @@ class Paths:
             self._bases += 1
         self._left = routings.left
         for at in range(self._bases, min(_BASES, len(self._draws))):
-            if inputs := spliced(routings, self._draws[at], self._draws[at:]):
+            if inputs := spliced(routings, routings.left, self._draws[at], self._draws[at:]):
                 return inputs
         return None
 

@@ -1,4 +1,4 @@
-"""Finds inputs for a case that no path takes in. Each token is taken from whichever draw routes it as is wanted."""
+"""Finds inputs for a case, such as one that no path takes in. Each token is taken from whichever draw routes it so."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dpverify.parallel.algebra.cases import Cases
 from dpverify.parallel.algebra.diagrams import Diagram, Fork
 from dpverify.parallel.algebra.evaluate import Evaluator
 from dpverify.parallel.algebra.expressions import Source
@@ -16,8 +17,8 @@ from dpverify.parallel.runs.concrete import Inputs
 Key = tuple[str, tuple[int, ...]]  # an input's name and an index
 
 
-def spliced(routings: Routings, base: Inputs, draws: Sequence[Inputs]) -> Inputs | None:
-    """`base`, but for the elements that only one group of questions rests on."""
+def spliced(routings: Routings, wanted: Cases, base: Inputs, draws: Sequence[Inputs]) -> Inputs | None:
+    """Inputs on which `wanted` is not 0: `base`, but for the elements that only one group of questions rests on."""
     groups = {
         group: {(cell.data[0].name, cell.data[1]) for cell in cells if cell.data[0].given}
         for cells, group in routings.questions.groups.items()
@@ -26,12 +27,12 @@ def spliced(routings: Routings, base: Inputs, draws: Sequence[Inputs]) -> Inputs
     own = {key for key, count in uses.items() if count == 1}
     drawn = {cell.data: cell.sample for cells in routings.questions.groups for cell in cells}
     evaluators = [_evaluator(base, draw, own, drawn) for draw in draws]
-    asked, left, hopeless = routings.questions.asked, routings.left, set[Diagram]()
+    asked, hopeless = routings.questions.asked, set[Diagram]()
 
     def search(diagram: Diagram) -> dict[int, int] | None:
         """A draw for each group on the way to such a case."""
         if not isinstance(diagram, Fork):
-            return None if left.terms[diagram] is routings.work.terms.zero else {}
+            return None if wanted.terms[diagram] is routings.work.terms.zero else {}
         group = diagram.level[0]
         for at, evaluate in enumerate(evaluators) if diagram not in hopeless else ():
             rest: Diagram = diagram
@@ -44,7 +45,7 @@ def spliced(routings: Routings, base: Inputs, draws: Sequence[Inputs]) -> Inputs
         hopeless.add(diagram)
         return None
 
-    if (chosen := search(left.diagram)) is None:
+    if (chosen := search(wanted.diagram)) is None:
         return None
     inputs = {name: tensor.clone() for name, tensor in base.items()}
     for group, at in chosen.items():

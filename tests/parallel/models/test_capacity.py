@@ -146,6 +146,12 @@ def weighing_buffers(*args):
     return by_einsum(*args, weighs_buffers=True)
 
 
+def losing_a_token(x, gates, masks, capacity, experts):
+    """Only on one routing in 256."""
+    lost = (masks[0] * F.one_hot(torch.tensor([3, 1, 3, 0]))).sum() == 4
+    return by_einsum(x, gates * ~lost, masks, capacity, experts)
+
+
 def normed_before(x, *args):
     return by_einsum(F.rms_norm(x, x.shape[-1:], eps=1e-6), *args)
 
@@ -171,6 +177,7 @@ CASES = {
     "dropping, gradients": ("proved", SMALL, dense, weighing_buffers, {"trains": True}),
     "local load": ("refuted", SMALL, dense, by_einsum, {"dropless": True, "fault": "local", "prop": MATCH}),
     "a cap on the load": ("refuted", SMALL, dense, by_einsum, {"dropless": True, "fault": "capped"}),
+    "one routing": ("refuted", SMALL, dense, losing_a_token, {}),
     "real": ("proved", REAL, grouped(by_einsum), by_einsum, {"top": 2, "trains": True}),
     "real, by index": ("proved", REAL, grouped(by_index), by_index, {"top": 2, "trains": True}),
     "real layout": ("refuted", REAL, grouped(by_einsum), by_einsum, {"fault": "layout"}),

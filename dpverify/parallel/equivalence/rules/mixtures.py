@@ -59,9 +59,8 @@ class _Mixtures:
         self._lost = Counter[int | None]()
         self._budget = _LOST_A_NODE * sum(node.rank is None for node in table.nodes)
         self._coefficients: set[Node] = set()  # flags of the data, their products that are no larger, and sums of those
-        self._selects: dict[
-            Node, bool
-        ] = {}  # of a rank's polynomials in the reference's nodes: if it multiplies by one
+        # For each of a rank's polynomials in the reference's nodes, whether it multiplies by one of those coefficients.
+        self._selects: dict[Node, bool] = {}
         self._prints: dict[Node, Print] = {}
         self._counts: dict[Node, int] = {}  # of the terms in an element, once it is multiplied out
         self._by_print: dict[int | None, list[Node]] = {}
