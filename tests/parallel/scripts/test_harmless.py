@@ -79,3 +79,25 @@ def test_these_do_no_harm(tmp_path, after):
     pytest.importorskip("tqdm")
     ready = f"import datetime, tqdm\nbar = tqdm.tqdm(total=9)\n{BEST}"
     assert not failures(check(tmp_path, ready=ready, after=after))
+
+
+@lengthy
+def test_built_in_types_are_themselves_and_take_a_loss(tmp_path):
+    ready = """
+        import dataclasses
+        @dataclasses.dataclass
+        class Settings:
+            rate: float | None = None
+            kind: type[int] | None = int
+        def kind_of(value):
+            return type(value)
+        assert dataclasses.fields(Settings)[0].type == float | None and Settings().kind is int
+        best = 0.0
+    """
+    after = """
+        best = max(best, float(loss), math.exp(loss.item()))
+        assert isinstance(best, float) and kind_of(best) is float
+        later: type[int] | None = None
+        print(best, int(loss))
+    """
+    assert not failures(check(tmp_path, ready=ready, after=after))

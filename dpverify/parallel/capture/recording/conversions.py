@@ -58,6 +58,15 @@ class _Like(type):
     def __hash__(cls) -> int:
         return hash(cls.real)
 
+    def __getitem__(cls, parameters: Any) -> Any:
+        return cls.real[parameters]  # type: ignore[index]
+
+    def __or__(cls, other: Any) -> Any:
+        return cls.real | other
+
+    def __ror__(cls, other: Any) -> Any:
+        return other | cls.real
+
     def __getattr__(cls, name: str) -> Any:
         if name in ("dtype", "__numpy_dtype__"):
             raise TypeError("a stand-in for a built-in type is no dtype")
@@ -147,6 +156,20 @@ def _only_called(file: str | None) -> list[type]:
     return [kind for kind in (float, int) if functions and kind.__name__ not in kept]
 
 
+def _type(value: Any) -> Any:
+    return value.__class__ if issubclass(type(value), (Number, torch.Tensor)) else type(value)
+
+
+_CALLED: Mapping[int, Any] = {id(float): _float, id(int): _int, id(type): _type, id(isinstance): _isinstance} | {
+    id(getattr(builtins, name)): made for name, made in _EXTREMES.items()
+}
+
+
+def in_place_of(function: Any) -> Any:
+    """What to call for a built-in function, where no module's names can be changed."""
+    return _CALLED.get(id(function), function)
+
+
 def stand_in_for(frame: FrameType) -> None:
     """For a function that asks about types, in a module that was imported late or is a library's."""
     code = frame.f_code
@@ -164,7 +187,7 @@ def stand_in(namespace: dict[str, Any], converts: bool) -> None:
     kinds = {kind: _like(kind, _float if kind is float else _int) for kind in converted}
 
     def type_of(value: Any) -> Any:
-        kind = value.__class__ if issubclass(type(value), (Number, torch.Tensor)) else type(value)
+        kind = _type(value)
         return kinds.get(kind, kind) if kind is int or kind is float or kind is type else kind
 
     kinds[type] = _like(type, type_of)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from collections.abc import Container
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,9 @@ _READING |= {name for name in dir(str) if name.startswith("is")}
 # The functions through which a time stays one, or is only written.
 _KEEPING_TIMES = {"print", "format", "str", "int", "float", "round", "abs", "min", "max", "sum", "len", "append"}
 _KEEPING_TIMES |= {"dict", "tensor", "as_tensor", "debug", "info", "warning", "writerow"}
+# The built-in functions that must take a number from a tensor, with how many arguments they then have.
+_ON_NUMBERS: dict[str, Container[int]] = {"float": [1], "int": [1], "type": [1], "isinstance": [2]}
+_ON_NUMBERS |= dict.fromkeys(("max", "min"), range(2, 9))
 _IS_FOREIGN = "is_foreign"  # marks a call of any other function that the module does not define
 
 
@@ -35,6 +39,7 @@ class ScriptMonitor(Monitor):
         super().__init__(reads, GlobalGenerators(reads, ("random", "numpy.random")))
         self._timers, self._texts, self.inspected = timers, texts, texts.inspected
         self._evaluator, self.passed = evaluator, timers.passed
+        self.called = conversions.in_place_of
         self._math = {"math": math}
         conversions.stand_in(self._math, True)
 
@@ -85,6 +90,10 @@ class _Inspections(ast.NodeTransformer):
         match node.func:
             case ast.Call(args=[function]) if spellings.name_of(function) in _READING:
                 node.args = [each if isinstance(each, ast.Starred) else _inspected(each) for each in node.args]
+        match node.func:
+            case ast.Call(args=[ast.Name(name)]) if len(node.args) in _ON_NUMBERS.get(name, ()):
+                if not node.keywords and not any(isinstance(each, ast.Starred) for each in node.args):
+                    node.func = helper_call(node.func, MONITOR, "called", node.func)
         if vars(node).get(_IS_FOREIGN):
             node.args = list(map(_passed, node.args))
             for keyword in node.keywords:

@@ -16,7 +16,6 @@ from dpverify.parallel.capture.fake.storages import Layout
 from dpverify.parallel.capture.ranks import memory
 from dpverify.parallel.capture.ranks.outcome import Holding
 from dpverify.parallel.capture.ranks.patching import caller, is_inner
-from dpverify.parallel.capture.recording import conversions
 from dpverify.parallel.capture.rows.observer import RowsObserver
 from dpverify.parallel.graph.operations import Drawn, Operation, Read
 from dpverify.parallel.scripts.progress import Progress, ScriptGraph, Start
@@ -54,10 +53,6 @@ class ScriptObserver(GraphObserver):
             self.progress.hides_draws = True
             return False
         return super()._has_room(operator, given, *rest)
-
-    def adopt(self, namespace: dict[str, Any]) -> None:
-        """For a module of the user's that is about to run."""
-        conversions.stand_in(namespace, True)
 
     def either_way(self, usual: bool) -> bool:
         """A branch on something that may be anything."""

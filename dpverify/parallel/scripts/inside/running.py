@@ -86,10 +86,10 @@ class ScriptCalls(Calls):
         libraries.install(rank)
         sys.argv[:] = [command.program, *command.arguments, *((command.against or ()) if part == "reference" else ())]
         sys.path[:] = self._script.path
-        sys.meta_path.insert(sys.meta_path.index(machinery.PathFinder), _Finder(self._script.file, observer))
+        sys.meta_path.insert(sys.meta_path.index(machinery.PathFinder), _Finder(self._script.file))
         try:
             with before_group(rank):
-                self._run_main(observer)
+                self._run_main()
         except SystemExit as error:
             if error.code not in (None, 0):
                 self._exit(error, rank)
@@ -102,14 +102,14 @@ class ScriptCalls(Calls):
     def _report(self, reads: Iterable[Read], rank: Rank) -> None:
         super()._report((read for read in reads if not _OF_THE_TERMINAL.fullmatch(read.variable or "")), rank)
 
-    def _run_main(self, observer: ScriptObserver) -> None:
+    def _run_main(self) -> None:
         command, file = self._script.command, self._script.file
         main = sys.modules["__main__"] = ModuleType("__main__")
         if command.is_module:
             name = command.program + (".__main__" if os.path.basename(file) == "__main__.py" else "")
             main.__spec__, main.__package__, sys.argv[0] = importlib.util.find_spec(name), name.rpartition(".")[0], file
         main.__file__ = file
-        _Loader("__main__", file, observer).exec_module(main)
+        _Loader("__main__", file).exec_module(main)
 
     def _exit(self, error: SystemExit, rank: Rank) -> NoReturn:
         said = self._last_words() if isinstance(error.code, int) else ""
@@ -173,21 +173,16 @@ class _ScratchNotes(FileNotes):
 class _Loader(machinery.SourceFileLoader):
     codes: list[CodeType] = []
 
-    def __init__(self, name: str, path: str, observer: ScriptObserver) -> None:
-        super().__init__(name, path)
-        self._observer = observer
-
     def exec_module(self, module: ModuleType) -> None:
         self.codes.append(code := compiled(rewritten(ast.parse(self.get_data(self.path), self.path)), self.path))
-        self._observer.adopt(vars(module))
         exec(code, vars(module))
 
 
 class _Finder:
     """Has the user's own modules watched, whenever and from wherever they are imported."""
 
-    def __init__(self, script: str, observer: ScriptObserver) -> None:
-        self._is_own, self._observer = partial(is_own, declaring=script), observer
+    def __init__(self, script: str) -> None:
+        self._is_own = partial(is_own, declaring=script)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> machinery.ModuleSpec | None:
         spec = machinery.PathFinder.find_spec(name, path, target)
@@ -200,5 +195,5 @@ class _Finder:
             and self._is_own(spec.origin)
             and not is_ours(spec.origin)
         ):
-            spec.loader = _Loader(name, spec.origin, self._observer)
+            spec.loader = _Loader(name, spec.origin)
         return spec
