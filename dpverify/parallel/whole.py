@@ -54,8 +54,12 @@ def answers(runs: ConcreteRuns, sizes: Point, seconds: float, recording: Recordi
         recording = recording or graphs.record(runs, sizes, LOWERINGS, seconds)
         return Check(runs, sizes, recording, deadline).answers()
     except Unmodelled as obstacle:
-        place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
-        return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
+        return left_open(runs, obstacle)
+
+
+def left_open(runs: ConcreteRuns, obstacle: Unmodelled) -> Answers:
+    place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
+    return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
 
 
 def origin(runs: ConcreteRuns, sizes: Point, seconds: float) -> Origin | None:
@@ -230,17 +234,19 @@ class Check:
         case = replace(case, calls_match=True, never_raises=not proof.may_raise, steps=proof.table.evidence)
         if proof.may_raise:
             return self._unsure(case, self._doubt(proof.may_raise[0]))
-        found: dict[str, Case | Answer] = dict.fromkeys(self._properties, case)
-        if EQUALS_REFERENCE in found:
-            paired = pair(self._outcome.ranks, self._recording.references)
-            if fault := faults.get(EQUALS_REFERENCE):
-                found[EQUALS_REFERENCE] = self._counterexample(fault)
-            elif isinstance(paired, Misfit):
-                found[EQUALS_REFERENCE] = self._counterexample(self._runs.misfit(paired, self._sizes))
-            else:
-                found[EQUALS_REFERENCE] = self._compared(case, paired, done)
-        found[KEEPS_PRECISION] = self._audited(case, found[EQUALS_REFERENCE], done)
-        return found
+        return {NO_ERROR: case, COLLECTIVES_MATCH: case, **self._of_values(case, faults.get(EQUALS_REFERENCE), done)}
+
+    def _of_values(self, case: Case, race: Fault | None, done: Replayed) -> dict[str, Case | Answer]:
+        """The properties that speak of results."""
+        paired = pair(self._outcome.ranks, self._recording.references)
+        equality: Case | Answer
+        if race:
+            equality = self._counterexample(race)
+        elif isinstance(paired, Misfit):
+            equality = self._counterexample(self._runs.misfit(paired, self._sizes))
+        else:
+            equality = self._compared(case, paired, done)
+        return {EQUALS_REFERENCE: equality, KEEPS_PRECISION: self._audited(case, equality, done)}
 
     def _audited(self, case: Case, equality: Case | Answer, done: Replayed) -> Case | Answer:
         """A rank's value can be held against the reference's only if the two were matched."""

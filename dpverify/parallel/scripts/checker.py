@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from dpverify.base.errors import Unmodelled
 from dpverify.base.results import Counterexample, Result
@@ -17,18 +18,52 @@ from dpverify.loading.core import boxes
 from dpverify.loading.core.boxes import Box, Point
 from dpverify.loading.watch.imports import ImportReads
 from dpverify.parallel.capture.ranks.job import Job
-from dpverify.parallel.certificate.evidence import Certificate, OpenProperty
+from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty
 from dpverify.parallel.checker import DistributedChecker
-from dpverify.parallel.scripts import judging
+from dpverify.parallel.equivalence.replay import OutOfTime
+from dpverify.parallel.recalling import Recall
+from dpverify.parallel.runs.concrete import ConcreteRuns
+from dpverify.parallel.runs.graphs import Recording
+from dpverify.parallel.scripts.judging import FOLLOWED, ScriptCheck
 from dpverify.parallel.scripts.runs import ScriptRuns
 from dpverify.parallel.stages import Stages
 from dpverify.parallel.strategy import Strategy
+from dpverify.parallel.whole import Answers, left_open
 
 T = TypeVar("T")
 
 
+class _ScriptRecall(Recall):
+    def answers(self, *args: Any) -> list[Answers | Stopped]:
+        """A proof that followed other paths rests on more than its recording, so no other job may use it."""
+        found = super().answers(*args)
+        certificates = (each for answers in found if isinstance(answers, Mapping) for each in answers.values())
+        cases = (case for each in certificates if isinstance(each, Certificate) for case in each.cases)
+        if any(isinstance(case, Case) and FOLLOWED in case.ranks[0].assumptions for case in cases):
+            self._by_digest.clear()
+        return found
+
+    def record(self, runs: ConcreteRuns, sizes: Point, deadline: float, *, needs_two_calls: bool) -> Recording:
+        assert isinstance(runs, ScriptRuns)
+        recording = runs.record(sizes, deadline, self.kept)
+        if stop := runs.stop_of(recording):
+            raise Unmodelled(stop.text, *stop.place)
+        runs.require_steps(recording)
+        return recording
+
+    def prove(self, runs: ConcreteRuns, sizes: Point, deadline: float, recording: Recording) -> Answers:
+        assert isinstance(runs, ScriptRuns)
+        gc.disable()
+        try:
+            return ScriptCheck(runs, sizes, recording, deadline, self.kept).answers()
+        except Unmodelled as obstacle:
+            return left_open(runs, obstacle)
+        except OutOfTime:
+            return left_open(runs, Unmodelled("the time ran out; raise --timeout"))
+
+
 class _ScriptStrategy(Strategy):
-    RECALL = judging.ScriptRecall
+    RECALL = _ScriptRecall
 
 
 class ScriptChecker(DistributedChecker):
@@ -71,9 +106,7 @@ class ScriptChecker(DistributedChecker):
         properties, seconds = self.declaration.properties, timeout * len(self.declaration.properties)
         with self._scratch():
             runs = self._stages(seconds, job=stages.runs.job).runs
-            (answers,) = judging.ScriptRecall().answers(
-                runs, [boxes.corner(self.declaration.sizes)], seconds, _in_workers
-            )
+            (answers,) = _ScriptRecall().answers(runs, [boxes.corner(self.declaration.sizes)], seconds, _in_workers)
         if isinstance(answers, Stopped):
             raise Unmodelled(f"{self.name} could not be run: {answers.reason}")
         if isinstance(answer := answers.get(prop), Certificate):

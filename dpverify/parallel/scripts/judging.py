@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from dpverify.base.errors import Unmodelled
 from dpverify.base.results import Counterexample
-from dpverify.base.workers import Stopped
 from dpverify.loading.core.boxes import Point
 from dpverify.parallel import whole
 from dpverify.parallel.capture.ranks.outcome import NOWHERE, Diagnostic, Outcome
-from dpverify.parallel.certificate.evidence import Case, Certificate, OpenProperty
+from dpverify.parallel.certificate.evidence import Case, OpenProperty
 from dpverify.parallel.declaration import COLLECTIVES_MATCH, EQUALS_REFERENCE, KEEPS_PRECISION, NO_ERROR, REPLICAS_AGREE
 from dpverify.parallel.equivalence import replay
 from dpverify.parallel.equivalence.replay import Process
 from dpverify.parallel.equivalence.values.tensors import Tensor
 from dpverify.parallel.graph.operations import Branch
-from dpverify.parallel.recalling import Recall
-from dpverify.parallel.runs.concrete import ConcreteRuns, Fault
+from dpverify.parallel.runs.concrete import Fault
 from dpverify.parallel.runs.difference import Difference
 from dpverify.parallel.runs.graphs import Kept, Recording
 from dpverify.parallel.runs.pairing import Comparison, Misfit
@@ -32,43 +28,13 @@ from dpverify.parallel.whole import Answer, Answers, Replayed
 from dpverify.parallel.witness.timelines import timeline
 
 _STOPS = {NO_ERROR: "error", COLLECTIVES_MATCH: "hang"}
-_FOLLOWED = Diagnostic("What a branch on data or on time only prints or saves makes no difference.", NOWHERE)
+FOLLOWED = Diagnostic("What a branch on data or on time only prints or saves makes no difference.", NOWHERE)
 _NO_REPLICAS = Diagnostic("No two ranks are taken to hold the same element, so no replicas are compared.", NOWHERE)
 _GUESSED = "Of each parameter that --sharded names, rank r holds chunk r modulo the number of chunks."
 _IF_GUESSED = "rank r holds chunk r, modulo the number of chunks, of each parameter that --sharded names"
 
 
-class ScriptRecall(Recall):
-    def answers(self, *args: Any) -> list[Answers | Stopped]:
-        """A proof that followed other paths rests on more than its recording, so no other job may use it."""
-        found = super().answers(*args)
-        certificates = (each for answers in found if isinstance(answers, Mapping) for each in answers.values())
-        cases = (case for each in certificates if isinstance(each, Certificate) for case in each.cases)
-        if any(isinstance(case, Case) and _FOLLOWED in case.ranks[0].assumptions for case in cases):
-            self._by_digest.clear()
-        return found
-
-    def record(self, runs: ConcreteRuns, sizes: Point, deadline: float, *, needs_two_calls: bool) -> Recording:
-        assert isinstance(runs, ScriptRuns)
-        recording = runs.record(sizes, deadline, self.kept)
-        if stop := runs.stop_of(recording):
-            raise Unmodelled(stop.text, *stop.place)
-        runs.require_steps(recording)
-        return recording
-
-    def prove(self, runs: ConcreteRuns, sizes: Point, deadline: float, recording: Recording) -> Answers:
-        assert isinstance(runs, ScriptRuns)
-        gc.disable()
-        try:
-            return _Check(runs, sizes, recording, deadline, self.kept).answers()
-        except Unmodelled as obstacle:
-            place = (obstacle.file, obstacle.line) if obstacle.file and obstacle.line else None
-            return dict.fromkeys(runs.declaration.properties, OpenProperty(obstacle.cause, place))
-        except replay.OutOfTime:
-            return dict.fromkeys(runs.declaration.properties, OpenProperty("the time ran out; raise --timeout"))
-
-
-class _Check(whole.Check):
+class ScriptCheck(whole.Check):
     _runs: ScriptRuns
 
     def __init__(self, runs: ScriptRuns, sizes: Point, recording: Recording, deadline: float, kept: Kept) -> None:
@@ -111,7 +77,7 @@ class _Check(whole.Check):
                 raise replay.OutOfTime
             if any((open_ones := self._open_branches(done)).values()):
                 self._paths.explore(open_ones, self._recorded)
-                self._outcome.ranks[0].assumptions.append(_FOLLOWED)
+                self._outcome.ranks[0].assumptions.append(FOLLOWED)
             self._branches = False
         return done
 
@@ -138,24 +104,18 @@ class _Check(whole.Check):
                 raise Unmodelled(f"{fault.message}, perhaps only as {stopped.doubt.cause}", *fault.place) from None
         when = f"after step {len(steps)}" if steps else "before the first step"
         unsure = "; a branch on data or on time comes first, and may go the other way" * self._branches
-        found = dict(super()._failed({failing: replace(fault, message=f"{when}, {fault.message}{unsure}")}))
-        if isinstance(shown := found[failing], Counterexample):
-            found[failing] = replace(shown, timeline=timeline(_up_to_hangs(self._outcome), fault.rank))
-            return dict.fromkeys(
-                self._properties, OpenProperty(f"it is not judged past this {_STOPS[failing]}", fault.place)
-            ) | {failing: found[failing]}
-        return dict.fromkeys(self._properties, shown)
+        shown = self._counterexample(replace(fault, message=f"{when}, {fault.message}{unsure}"))
+        if isinstance(shown, OpenProperty):
+            return dict.fromkeys(self._properties, shown)
+        shown = replace(shown, timeline=timeline(_up_to_hangs(self._outcome), fault.rank))
+        others = OpenProperty(f"it is not judged past this {_STOPS[failing]}", fault.place)
+        return {prop: shown if prop == failing else others for prop in self._properties}
 
-    def _judged(self, case: Case, faults: Mapping[str, Fault], done: Replayed) -> dict[str, Case | Answer]:
-        proof = done.proof
-        case = replace(case, calls_match=True, never_raises=not proof.may_raise, steps=proof.table.evidence)
-        if proof.may_raise:
-            return self._unsure(case, self._doubt(proof.may_raise[0]))
-        found: dict[str, Case | Answer] = dict.fromkeys(self._properties, case)
-        if race := faults.get(EQUALS_REFERENCE):
-            return found | dict.fromkeys(self._properties[2:], self._counterexample(race))
-        found[REPLICAS_AGREE] = self._agreeing(case, done)
-        if EQUALS_REFERENCE in found:
+    def _of_values(self, case: Case, race: Fault | None, done: Replayed) -> dict[str, Case | Answer]:
+        if race:
+            return dict.fromkeys(self._properties[self._properties.index(REPLICAS_AGREE) :], self._counterexample(race))
+        found = {REPLICAS_AGREE: self._agreeing(case, done)}
+        if EQUALS_REFERENCE in self._properties:
             found[EQUALS_REFERENCE] = self._equal(case, done, found[REPLICAS_AGREE])
             found[KEEPS_PRECISION] = self._audited(case, found[EQUALS_REFERENCE], done)
         return found
