@@ -14,6 +14,9 @@ _RELATIVE_IMPORT = re.compile(rb"^[ \t]*from[ \t]+(\.+)[\w. \t]*\bimport\b", re.
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
 
+# The files that this process runs as scripts. If one is installed, the rest of its package is still a library.
+ENTRY_POINTS: set[str] = set()
+
 
 class NothingDeclared(InputError):
     """A target imports well, but has no decorated function."""
@@ -99,5 +102,7 @@ def is_own(path: str, declaring: str) -> bool:
     """Whether a file is the user's: not a library, or else in the same installed package as the declaring file."""
     if not is_library(path):
         return True
+    if declaring in ENTRY_POINTS:
+        return path == declaring
     package = re.match(r".*-packages/[^/]+", declaring)
     return package is not None and (path + os.sep).startswith(package[0] + os.sep)

@@ -12,6 +12,7 @@ from typing import Any
 from dpverify.base.errors import InputError, nearest
 from dpverify.base.ranges import Range
 from dpverify.loading.core.boxes import Box, Point
+from dpverify.loading.core.discover import ENTRY_POINTS
 from dpverify.loading.core.expressions import Expression
 from dpverify.parallel.declaration import (
     COLLECTIVES_MATCH,
@@ -71,6 +72,7 @@ def declared(command: Command) -> Script:
     else:
         file = _file(command.program)
         path = os.path.dirname(os.path.realpath(file)), *inherited
+    ENTRY_POINTS.add(file)
     nothing: dict[str, Any] = {"inputs": {}, "modules": {}, "kernels": {}, "mesh": (), "reference": None}
     return Script(
         function=_no_function,

@@ -7,13 +7,14 @@ import contextlib
 import os
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import PathFinder
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from dpverify.base.errors import InputError
-from dpverify.loading.core.discover import is_library, is_own, locate, python_files, source_of
+from dpverify.loading.core.discover import is_library, is_ours, is_own, is_standard, locate, python_files, source_of
 from dpverify.loading.watch.imports import ImportWatch
 from dpverify.parallel.loading import torch_problem_here
 from dpverify.parallel.scripts.declaration import Script
@@ -37,7 +38,7 @@ def checker(script: Script, name: str, shown: Callable[[str], str], imports: Imp
     variables = [str(ast.literal_eval(vars(each)["slice"])) for each in assigned]
     before = {variable: os.environ.get(variable) for variable in variables}
     with imports.watching(), answering():
-        _run(statements, imports)
+        _run(statements, script, imports)
     for variable, value in before.items():  # the script may read one before it sets it
         os.environ.pop(variable, None)
         if value is not None:
@@ -45,21 +46,48 @@ def checker(script: Script, name: str, shown: Callable[[str], str], imports: Imp
     return ScriptChecker(script, name, shown, imports)
 
 
-def _run(statements: Sequence[ast.stmt | None], imports: ImportWatch) -> None:
+class _Arguments(list[str]):
+    """Stands for sys.argv, and notes the files that look at more than the program's name."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        super().__init__(words)
+        self.readers: set[str] = set()
+
+    def _note(self) -> None:
+        frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
+        self.readers.update(islice((file for file in frames if not is_standard(file) and not is_ours(file)), 1))
+
+    def __getitem__(self, index: Any) -> Any:
+        if index != 0:
+            self._note()
+        return super().__getitem__(index)
+
+    def __iter__(self) -> Iterator[str]:
+        self._note()
+        return super().__iter__()
+
+    def __contains__(self, word: object) -> bool:
+        self._note()
+        return super().__contains__(word)
+
+
+def _run(statements: Sequence[ast.stmt | None], script: Script, imports: ImportWatch) -> None:
     """What fails here fails again in the ranks, which report it."""
-    for statement in statements:
-        if statement is None:
-            return
-        before, known = set(sys.modules), set(imports.launcher_reads)
+    sys.argv = arguments = _Arguments([script.command.program, *script.command.arguments])
+    apart: set[str] = set()  # the packages that each process must import for itself
+    for statement in takewhile(lambda each: each is not None, statements):
+        assert statement
+        if (named := _module_of(statement).partition(".")[0]) in apart:
+            continue
         with contextlib.suppress(Exception, SystemExit):
             exec(compile(ast.Module([statement], []), __file__, "exec"), {"os": os})
-        # One that asks for its rank must do so in each rank, and so must the one that imported it.
-        files = {read.place[0] for read in imports.launcher_reads if read not in known and read.place}
-        if packages := {locate(file)[1][0] for file in files} - {"torch"}:
-            packages.add(_module_of(statement).partition(".")[0])
-            for name in sys.modules.keys() - before:
-                if name.partition(".")[0] in packages - {"torch"}:
-                    del sys.modules[name]
+        files = {read.place[0] for read in imports.launcher_reads if read.place}
+        files |= arguments.readers if script.command.against else set()
+        apart |= {locate(file)[1][0] for file in files if os.path.isfile(file)} - {"torch"}
+        if not apart.isdisjoint(sys.modules):  # whatever imported such a package holds parts of it
+            apart |= {named} - {"torch"}
+            for name in [name for name in sys.modules if name.partition(".")[0] in apart]:
+                del sys.modules[name]
 
 
 def _statements(script: Script, file: str, seen: set[str]) -> Iterator[ast.stmt | None]:
