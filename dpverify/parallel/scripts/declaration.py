@@ -60,12 +60,13 @@ class Script(Distributed):
 
 def declared(command: Command) -> Script:
     """It changes to the script's folder, so it is for a process that serves no other target."""
+    inherited = list(sys.path)
+    if os.path.basename(sys.argv[0]) == "__main__.py" and not sys.flags.safe_path and os.getcwd() in inherited:
+        inherited.remove(os.getcwd())  # `python -m dpverify` put it there, and torchrun would not
     try:
         os.chdir(command.directory)
     except OSError as error:
         raise InputError(f"cannot run a script here: {error.strerror}", command.directory) from None
-    # `python -m dpverify` puts the working folder first, where the script's own folder belongs.
-    inherited = sys.path[1:] if os.path.basename(sys.argv[0]) == "__main__.py" and not sys.flags.safe_path else sys.path
     if command.is_module:
         path = os.getcwd(), *inherited
         file = _file_of_module(command.program, path)
