@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.description = (
         "Proves each property for every size in the ranges, or refutes it at the smallest size.\n"
         "A TARGET is a listing, a .py file, file.py::name, a folder of either kind, an importable module,\n"
-        "or a script's command in quotes, as in 'torchrun --nproc-per-node 2 train.py'.\n"
+        "or a script's whole torchrun command in quotes.\n"
         "Checking a Python file runs it."
     )
     parser.epilog = """\
