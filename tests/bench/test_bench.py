@@ -62,6 +62,7 @@ def halved(x, rank):
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 @pytest.mark.parametrize("peer", ["threaded", "forked", "torchrun"])
 def test_a_peer_with_ranks_catches_a_fault_only_where_it_is(python, tmp_path, peer):
     pytest.importorskip("torch")

@@ -15,6 +15,7 @@ def blocks(page):
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_the_tutorial_prints_what_it_shows(tmp_path):
     for language, text in blocks("tutorial.md"):
         first, *shown = text.splitlines()
@@ -35,6 +36,8 @@ def test_the_api_page_runs(tmp_path):
     assert runpy.run_path(str(script))["report"].ok
 
 
+@pytest.mark.slow
+@pytest.mark.lengthy
 def test_each_example_is_refuted_and_its_fix_proved(check):
     needs_torch = re.compile("^(import|from) torch", re.MULTILINE).search
     files = sorted(path for path in (ROOT / "examples").glob("*.py") if not needs_torch(path.read_text()))

@@ -50,6 +50,7 @@ def test_layouts_are_proved_for_all_sizes(shared, results):
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_rare_faults_are_refuted(shared, check):
     broken = [
         *("offsets_wrap_at_31_bits/covered", "empty_tail_is_everything/exclusive", "float_boundaries/covered"),

@@ -49,6 +49,7 @@ def wrong(x):
 """
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("name", AT_IMPORT)
 def test_each_rank_imports_with_its_own_variables(project, name):
     project.write("settings/launch.py", "import os\nRANK = int(os.getenv('RANK', '0'))")
@@ -67,6 +68,7 @@ def test_the_group_may_not_be_up_at_import(project, capsys, top):
     assert "before the import or after it" in capsys.readouterr().out
 
 
+@pytest.mark.lengthy
 def test_there_is_no_world_group_at_import(project):
     top = "SIZE = int(os.getenv('WORLD_SIZE', 1))\nRANK = (dist.group.WORLD.rank() if dist.group.WORLD else 0) % SIZE"
     project.write("job.py", HEAD + top + USES_RANK)
@@ -205,6 +207,7 @@ def test_the_script_shows_the_fault_on_gloo_and_passes_once_it_is_mended(project
     assert project.run(sys.executable, "-c", FORKED, "unwritten.py", **loopback).out == "False\n"
 
 
+@pytest.mark.lengthy
 def test_the_tutorial_shows_what_is_printed(project, in_process):
     page = (Path(__file__).parents[4] / "docs" / "distributed.md").read_text("utf-8")
     steps = re.findall(r"```python\n(# gradients.*?)```.*?```console\n\$ dpverify (.*?)\n(.*?)```", page, re.DOTALL)

@@ -56,6 +56,7 @@ def one_call_for_each_element(x, rank, k):
     return torch.stack([summed(x[rank, at]) for at in range(k)])
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize(
     ("function", "k", "owners", "method", "note"),
     [
@@ -73,6 +74,7 @@ def test_the_strongest_method_that_the_code_allows(function, k, owners, method, 
     assert note in " ".join(result.notes)
 
 
+@pytest.mark.lengthy
 def test_an_open_range_of_owners_is_not_cut_short(monkeypatch):
     monkeypatch.setattr(Search, "hunt", lambda *_: {})
     result = checked(gathered_into_a_list, EQUAL)
@@ -97,6 +99,7 @@ def wrong_beyond_memory(x):
     return x[: rare() ** 2].sum()
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize(
     ("function", "prop", "sizes"),
     [

@@ -85,6 +85,8 @@ def test_an_integer_that_the_code_names_is_tried():
     assert EQUAL in faults(function, total, COUNTED)
 
 
+@pytest.mark.slow
+@pytest.mark.lengthy
 def test_nan_is_tried_only_where_it_is_declared():
     def check(finite):
         inputs = {"x": dv.reals("k", finite=finite)}
@@ -150,6 +152,8 @@ def test_exact_arithmetic_has_the_last_word():
     assert example.line == 7 and example.message.endswith("rank 0 has a, and the reference b")
 
 
+@pytest.mark.slow
+@pytest.mark.lengthy
 def test_inputs_are_made_plain_and_replayed():
     runs = runs_of(lambda x, rank: x[rank])
     example = counterexample(runs, confirm(runs, SIZES, {"x": torch.rand(2, 2) + 1}, EQUAL), smallest=True)

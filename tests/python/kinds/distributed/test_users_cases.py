@@ -23,6 +23,7 @@ def cases(shared):
     return shared / "python-cases" / "distributed"
 
 
+@pytest.mark.lengthy
 def test_the_example_is_proved_for_all_sizes_and_cvc5_agrees(command, tmp_path):
     exported = command("proofs", "export", tmp_path / "proofs", EXAMPLE, "--timeout", 300)
     assert exported.returncode == 0, exported.stdout + exported.stderr

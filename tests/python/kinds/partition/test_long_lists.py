@@ -49,6 +49,7 @@ def covered(file, k):
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_a_failure_that_only_the_stand_ins_have_is_not_reported(write, check):
     file = write("""
         import pickle
@@ -63,6 +64,8 @@ def test_a_failure_that_only_the_stand_ins_have_is_not_reported(write, check):
     assert "fails with stand-ins for its long lists, but not with the real ones" in result.reason
 
 
+@pytest.mark.slow
+@pytest.mark.lengthy
 @pytest.mark.parametrize(("k", "notes"), [pytest.param(2_100_001, 0, id="fits"), pytest.param(2**32, 1, id="too long")])
 def test_the_report_says_when_the_real_lists_were_not_built(write, k, notes):
     result = covered(write("@dv.partition\ndef shard(k, owners, rank):\n    return list(range(k))[1:]\n"), k)

@@ -92,6 +92,8 @@ def test_an_exception_is_placed_in_the_helper_that_raised_it(write):
     assert example.message.startswith("rank 0 raises ZeroDivisionError")
 
 
+@pytest.mark.slow
+@pytest.mark.lengthy
 @pytest.mark.parametrize(
     "body",
     [
@@ -123,6 +125,8 @@ def test_assumptions_that_no_size_meets_are_an_error(write, keywords, ranges):
         dv.check(write(source(keywords, CYCLIC)), **ranges)
 
 
+@pytest.mark.slow
+@pytest.mark.lengthy
 def test_code_that_tells_a_stand_in_from_a_list_is_not_refuted_for_it(write):
     file = write("""
         import zlib
