@@ -42,7 +42,8 @@ class Stage:
         self.folder, self.verbose = Path(folder), verbose
         for package in ("dpverify", "bench"):
             shutil.copytree(ROOT / package, self.folder / package, ignore=shutil.ignore_patterns("__pycache__"))
-        self.environment = {**os.environ, "PYTHONPATH": str(self.folder)}
+        path = filter(None, (str(self.folder), os.environ.get("PYTHONPATH")))
+        self.environment = {**os.environ, "PYTHONPATH": os.pathsep.join(path)}
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self.compile()
 
@@ -88,12 +89,15 @@ class Stage:
         A shared page counts in each of them, or once in all if `proportional` (PSS), which is slower to read.
         """
         size, pause = (_pss, 0.05) if proportional else (_rss, 0.002)
-        peak = 0
+        peak, started = 0, time.perf_counter()
         with self.start(command, subprocess.DEVNULL) as process:
             while process.poll() is None:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     peak = max(peak, sum(map(size, _tree(process.pid))))
                 time.sleep(pause)
+        if self.verbose:
+            seconds = time.perf_counter() - started
+            print(f"{seconds:7.2f} s, {peak / 1e9:.2f} GB, exit {process.returncode}:", *command[1:], file=sys.stderr)
         return process.returncode, peak
 
 
