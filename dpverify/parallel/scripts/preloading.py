@@ -7,17 +7,17 @@ import contextlib
 import os
 import re
 import sys
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import PathFinder
 from itertools import islice, takewhile
 from typing import Any
 
 from dpverify.base.errors import InputError
-from dpverify.loading.core.discover import is_library, is_ours, is_own, is_standard, locate, python_files, source_of
+from dpverify.loading.core.discover import is_library, is_own, python_files, source_of
 from dpverify.loading.watch.imports import ImportWatch
 from dpverify.parallel.loading import torch_problem_here
 from dpverify.parallel.scripts.declaration import Script
+from dpverify.parallel.scripts.sharing import Sharing
 
 _MOST_FILES = 40  # of a library that each rank imports for itself
 # What a library sees at its import may depend on a statement like this, so nothing after one is imported here.
@@ -38,7 +38,7 @@ def checker(script: Script, name: str, shown: Callable[[str], str], imports: Imp
     variables = [str(ast.literal_eval(vars(each)["slice"])) for each in assigned]
     before = {variable: os.environ.get(variable) for variable in variables}
     with imports.watching(), answering():
-        _run(statements, script, imports)
+        _run(statements, script)
     for variable, value in before.items():  # the script may read one before it sets it
         os.environ.pop(variable, None)
         if value is not None:
@@ -46,48 +46,16 @@ def checker(script: Script, name: str, shown: Callable[[str], str], imports: Imp
     return ScriptChecker(script, name, shown, imports)
 
 
-class _Arguments(list[str]):
-    """Stands for sys.argv, and notes the files that look at more than the program's name."""
-
-    def __init__(self, words: Sequence[str]) -> None:
-        super().__init__(words)
-        self.readers: set[str] = set()
-
-    def _note(self) -> None:
-        frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
-        self.readers.update(islice((file for file in frames if not is_standard(file) and not is_ours(file)), 1))
-
-    def __getitem__(self, index: Any) -> Any:
-        if index != 0:
-            self._note()
-        return super().__getitem__(index)
-
-    def __iter__(self) -> Iterator[str]:
-        self._note()
-        return super().__iter__()
-
-    def __contains__(self, word: object) -> bool:
-        self._note()
-        return super().__contains__(word)
-
-
-def _run(statements: Sequence[ast.stmt | None], script: Script, imports: ImportWatch) -> None:
+def _run(statements: Sequence[ast.stmt | None], script: Script) -> None:
     """What fails here fails again in the ranks, which report it."""
-    sys.argv = arguments = _Arguments([script.command.program, *script.command.arguments])
-    apart: set[str] = set()  # the packages that each process must import for itself
-    for statement in takewhile(lambda each: each is not None, statements):
-        assert statement
-        if (named := _module_of(statement).partition(".")[0]) in apart:
-            continue
-        with contextlib.suppress(Exception, SystemExit):
-            exec(compile(ast.Module([statement], []), __file__, "exec"), {"os": os})
-        files = {read.place[0] for read in imports.launcher_reads if read.place}
-        files |= arguments.readers if script.command.against else set()
-        apart |= {locate(file)[1][0] for file in files if os.path.isfile(file)} - {"torch"}
-        if not apart.isdisjoint(sys.modules):  # whatever imported such a package holds parts of it
-            apart |= {named} - {"torch"}
-            for name in [name for name in sys.modules if name.partition(".")[0] in apart]:
-                del sys.modules[name]
+    sharing = Sharing(script)
+    with sharing.watching():
+        for statement in takewhile(lambda each: each is not None, statements):
+            assert statement
+            if (named := _module_of(statement).partition(".")[0]) not in sharing.apart:
+                with contextlib.suppress(Exception, SystemExit):
+                    exec(compile(ast.Module([statement], []), __file__, "exec"), {"os": os})
+                sharing.unload(named)
 
 
 def _statements(script: Script, file: str, seen: set[str]) -> Iterator[ast.stmt | None]:

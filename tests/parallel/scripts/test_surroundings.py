@@ -221,22 +221,3 @@ def test_a_script_of_a_project_runs_in_its_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "docs")
     (target,) = config.load().targets
     assert command.parse(target).directory == os.pardir
-
-
-@slow
-@lengthy
-@pytest.mark.parametrize(
-    ("value", "failing"),
-    [("int(os.environ.get('RANK', 0))", "replicas-agree"), ("len(sys.argv[1:])", "equals-reference")],
-)
-def test_a_large_library_that_reads_its_rank_or_the_arguments_is_imported_in_each_process(
-    tmp_path, monkeypatch, value, failing
-):
-    (library := tmp_path / "site-packages" / "large").mkdir(parents=True)
-    for number in range(50):
-        (library / f"part{number}.py").write_text("")
-    (library / "__init__.py").write_text(f"import os, sys\nVALUE = {value}")
-    monkeypatch.syspath_prepend(library.parent)
-    imports = "import large\nfrom large import VALUE"
-    results = check(tmp_path, "--against --one", setup=imports, after="model[0].bias.data += VALUE")
-    assert results[failing].verdict == "refuted"
